@@ -1,0 +1,119 @@
+# Every setting, with its default. null means "chosen for you" unless its comment says otherwise.
+
+defaults:
+  - _self_
+  - data: sample
+  - normalize: unicode
+  - tokenizer: subword
+  - model: auto
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+run: null         # the run folder; by default a new one to train, and the newest otherwise
+max_length: 50    # a training pair stays if each side, in tokens with EOS, fits
+device: auto      # auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps
+precision: auto   # of training: auto (mixed on CUDA, else fp32), fp32, bf16 or fp16
+threads: null     # CPU threads for each process
+seed: 1           # for training and for sampling
+input: null       # the file to translate or score; by default standard input
+output: null      # the file to write; by default standard output, or one in the run folder
+format: text      # text or json; jsonl for translate and score; csv for compare
+glossary: null    # a file of source terms and the target terms that they must become
+alignments: false # add word alignments to the output of translate format=jsonl
+
+data:
+  name: sample    # a named data set; ignored once `train` is set
+  train: null     # a file, prefix, folder, zip or [source_file,target_file]
+  dev: null       # likewise; by default held out of `train`
+  test: null      # likewise
+  extra: []       # further training corpora
+  weights: null   # how often an epoch sees each pair of `train`, then of each of `extra`
+  source: null    # the language code of the first side
+  target: null    # and of the second
+  reverse: false  # train from target to source
+  columns: null   # two column names, or numbers from 1
+  encoding: null  # of every file read
+  dev_size: null  # pairs to hold out; by default 5%, up to 1,000
+  test_size: null # by default 5%, up to 2,000
+
+clean:                  # these rules touch only the training pairs
+  empty: true           # drop pairs with an empty side
+  max_ratio: 4.0        # drop pairs with one side so many times as long; null keeps them
+  duplicates: true      # drop exact repeats
+  copies: true          # drop pairs whose sides are the same
+  overlap: true         # drop pairs with a sentence of a given dev or test set
+  skip_malformed: false # count and drop rows of the wrong shape, where it would stop
+
+normalize:
+  form: unicode # unicode or ascii
+
+tokenizer:
+  kind: subword    # subword, word or char
+  vocab_size: null # the most tokens, for both languages together
+  min_count: null  # rarer words or characters become UNK; by default 2 for word, 1 for char
+
+model:
+  embedding_size: null
+  hidden_size: null    # of the decoder
+  encoder_size: null   # of both directions together
+  encoder_layers: null
+  decoder_layers: null
+  attention: dot       # dot, additive or none
+  heads: 1             # of attention
+  input_feeding: false # feed each output into the next step; much slower
+  tie: all             # embeddings to share: all, output (target and output layer) or none
+  dropout: null
+
+train:
+  max_minutes: null        # the budget, validation and saving included;
+  max_epochs: null         # the first limit to be reached ends the run
+  max_steps: null
+  init_from: null          # a run or model to fine-tune
+  batch_tokens: null       # target tokens in a batch, over all processes
+  accumulate: 1            # batches in each update
+  bucket: true             # batch pairs of like length
+  lr: null                 # the peak rate, which falls to zero at the end of the budget
+  warmup_steps: null
+  weight_decay: 0.1
+  label_smoothing: 0.1
+  clip: 1.0                # the largest norm of the gradient
+  sampled_softmax: null    # share of the other tokens that a batch's loss sees; 1 is exact
+  validate_every: null     # steps; by default as often as costs about 2% of the run
+  patience: 10             # validations without gain before stopping; null never stops early
+  log_every: 50            # steps
+  checkpoint_seconds: null # by default 30, or more if saving is slow
+  keep_checkpoints: 2
+  processes: 1             # on this machine, one for each GPU
+  tensorboard: false       # needs the tensorboard extra
+
+search:               # a model keeps those it was trained with as its defaults
+  beam_size: 5        # 1 is greedy
+  n_best: 1
+  length_penalty: 1.0 # hypotheses rank by log-probability / length ** this
+  prune: 3.0          # drop those this far in log-probability behind the best; null is exact
+  max_repeats: 3      # of a phrase in a row, unless the source repeats; null allows loops
+  protect: true       # carry over numbers, links, placeholders and unseen characters
+  sample: false       # draw at random, as shaped by the next three
+  temperature: 1.0
+  top_k: null         # null keeps all tokens
+  top_p: 1.0
+
+evaluate:
+  hypotheses: null # a file of translations to score, with no model
+  references: []   # files of references, besides any in the test set
+  tokenize: null   # sacreBLEU's tokeniser; by default that of the target language
+  lowercase: false
+  ter: false       # TER too
+
+serve:
+  host: 127.0.0.1
+  port: 8000            # 0 takes any free one
+  max_texts: 64         # in a request
+  max_characters: 10000 # in a request
+  max_queue: 64         # requests waiting
+
+hydra:
+  output_subdir: null
+  sweep:
+    subdir: ${hydra.job.num}

@@ -1,0 +1,2 @@
+# Sizes are fitted to the corpus, the budget and the device.
+{}

@@ -1,0 +1,2 @@
+# NFC, with odd spaces and invisible marks tidied. Case, accents and every script stay.
+form: unicode

@@ -1,0 +1,2 @@
+# One token for each character. Raise max_length to suit.
+kind: char

@@ -1,0 +1,2 @@
+# Words between spaces, with punctuation peeled off. Rare words become UNK.
+kind: word

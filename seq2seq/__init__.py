@@ -1,0 +1,50 @@
+"""Train, evaluate and use LSTM translation models.
+
+The names below are the public interface. They load on first use, so importing is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from seq2seq.errors import Seq2SeqError
+
+if TYPE_CHECKING:
+    from seq2seq.api import train
+    from seq2seq.batching.collate import collate_fn
+    from seq2seq.corpus.cleaning import filter_pairs
+    from seq2seq.corpus.reading import read_pairs
+    from seq2seq.text.lang import Lang
+    from seq2seq.text.normalization import normalize
+    from seq2seq.translation.translator import Translator
+
+__version__ = "0.1.0"
+__all__ = [
+    "Lang",
+    "Seq2SeqError",
+    "Translator",
+    "collate_fn",
+    "filter_pairs",
+    "normalize",
+    "read_pairs",
+    "train",
+]
+
+_HOMES = {
+    "Lang": "text.lang",
+    "Translator": "translation.translator",
+    "collate_fn": "batching.collate",
+    "filter_pairs": "corpus.cleaning",
+    "normalize": "text.normalization",
+    "read_pairs": "corpus.reading",
+    "train": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seq2seq' has no attribute {name!r}")
+    return getattr(import_module(f"seq2seq.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

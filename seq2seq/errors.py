@@ -1,0 +1,29 @@
+"""The errors that a user can fix. Each message says what is wrong, where, and what to do."""
+
+
+class Seq2SeqError(Exception):
+    """The base of them all. The commands print it without a traceback and exit with 2."""
+
+
+class ConfigError(Seq2SeqError):
+    """A setting is unknown, out of range or at odds with another."""
+
+
+class DataError(Seq2SeqError):
+    """A user's text cannot be read or used."""
+
+
+class NotParallelError(DataError):
+    """A file holds something other than sentence pairs in the wanted languages."""
+
+
+class StorageError(Seq2SeqError):
+    """A run, model or checkpoint cannot be read or written."""
+
+
+class DamagedError(StorageError):
+    """A stored file is incomplete or altered."""
+
+
+class TrainingError(Seq2SeqError):
+    """Training cannot go on."""
