@@ -1,0 +1,111 @@
+"""The vocabulary: tokens, their ids and their counts."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from seq2seq import storage
+from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer, Tokenizer, WordTokenizer
+
+SOS, EOS, PAD, UNK = range(4)
+SPECIALS = {SOS: "SOS", EOS: "EOS", PAD: "PAD", UNK: "UNK"}
+UNKNOWN_TEXT = "<unk>"
+
+
+class Lang:
+    """A vocabulary, and the tokenizer that cuts text into its words (by default, at spaces).
+
+    The special tokens have ids but are absent from `word2int`, so text that spells one of them
+    is ordinary text.
+    """
+
+    def __init__(self, name: str, tokenizer: Tokenizer | None = None) -> None:
+        self.name = name
+        self.tokenizer = tokenizer or WordTokenizer()
+        self.word2int: dict[str, int] = {}
+        self.word2count: dict[str, int] = {}
+        self.int2word: dict[int, str] = dict(SPECIALS)
+
+    @property
+    def n_words(self) -> int:
+        """The number of ids, those of the special tokens included."""
+        return len(self.int2word)
+
+    def add_word(self, word: str, count: int = 1) -> int:
+        """Count `word`, and return its id."""
+        if word in self.word2int:
+            self.word2count[word] += count
+            return self.word2int[word]
+        index = self.word2int[word] = self.n_words
+        self.int2word[index] = word
+        self.word2count[word] = count
+        return index
+
+    def add_sentence(self, sentence: str) -> list[int]:
+        """Count the words of `sentence`, and return what `encode` now gives for it."""
+        return [*map(self.add_word, self.tokenizer.split(sentence)), EOS]
+
+    def encode(self, sentence: str) -> list[int]:
+        """The ids of `sentence`, ending with EOS. An unknown word becomes UNK."""
+        return [*self.ids(self.tokenizer.split(sentence)), EOS]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The text of `ids` up to the first EOS, without SOS and PAD."""
+        return self.tokenizer.join(self.words(ids))
+
+    def ids(self, words: Iterable[str]) -> list[int]:
+        return [self.word2int.get(word, UNK) for word in words]
+
+    def words(self, ids: Iterable[int]) -> list[str]:
+        words = []
+        for index in map(int, ids):
+            if index == EOS:
+                break
+            if index not in (SOS, PAD):
+                words.append(UNKNOWN_TEXT if index == UNK else self.int2word[index])
+        return words
+
+    def trimmed(self, min_count: int = 1, max_size: int | None = None) -> "Lang":
+        """A copy with the most frequent words first. `max_size` counts the special tokens."""
+        words = [word for word, count in self.word2count.items() if count >= min_count]
+        words.sort(key=lambda word: -self.word2count[word])
+        return self.restricted(words[: None if max_size is None else max(max_size - UNK - 1, 0)])
+
+    def restricted(self, words: Iterable[str]) -> "Lang":
+        """A copy that holds only `words`, in that order."""
+        lang = Lang(self.name, self.tokenizer)
+        for word in words:
+            lang.add_word(word, self.word2count[word])
+        return lang
+
+    def save(self, path: str | Path) -> None:
+        """Write a header line, then a JSON `[word, count]` for each id from 4 on.
+
+        A subword tokenizer's model goes beside it, with `.spm` added to the name.
+        """
+        header = {"name": self.name, "tokenizer": self.tokenizer.kind, "n_words": self.n_words}
+        if isinstance(self.tokenizer, SubwordTokenizer):
+            storage.write_bytes(Path(f"{path}.spm"), self.tokenizer.model)
+        rows = [header, *self.word2count.items()]
+        storage.write_lines(Path(path), (json.dumps(row, ensure_ascii=False) for row in rows))
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Lang":
+        with storage.reading_stored(Path(path)):
+            header, *rows = map(json.loads, storage.read_lines(Path(path)))
+            lang = cls(header["name"], _load_tokenizer(header["tokenizer"], Path(f"{path}.spm")))
+            for word, count in rows:
+                lang.add_word(word, count)
+            if lang.n_words != header["n_words"]:
+                raise ValueError(f"it has {lang.n_words} of {header['n_words']} words")
+        return lang
+
+
+def _load_tokenizer(kind: str, model: Path) -> Tokenizer:
+    if kind != SubwordTokenizer.kind:
+        return PLAIN_TOKENIZERS[kind]()
+    with storage.reading_stored(model):
+        try:
+            return SubwordTokenizer(model.read_bytes())
+        except RuntimeError as error:
+            raise ValueError("SentencePiece cannot parse it") from error
