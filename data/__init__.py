@@ -1,0 +1,1 @@
+"""The sample corpus, installed as `seq2seq.data`."""
