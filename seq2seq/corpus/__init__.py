@@ -1,0 +1,1 @@
+"""Files to clean, split, encoded pairs. Nothing here imports torch."""

@@ -1,0 +1,87 @@
+"""Learning the vocabulary from the training pairs, and writing them as ids."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seq2seq.config import Config, TokenizerConfig
+from seq2seq.corpus import store
+from seq2seq.corpus.cleaning import TOO_LONG, Drops, Pair
+from seq2seq.corpus.spool import Entry
+from seq2seq.text.lang import UNK, Lang
+from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
+
+_BLOCK = 2**20  # tokens handled at a time
+_DEFAULT_WORDS = 30000
+
+
+def new_lang(name: str, sample: list[Pair], n_pairs: int, config: Config) -> Lang:
+    """An empty `Lang` whose tokenizer suits the corpus that `sample` was drawn from."""
+    if config.tokenizer.kind in PLAIN_TOKENIZERS:
+        return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
+    sentences = [sentence for pair in sample for sentence in pair]
+    size = config.tokenizer.vocab_size or (
+        SubwordTokenizer.least_size(sentences) + min(_merges(n_pairs), most_merges(config))
+    )
+    lang = Lang(name, SubwordTokenizer.learn(sentences, size))
+    for piece in lang.tokenizer.inventory():
+        lang.add_word(piece, count=0)
+    return lang
+
+
+def _merges(n_pairs: int) -> int:
+    """How many pieces longer than a character a corpus has the examples to teach."""
+    return max(200, round(24 * n_pairs**0.5))
+
+
+def most_merges(config: Config) -> int:
+    """A short run cannot afford a wide output layer."""
+    minutes = config.train.max_minutes
+    return 4000 if minutes and minutes <= 15 else 8000 if minutes and minutes <= 120 else 16000
+
+
+@dataclass
+class Encoded:
+    lang: Lang
+    n_outputs: int
+    lengths: NDArray[np.int32]  # [N, 2], of every pair given, kept or not
+
+
+def encode(
+    entries: Iterable[Entry], lang: Lang, learn: bool, config: Config, folder: Path, drops: Drops
+) -> Encoded:
+    """Write the pairs that fit `max_length` into `folder`. If `learn`, `lang` grows meanwhile."""
+    draft, lengths = folder / "draft.bin", array("i")
+    to_ids = lang.add_sentence if learn else lang.encode
+    in_targets: set[int] = set()
+    with draft.open("wb") as file:
+        for entry in entries:
+            source, target = to_ids(entry.pair[0]), to_ids(entry.pair[1])
+            lengths.extend((len(source), len(target)))
+            if max(len(source), len(target)) > config.max_length:
+                drops.add(TOO_LONG, entry.original, entry.line, entry.file)
+            else:
+                in_targets.update(target)
+                array("I", source + target).tofile(file)
+    final = _arranged(lang, in_targets, config.tokenizer) if learn else lang
+    new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
+    with draft.open("rb") as file, (folder / store.TOKENS).open("wb") as tokens:
+        while block := file.read(4 * _BLOCK):
+            tokens.write(new_ids[np.frombuffer(block, dtype=np.uint32)].tobytes())
+    draft.unlink()
+    n_outputs = int(new_ids[[UNK, *in_targets]].max()) + 1
+    return Encoded(final, n_outputs, np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2))
+
+
+def _arranged(lang: Lang, in_targets: set[int], settings: TokenizerConfig) -> Lang:
+    """Trim, and put the target side's words first, so that the output layer spans only those."""
+    if settings.kind == "subword":  # every piece stays, or some text could not be spelt
+        kept = lang.trimmed(min_count=0)
+    else:
+        min_count = settings.min_count or (2 if settings.kind == "word" else 1)
+        kept = lang.trimmed(min_count, settings.vocab_size or _DEFAULT_WORDS)
+    return kept.restricted(sorted(kept.word2int, key=lambda w: lang.word2int[w] not in in_targets))

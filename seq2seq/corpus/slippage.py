@@ -1,0 +1,31 @@
+"""Noticing that two aligned files have slipped out of step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+_WINDOW = 40
+_UNRELATED = 0.3  # translations' lengths correlate at 0.7 or more
+_LEAST_SPREAD = 0.15  # in a file sorted by length, correlation within a window means nothing
+
+
+def find_slip(source_lengths: Sequence[int], target_lengths: Sequence[int]) -> int | None:
+    """The line near which the lengths of the two sides stop correlating, if they do."""
+    count = len(source_lengths) // _WINDOW
+    if count < 2:
+        return None
+    lengths = np.array([source_lengths, target_lengths], dtype=np.float32)[:, : count * _WINDOW]
+    windows = np.log1p(lengths).reshape(2, count, _WINDOW)
+    spread = windows.std(axis=2, keepdims=True)
+    scores = (windows - windows.mean(axis=2, keepdims=True)) / np.maximum(spread, 1e-6)
+    unrelated = (scores[0] * scores[1]).mean(axis=1) < _UNRELATED
+    unrelated &= (spread[..., 0] > _LEAST_SPREAD).all(axis=0)
+    # A long file has more chances to show a few odd windows by luck.
+    run = 2 if count < 50 else 3
+    starts = np.flatnonzero(np.convolve(unrelated, np.ones(run), "valid") == run)
+    if not len(starts):
+        return None
+    # Around there, find the line after which the sides' disagreement is greatest.
+    first = max(int(starts[0]) - 2, 0)
+    gaps = np.abs(scores[0] - scores[1])[first : starts[0] + run].ravel()
+    return first * _WINDOW + int(np.cumsum(np.minimum(gaps, 1.5) - 0.65).argmin()) + 1

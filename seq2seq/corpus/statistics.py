@@ -1,0 +1,113 @@
+"""The data report: what was read, what was kept, and why the rest was not."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seq2seq.config import Config
+from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
+from seq2seq.corpus.sources import Sources
+from seq2seq.corpus.spool import Spool
+from seq2seq.text.lang import UNK
+from seq2seq.text.vocabulary import Vocabulary
+
+_PERCENTILES = (50, 90, 95, 99, 100)
+_SIDES = ("source", "target")
+
+
+def describe(
+    config: Config,
+    sources: Sources,
+    spool: Spool,
+    kept: list[int],
+    held_out: dict[str, list[Pair]],
+    vocabulary: Vocabulary,
+    lengths: NDArray[np.int32],
+) -> dict[str, Any]:
+    """The report as plain data. `read` is `kept` plus `dropped` plus what was held out."""
+    corpora = zip(sources.corpora, spool.read, kept, strict=True)
+    return {
+        "source": vocabulary.source,
+        "target": vocabulary.target,
+        "synthetic": config.data.train is None and config.data.name == "sample",
+        "read": sum(spool.read),
+        "kept": sum(kept),
+        "dropped": dict(spool.drops.counts.most_common()),
+        "examples": spool.drops.examples,
+        "passed_over": dict(sources.reading.passed_over),
+        "corpora": [{"name": str(c[0][0]), "read": r, "kept": k} for c, r, k in corpora],
+        **{
+            split: {"pairs": len(held_out[split]), "held_out": split not in sources.held_out}
+            for split in ("dev", "test")
+        },
+        "max_length": config.max_length,
+        "lengths": {side: _percentiles(lengths[:, i]) for i, side in enumerate(_SIDES)},
+        "length_for_99_percent": _percentiles(lengths.max(axis=1))["99"],
+        "vocabulary": {
+            "tokenizer": vocabulary.lang.tokenizer.kind,
+            "size": vocabulary.lang.n_words,
+            "dev_coverage": {
+                side: _coverage([pair[i] for pair in held_out["dev"]], vocabulary)
+                for i, side in enumerate(_SIDES)
+            },
+        },
+        "warnings": [*sources.reading.notes, *spool.warnings],
+    }
+
+
+def _percentiles(lengths: NDArray[np.int32]) -> dict[str, int]:
+    return {str(p): int(np.percentile(lengths, p, method="higher")) for p in _PERCENTILES}
+
+
+def _coverage(sentences: list[str], vocabulary: Vocabulary) -> float:
+    """The share of the sentences' tokens that occur in the text that the vocabulary came from."""
+    lang = vocabulary.lang
+    ids = [i for text in sentences for i in vocabulary.encode(text)[:-1]]
+    known = sum(i != UNK and lang.word2count[lang.int2word[i]] > 0 for i in ids)
+    return known / max(len(ids), 1)
+
+
+def summary(report: dict[str, Any]) -> str:
+    dropped = ", ".join(f"{n:,} {REASONS[why][0]}" for why, n in report["dropped"].items())
+    sets = ", ".join(
+        f"{split} {report[split]['pairs']:,}{' (held out)' * report[split]['held_out']}"
+        for split in ("dev", "test")
+    )
+    return (
+        f"Data: {report['source']} to {report['target']}; read {report['read']:,} pairs, kept "
+        f"{report['kept']:,} for training; {sets}. Dropped: {dropped or 'none'}."
+    )
+
+
+def warnings(report: dict[str, Any]) -> list[str]:
+    found = list(report["warnings"])
+    if (share := report["dropped"].get(TOO_LONG, 0) / report["read"]) > 0.05:
+        found.append(
+            f"{share:.0%} of the pairs are longer than max_length={report['max_length']}. "
+            f"max_length={report['length_for_99_percent']} would keep 99%."
+        )
+    return found
+
+
+def details(report: dict[str, Any]) -> str:
+    lines = [summary(report), ""]
+    lines += [f"{c['name']}: read {c['read']:,}, kept {c['kept']:,}" for c in report["corpora"]]
+    lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report["passed_over"].items()]
+    for reason, count in report["dropped"].items():
+        lines += ["", f"{REASONS[reason][0].capitalize()}: {count:,}"]
+        for example in report["examples"][reason]:
+            lines.append(f"  {example['file']}, line {example['line']}")
+            lines.append(f"    {example['source']!r} -> {example['target']!r}")
+    lines += ["", f"Length in tokens, against max_length={report['max_length']}"]
+    lines.append("  percentile" + "".join(f"{p:>6}" for p in _PERCENTILES))
+    for side, lengths in report["lengths"].items():
+        lines.append(f"  {side:<10}" + "".join(f"{n:>6}" for n in lengths.values()))
+    vocabulary = report["vocabulary"]
+    coverage = vocabulary["dev_coverage"]
+    lines += [
+        "",
+        f"Vocabulary: {vocabulary['size']:,} {vocabulary['tokenizer']} tokens, which cover "
+        f"{coverage['source']:.2%} of the dev source and {coverage['target']:.2%} of its target",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,66 @@
+"""Prepared data on disk: token ids mapped into memory, with the dev and test text beside them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seq2seq import storage
+from seq2seq.corpus.cleaning import Pair
+from seq2seq.text.vocabulary import Vocabulary
+
+TOKENS, LENGTHS, KEYS, REPORT = "tokens.bin", "lengths.npy", "train-keys.npy", "report.json"
+
+
+def id_type(n_words: int) -> type[np.uint16] | type[np.uint32]:
+    return np.uint16 if n_words <= 2**16 else np.uint32
+
+
+class EncodedPairs:
+    """A data set of (source ids, target ids). Only its index is held in memory."""
+
+    def __init__(self, folder: Path, n_words: int) -> None:
+        with storage.reading_stored(folder / TOKENS):
+            self.lengths: NDArray[np.int32] = np.load(folder / LENGTHS)  # [N, 2]
+            self._ends = self.lengths.sum(axis=1, dtype=np.int64).cumsum()
+            shape = (int(self._ends[-1]),)
+            self._tokens = np.asarray(
+                np.memmap(folder / TOKENS, id_type(n_words), "r", shape=shape)
+            )
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        end = self._ends[index]
+        middle = end - self.lengths[index, 1]
+        return self._tokens[middle - self.lengths[index, 0] : middle], self._tokens[middle:end]
+
+
+@dataclass
+class Prepared:
+    folder: Path
+    vocabulary: Vocabulary
+    train: EncodedPairs
+    dev: list[Pair]
+    report: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Prepared":
+        vocabulary = Vocabulary.load(folder)
+        train = EncodedPairs(folder, vocabulary.lang.n_words)
+        report = storage.read_json(folder / REPORT)
+        return cls(folder, vocabulary, train, read_split(folder, "dev"), report)
+
+
+def write_split(folder: Path, split: str, pairs: list[Pair]) -> None:
+    storage.write_lines(folder / f"{split}.source", (source for source, _ in pairs))
+    storage.write_lines(folder / f"{split}.target", (target for _, target in pairs))
+
+
+def read_split(folder: Path, split: str) -> list[Pair]:
+    sides = [storage.read_lines(folder / f"{split}.{side}") for side in ("source", "target")]
+    with storage.reading_stored(folder / f"{split}.target"):
+        return list(zip(sides[0], sides[1], strict=True))
