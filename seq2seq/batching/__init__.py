@@ -1,0 +1,1 @@
+"""Encoded pairs to batches of tensors."""

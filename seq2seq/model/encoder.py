@@ -1,0 +1,78 @@
+"""The bidirectional LSTM that reads the source."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from seq2seq.model.dropout import Dropout
+
+
+class Encoder(nn.Module):
+    def __init__(self, input_size: int, size: int, layers: int, dropout: float) -> None:
+        super().__init__()
+        # Single layers are stacked because nn.LSTM's own dropout is not reproducible on cuDNN.
+        self.lstms = nn.ModuleList(
+            nn.LSTM(size if n else input_size, size // 2, batch_first=True, bidirectional=True)
+            for n in range(layers)
+        )
+        self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(layers))
+        self.dropout = Dropout(dropout)
+
+    def forward(self, embedded: PackedSequence, padding: Tensor) -> tuple[Tensor, Tensor]:
+        """The state at each position [B, S, M], and each direction's last state [B, M]."""
+        run = run_packed if padding.is_cuda else run_padded
+        x = embedded.data
+        for n, (lstm, norm) in enumerate(zip(self.lstms, self.norms, strict=True)):
+            states = self.dropout(norm(run(lstm, PackedSequence(x, embedded.batch_sizes), padding)))
+            x = x + states if n else states
+        states = unpack(x, padding)
+        rows, last = torch.arange(len(states), device=x.device), (~padding).sum(1) - 1
+        forwards, backwards = states.chunk(2, dim=2)
+        return states, torch.cat([forwards[rows, last], backwards[:, 0]], dim=1)
+
+
+def run_packed(lstm: nn.Module, packed: PackedSequence, padding: Tensor) -> Tensor:
+    """The plain way, which cuDNN fuses. Returns the data of the packed states."""
+    states: PackedSequence = lstm(packed)[0]
+    return states.data
+
+
+def run_padded(lstm: nn.Module, packed: PackedSequence, padding: Tensor) -> Tensor:
+    """The same result, where only padded input takes a fused kernel (CPU and MPS).
+
+    Each direction runs forwards, the second over rows that are reversed within their lengths,
+    so neither reads padding before text.
+    """
+    size, length = padding.shape
+    step, row = (~padding).t().nonzero().unbind(1)  # of each token, in packed order
+    mirrored = (~padding).sum(1)[row] - 1 - step
+    weights: list[Tensor] = list(lstm.parameters())
+    halves = []
+    for position, direction in ((step, weights[:4]), (mirrored, weights[4:])):
+        slots = position * size + row
+        x = packed.data.new_zeros(length * size, packed.data.size(1)).index_copy_(
+            0, slots, packed.data
+        )
+        zeros = x.new_zeros(1, size, direction[1].size(1))
+        states, *_ = torch.lstm(
+            x.view(length, size, -1),
+            (zeros, zeros),
+            direction,
+            True,
+            1,
+            0.0,
+            lstm.training,
+            False,
+            False,
+        )
+        halves.append(states.flatten(0, 1).index_select(0, slots))
+    return torch.cat(halves, dim=1)
+
+
+def unpack(data: Tensor, padding: Tensor) -> Tensor:
+    """Packed data as [B, S, ...]; what stands at padded positions is meaningless.
+
+    One look-up, where `pad_packed_sequence` makes a copy for each length, forwards and back.
+    """
+    places = (~padding).t().flatten().cumsum(0).view(padding.size(1), -1).t() - 1
+    return data.index_select(0, places.flatten()).view(*padding.shape, -1)

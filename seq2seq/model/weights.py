@@ -1,0 +1,43 @@
+"""Tensors on disk: safetensors with a JSON header and a checksum, and no pickle."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from seq2seq import storage
+
+Tensors = dict[str, Tensor]
+
+
+def write_tensors(path: Path, tensors: Tensors, header: dict[str, Any]) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    metadata = {"seq2seq": json.dumps({**header, "checksum": _checksum(tensors, header)})}
+    storage.write_bytes(path, safetensors.torch.save(tensors, metadata))
+
+
+def read_tensors(path: Path, newest_format: int) -> tuple[Tensors, dict[str, Any]]:
+    with storage.reading_stored(path):
+        content = path.read_bytes()  # in one read: the file may be replaced at any moment
+        size = int.from_bytes(content[:8], "little")
+        header = json.loads(json.loads(content[8 : 8 + size])["__metadata__"]["seq2seq"])
+        storage.check_format(path, header["format_version"], newest_format)
+        try:
+            tensors = safetensors.torch.load(content)
+        except safetensors.SafetensorError as error:
+            raise ValueError(error) from error
+        if header.pop("checksum") != _checksum(tensors, header):
+            raise ValueError("its checksum does not match")
+    return tensors, header
+
+
+def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
+    checksum = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+    for name in sorted(tensors):
+        checksum.update(name.encode())
+        checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return checksum.hexdigest()
