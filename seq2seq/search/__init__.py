@@ -1,0 +1,1 @@
+"""Finding translations, one step of the decoder at a time."""

@@ -1,0 +1,1 @@
+"""A trained model's way from text to text."""

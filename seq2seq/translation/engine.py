@@ -1,0 +1,89 @@
+"""Ids to ids: batching sentences, running a search on the device, and restoring their order."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import torch
+
+from seq2seq.batching.collate import Batch, collate_fn
+from seq2seq.batching.sampler import by_length
+from seq2seq.config import SearchConfig
+from seq2seq.model.network import Network
+from seq2seq.search.beam import beam_search
+from seq2seq.search.constrained import Edges, Phrase, Placement, constrained_search
+from seq2seq.search.sampling import sample
+from seq2seq.search.steps import Guard, Hypothesis, has_loop
+from seq2seq.text.lang import EOS, PAD, UNK, Lang
+from seq2seq.translation.ensemble import Ensemble, Forced, force
+from seq2seq.translation.protection import is_word_part
+
+Ids = list[int]
+
+
+class Engine:
+    """Keeps nothing from one call to the next, so threads may share it."""
+
+    def __init__(self, networks: list[Network], lang: Lang, max_length: int) -> None:
+        self._networks, self._lang, self._max_length = networks, lang, max_length
+        self._device = networks[0].output_bias.device
+        self._scale = 16 if self._device.type == "cuda" else 1
+
+    @torch.inference_mode()
+    def search(
+        self, sources: list[Ids], settings: SearchConfig, seed: int
+    ) -> list[list[Hypothesis]]:
+        found: dict[int, list[Hypothesis]] = {}
+        width = max(settings.n_best if settings.sample else settings.beam_size, 5)
+        for rows, batch in self._batches([(ids, [EOS]) for ids in sources], 20_000 // width):
+            group = [sources[row] for row in rows]
+            steps, guard = Ensemble(self._networks, batch), self._guard(group, settings)
+            if settings.sample:
+                results = sample(steps, guard, settings, [[seed, *ids] for ids in group])
+            else:
+                results = beam_search(steps, guard, settings)
+            found.update(zip(rows, results, strict=True))
+        return [found[row] for row in range(len(sources))]
+
+    @torch.inference_mode()
+    def search_with(
+        self, source: Ids, phrases: list[Phrase], settings: SearchConfig
+    ) -> list[tuple[Hypothesis, tuple[Placement, ...]]]:
+        steps = Ensemble(self._networks, collate_fn([(source, [EOS])]).to(self._device))
+        guard = self._guard([source], settings)
+        guard.limits += sum(max(map(len, phrase)) for phrase in phrases)
+        return constrained_search(steps, guard, settings, phrases, self._edges)
+
+    @torch.inference_mode()
+    def force(self, pairs: list[tuple[Ids, Ids]]) -> list[Forced]:
+        """For each pair, its target's log-probabilities [T] and attention [T, S]."""
+        found = {}
+        for rows, batch in self._batches(pairs, 1500):
+            log_probs, attention = force(self._networks, batch)
+            for place, row in enumerate(rows):
+                n_source, n_target = map(len, pairs[row])
+                weights = None if attention is None else attention[place, :n_target, :n_source]
+                found[row] = Forced(log_probs[place, :n_target], weights)
+        return [found[row] for row in range(len(pairs))]
+
+    def _batches(self, pairs: list[tuple[Ids, Ids]], tokens: int) -> Iterator[tuple[Ids, Batch]]:
+        """Batches, each with the places in `pairs` of its sorted rows."""
+        for rows in by_length([max(map(len, pair)) for pair in pairs], tokens * self._scale):
+            batch = collate_fn([pairs[row] for row in rows])
+            yield [rows[i] for i in batch.restore.argsort().tolist()], batch.to(self._device)
+
+    def _guard(self, sources: list[Ids], settings: SearchConfig) -> Guard:
+        limits = [max(min(self._max_length, 8 * len(ids)), 2 * len(ids)) + 10 for ids in sources]
+        repeats = settings.max_repeats
+        loops = [bool(repeats and has_loop(ids, repeats)) for ids in sources]
+        blank = self._lang.word2int.get("▁" if self._lang.tokenizer.kind == "subword" else " ", PAD)
+        device = self._device
+        return Guard(
+            torch.tensor(limits, device=device), torch.tensor(loops, device=device), repeats, blank
+        )
+
+    @cached_property
+    def _edges(self) -> Edges:
+        texts = [" "] * (UNK + 1) + list(map(self._lang.tokenizer.surface, self._lang.word2int))
+        opens = [is_word_part(text[:1]) for text in texts]
+        closes = [is_word_part(text[-1:]) for text in texts]
+        return Edges(torch.tensor(opens, device="cpu"), torch.tensor(closes, device="cpu"))

@@ -1,0 +1,119 @@
+"""From a search's tokens to text, and from attention to word alignments."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from seq2seq.search.constrained import Placement
+from seq2seq.text.lang import UNK, Lang
+from seq2seq.text.sentences import WORD, join_parts
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Attention between words; in scripts without spaces, between characters."""
+
+    source: list[str]
+    target: list[str]
+    weights: list[list[float]]  # a row for each target word, which sums to 1
+
+    @property
+    def links(self) -> list[tuple[int, int]]:
+        """(source position, target position) for the word that each target word attends to most."""
+        return [(row.index(max(row)), n) for n, row in enumerate(self.weights) if row]
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    score: float  # what ranks it: log_prob / tokens ** length_penalty
+    log_prob: float
+    alignment: Alignment | None = None
+
+
+def as_record(source: str, translations: list[Translation]) -> dict[str, Any]:
+    """A text's translations as JSON data, the same on the command line and over HTTP."""
+    n_best = [{k: v for k, v in asdict(t).items() if v is not None} for t in translations]
+    return {"source": source, "translation": translations[0].text, "n_best": n_best}
+
+
+@dataclass
+class Draft:
+    """A segment's translation, still as tokens."""
+
+    source: list[int]  # with EOS
+    source_tokens: list[str]  # without, and with unknown words as they were written
+    tokens: list[int]  # without EOS
+    log_prob: float
+    placed: Sequence[Placement] = ()
+    attention: list[list[float]] = field(default_factory=list)  # [tokens, source_tokens]
+
+    def texts(self, lang: Lang, outputs: list[str]) -> list[str]:
+        """The text that each token adds, with `outputs` in their places and UNK replaced."""
+        words = lang.words(self.tokens)
+        for n, row in enumerate(self.attention):
+            if self.tokens[n] == UNK and row:
+                words[n] = _attended_word(row, self.source_tokens)
+        texts = lang.tokenizer.texts(words)
+        for phrase, start, end in self.placed:
+            overwrite(texts, start, end, outputs[phrase])
+        return texts
+
+
+def overwrite(texts: list[str], start: int, end: int, text: str) -> None:
+    """Make the tokens from `start` up to `end` spell `text`, keeping any space before them."""
+    space = " " * "".join(texts[start:end]).startswith(" ")
+    texts[start:end] = [space + text] + [""] * (end - start - 1)
+
+
+def _attended_word(weights: list[float], words: list[str]) -> str:
+    """The most attended source word; punctuation only if there is nothing else."""
+    return max(zip(weights, words, strict=True), key=lambda x: (x[1][-1].isalnum(), x[0]))[1]
+
+
+def align(source: list[str], target: list[str], attention: list[list[float]]) -> Alignment:
+    """Pool attention between tokens, given by their texts, into attention between words."""
+    (source_words, source_tokens), (target_words, target_tokens) = _words(source), _words(target)
+    weights = []
+    for rows in target_tokens:
+        pooled = [sum(attention[t][s] for t in rows for s in group) for group in source_tokens]
+        weights.append([weight / (sum(pooled) or 1) for weight in pooled])
+    return Alignment(source_words, target_words, weights)
+
+
+def _words(texts: list[str]) -> tuple[list[str], list[set[int]]]:
+    """The words that the tokens spell, and the tokens of each."""
+    owners = [n for n, text in enumerate(texts) for _ in text]
+    words = list(WORD.finditer("".join(texts)))
+    return [word[0] for word in words], [set(owners[slice(*word.span())]) for word in words]
+
+
+def copied_alignment(source: str, target: str) -> Alignment:
+    """For text that went around the model: word by word, in order."""
+    first, second = WORD.findall(source), WORD.findall(target)
+    last = len(first) - 1
+    weights = [[float(s == min(t, last)) for s in range(len(first))] for t in range(len(second))]
+    return Alignment(first, second, weights)
+
+
+def joined(segments: list[tuple[Translation, int]], length_penalty: float) -> Translation:
+    """The translation of a line, from those of its segments and their numbers of tokens."""
+    parts, lengths = [part for part, _ in segments], [length for _, length in segments]
+    log_prob = sum(part.log_prob for part in parts)
+    alignments = [part.alignment for part in parts if part.alignment]
+    return Translation(
+        join_parts(part.text for part in parts),
+        log_prob / max(sum(lengths), 1) ** length_penalty,
+        log_prob,
+        _side_by_side(alignments) if alignments else None,
+    )
+
+
+def _side_by_side(alignments: list[Alignment]) -> Alignment:
+    source = [word for alignment in alignments for word in alignment.source]
+    weights, done = [], 0
+    for alignment in alignments:
+        rest = len(source) - done - len(alignment.source)
+        weights += [[0.0] * done + row + [0.0] * rest for row in alignment.weights]
+        done += len(alignment.source)
+    return Alignment(source, [word for a in alignments for word in a.target], weights)
