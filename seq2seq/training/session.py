@@ -1,0 +1,149 @@
+"""Training from start to end: open the run, set up each process, loop, and score."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import torch
+
+from seq2seq import storage
+from seq2seq.config import Config, Request
+from seq2seq.corpus.store import Prepared
+from seq2seq.errors import StorageError
+from seq2seq.hardware import choose_device, set_threads
+from seq2seq.runs import Run
+from seq2seq.training import checkpoints, defaults, interrupts, opening, resuming
+from seq2seq.training.cluster import Cluster, join
+from seq2seq.training.feed import feed
+from seq2seq.training.finishing import Result, finish, read_result
+from seq2seq.training.initial import new_model
+from seq2seq.training.keeper import Keeper
+from seq2seq.training.loop import Trainer
+from seq2seq.training.monitor import monitoring
+from seq2seq.training.progress import Progress, Schedule
+from seq2seq.training.updater import Updater, section
+from seq2seq.training.validation import Validator
+
+log = logging.getLogger(__name__)
+
+
+def train(request: Request) -> Result | None:
+    """Train, or go on training. Only the leading process returns a result."""
+    with ExitStack() as stack:
+        cluster = stack.enter_context(join(_processes(request)))
+
+        def open_run() -> list[str]:
+            run = opening.choose_run(request.config)
+            stack.enter_context(run.locked())
+            checkpoint = opening.open_run(run, request, cluster.size)
+            return [str(run.path), str(checkpoint or "")]
+
+        folder, checkpoint = cluster.from_leader(open_run, patient=True)
+        run = Run(Path(folder))
+        if not run.exists:
+            raise StorageError(
+                f"Process {cluster.rank} cannot see {folder}. Put it on a shared disk."
+            )
+        config = run.config()
+        stack.enter_context(_tuned(config, cluster))
+        data = resuming.data_of(run, config)
+        progress, trained = _train(
+            run, config, data, cluster, Path(checkpoint) if checkpoint else None
+        )
+        cluster.largest(0)  # no process leaves while another still needs it
+        if not cluster.leads:
+            return None
+        if trained or not run.scores.exists():
+            return finish(run, config, progress)
+        log.info(
+            f"{run.path} is finished, after {progress.step:,} steps. To train further, give it a "
+            f"larger budget (train.max_minutes, max_epochs or max_steps), or start a new run with "
+            f"train.init_from={shlex.quote(folder)}."
+        )
+        return read_result(run)
+
+
+def _processes(request: Request) -> int:
+    config = request.config
+    resumes = isinstance(config.run, str) and Run(Path(config.run)).exists
+    if resumes and "train.processes" not in request.given:
+        config = Run(Path(config.run)).config()
+    return config.train.processes
+
+
+@contextmanager
+def _tuned(config: Config, cluster: Cluster) -> Iterator[None]:
+    """Set torch's process-wide switches for training, and put them back afterwards."""
+    device = choose_device(config.device, cluster.local_rank)
+    threads, matmul = torch.get_num_threads(), torch.get_float32_matmul_precision()
+    set_threads(config.threads, cluster.local_size)
+    torch.set_flush_denormal(True)  # tiny gradients otherwise slow a CPU many times over
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.set_float32_matmul_precision("highest" if config.precision == "fp32" else "high")
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
+        torch.set_float32_matmul_precision(matmul)
+
+
+def _train(
+    run: Run, config: Config, data: Prepared, cluster: Cluster, checkpoint: Path | None
+) -> tuple[Progress, bool]:
+    """Returns where the run stands, and whether there was any training left to do."""
+    device = choose_device(config.device, cluster.local_rank)
+    tensors, progress = checkpoints.load(checkpoint) if checkpoint else ({}, Progress())
+    model = new_model(run, config, data, fresh=checkpoint is None)
+    updater = Updater(model.network.to(device), config, cluster)
+    if checkpoint:
+        updater.restore(tensors)
+    schedule = Schedule(config.train, defaults.validations(config, data, device))
+    keeper = None
+    if cluster.leads:
+        keeper = Keeper(run, model, updater, progress, config.train, section(tensors, "best"))
+    del tensors
+    if progress.finished_under == schedule.budget:
+        return progress, False
+    if progress.finished_under:
+        progress.finished_under, progress.stale = None, 0
+    with ExitStack() as stack, _kept_safe(run):
+        monitor = None
+        signals = stack.enter_context(interrupts.deferred())
+        if cluster.leads:
+            storage.remove(run.scores)
+            size = sum(parameter.numel() for parameter in model.network.parameters())
+            where = f"{device}, {cluster.size} x {torch.get_num_threads()} threads"
+            verb = f"Resuming at step {progress.step:,}" if checkpoint else "Training"
+            log.info(f"{verb} in {run.path}: {size:,} parameters on {where}")
+            spent = schedule.spent(progress)
+            monitor = stack.enter_context(
+                monitoring(run, progress, spent, config.train.tensorboard)
+            )
+        validator = Validator(model, data.dev, config.evaluate)
+        trainer = Trainer(cluster, schedule, progress, updater, validator, monitor, keeper)
+        planner = defaults.planner(config, data)
+        batches = feed(data.train, planner, cluster, device, progress.epoch, progress.position)
+        if signal := trainer.train(batches, signals):
+            cluster.largest(0)  # wait for the leader's checkpoint
+            message = f"Stopped and saved at step {progress.step:,}. {_how_to_resume(run)}"
+            raise interrupts.Interrupted(message, signal)
+    return progress, True
+
+
+@contextmanager
+def _kept_safe(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        kept = any(run.checkpoints.glob("step-*.safetensors"))
+        state = "The last good checkpoint is kept." if kept else "There is no checkpoint yet."
+        raise StorageError(f"{error}\n{state} {_how_to_resume(run)}") from error
+
+
+def _how_to_resume(run: Run) -> str:
+    return f"To go on: seq2seq train {shlex.quote(f'run={run.path}')}"
