@@ -1,0 +1,120 @@
+"""Hydra composes the configs, and the result becomes typed settings, once."""
+
+import difflib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.singleton import Singleton
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from seq2seq.cli.arguments import GROUPS, key_of, literal
+from seq2seq.config import PATH_KEYS, Config, Request, flatten, unknown_key, updated
+from seq2seq.errors import ConfigError
+
+CONFIG_MODULE = "seq2seq.configs"
+_DEFAULTS = flatten(Config())
+
+
+def compose_request(overrides: list[str], config_dir: str | None = None) -> Request:
+    check_keys(overrides, config_dir)
+    with _own_hydra(), as_config_errors():
+        return to_request(compose("config", [*search_path(config_dir), *overrides]), overrides)
+
+
+def to_request(composed: DictConfig, overrides: list[str]) -> Request:
+    with as_config_errors():
+        raw: Any = OmegaConf.to_container(composed, resolve=True)
+    values = {key: _typed(key, value) for key, value in flatten(raw).items()}
+    config = updated(Config(), values)
+    typed = set(map(key_of, overrides))
+    given = {
+        key
+        for key, value in flatten(config).items()
+        if value != _DEFAULTS[key] or key in typed or _set_by_group(key, typed)
+    }
+    return Request(config, frozenset(given))
+
+
+def _set_by_group(key: str, typed: set[str]) -> bool:
+    """`tokenizer=subword` is a choice, although it changes no default."""
+    return key in ("data.name", "tokenizer.kind", "normalize.form") and key.split(".")[0] in typed
+
+
+def _typed(key: str, value: Any) -> Any:
+    if key in PATH_KEYS:
+        return _full_path(key, value)
+    if key == "data.columns" and isinstance(value, list):
+        return list(map(str, value))
+    if key in ("data.source", "data.target", "data.encoding") and value is not None:
+        return str(value)
+    return value
+
+
+def _full_path(key: str, value: Any) -> Any:
+    """Data paths are stored in full, so that a run resumes from any folder."""
+    if isinstance(value, list):
+        return [_full_path(key, item) for item in value]
+    if value is None:
+        return None
+    path = os.path.expanduser(str(value))  # noqa: PTH111 - leaves an unknown ~name as it is
+    return str(Path(path).absolute()) if key.startswith(("data.", "train.")) else path
+
+
+def search_path(config_dir: str | None) -> list[str]:
+    return [f"hydra.searchpath=[{literal(f'file://{config_dir}')}]"] if config_dir else []
+
+
+def check_keys(overrides: list[str], config_dir: str | None) -> None:
+    for text in overrides:
+        key = key_of(text)
+        if key in GROUPS:
+            for choice in text.partition("=")[2].split(","):
+                _check_choice(key, choice, config_dir)
+        elif key not in _DEFAULTS and not key.startswith(("hydra.", "hydra/")):
+            raise unknown_key(key, [*_DEFAULTS, *GROUPS])
+
+
+def _check_choice(group: str, choice: str, config_dir: str | None) -> None:
+    folders = [Path(str(files(CONFIG_MODULE))), *([Path(config_dir)] if config_dir else [])]
+    known = sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
+    is_sweep = "(" in choice or ")" in choice  # choice(a,b) or glob(*)
+    if choice not in known and not is_sweep and (group, choice) != ("experiment", "null"):
+        near = "".join(
+            f" Did you mean {name}?" for name in difflib.get_close_matches(choice, known, 1)
+        )
+        own = " For your own files, use data.train=." * (group == "data")
+        raise ConfigError(
+            f"There is no {group}={choice}.{near} The choices are {', '.join(known)}.{own}"
+        )
+
+
+@contextmanager
+def as_config_errors() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        subject = f" in {error.override!r}" if hasattr(error, "override") else ""
+        reason = " ".join(str(error).strip().split("\n")[:2]).partition("See https")[0].strip()
+        hint = " To sweep over several values, add -m." * ("Ambiguous value" in reason)
+        raise ConfigError(f"Cannot read the settings{subject}: {reason}{hint}") from error
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Work in a Hydra of our own, and leave the caller's, if there is one, as it was."""
+    before = dict(Singleton._instances)
+    Singleton._instances.pop(GlobalHydra, None)
+    try:
+        with initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+            yield
+    finally:
+        Singleton._instances.pop(GlobalHydra, None)
+        Singleton._instances.update(before)

@@ -1,0 +1,107 @@
+"""The text of `--help`. Its settings are cut from `configs/config.yaml`, comments and all."""
+
+import re
+from dataclasses import asdict
+from importlib.resources import files
+from typing import NamedTuple
+
+from seq2seq.config import Config
+
+
+class Command(NamedTuple):
+    summary: str
+    examples: list[str]
+    keys: str
+    formats: tuple[str, ...] = ("text",)
+
+
+_DATA = "max_length data clean normalize tokenizer"
+COMMANDS = {
+    "train": Command(
+        "read a corpus, train a model and score it; or go on with a run",
+        [
+            "data=tatoeba train.max_minutes=5",
+            "data.train=pairs.tsv data.source=en data.target=fr run=runs/mine",
+            "run=runs/mine                        # resume",
+            "--config runs/mine/config.yaml       # repeat, in a new folder",
+            "-m train.lr=3e-3,5e-3 seed=1,2       # sweep",
+        ],
+        f"run device precision threads seed {_DATA} model train search",
+        ("text", "json"),
+    ),
+    "prepare": Command(
+        "only read and clean the data, and report on it",
+        ["data.train=pairs.tsv data.source=en data.target=fr"],
+        f"format {_DATA}",
+        ("text", "json"),
+    ),
+    "evaluate": Command(
+        "BLEU and chrF of a model, or of a file of translations",
+        [
+            "run=runs/mine",
+            "run=runs/mine data.test=other.tsv format=json",
+            "evaluate.hypotheses=theirs.fr evaluate.references=[a.fr,b.fr] data.target=fr",
+        ],
+        "run device output format glossary evaluate search",
+        ("text", "json"),
+    ),
+    "translate": Command(
+        "one line out for each line in",
+        ["run=runs/mine input=in.en output=out.fr", "search.n_best=3 format=jsonl < in.en"],
+        "run device threads seed input output format alignments glossary search",
+        ("text", "jsonl", "json"),
+    ),
+    "score": Command(
+        "the model's log-probability of each given pair",
+        ["input=pairs.tsv", "input=[text.en,text.fr] format=jsonl"],
+        "run device threads input output format",
+        ("text", "jsonl", "json"),
+    ),
+    "compare": Command(
+        "runs side by side, with a test of significance",
+        ["runs/a runs/b", "runs/my-sweep format=csv"],
+        "format",
+        ("text", "json", "csv"),
+    ),
+    "report": Command(
+        "write report.html, for a run or for a comparison",
+        ["run=runs/mine", "runs/a runs/b output=comparison.html"],
+        "run output",
+    ),
+    "serve": Command(
+        "a local page and JSON API over a model",
+        ["run=runs/mine serve.port=8000"],
+        "run device threads glossary serve search",
+    ),
+}
+
+
+def overview() -> str:
+    lines = [f"  {name:<10} {command.summary}" for name, command in COMMANDS.items()]
+    return "\n".join(
+        ["usage: seq2seq COMMAND key=value ...", "", *lines, "", "More: seq2seq COMMAND --help"]
+    )
+
+
+def of(name: str) -> str:
+    from seq2seq.cli.arguments import GROUPS
+
+    command, configs = COMMANDS[name], files("seq2seq.configs")
+    lines = [f"seq2seq {name}: {command.summary}", ""]
+    lines += [f"  seq2seq {name} {example}" for example in command.examples]
+    keys = command.keys.split()
+    if groups := [group for group in GROUPS if group in keys or name == "train"]:
+        lines += ["", "Groups (add your own with --config-dir DIR):"]
+    for group in groups:
+        choices = sorted(file.name.removesuffix(".yaml") for file in (configs / group).iterdir())
+        lines.append(f"  {group}={'|'.join(choices)}")
+    lines += ["", "Settings and their defaults, set as in search.beam_size=1 or device=cpu:"]
+    text = (configs / "config.yaml").read_text(encoding="utf-8")
+    blocks = {match[1]: match[0] for match in re.finditer(r"^(\w+):.*(\n .*)*", text, re.MULTILINE)}
+    return "\n".join([*lines, *(blocks[key] for key in keys)])
+
+
+def as_yaml(config: Config) -> str:
+    import yaml
+
+    return yaml.safe_dump(asdict(config), sort_keys=False, allow_unicode=True).rstrip()
