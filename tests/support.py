@@ -1,0 +1,114 @@
+"""What several test files need."""
+
+import json
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from seq2seq import read_pairs
+from seq2seq.model.network import Architecture, Network
+from seq2seq.text.lang import EOS
+from seq2seq.training import checkpoints
+from seq2seq.training.updater import section
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = list(read_pairs(ROOT / "data/sample.tsv"))
+SEQ2SEQ = [sys.executable, "-m", "seq2seq"]
+SMALL = """device=cpu model.embedding_size=16 model.hidden_size=16 model.encoder_size=16
+    data.dev_size=8 data.test_size=8 search.beam_size=1""".split()  # noqa: SIM905
+# Two epochs and a bit, with dropout, a sampled softmax and validations along the way.
+TINY = [
+    *SMALL,
+    *["model.dropout=0.2", "train.batch_tokens=3000", "train.max_steps=30", "train.log_every=2"],
+    *["train.validate_every=8", "train.sampled_softmax=0.5"],
+]
+
+
+def network(n_words=20, seed=0, **changes):
+    shape = {
+        **{"n_words": n_words, "n_outputs": n_words, "embedding_size": 8, "hidden_size": 12},
+        **{"encoder_size": 10, "encoder_layers": 1, "decoder_layers": 1, "attention": "dot"},
+        **{"heads": 1, "input_feeding": False, "tie": "all", "dropout": 0.0},
+    }
+    torch.manual_seed(seed)
+    built = Network(Architecture(**shape | changes))
+    with torch.no_grad():
+        for table in built.tables:
+            table.mul_(10)  # so that its choices are not all near ties
+    return built.eval()
+
+
+def random_pairs(count, n_words=20, longest=7, seed=0):
+    dice = random.Random(seed)
+
+    def sentence():
+        return [*(dice.randrange(4, n_words) for _ in range(dice.randint(1, longest))), EOS]
+
+    return [(sentence(), sentence()) for _ in range(count)]
+
+
+def write_tsv(path, pairs):
+    Path(path).write_bytes("".join("\t".join(pair) + "\n" for pair in pairs).encode())
+    return Path(path)
+
+
+def last_checkpoint(run):
+    return checkpoints.load(max(Path(run).glob("checkpoints/step-*.safetensors")))
+
+
+def weights(run):
+    return section(last_checkpoint(run)[0], "weights")
+
+
+def same_weights(first, second):
+    one, two = weights(first), weights(second)
+    return all(torch.equal(one[name], two[name]) for name in one)
+
+
+def metrics(run):
+    lines = map(json.loads, (Path(run) / "metrics.jsonl").read_text().splitlines())
+    return [(line["kind"], line["step"], line["loss"]) for line in lines]
+
+
+def start(*words, **options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*SEQ2SEQ, *map(str, words)], **pipes | options)
+
+
+def wait_for(condition, process=None):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process is None or process.poll() is None, process.stderr.read().decode()
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Crash(BaseException):
+    """Ends training as a kill would, with nothing saved on the way out."""
+
+
+def before_each_update(monkeypatch, action):
+    from seq2seq.training.updater import Updater
+
+    update = Updater.update
+
+    def watched(self, work, step, *rest):
+        action(step, self)
+        update(self, work, step, *rest)
+
+    monkeypatch.setattr(Updater, "update", watched)
+
+
+def crash_at(monkeypatch, when):
+    pending = [when]
+
+    def crash(step, _):
+        if step in pending:
+            pending.clear()
+            raise Crash
+
+    before_each_update(monkeypatch, crash)

@@ -1,0 +1,152 @@
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import yaml
+from support import ROOT, SAMPLE, SMALL, start, write_tsv
+
+from seq2seq.cli import usage
+from seq2seq.cli.composing import compose_request
+from seq2seq.config import Config, flatten
+
+
+def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
+    written = flatten(yaml.safe_load((ROOT / "configs/config.yaml").read_text()))
+    own = {
+        key: value for key, value in written.items() if not key.startswith(("hydra.", "defaults"))
+    }
+    assert own == flatten(Config()) == flatten(compose_request([]).config)
+
+
+@pytest.mark.parametrize(
+    ("word", "message"),
+    [
+        ("max_lenght=9", "Did you mean max_length?"),
+        ("train.max_length=9", "Did you mean max_length?"),
+        ("+model.hiden_size=9", "Did you mean model.hidden_size?"),
+        ("model=smal", "Did you mean small?"),
+        ("max_length=long", "max_length='long' is not of type int"),
+        ("train.lr=-1", "must be above 0"),
+        ("train.lr=1,2", "add -m"),
+        ("train.lr=(", "train.lr=("),
+        ("device=gpu", "auto, cpu, cuda"),
+        ("device=cuda:99", "needs GPU 99"),
+        ("model.encoder_size=7", "must be even"),
+        ("data.target=de", "English and French"),
+        ("pairs.tsv", "key=value"),
+    ],
+)
+def test_a_bad_setting_fails_before_any_work(cli, word, message):
+    err = cli("train", word, code=2).err
+    assert message in err and len(err.splitlines()) == 1
+    assert not list(Path().glob("runs/*"))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["données (1).tsv", "e=1.tsv", 'l\'eau, "x".tsv', "[a].tsv", "${x}\\.tsv", "~/a.tsv", "12"],
+)
+def test_paths_work_as_typed(cli, name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_tsv(Path(name).expanduser(), SAMPLE[:60])
+    assert json.loads(cli("prepare", f"data.train={name}", "format=json").out)["read"] == 60
+
+
+def test_two_files_with_odd_names_and_norwegian(cli):
+    write_tsv("é 1", [pair[:1] for pair in SAMPLE[:60]])
+    write_tsv("l'b", [pair[1:] for pair in SAMPLE[:60]])
+    words = ["data.train=[é 1,l'b]", "data.source=en", "data.target=no"]
+    assert "en to no; read 60 pairs" in cli("prepare", *words).out
+
+
+def test_a_users_own_experiment_and_its_typos(cli):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/a.yaml").write_text("# @package _global_\nmax_length: 17\n")
+    Path("mine/experiment/b.yaml").write_text("# @package _global_\ntrain: {learning_rate: 1}\n")
+    assert "max_length=17" in cli("prepare", "--config-dir", "mine", "experiment=a").out
+    assert (
+        "no setting train.learning_rate"
+        in cli("prepare", "-cd", "mine", "experiment=b", code=2).err
+    )
+
+
+def test_help_lists_settings_and_loads_neither_torch_nor_hydra():
+    calls = "; ".join(f"main(['{name}', '--help'])" for name in usage.COMMANDS)
+    code = f"import sys; from seq2seq.cli.main import main; {calls}; print(sorted(sys.modules))"
+    out = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "max_minutes" in out and "model=auto|base" in out
+    assert "'torch'" not in out and "'hydra'" not in out
+
+
+def test_translate_gives_a_line_for_each_line_in_any_encoding(cli, trained, translator):
+    lines = ["Paul is sad.", "", "  ", "Marie\u2028is\rhappy.", "Où is\tmy hat?"]
+    expected = "".join(f"{text}\n" for text in translator.translate(lines))
+    assert expected.count("\n") == 5 and "\n\n\n" in expected
+    for encoding in ("utf-8", "utf-16"):
+        assert (
+            cli("translate", f"run={trained}", stdin="\r\n".join(lines).encode(encoding)).out
+            == expected
+        )
+    Path("in.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    cli("translate", f"run={trained}", "input=in.gz", "output=out/é.txt")
+    assert Path("out/é.txt").read_bytes() == expected.encode()
+
+
+def test_translate_loses_no_file(cli, trained):
+    Path("in").write_bytes("é è\n".encode() + b"\xff\n")
+    Path("out").write_text("earlier work")
+    assert (
+        "would be lost" in cli("translate", f"run={trained}", "input=in", "output=in", code=2).err
+    )
+    assert "line 2" in cli("translate", f"run={trained}", "input=in", "output=out", code=2).err
+    assert Path("out").read_text() == "earlier work"
+
+
+def test_translate_answers_at_once_in_utf8_and_ends_quietly_on_a_closed_pipe(trained):
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    with start("translate", f"run={trained}", env=os.environ | ascii_locale, bufsize=0) as process:
+        process.stdin.write(b"Paul is tired.\n")
+        assert process.stdout.readline().decode() == "Paul est fatigué.\n"
+        process.stdout.close()
+        process.stdin.write(b"Paul is sad.\n")
+        assert (process.wait(timeout=60), process.stderr.read()) == (0, b"")
+
+
+def test_json_lines_and_scores_agree_with_python(cli, trained, translator):
+    shutil.copytree(trained, "runs/only")
+    done = cli(
+        "translate", "search.n_best=3", "format=jsonl", "alignments=true", stdin=b"Paul is sad.\n"
+    )
+    assert "Using the newest run, runs/only" in done.err
+    expected = translator.n_best(["Paul is sad."], 3)[0]
+    assert [(t["text"], t["score"]) for t in json.loads(done.out)["n_best"]] == [
+        (t.text, t.score) for t in expected
+    ]
+    pairs = write_tsv("pairs.tsv", SAMPLE[:3])
+    for out in (cli("score", "input=pairs.tsv").out, cli("score", stdin=pairs.read_bytes()).out):
+        assert list(map(float, out.split())) == pytest.approx(
+            translator.score(SAMPLE[:3]), abs=1e-4
+        )
+
+
+def test_the_wheel_holds_everything_and_trains_in_another_folder():
+    litter = shutil.ignore_patterns(".*", "runs", "build", "benchmark", "*.egg-info", "tests")
+    shutil.copytree(ROOT, "source", ignore=litter)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", "dist", "source"]
+    subprocess.run(build, check=True, capture_output=True)
+    zipfile.ZipFile(next(Path("dist").iterdir())).extractall("site")
+    wanted = [*ROOT.glob("seq2seq/**/*.py"), *ROOT.glob("seq2seq/**/*.html")]
+    wanted = [path.relative_to(ROOT) for path in wanted] + [Path("seq2seq/data/sample.tsv")]
+    wanted += ["seq2seq" / path.relative_to(ROOT) for path in ROOT.glob("configs/**/*.yaml")]
+    assert [path for path in wanted if not ("site" / path).exists()] == []
+    command = [sys.executable, "-m", "seq2seq", "train", *SMALL, "train.max_steps=1", "run=r"]
+    subprocess.run(
+        command, check=True, capture_output=True, env=os.environ | {"PYTHONPATH": "site"}
+    )
+    assert "site/seq2seq/data/sample.tsv" in Path("r/data/report.json").read_text()

@@ -1,0 +1,172 @@
+import csv
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import SAMPLE, SMALL, write_tsv
+
+import seq2seq
+from seq2seq.config import Config, EvaluateConfig
+from seq2seq.evaluation import metrics
+from seq2seq.evaluation.advice import advise
+
+TARGETS = [target for _, target in SAMPLE[:60]]
+
+
+def lines(name, texts):
+    return write_tsv(name, zip(texts))
+
+
+def sacrebleu(*words):
+    command = [sys.executable, "-m", "sacrebleu", *map(str, words), "-b", "-w", "6", "-f", "text"]
+    return [float(word) for word in subprocess.check_output(command).split()]
+
+
+def evaluate(cli, *words):
+    return json.loads(cli("evaluate", "format=json", *words).out)
+
+
+def test_our_scores_equal_the_sacrebleu_commands_for_the_output_of_translate(cli, own_run):
+    pairs = [(a, b.replace("est", "était").replace(" ?", "\u202f?")) for a, b in SAMPLE[:60]]
+    lines("t.en", [a for a, _ in pairs] + [""])
+    lines("t.fr", [b for _, b in pairs] + ["Rien."])
+    cli("translate", f"run={own_run}", "input=t.en", "output=out")
+    scores = evaluate(cli, f"run={own_run}", "data.test=t", "evaluate.ter=true")
+    expected = sacrebleu("t.fr", "-i", "out", "-m", "bleu", "chrf", "ter")
+    assert [scores["bleu"], scores["chrf"], scores["ter"]] == pytest.approx(expected, abs=1e-5)
+    assert scores["bleu_interval"][0] < scores["bleu"] < scores["bleu_interval"][1] < 100
+    assert sum(group["sentences"] for group in scores["by_length"]) == scores["sentences"] == 61
+    assert Path(scores["translations"]).read_bytes() == Path("out").read_bytes()
+    assert "were in the training data" in scores["warnings"][0]
+
+
+def test_evaluate_repeats_the_score_from_training(cli, own_run):
+    scores, stored = (
+        evaluate(cli, f"run={own_run}"),
+        json.loads((own_run / "scores.json").read_text()),
+    )
+    assert (scores["bleu"], scores["warnings"]) == (stored["bleu"], [])
+    shutil.copytree(own_run / "model", "bare")
+    assert "data.test" in cli("evaluate", "run=bare", code=2).err
+
+
+def test_a_file_is_scored_without_a_model_against_several_references(cli):
+    lines("theirs", [text.replace(" le ", " un ").replace("est", "fut") for text in TARGETS])
+    lines("a", TARGETS)
+    lines("b", [text.replace("est", "fut") for text in TARGETS])
+    words = ["evaluate.hypotheses=theirs", "evaluate.references=[a,b]"]
+    scores = evaluate(cli, *words)
+    assert [scores["bleu"]] == pytest.approx(sacrebleu("a", "b", "-i", "theirs"), abs=1e-5)
+    assert "nrefs:2" in scores["signature"]
+    lines("theirs", TARGETS[:5])
+    assert "theirs has 5 lines" in cli("evaluate", *words, code=2).err
+    lines("b", TARGETS[:7])
+    assert "b has 7 lines" in cli("evaluate", *words, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("texts", "warning"),
+    [
+        ([text[:-1] + " ." for text in TARGETS], "look tokenised"),
+        (["Oui.", "Va !"], "shorter than"),
+    ],
+)
+def test_warnings_about_the_text(cli, texts, warning):
+    lines("a", texts)
+    assert warning in cli("evaluate", "evaluate.hypotheses=a", "evaluate.references=a").err
+
+
+def test_the_tokeniser_follows_the_language(monkeypatch):
+    monkeypatch.setattr(metrics, "find_spec", lambda name: None)
+    chosen = {
+        code: metrics.Scorer(EvaluateConfig(), code) for code in ("fr", "cmn", "zh-TW", "ja", "ko")
+    }
+    assert [scorer.tokenize for scorer in chosen.values()] == ["13a", "zh", "zh", "char", "char"]
+    assert "'.[ja]'" in chosen["ja"].notes[0]
+
+
+def test_ascii_models_are_scored_against_ascii_references_and_say_so():
+    scorer = metrics.Scorer(EvaluateConfig(), "fr", "ascii")
+    assert scorer.bleu(["ou est l hotel ?"], [["Où est l'hôtel ?"]]) == pytest.approx(100)
+    assert "normalize=ascii" in scorer.notes[0]
+
+
+def test_a_sweep_prepares_once_survives_a_failure_and_ranks_by_dev_score(cli, monkeypatch):
+    monkeypatch.setenv("SEQ2SEQ_CACHE", "cache")
+    words = [
+        *SMALL,
+        "train.max_steps=40",
+        "train.lr=0.03",
+        "model.heads=3,1",
+        "seed=1,2",
+        "run=é s",
+    ]
+    done = cli("train", "-m", *words, code=2)
+    assert done.err.count("Preparing the data") == 1 and "2 of the runs" in done.err
+    dev = {
+        f"é s/{n}": json.loads(Path(f"é s/{n}/scores.json").read_text())["dev"]["bleu"]
+        for n in (2, 3)
+    }
+    assert [line[:5] for line in done.out.splitlines()[1:3]] == sorted(
+        dev, key=dev.get, reverse=True
+    )
+    assert "test" not in done.out
+    (group,) = json.loads(cli("compare", "é s", "format=json").out)["seeds"]
+    expected = {"mean": statistics.mean(dev.values()), "spread": statistics.stdev(dev.values())}
+    assert group["dev_bleu"] == pytest.approx(expected)
+    assert "Dev BLEU" in Path(cli("report", "é s").out.strip()).read_text()
+    assert "must be above 0" in cli("train", "-m", "train.lr=1,0", code=2).err
+    assert not Path("runs").exists()
+
+
+def test_compare_says_in_words_whether_a_difference_is_real(cli, trained, unbroken):
+    shutil.copytree(trained, "=1+1")
+    seq2seq.train(*SMALL[:4], "train.max_steps=1", "search.beam_size=1", "run=weak")
+    out = cli("compare", trained, "=1+1", "weak", unbroken).out
+    header, first, twin, weak, other = out.splitlines()[:5]
+    assert "train.max_steps" in header and "max_length" not in header
+    assert first.endswith("baseline") and twin.endswith("no clear difference")
+    assert weak.endswith("worse, p=0.001") and other.endswith("not comparable")
+    assert "not that of the seed" in out and "not ranked" in out
+    rows = list(csv.reader(cli("compare", "=1+1", "weak", "format=csv").out.splitlines()))
+    assert rows[1][0] == "'=1+1"
+
+
+@pytest.mark.parametrize(
+    ("losses", "too_long", "expected"),
+    [
+        ([3, 2, 2.5], 0, ["model.dropout"]),
+        ([3, 2.5, 2], 0, ["train.max_minutes"]),
+        ([3, 2, 2], 900, ["max_length="]),
+        ([3, 2, 2], 0, []),
+    ],
+)
+def test_advice_follows_from_the_figures(trained, losses, too_long, expected):
+    data = json.loads((trained / "data/report.json").read_text()) | {
+        "dropped": {"too_long": too_long}
+    }
+    curve = [{"kind": "dev", "step": n, "loss": loss, "bleu": 30} for n, loss in enumerate(losses)]
+    advice = advise(Config(), data, curve)
+    assert all(key in text for key, text in zip(expected, advice, strict=True))
+
+
+def test_the_report_works_offline_in_a_browser_and_text_stays_text(page):
+    hostile = "<script>document.title='owned'</script> <img src=x> $x$ {{7*7}} 你好"
+    write_tsv("train.tsv", [*SAMPLE[:100], (hostile, hostile)])
+    write_tsv("test.tsv", [(f"Say {hostile}", f"Dis {hostile}"), *SAMPLE[200:203]])
+    words = ["data.train=train.tsv", "data.test=test.tsv", "train.max_steps=4", "run=<b>run"]
+    result = seq2seq.train(*SMALL, *words)
+    address = (result.run / "report.html").absolute().as_uri()
+    page.goto(address)
+    assert page.title() == "<b>run · seq2seq" and page.requests == [address]
+    assert page.locator("script, img, b").count() == 0
+    assert f"Dis {hostile}" in page.inner_text("#translations") and hostile in page.inner_text(
+        "#data"
+    )
+    assert f"{result.scores['chrf']:.1f}" in page.inner_text("#scores")
+    assert "train.max_steps" in page.inner_text("#settings")
+    assert page.locator("svg").count() == 3 and page.locator(".map").count() >= 2

@@ -1,0 +1,167 @@
+import hashlib
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, SAMPLE, write_tsv
+
+from seq2seq import Seq2SeqError, filter_pairs
+from seq2seq.cli.arguments import parse
+from seq2seq.cli.composing import compose_request
+from seq2seq.corpus import preparation, store
+from seq2seq.corpus.slippage import find_slip
+
+
+def prepare(*words):
+    return preparation.prepare(compose_request(parse(list(words)).overrides).config)
+
+
+def training_text(data):
+    return [tuple(map(data.vocabulary.lang.decode, data.train[n])) for n in range(len(data.train))]
+
+
+def test_filter_pairs_returns_the_pairs_and_not_their_indices():
+    pairs = [("a b", "c"), ("a b c", "d"), ("e", " "), ("f", "g h i"), ("j", "k l")]
+    kept = filter_pairs(iter(pairs), max_length=3)
+    assert kept == [("a b", "c"), ("j", "k l")]
+    assert kept.dropped == {"too_long": 2, "empty": 1}
+    with pytest.raises(Seq2SeqError, match="Pair 1 is 0"):
+        filter_pairs(range(len(pairs)))
+
+
+def test_when_nothing_is_left_the_error_gives_a_value_that_works():
+    pairs = [("a b c d", "e f")] * 5
+    with pytest.raises(
+        Seq2SeqError, match=r"5 longer than max_length. max_length=5 would keep 100%"
+    ):
+        filter_pairs(pairs, max_length=3)
+    assert filter_pairs(pairs, max_length=5) == pairs
+    with pytest.raises(Seq2SeqError, match=r"longer than max_length. max_length=\d+ would keep"):
+        prepare("max_length=2")
+
+
+def test_every_drop_is_counted_with_its_line_and_each_rule_can_be_turned_off():
+    odd = [("Alone", ""), ("Taxi", "Taxi"), ("No.", "Non, " * 9), SAMPLE[0], SAMPLE[200]]
+    odd += [("go on " * 40, "va là " * 40), ("a", "b", "c")]
+    write_tsv("train.tsv", SAMPLE[:100] + odd)
+    write_tsv("held.tsv", SAMPLE[200:210])
+    data = ["data.train=train.tsv", "data.dev=held.tsv", "data.test=held.tsv"]
+    report = prepare(*data, "clean.skip_malformed=true").report
+    reasons = ["empty", "copy", "ratio", "duplicate", "overlap", "too_long", "malformed"]
+    assert (report["read"], report["kept"]) == (107, 100)
+    assert report["dropped"] == dict.fromkeys(reasons, 1)
+    assert [report["examples"][reason][0]["line"] for reason in reasons] == list(range(101, 108))
+    off = [f"clean.{rule}=false" for rule in ("empty", "copies", "duplicates", "overlap")]
+    lax = prepare(
+        *data, *off, "clean.max_ratio=null", "max_length=300", "clean.skip_malformed=true"
+    )
+    assert lax.report["dropped"] == {"malformed": 1}
+
+
+def test_other_scripts_pass_the_default_rules_unharmed():
+    targets = ["我们明天一起去图书馆", "明日図書館へ行きます", "พรุ่งนี้เราจะไปห้องสมุดด้วยกัน"]
+    targets += [
+        "سَنَذْهَبُ إلى المكتبة غدًا",
+        "हम कल पुस्तकालय जाएँगे",
+        "فردا به کتاب\u200cخانه می\u200cرویم",
+    ]
+    pairs = [
+        (f"We are going to the library together tomorrow {n}", t) for n, t in enumerate(targets)
+    ]
+    write_tsv("a.tsv", pairs)
+    write_tsv("held.tsv", SAMPLE[:3])
+    data = ["data.train=a.tsv", "data.dev=held.tsv", "data.test=held.tsv"]
+    assert training_text(prepare(*data)) == pairs
+    with pytest.raises(Seq2SeqError, match=r"normalize=ascii .* would delete .*a.tsv \(line 1"):
+        prepare(*data, "normalize=ascii")
+
+
+def test_held_out_sentences_are_never_trained_on():
+    dice = random.Random(0)
+    pairs = [(f"Source {dice.randrange(400)}", f"Cible {dice.randrange(400)}") for _ in range(800)]
+    data = prepare(
+        f"data.train={write_tsv('a.tsv', pairs)}", "data.dev_size=20", "data.test_size=30"
+    )
+    test, report = store.read_split(data.folder, "test"), data.report
+    sets = [
+        {side for pair in part for side in pair} for part in (training_text(data), data.dev, test)
+    ]
+    assert (len(data.dev), len(test)) == (20, 30)
+    assert sum(map(len, sets)) == len(set.union(*sets))
+    assert set(training_text(data)) <= set(pairs)
+    assert report["read"] == report["kept"] + sum(report["dropped"].values()) + 50
+
+
+def test_the_test_set_is_untouched_and_the_same_whatever_the_settings():
+    pairs = [(source, target.replace(" ", "\u00a0", 1)) for source, target in SAMPLE[:300]]
+    write_tsv("a.tsv", pairs)
+    test = store.read_split(prepare("data.train=a.tsv").folder, "test")
+    other = prepare(
+        "data.train=a.tsv", "seed=9", "max_length=7", "tokenizer=word", "data.reverse=true"
+    )
+    assert set(test) <= set(pairs)
+    assert store.read_split(other.folder, "test") == [pair[::-1] for pair in test]
+    assert other.train.lengths.max() == 7
+
+
+def test_the_vocabulary_comes_from_training_alone_with_target_tokens_first():
+    write_tsv("held.tsv", [("Zürich ☃", "Zürich ☃ !")])
+    data = prepare(f"data.train={write_tsv('a.tsv', SAMPLE[:300])}", "data.dev=held.tsv")
+    lang = data.vocabulary.lang
+    assert "☃" not in lang.word2int
+    assert lang.decode(lang.encode("Zürich ☃")) == "Zürich ☃"
+    assert data.report["vocabulary"]["dev_coverage"]["source"] < 0.8
+    targets = {int(token) for n in range(len(data.train)) for token in data.train[n][1]}
+    assert targets | {0, 2, 3} == set(range(data.vocabulary.n_outputs))
+
+
+def test_the_cache_serves_the_same_data_and_never_stale_data(monkeypatch):
+    write_tsv("a.tsv", SAMPLE[:100])
+    first = prepare("data.train=a.tsv")
+    with monkeypatch.context() as patch:
+        patch.setattr(preparation, "Spool", None)
+        assert prepare("data.train=a.tsv", "train.lr=0.1", "seed=2").folder == first.folder
+    Path("a.tsv").write_bytes(Path("a.tsv").read_bytes().replace(b"the", b"thy"))
+    assert "thy" in str(training_text(prepare("data.train=a.tsv")))
+
+
+def test_a_damaged_cache_is_rebuilt():
+    first = prepare(f"data.train={write_tsv('a.tsv', SAMPLE[:100])}")
+    text = training_text(first)
+    (first.folder / store.TOKENS).unlink()
+    assert training_text(prepare("data.train=a.tsv")) == text
+
+
+@pytest.mark.parametrize("slip", [None, 700])
+def test_files_that_slip_are_noticed_near_the_line(cli, slip):
+    sources, targets = map(list, zip(*SAMPLE[:1500], strict=True))
+    if slip:
+        targets.append(targets.pop(slip))
+    write_tsv("a.en", zip(sources))
+    write_tsv("a.fr", zip(targets))
+    err = cli("prepare", "data.train=a", "data.source=en", "data.target=fr").err
+    assert ("out of step" in err) == bool(slip)
+    assert not slip or abs(int(err.split("near line ")[1].split(":")[0]) - slip) < 20
+
+
+def test_a_file_sorted_by_length_is_not_taken_for_one_that_slipped():
+    lengths = np.array(sorted((len(source), n, len(t)) for n, (source, t) in enumerate(SAMPLE)))
+    assert find_slip(lengths[:, 0].tolist(), lengths[:, 2].tolist()) is None
+
+
+def test_prepare_reports_without_torch():
+    code = "import sys, seq2seq.cli.main as m; m.main(); assert 'torch' not in sys.modules"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "prepare", "format=json"], capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["read"] == len(SAMPLE)
+
+
+def test_the_sample_never_changes_because_runs_on_it_must_resume():
+    checksum = hashlib.sha256((ROOT / "data/sample.tsv").read_bytes()).hexdigest()
+    assert checksum == "5d28254b41eef1398e4d8d652083c6d5b74e6e14053f545c8ef9fdf8feee59db"

@@ -1,0 +1,132 @@
+import itertools
+from collections import Counter
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from support import network, random_pairs
+
+from seq2seq import collate_fn
+from seq2seq.config import SearchConfig
+from seq2seq.search.beam import beam_search, top_k
+from seq2seq.search.constrained import Edges, constrained_search
+from seq2seq.search.sampling import sample
+from seq2seq.search.steps import Guard, has_loop, loop_closers
+from seq2seq.text.lang import EOS, PAD, SOS
+from seq2seq.translation.ensemble import Ensemble, force
+
+SOURCE = [4, 5, 4, EOS]
+
+
+@pytest.fixture(autouse=True)
+def _no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def set_up(models, sources, limit=6, max_repeats=None):
+    batch, count = collate_fn([(source, [EOS]) for source in sources]), len(sources)
+    guard = Guard(torch.full((count,), limit), torch.zeros(count, dtype=torch.bool), max_repeats)
+    return Ensemble(models, batch), guard
+
+
+def forced(models, source, tokens):
+    return float(force(models, collate_fn([(source, [*tokens, EOS])])).log_probs.sum())
+
+
+def enumerate_all(model, longest):
+    outputs = [
+        list(t) for n in range(1, longest + 1) for t in itertools.product([3, 4, 5], repeat=n)
+    ]
+    return sorted(outputs, key=lambda t: -forced([model], SOURCE, t) / (len(t) + 1))
+
+
+def test_a_beam_of_one_is_greedy():
+    model = network()
+    for source, _ in random_pairs(5):
+        tokens = []
+        while len(tokens) < 6 and EOS not in tokens:
+            log_probs = model.log_probs(model(collate_fn([(source, [*tokens, EOS])])).outputs)[-1]
+            log_probs[[SOS, PAD] if tokens else [SOS, PAD, EOS]] = -torch.inf
+            tokens.append(int(log_probs.argmax()))
+        ((found,),) = beam_search(*set_up([model], [source]), SearchConfig(beam_size=1))
+        assert found.tokens == [token for token in tokens if token != EOS]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_beam_too_wide_to_prune_equals_enumeration(seed):
+    model, settings = network(6, seed), SearchConfig(beam_size=200, n_best=10, prune=None)
+    (found,) = beam_search(*set_up([model], [SOURCE], limit=3), settings)
+    assert [hypothesis.tokens for hypothesis in found[:10]] == enumerate_all(model, 3)[:10]
+
+
+@pytest.mark.parametrize("prune", [None, 3.0])
+@pytest.mark.parametrize("members", [1, 2])
+def test_search_is_the_same_alone_and_in_a_batch_and_its_scores_are_the_forced_ones(prune, members):
+    models, settings = [network(seed=n) for n in range(members)], SearchConfig(prune=prune)
+    sources = sorted((source for source, _ in random_pairs(6)), key=len, reverse=True)
+    for source, (best, *_) in zip(
+        sources, beam_search(*set_up(models, sources), settings), strict=True
+    ):
+        assert best.tokens == beam_search(*set_up(models, [source]), settings)[0][0].tokens
+        assert best.log_prob == pytest.approx(forced(models, source, best.tokens), abs=1e-4)
+
+
+def test_an_ensemble_averages_probabilities():
+    models, batch = [network(seed=0), network(seed=1)], collate_fn(random_pairs(1))
+    first, second = (force([model], batch).log_probs.exp() for model in models)
+    torch.testing.assert_close(force(models, batch).log_probs.exp(), (first + second) / 2)
+
+
+@pytest.mark.parametrize("size", [1024, 3001])
+def test_top_k_by_blocks_equals_torchs(size):
+    values = torch.randn(50, size)
+    values[0, -3:] = torch.tensor([7.0, 8.0, 9.0])
+    torch.testing.assert_close(tuple(top_k(values, 5)), tuple(values.topk(5)))
+
+
+@given(st.lists(st.sampled_from([4, 5]), max_size=20), st.integers(1, 3))
+def test_the_guard_bans_just_the_tokens_that_make_a_loop(history, max_repeats):
+    while has_loop(history, max_repeats):
+        history.pop()
+    tokens, closes = loop_closers(torch.tensor([history], dtype=torch.int64), max_repeats)
+    banned = set(tokens[closes].tolist()) - {SOS}
+    assert banned == {token for token in (4, 5) if has_loop([*history, token], max_repeats)}
+
+
+def test_the_guard_stops_loops_and_empty_output():
+    def best(model, max_repeats):
+        return beam_search(*set_up([model], [SOURCE], 9, max_repeats), SearchConfig())[0][0].tokens
+
+    stuck, mute = network(), network()
+    stuck.output_bias[7] = mute.output_bias[EOS] = 30
+    assert best(stuck, None) == [7] * 9
+    assert not has_loop(best(stuck, 2), 2)
+    assert len(best(mute, 2)) == 1
+
+
+@pytest.mark.parametrize("changes", [{}, {"temperature": 2.0}, {"top_k": 2}, {"top_p": 0.6}])
+def test_samples_follow_the_distribution_asked_for(changes):
+    model, settings = network(8), SearchConfig(n_best=4000, **changes)
+    probs = model.log_probs(model(collate_fn([(SOURCE, [EOS])])).outputs)[0, 3:]
+    probs, tokens = (probs / settings.temperature).softmax(0).sort(descending=True)
+    kept = settings.top_k or int((probs.cumsum(0) < settings.top_p).sum()) + 1
+    (drawn,) = sample(*set_up([model], [SOURCE], limit=1), settings, [[0]])
+    counts = Counter(hypothesis.tokens[0] - 3 for hypothesis in drawn)
+    assert set(counts) <= set(tokens[:kept].tolist())
+    for token, prob in zip(tokens[:kept].tolist(), probs[:kept] / probs[:kept].sum(), strict=True):
+        assert counts[token] / 4000 == pytest.approx(float(prob), abs=0.03)
+
+
+def test_constrained_search_finds_the_best_output_that_holds_the_phrase():
+    model, loose = network(6), torch.zeros(6, dtype=torch.bool)
+    settings = SearchConfig(beam_size=200, n_best=50)
+    found = constrained_search(
+        *set_up([model], [SOURCE], 4), settings, [[[5, 3]]], Edges(loose, loose)
+    )
+    best, ((_, start, end),) = found[0]
+    assert best.tokens == next(
+        t for t in enumerate_all(model, 4) if (5, 3) in itertools.pairwise(t)
+    )
+    assert best.tokens[start:end] == [5, 3]

@@ -1,0 +1,205 @@
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from support import (
+    ROOT,
+    SAMPLE,
+    SMALL,
+    TINY,
+    last_checkpoint,
+    metrics,
+    same_weights,
+    weights,
+    write_tsv,
+)
+
+import seq2seq
+from seq2seq import Seq2SeqError, Translator, hardware
+from seq2seq.config import Config, TrainConfig, updated
+from seq2seq.runs import Run
+from seq2seq.training import defaults
+from seq2seq.training.progress import DevScore, Progress, Schedule
+from seq2seq.training.validation import Validator
+
+SHIPPED = [f"{path.parent.name}={path.stem}" for path in sorted(ROOT.glob("configs/*/*.yaml"))]
+
+
+def test_a_tiny_model_learns_to_reverse_sequences_that_it_has_not_seen():
+    dice = random.Random(0)
+    lines = {" ".join(dice.choices("abcdefgh", k=dice.randint(3, 6))) for _ in range(2500)}
+    write_tsv("a.tsv", [(line, line[::-1]) for line in sorted(lines)])
+    sizes = [f"model.{name}_size=32" for name in ("embedding", "hidden", "encoder")]
+    budget = ["train.max_steps=350", "train.lr=0.015", "model.dropout=0"]
+    run = seq2seq.train("data.train=a.tsv", "tokenizer=word", "device=cpu", *sizes, *budget).run
+    unseen = (run / "data/test.source").read_text().splitlines()
+    found = Translator.load(run).translate(unseen)
+    assert np.mean([a == b[::-1] for a, b in zip(found, unseen, strict=True)]) > 0.9
+
+
+@pytest.mark.parametrize("choice", SHIPPED)
+def test_every_shipped_config_trains_a_step(choice):
+    write_tsv("a.tsv", SAMPLE[:40])
+    data = [
+        "data.train=a.tsv",
+        "data.dev=null",
+        "data.test=null",
+        "data.dev_size=1",
+        "data.test_size=1",
+    ]
+    brief = ["train.max_steps=1", "train.batch_tokens=60", "search.beam_size=1", "max_length=40"]
+    sizes = [] if choice.startswith("model") else SMALL[:4]
+    result = seq2seq.train(choice, *data, *brief, *sizes)
+    assert result.scores["training"]["step"] == 1
+    assert not result.scores["notes"] or choice == "normalize=ascii"
+
+
+def test_the_run_folder_is_complete_and_its_config_repeats_it(unbroken, cli):
+    names = {path.name for path in unbroken.iterdir()}
+    assert names >= {"config.yaml", "data", "model", "metrics.jsonl", "scores.json", "report.html"}
+    assert len(list(unbroken.glob("checkpoints/*"))) <= 2
+    assert "smoke check" in cli("train", "--config", unbroken / "config.yaml", "run=again").out
+    cli("train", "--config", unbroken / "config.yaml", "run=other", "seed=2")
+    assert same_weights(unbroken, "again") and not same_weights(unbroken, "other")
+
+
+def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch):
+    scores, seen = iter([(5, 3.0), (9, 2.0), (8, 2.1), (7, 2.2)]), []
+
+    def scripted(validator):
+        seen.append(validator.model.network.output_bias.detach().clone())
+        return DevScore(*next(scores), 0.0)
+
+    monkeypatch.setattr(Validator, "__call__", scripted)
+    result = seq2seq.train(
+        *SMALL, "train.max_steps=99", "train.validate_every=2", "train.patience=2"
+    )
+    assert (result.dev_bleu, result.scores["training"]["step"]) == (9, 8)
+    assert torch.equal(last_checkpoint(result.run)[0]["best/output_bias"], seen[1])
+    assert torch.equal(Translator.load(result.run)._engine._networks[0].output_bias, seen[1])
+
+
+@pytest.mark.parametrize(
+    ("budget", "half"),
+    [("max_steps", {}), ("max_epochs", {"epochs": 50}), ("max_minutes", {"seconds": 3000})],
+)
+def test_the_rate_warms_up_and_decays_to_fit_any_budget(budget, half):
+    schedule = Schedule(TrainConfig(lr=1.0, warmup_steps=10, **{budget: 100}), 4)
+    assert schedule.learning_rate(Progress()) == pytest.approx(0.1)
+    assert schedule.learning_rate(Progress(step=50, **half)) == pytest.approx(0.5)
+    assert schedule.learning_rate(Progress(step=100, epochs=100, seconds=6000)) == 0
+
+
+def test_accumulated_batches_give_the_gradient_of_one_large_batch():
+    common = [*SMALL, "train.max_steps=1", "model.dropout=0", "train.clip=1000"]
+    large = seq2seq.train(*common, "train.batch_tokens=600").run
+    small = seq2seq.train(*common, "train.batch_tokens=200", "train.accumulate=3").run
+    torch.testing.assert_close(*(gradient(run) for run in (large, small)), atol=1e-7, rtol=1e-3)
+
+
+def gradient(run):
+    """After one step, Adam's first moment is a tenth of the gradient."""
+    return {name: t for name, t in last_checkpoint(run)[0].items() if name.startswith("exp_avg/")}
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_follows_fp32(precision, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # not every CPU has its kernels
+    common = [*SMALL, "train.max_steps=12", "train.batch_tokens=200"]
+    mixed, plain = (seq2seq.train(*common, precision=p).run for p in (precision, "fp32"))
+    assert metrics(mixed)[-1][2] == pytest.approx(metrics(plain)[-1][2], rel=0.05)
+    assert not same_weights(mixed, plain)
+    assert ("scaler" in last_checkpoint(mixed)[0]) == (precision == "fp16")
+
+
+def fitted(pairs, **settings):
+    data = SimpleNamespace(
+        train=SimpleNamespace(lengths=np.full((pairs, 2), 15, dtype=np.int32)),
+        vocabulary=SimpleNamespace(n_outputs=3000),
+        report={"synthetic": False, "corpora": [{"kept": pairs}]},
+    )
+    config = updated(
+        Config(), {"threads": 2} | {k.replace("__", "."): v for k, v in settings.items()}
+    )
+    return defaults.fit(config, data, torch.device("cpu"), 1)
+
+
+def test_defaults_follow_the_job_and_the_user_wins():
+    brief, long = (fitted(2_000_000, train__max_minutes=minutes) for minutes in (1, 600))
+    assert brief.model.hidden_size < long.model.hidden_size
+    assert brief.train.batch_tokens < long.train.batch_tokens
+    scarce = fitted(2000, train__max_minutes=600)
+    assert (
+        scarce.model.dropout > long.model.dropout
+        and scarce.model.hidden_size == brief.model.hidden_size
+    )
+    assert fitted(2000).train.max_epochs > fitted(2_000_000).train.max_epochs
+    mine = fitted(2000, model__hidden_size=50, model__dropout=0.0, train__lr=0.5)
+    assert (mine.model.hidden_size, mine.model.dropout, mine.train.lr) == (50, 0.0, 0.5)
+
+
+def test_threads_respect_a_containers_quota(tmp_path):
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert hardware.usable_cores(tmp_path) == hardware.usable_cores(tmp_path / "none")
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    assert hardware.usable_cores(tmp_path) == 1
+
+
+def test_fine_tuning_keeps_the_vocabulary_and_reports_before_and_after(trained, cli):
+    write_tsv(
+        "new.tsv", [(a, b.replace(".", " Ω !").replace("hier", "jadis")) for a, b in SAMPLE[:900]]
+    )
+    words = ["train", "data.train=new.tsv", f"train.init_from={trained}", "train.max_steps=60"]
+    assert "Before fine-tuning" in cli(*words, "run=tuned", "train.lr=0.01").out
+    scores = json.loads(Path("tuned/scores.json").read_text())
+    assert scores["bleu"] > scores["before"]["bleu"] + 10
+    assert (
+        Path("tuned/model/vocabulary.txt").read_bytes()
+        == (trained / "model/vocabulary.txt").read_bytes()
+    )
+    assert Translator.load("tuned").translate(["Paul is sad."]) == ["Paul est triste Ω !"]
+    assert "tokenizer.kind=word cannot apply" in cli(*words, "tokenizer=word", code=2).err
+
+
+def test_several_corpora_train_with_their_weights():
+    write_tsv("a.tsv", SAMPLE[:116])
+    write_tsv("b.tsv", SAMPLE[200:400])
+    words = [*SMALL, "data.train=a.tsv", "data.extra=b.tsv", "train.max_epochs=1"]
+    once, more = (seq2seq.train(*words, f"data.weights={w}").scores for w in ("[1,1]", "[3,1]"))
+    assert more["training"]["tokens"] / once["training"]["tokens"] == pytest.approx(5 / 3, rel=0.1)
+    with pytest.raises(Seq2SeqError, match="1 numbers for 2 corpora"):
+        seq2seq.train(*words, "data.weights=[1]")
+
+
+def test_training_from_python_leaves_no_state_behind(unbroken):
+    from hydra.core.global_hydra import GlobalHydra
+
+    torch.manual_seed(5)
+    before = torch.get_rng_state()
+    result = seq2seq.train(TINY, {"train": {"clip": 1.0}}, run=Path("my run"))
+    assert same_weights(result.run, unbroken) and weights(result.run)
+    assert not GlobalHydra.instance().is_initialized()
+    assert torch.equal(torch.get_rng_state(), before)
+    assert Run(result.run).config().train.max_steps == 30
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, seq2seq; assert not {'torch', 'hydra', 'numpy'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_tensorboard_gets_the_curves():
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    run = seq2seq.train(
+        *SMALL, "train.max_steps=4", "train.log_every=2", "train.tensorboard=true"
+    ).run
+    events = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("train/loss")
+    expected = [(step, pytest.approx(loss)) for kind, step, loss in metrics(run) if kind == "train"]
+    assert [(event.step, event.value) for event in events] == expected
