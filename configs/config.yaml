@@ -75,7 +75,7 @@ train:
   bucket: true             # batch pairs of like length
   lr: null                 # the peak rate, which falls to zero at the end of the budget
   warmup_steps: null
-  weight_decay: 0.1
+  weight_decay: null
   label_smoothing: 0.1
   clip: 1.0                # the largest norm of the gradient
   sampled_softmax: null    # share of the other tokens that a batch's loss sees; 1 is exact

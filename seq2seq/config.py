@@ -111,7 +111,7 @@ class TrainConfig:
     bucket: bool = True
     lr: float | None = _positive()
     warmup_steps: int | None = _at_least(0)
-    weight_decay: float = _at_least(0, 0.1)
+    weight_decay: float | None = _at_least(0)
     label_smoothing: float = _fraction(0.1)
     clip: float = _positive(1.0)
     sampled_softmax: float | None = _checked(None, "above 0, up to 1", lambda v: 0 < v <= 1)

@@ -44,7 +44,7 @@ def trained(tmp_path_factory):
     """A run that has learnt the sample well. Tests must not change it."""
     run = tmp_path_factory.mktemp("trained") / "run"
     sizes = ["model.embedding_size=64", "model.hidden_size=64", "model.encoder_size=64"]
-    return seq2seq.train(*sizes, "train.max_steps=260", "train.lr=0.012", device="cpu", run=run).run
+    return seq2seq.train(*sizes, "train.max_steps=400", "train.lr=0.012", device="cpu", run=run).run
 
 
 @pytest.fixture(scope="session")

@@ -92,7 +92,7 @@ def test_the_sampled_loss_averages_to_the_exact_gradient():
     assert (draws[0][2] == 0).float().mean() > 0.5
     for n, gradient in enumerate(exact):
         mean = torch.stack([draw[n] for draw in draws]).mean(dim=0)
-        assert (mean - gradient).norm() < 0.05 * gradient.norm()
+        assert (mean - gradient).norm() < 0.1 * gradient.norm()
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

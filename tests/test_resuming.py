@@ -90,7 +90,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(unbroken, monkeypatch
     assert "is damaged" in caplog.text and "Resuming at step 15" in caplog.text
     assert same_weights("r", unbroken) and metrics("r") == metrics(unbroken)
     Path("lost/checkpoints", older.name).write_bytes(b"")
-    with pytest.raises(Seq2SeqError, match=r"Every checkpoint .* init_from"):
+    with pytest.raises(Seq2SeqError, match=r"Every checkpoint .*init_from"):
         seq2seq.train("run=lost")
 
 

@@ -109,8 +109,7 @@ def gradient(run):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_mixed_precision_follows_fp32(precision, monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # not every CPU has its kernels
+def test_mixed_precision_follows_fp32(precision):
     common = [*SMALL, "train.max_steps=12", "train.batch_tokens=200"]
     mixed, plain = (seq2seq.train(*common, precision=p).run for p in (precision, "fp32"))
     assert metrics(mixed)[-1][2] == pytest.approx(metrics(plain)[-1][2], rel=0.05)

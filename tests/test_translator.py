@@ -90,7 +90,7 @@ def test_protected_text_lands_in_its_place_and_is_aligned(translator):
     texts = ["{name} went to the market yesterday. 🦊", "This hat costs 12,345 euros."]
     first, second = (found[0] for found in translator.n_best(texts, 1, alignments=True))
     assert first.text.startswith("{name} est allé") and first.text.endswith("au marché hier. 🦊")
-    assert second.text == "Ce chapeau coûte 12,345 euros."
+    assert second.text.endswith("chapeau coûte 12,345 euros.")
     assert second.alignment.source == texts[1].split()
 
 

@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 from pathlib import Path
-from unittest import mock
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -19,7 +18,7 @@ from seq2seq.evaluation import comparison
 
 log = logging.getLogger(__name__)
 
-_MARK, _FAILURES = "multirun.yaml", "failures"
+_FAILURES = "failures"
 
 
 def run(arguments: Arguments) -> None:
@@ -30,11 +29,9 @@ def run(arguments: Arguments) -> None:
     storage.remove(folder / _FAILURES)
     own = [f"hydra.sweep.dir={literal(folder)}", *composing.search_path(arguments.config_dir)]
     # Hydra's entry point takes its words from sys.argv, and hides errors unless told not to.
-    with (
-        mock.patch.object(sys, "argv", ["seq2seq", "--multirun", *own, *swept]),
-        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        composing.as_config_errors(),
-    ):
+    sys.argv = ["seq2seq", "--multirun", *own, *swept]
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    with composing.as_config_errors():
         hydra.main(f"pkg://{composing.CONFIG_MODULE}", "config", version_base="1.3")(train_one)()
     if finished := runs.runs_in(folder):
         print(comparison.as_text(comparison.compare(finished[::-1], test=False)))
@@ -70,7 +67,7 @@ def _folder(arguments: Arguments) -> Path:
     if path is not None and not isinstance(path, str):
         raise ConfigError("A sweep takes one run= folder, and puts its runs inside it.")
     folder = Path(path) if path else runs.new_folder("sweep_")
-    is_ours = (folder / _MARK).is_file() or (folder / "optimization_results.yaml").is_file()
+    is_ours = (folder / "multirun.yaml").is_file() or runs.Run(folder / "0").exists
     if folder.exists() and not is_ours and (folder.is_file() or any(folder.iterdir())):
         raise StorageError(f"{folder} exists and is not a sweep. Give run= a new or empty folder.")
     return folder

@@ -66,23 +66,28 @@ def read_lines(path: str | None, encoding: str | None, keep_tabs: bool = False) 
 
 def read_rows(bitexts: list[Bitext], reading: Reading) -> Iterator[tuple[Bitext, Row]]:
     """Every row of every bitext. Among several, one that holds no pairs is passed over aloud."""
-    strangers, any_read = [], False
+    strangers, read = [], []
     for bitext in bitexts:
         started = False
         try:
             for row in _rows(bitext, reading):
-                started = any_read = True
+                started = True
                 yield bitext, row
         except NotParallelError as error:
             if started:
                 raise
-            strangers.append((bitext[0], error))
-    if not any_read:
+            strangers.append(error)
+        if started:
+            read.append(str(bitext[0]))
+    if not read:
         names = " and ".join(map(str, bitexts[0]))
-        raise strangers[0][1] if strangers else DataError(f"There are no pairs in {names}.")
+        raise strangers[0] if strangers else DataError(f"There are no pairs in {names}.")
+    if len(read) > 1:
+        listing = ", ".join(read[:10]) + ", ..." * (len(read) > 10)
+        reading.note(f"These {len(read)} were read as one corpus: {listing}")
     if strangers:
         others = f" Nor were {len(strangers) - 1} more such files." if strangers[1:] else ""
-        reading.note(f"Not read: {strangers[0][1]}{others}")
+        reading.note(f"Not read: {strangers[0]}{others}")
 
 
 def _rows(bitext: Bitext, reading: Reading) -> Iterator[Row]:

@@ -69,7 +69,10 @@ class Decoder(nn.Module):
             return self._stepwise(embedded, state, memory, slots)
         x = embedded
         for n, lstm in enumerate(self.lstms):
-            x = self._after_layer(n, x, lstm(x, (state.hidden[n][None], state.cell[n][None]))[0])
+            start = state.hidden[n][None].float(), state.cell[n][None].float()
+            with torch.autocast("cpu", enabled=False):  # many CPUs have no LSTM kernel below fp32
+                states, _ = lstm(x.float(), start)
+            x = self._after_layer(n, x, states)
         return self._read(x.flatten(0, 1).index_select(0, slots), memory, Grid(slots, x.size(1)))
 
     def step(

@@ -53,18 +53,10 @@ def run_padded(lstm: nn.Module, packed: PackedSequence, padding: Tensor) -> Tens
         x = packed.data.new_zeros(length * size, packed.data.size(1)).index_copy_(
             0, slots, packed.data
         )
-        zeros = x.new_zeros(1, size, direction[1].size(1))
-        states, *_ = torch.lstm(
-            x.view(length, size, -1),
-            (zeros, zeros),
-            direction,
-            True,
-            1,
-            0.0,
-            lstm.training,
-            False,
-            False,
-        )
+        zeros = direction[1].new_zeros(1, size, direction[1].size(1))
+        with torch.autocast("cpu", enabled=False):  # many CPUs have no LSTM kernel below fp32
+            padded, start = x.view(length, size, -1).float(), (zeros, zeros)
+            states, *_ = torch.lstm(padded, start, direction, True, 1, 0.0, lstm.training, False, False)
         halves.append(states.flatten(0, 1).index_select(0, slots))
     return torch.cat(halves, dim=1)
 

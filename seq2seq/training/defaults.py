@@ -45,7 +45,10 @@ def fit(config: Config, data: Prepared, device: torch.device, processes: int) ->
             fitted = shaped
     tokens = planned_tokens(fitted, data, device, processes)
     fitted = _fill(fitted, {"train.batch_tokens": _batch_tokens(tokens, device, processes)})
-    fitted = _fill(fitted, _optimisation(fitted, tokens, tokens / corpus, data, device))
+    fitted = _fill(fitted, _optimisation(fitted, tokens, tokens / corpus))
+    # Sampling the softmax would make a GPU wait to learn which columns it needs.
+    sampled = device.type == "cpu" and data.vocabulary.n_outputs > 1500
+    fitted = _fill(fitted, {"train.sampled_softmax": 0.15 if sampled else 1.0})
     check_shape(fitted.model)
     before = flatten(config)
     choices = [f"{key}={value}" for key, value in flatten(fitted).items() if value != before[key]]
@@ -66,7 +69,7 @@ def _budget(config: Config, data: Prepared) -> dict[str, Any]:
         return {"train.max_epochs": _MOST_EPOCHS}
     if data.report["synthetic"]:
         return {"train.max_epochs": 12}
-    epochs = min(60, max(3, 12 * (500_000 / planner(config, data).tokens_per_epoch()) ** 0.4))
+    epochs = _within(3, 12 * (500_000 / planner(config, data).tokens_per_epoch()) ** 0.4, 60)
     return {"train.max_epochs": round(epochs / (2 if train.init_from else 1))}
 
 
@@ -101,30 +104,27 @@ def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
     least, most = 400, 4000
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
-        least, most = 2000, int(min(16000, max(2000, 1000 * gigabytes)))
-    return int(round(min(most * processes, max(least, 0.5 * tokens**0.5)), -2))
+        least, most = 2000, int(_within(2000, 1000 * gigabytes, 16000))
+    return int(round(_within(least, 0.5 * tokens**0.5, most * processes), -2))
 
 
-def _optimisation(
-    config: Config, tokens: float, epochs: float, data: Prepared, device: torch.device
-) -> dict[str, Any]:
-    model, train = config.model, config.train
+def _optimisation(config: Config, tokens: float, epochs: float) -> dict[str, Any]:
+    train = config.train
     batch = (train.batch_tokens or 1) * train.accumulate
-    lr = (
-        0.007
-        * (128 / (model.hidden_size or 128)) ** 0.5
-        * min(1.5, max(0.8, (batch / 1000) ** 0.25))
-    )
-    # Sampling the softmax makes a GPU wait to learn which columns it needs.
-    sampled = device.type == "cpu" and data.vocabulary.n_outputs > 1500
+    steps, width = tokens / batch, max(config.model.hidden_size or 0, 128)
+    lr = 0.007 * (128 / width) ** 0.5 * _within(0.8, (batch / 1000) ** 0.25, 1.5)
+    # Decay is set so that the weights forget about four times over, however short the run.
+    decay = 0.1 if train.init_from else _within(0.1, 4 / (lr * steps), 0.35)
     return {
-        "model.dropout": round(min(0.35, max(0.0, 0.075 * math.log2(epochs / 4))), 2),
+        "model.dropout": round(_within(0, 0.075 * math.log2(epochs / 3), 0.35), 2),
         "train.lr": float(f"{lr / (2 if train.init_from else 1):.2g}"),
-        "train.warmup_steps": round(
-            min(1000, max(min(40, tokens / batch / 10), tokens / batch / 100))
-        ),
-        "train.sampled_softmax": 0.15 if sampled else 1.0,
+        "train.weight_decay": round(decay, 2),
+        "train.warmup_steps": round(_within(min(40, steps / 10), steps / 100, 1000)),
     }
+
+
+def _within(least: float, value: float, most: float) -> float:
+    return min(most, max(least, value))
 
 
 def check_shape(model: ModelConfig) -> None:

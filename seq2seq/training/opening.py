@@ -44,6 +44,8 @@ def open_run(run: Run, request: Request, processes: int) -> Path | None:
             f"{run.path} is finished, and its checkpoints are gone. To train further, give a new "
             f"run= folder and train.init_from={run.path}."
         )
+    if config.search != run.config().search:  # the test set must be scored again
+        storage.remove(run.scores)
     run.write_config(config)
     return checkpoint
 

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -98,10 +99,14 @@ def _train(
     """Returns where the run stands, and whether there was any training left to do."""
     device = choose_device(config.device, cluster.local_rank)
     tensors, progress = checkpoints.load(checkpoint) if checkpoint else ({}, Progress())
+    started = time.monotonic()
     model = new_model(run, config, data, fresh=checkpoint is None)
+    initialising = time.monotonic() - started
     updater = Updater(model.network.to(device), config, cluster)
     if checkpoint:
         updater.restore(tensors)
+    else:  # choosing the first weights is training too
+        (progress.seconds,) = cluster.largest(initialising)
     schedule = Schedule(config.train, defaults.validations(config, data, device))
     keeper = None
     if cluster.leads:

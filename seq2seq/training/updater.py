@@ -36,13 +36,7 @@ class Updater:
         )
         self._scaler = torch.amp.GradScaler(self._device.type, enabled=fp16)
         self._parameters = list(network.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self._parameters if p.dim() > 1]},
-            {"params": [p for p in self._parameters if p.dim() == 1], "weight_decay": 0.0},
-        ]
-        self._optimizer = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=config.train.weight_decay, fused=True
-        )
+        self._optimizer = _optimizer(network, config.train.weight_decay or 0.0)
         self._exchange = _Exchange(network, cluster) if cluster.size > 1 else None
         zeros = torch.zeros(3, device=self._device)
         self._tally = dict(zip(("loss", "skipped", "streak"), zeros.unbind(), strict=True))
@@ -52,7 +46,7 @@ class Updater:
         if self._exchange:
             self._exchange.average(loss)
         for group in self._optimizer.param_groups:
-            group["lr"] = lr
+            group["lr"] = lr * group["pace"]
         self._scaler.unscale_(self._optimizer)
         norm = nn.utils.clip_grad_norm_(self._parameters, self._settings.clip)
         bad = ~(norm + loss).isfinite()
@@ -139,6 +133,16 @@ class Updater:
         if "scaler" in tensors and (scaler := self._scaler.state_dict()):
             scale, growth = tensors["scaler"].tolist()
             self._scaler.load_state_dict(scaler | {"scale": scale, "_growth_tracker": int(growth)})
+
+
+def _optimizer(network: Network, weight_decay: float) -> torch.optim.Optimizer:
+    others = [p for name, p in network.named_parameters() if not name.startswith("tables.")]
+    groups: list[dict[str, Any]] = [
+        {"params": list(network.tables), "pace": 2.0},  # most rows are seldom updated
+        {"params": [p for p in others if p.dim() > 1], "pace": 1.0},
+        {"params": [p for p in others if p.dim() == 1], "pace": 1.0, "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=weight_decay, fused=True)
 
 
 def section(tensors: Tensors, name: str) -> Tensors:

@@ -8,6 +8,7 @@ import torch
 from seq2seq.batching.collate import Batch, collate_fn
 from seq2seq.batching.sampler import by_length
 from seq2seq.config import SearchConfig
+from seq2seq.errors import TrainingError
 from seq2seq.model.network import Network
 from seq2seq.search.beam import beam_search
 from seq2seq.search.constrained import Edges, Phrase, Placement, constrained_search
@@ -41,6 +42,8 @@ class Engine:
                 results = sample(steps, guard, settings, [[seed, *ids] for ids in group])
             else:
                 results = beam_search(steps, guard, settings)
+            if not all(results):
+                raise TrainingError("The model's output is not finite. Train with a lower train.lr.")
             found.update(zip(rows, results, strict=True))
         return [found[row] for row in range(len(sources))]
 
