@@ -190,7 +190,8 @@ def main() -> None:
     name = "plain path" if options.no_peer else peer.NAME
     machine = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     print(
-        f"\n{' '.join(benchmark.settings)} on {machine}, {threads} threads, torch {torch.__version__}\n"
+        f"\n{' '.join(benchmark.settings)} on {machine}, {threads} threads, "
+        f"torch {torch.__version__}\n"
     )
     print(table(name, rivals[-1], seeds, curve, rate, len(benchmark.sources)))
     lines = {"seq2seq": curve, name: rivals}

@@ -123,9 +123,7 @@ def main() -> None:
             s in t
             for s, t in zip(spans, translator.translate(marked, protect=protect), strict=True)
         )
-        print(
-            f"Spans put in place of a word that come through, protect={protect}: {intact} of {len(spans)}"
-        )
+        print(f"Inserted spans intact with protect={protect}: {intact} of {len(spans)}")
 
 
 if __name__ == "__main__":

@@ -30,9 +30,18 @@ TINY = [
 
 def network(n_words=20, seed=0, **changes):
     shape = {
-        **{"n_words": n_words, "n_outputs": n_words, "embedding_size": 8, "hidden_size": 12},
-        **{"encoder_size": 10, "encoder_layers": 1, "decoder_layers": 1, "attention": "dot"},
-        **{"heads": 1, "input_feeding": False, "tie": "all", "dropout": 0.0},
+        "n_words": n_words,
+        "n_outputs": n_words,
+        "embedding_size": 8,
+        "hidden_size": 12,
+        "encoder_size": 10,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "attention": "dot",
+        "heads": 1,
+        "input_feeding": False,
+        "tie": "all",
+        "dropout": 0.0,
     }
     torch.manual_seed(seed)
     built = Network(Architecture(**shape | changes))

@@ -10,7 +10,6 @@ from support import network, random_pairs
 from seq2seq import collate_fn
 from seq2seq.config import SearchConfig
 from seq2seq.search.beam import beam_search, top_k
-from seq2seq.search.constrained import Edges, constrained_search
 from seq2seq.search.sampling import sample
 from seq2seq.search.steps import Guard, has_loop, loop_closers
 from seq2seq.text.lang import EOS, PAD, SOS
@@ -117,16 +116,3 @@ def test_samples_follow_the_distribution_asked_for(changes):
     assert set(counts) <= set(tokens[:kept].tolist())
     for token, prob in zip(tokens[:kept].tolist(), probs[:kept] / probs[:kept].sum(), strict=True):
         assert counts[token] / 4000 == pytest.approx(float(prob), abs=0.03)
-
-
-def test_constrained_search_finds_the_best_output_that_holds_the_phrase():
-    model, loose = network(6), torch.zeros(6, dtype=torch.bool)
-    settings = SearchConfig(beam_size=200, n_best=50)
-    found = constrained_search(
-        *set_up([model], [SOURCE], 4), settings, [[[5, 3]]], Edges(loose, loose)
-    )
-    best, ((_, start, end),) = found[0]
-    assert best.tokens == next(
-        t for t in enumerate_all(model, 4) if (5, 3) in itertools.pairwise(t)
-    )
-    assert best.tokens[start:end] == [5, 3]

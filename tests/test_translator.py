@@ -103,7 +103,8 @@ def test_a_glossary_changes_only_sentences_with_its_terms(trained, translator):
         "Where is my scarf?",
     ]
     found = guided.translate(texts)
-    assert "souk" in found[0].split() and "Ferrari™" in found[1] and "auto" not in found[1]
+    assert found[0] == "Paul est allé au souk hier."
+    assert "Ferrari™ hier" in found[1] and not {"auto", "voiture", "rouge"} & set(found[1].split())
     assert found[2] == translator.translate(texts)[2]
     assert all("souk" in option.text for option in guided.n_best(texts[:1], 3)[0])
     with pytest.raises(Seq2SeqError, match="both as"):

@@ -13,6 +13,9 @@ class Memory(NamedTuple):
     values: Tensor  # [B, heads, S, any]
     padding: Tensor  # [B, S]
 
+    def select(self, sentences: Tensor) -> "Memory":
+        return Memory(*(field.index_select(0, sentences) for field in self))
+
 
 class Grid(NamedTuple):
     """Where R rows stand in a [B, width] grid, which tells each row's sentence.

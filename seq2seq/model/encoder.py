@@ -56,7 +56,9 @@ def run_padded(lstm: nn.Module, packed: PackedSequence, padding: Tensor) -> Tens
         zeros = direction[1].new_zeros(1, size, direction[1].size(1))
         with torch.autocast("cpu", enabled=False):  # many CPUs have no LSTM kernel below fp32
             padded, start = x.view(length, size, -1).float(), (zeros, zeros)
-            states, *_ = torch.lstm(padded, start, direction, True, 1, 0.0, lstm.training, False, False)
+            states, *_ = torch.lstm(
+                padded, start, direction, True, 1, 0.0, lstm.training, False, False
+            )
         halves.append(states.flatten(0, 1).index_select(0, slots))
     return torch.cat(halves, dim=1)
 

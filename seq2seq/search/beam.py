@@ -27,7 +27,7 @@ class _Rows(NamedTuple):
 
 
 def beam_search(steps: Steps, guard: Guard, settings: SearchConfig) -> list[list[Hypothesis]]:
-    """The finished hypotheses of each sentence, best first."""
+    """The `n_best` hypotheses of each sentence, best first."""
     beam, count = settings.beam_size, len(guard.limits)
     first = torch.arange(count, device=guard.limits.device)
     zeros = torch.zeros_like(first, dtype=torch.float32)
@@ -41,7 +41,7 @@ def beam_search(steps: Steps, guard: Guard, settings: SearchConfig) -> list[list
         _finish(live.where(live.tokens == EOS), finished, to_beat, settings)
         hopeful = _best_case(live, guard, settings) > to_beat[live.slots // beam]
         live = live.where(hopeful & (live.tokens != EOS))
-    return finished
+    return [hypotheses[: settings.n_best] for hypotheses in finished]
 
 
 def _expand(live: _Rows, log_probs: Tensor, count: int, settings: SearchConfig) -> _Rows:

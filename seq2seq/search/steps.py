@@ -54,7 +54,7 @@ class Guard:
             banned = closes & ~self.may_loop[sentences, None] & (tokens < log_probs.size(1))
             log_probs.scatter_(1, torch.where(banned, tokens, PAD), -torch.inf)
         at_limit = self.limits[sentences] <= history.size(1)
-        log_probs[at_limit] = -torch.inf
+        log_probs.index_fill_(0, at_limit.nonzero()[:, 0], -torch.inf)
         is_empty = (history == self.blank).all(dim=1)
         log_probs[:, EOS] = ending.masked_fill_(is_empty & ~at_limit, -torch.inf)
 

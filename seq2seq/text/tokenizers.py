@@ -26,10 +26,6 @@ class Tokenizer:
     def surface(self, token: str) -> str:
         return self.texts([token])[0]
 
-    def spellings(self, phrase: str) -> list[list[str]]:
-        """The ways to write `phrase` in mid-sentence: after a space, or attached."""
-        return [self.split(phrase)]
-
     def inventory(self) -> list[str]:
         """Tokens that a vocabulary needs even where its corpus lacks them."""
         return []
@@ -46,9 +42,6 @@ class CharTokenizer(Tokenizer):
 
     def join(self, tokens: Sequence[str]) -> str:
         return "".join(tokens)
-
-    def spellings(self, phrase: str) -> list[list[str]]:
-        return [list(f" {phrase}"), list(phrase)]
 
 
 class WordTokenizer(Tokenizer):
@@ -131,16 +124,12 @@ class SubwordTokenizer(Tokenizer):
         return pieces
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
-        utf8 = codecs.getincrementaldecoder("utf-8")("replace")
-        texts = [
-            utf8.decode(bytes([self._BYTES[token]]) if token in self._BYTES else token.encode())
-            for token in tokens
-        ]
+        texts = tokens
+        if not self._BYTES.keys().isdisjoint(tokens):
+            utf8 = codecs.getincrementaldecoder("utf-8")("replace")
+            parts = [bytes([self._BYTES[t]]) if t in self._BYTES else t.encode() for t in tokens]
+            texts = [utf8.decode(part) for part in parts]
         return [text.replace(self._SPACE, " ").replace(self._ESCAPE, self._SPACE) for text in texts]
-
-    def spellings(self, phrase: str) -> list[list[str]]:
-        # No piece holds a line feed, so what follows one is cut as an attached word would be.
-        return [self.split(phrase), self.split(f"\n{phrase}")[2:]]
 
     def inventory(self) -> list[str]:
         pieces = range(self._processor.get_piece_size())

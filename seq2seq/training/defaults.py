@@ -22,12 +22,13 @@ _SHAPE_KEYS = ("embedding_size", "hidden_size", "encoder_size", "encoder_layers"
 # Each shape, after the tokens of training and the tokens of corpus that it takes to pay off.
 _SHAPES = [
     (0, 0, (128, 128, 128, 1, 1)),
-    (3e6, 1e5, (128, 128, 192, 1, 1)),
-    (1e7, 3e5, (192, 256, 256, 1, 1)),
+    (1e6, 1e5, (128, 128, 192, 1, 1)),
+    (2.5e6, 2.5e5, (128, 192, 256, 1, 1)),
+    (1.5e7, 1e6, (192, 256, 384, 1, 1)),
     (6e7, 1.5e6, (256, 512, 512, 2, 1)),
     (6e8, 2e7, (512, 1024, 1024, 2, 2)),
 ]
-_CORE_RATE, _GPU_RATE = 1e10, 2e12  # weights times tokens, trained in a second
+_CORE_RATE, _GPU_RATE = 5.5e9, 2e12  # weights times tokens, trained in a second
 _MOST_EPOCHS = 150  # past this, more time is better not spent
 _VALIDATION_COST = 60  # tokens of training for each token of dev text validated
 
@@ -112,7 +113,7 @@ def _optimisation(config: Config, tokens: float, epochs: float) -> dict[str, Any
     train = config.train
     batch = (train.batch_tokens or 1) * train.accumulate
     steps, width = tokens / batch, max(config.model.hidden_size or 0, 128)
-    lr = 0.007 * (128 / width) ** 0.5 * _within(0.8, (batch / 1000) ** 0.25, 1.5)
+    lr = 0.0062 * (128 / width) ** 0.5 * _within(0.8, (batch / 1000) ** 0.25, 1.5)
     # Decay is set so that the weights forget about four times over, however short the run.
     decay = 0.1 if train.init_from else _within(0.1, 4 / (lr * steps), 0.35)
     return {

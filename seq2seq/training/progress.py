@@ -28,7 +28,7 @@ class Progress:
     seconds: float = 0.0
     validation_seconds: float = 0.0
     saving_seconds: float = 0.0
-    last_validation_seconds: float = 0.0
+    longest_validation: float = 0.0  # seconds
     logged_tokens: int = 0  # as of the last line in metrics.jsonl
     logged_seconds: float = 0.0
     metrics_size: int = 0  # bytes
@@ -48,7 +48,7 @@ class Progress:
     def record(self, score: DevScore) -> bool:
         """Take note of a validation, and tell whether it is the best so far."""
         self.validation_seconds += score.seconds
-        self.last_validation_seconds = score.seconds
+        self.longest_validation = max(self.longest_validation, score.seconds)
         self.stale += 1
         if not math.isfinite(score.loss):
             return False
@@ -74,7 +74,7 @@ class Schedule:
 
     def spent(self, progress: Progress) -> float:
         """The share of the budget that is gone. Time is set aside for the last validation."""
-        seconds = progress.seconds + progress.last_validation_seconds
+        seconds = progress.seconds + progress.longest_validation
         limits = zip((seconds / 60, progress.epochs, progress.step), self.budget, strict=False)
         return min(1.0, max(used / limit for used, limit in limits if limit))
 

@@ -1,7 +1,6 @@
 """Ids to ids: batching sentences, running a search on the device, and restoring their order."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import torch
 
@@ -11,12 +10,10 @@ from seq2seq.config import SearchConfig
 from seq2seq.errors import TrainingError
 from seq2seq.model.network import Network
 from seq2seq.search.beam import beam_search
-from seq2seq.search.constrained import Edges, Phrase, Placement, constrained_search
 from seq2seq.search.sampling import sample
 from seq2seq.search.steps import Guard, Hypothesis, has_loop
-from seq2seq.text.lang import EOS, PAD, UNK, Lang
+from seq2seq.text.lang import EOS, PAD, Lang
 from seq2seq.translation.ensemble import Ensemble, Forced, force
-from seq2seq.translation.protection import is_word_part
 
 Ids = list[int]
 
@@ -34,27 +31,18 @@ class Engine:
         self, sources: list[Ids], settings: SearchConfig, seed: int
     ) -> list[list[Hypothesis]]:
         found: dict[int, list[Hypothesis]] = {}
-        width = max(settings.n_best if settings.sample else settings.beam_size, 5)
-        for rows, batch in self._batches([(ids, [EOS]) for ids in sources], 20_000 // width):
+        width = max(settings.n_best if settings.sample else settings.beam_size, 2)
+        for rows, batch in self._batches([(ids, [EOS]) for ids in sources], 32_000 // width):
             group = [sources[row] for row in rows]
             steps, guard = Ensemble(self._networks, batch), self._guard(group, settings)
             if settings.sample:
                 results = sample(steps, guard, settings, [[seed, *ids] for ids in group])
             else:
                 results = beam_search(steps, guard, settings)
-            if not all(results):
-                raise TrainingError("The model's output is not finite. Train with a lower train.lr.")
             found.update(zip(rows, results, strict=True))
+        if not all(found.values()):
+            raise TrainingError("The model's output is not finite. Train with a lower train.lr.")
         return [found[row] for row in range(len(sources))]
-
-    @torch.inference_mode()
-    def search_with(
-        self, source: Ids, phrases: list[Phrase], settings: SearchConfig
-    ) -> list[tuple[Hypothesis, tuple[Placement, ...]]]:
-        steps = Ensemble(self._networks, collate_fn([(source, [EOS])]).to(self._device))
-        guard = self._guard([source], settings)
-        guard.limits += sum(max(map(len, phrase)) for phrase in phrases)
-        return constrained_search(steps, guard, settings, phrases, self._edges)
 
     @torch.inference_mode()
     def force(self, pairs: list[tuple[Ids, Ids]]) -> list[Forced]:
@@ -83,10 +71,3 @@ class Engine:
         return Guard(
             torch.tensor(limits, device=device), torch.tensor(loops, device=device), repeats, blank
         )
-
-    @cached_property
-    def _edges(self) -> Edges:
-        texts = [" "] * (UNK + 1) + list(map(self._lang.tokenizer.surface, self._lang.word2int))
-        opens = [is_word_part(text[:1]) for text in texts]
-        closes = [is_word_part(text[-1:]) for text in texts]
-        return Edges(torch.tensor(opens, device="cpu"), torch.tensor(closes, device="cpu"))

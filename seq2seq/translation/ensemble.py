@@ -7,30 +7,46 @@ import torch
 from torch import Tensor
 
 from seq2seq.batching.collate import Batch
-from seq2seq.model.attention import Grid
+from seq2seq.model.attention import Grid, Memory
 from seq2seq.model.decoder import DecoderState
 from seq2seq.model.network import Network
 from seq2seq.text.lang import UNK
+
+
+class _State(NamedTuple):
+    decoders: list[DecoderState]  # one for each network
+    memories: list[Memory | None]
+    sentences: Tensor  # those that the memories still hold
 
 
 class Ensemble:
     """The `Steps` of a batch, in its sorted order. Several networks' probabilities are averaged."""
 
     def __init__(self, networks: list[Network], batch: Batch) -> None:
-        self._networks = networks
-        self._encoded = [network.encode(batch) for network in networks]
+        self._networks, self._batch = networks, batch
 
-    def start(self) -> list[DecoderState]:
-        return [state for _, state in self._encoded]
+    def start(self) -> _State:
+        memories, decoders = zip(*(n.encode(self._batch) for n in self._networks), strict=True)
+        source = self._batch.source
+        return _State(
+            list(decoders), list(memories), torch.arange(len(source), device=source.device)
+        )
 
     def step(
-        self, state: list[DecoderState], parents: Tensor, tokens: Tensor, slots: Tensor, width: int
-    ) -> tuple[Tensor, list[DecoderState]]:
+        self, state: _State, parents: Tensor, tokens: Tensor, slots: Tensor, width: int
+    ) -> tuple[Tensor, _State]:
+        decoders, memories, sentences = state
+        live = (slots // width).unique_consecutive()
+        if len(live) < 0.7 * len(sentences):  # enough have finished to be worth a copy
+            rows, sentences = torch.searchsorted(sentences, live), live
+            memories = [memory and memory.select(rows) for memory in memories]
+        grid = Grid(torch.searchsorted(sentences, slots // width) * width + slots % width, width)
         results = [
-            network.step(tokens, own.select(parents), memory, Grid(slots, width))
-            for network, own, (memory, _) in zip(self._networks, state, self._encoded, strict=True)
+            network.step(tokens, decoder.select(parents), memory, grid)
+            for network, decoder, memory in zip(self._networks, decoders, memories, strict=True)
         ]
-        return _average([log_probs for log_probs, _ in results]), [own for _, own in results]
+        log_probs, decoders = map(list, zip(*results, strict=True))
+        return _average(log_probs), _State(decoders, memories, sentences)
 
 
 class Forced(NamedTuple):

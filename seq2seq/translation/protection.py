@@ -1,7 +1,6 @@
 """Finding what must reach the translation as it is: glossary terms, numbers, links and the like."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,9 +12,9 @@ from seq2seq.text.languages import UNSPACED
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 
-_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"  # of a word, in a script that has spaces
-_WORD_PART = regex.compile(_PART, regex.V1)
-_UNIT = regex.compile(rf"{_PART}+|\X", regex.V1)
+WORD_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"  # of a word, in a script that has spaces
+_IS_PART = regex.compile(WORD_PART, regex.V1)
+_UNIT = regex.compile(rf"{WORD_PART}+|\X", regex.V1)
 _PATTERNS = regex.compile(
     rf"""
     (?P<name>
@@ -44,23 +43,7 @@ class Span(NamedTuple):
 
 
 def is_word_part(character: str) -> bool:
-    return bool(_WORD_PART.fullmatch(character))
-
-
-def holds(translation: str, spans: list[Span]) -> bool:
-    """Whether every span's output is in `translation`, whole, as often as it is required."""
-    wanted = Counter((span.output, span.kind) for span in spans)
-    return all(len(_pattern(*key).findall(translation)) >= n for key, n in wanted.items())
-
-
-def _pattern(text: str, kind: str) -> regex.Pattern[str]:
-    if kind == "number":
-        return regex.compile(rf"(?<!\d[.,]?){regex.escape(text)}(?![.,]?\d)")
-    before, after = (is_word_part(text[end]) for end in (0, -1))
-    body = regex.escape(text)
-    if kind == "term":  # it may open the sentence
-        body = f"(?:{body}|^{regex.escape(text[0].upper() + text[1:])})"
-    return regex.compile(f"(?<!{_PART})" * before + body + f"(?!{_PART})" * after, regex.V1)
+    return bool(_IS_PART.fullmatch(character))
 
 
 class Terms:
@@ -74,8 +57,8 @@ class Terms:
         )
         self._outputs: dict[tuple[str, ...], str] = {}
         for source, target in pairs:
-            units, target = _units(normalize(source)), normalize(target)
-            key = tuple(unit[0].casefold() for unit in units)
+            words, target = units(normalize(source)), normalize(target)
+            key = tuple(unit[0].casefold() for unit in words)
             if not key or not target:
                 raise DataError(f"The glossary entry {source!r}: {target!r} has an empty side.")
             if self._outputs.setdefault(key, target) != target:
@@ -86,17 +69,18 @@ class Terms:
         self._sizes = sorted(set(map(len, self._outputs)), reverse=True)
 
     def find(self, text: str) -> list[Span]:
-        units = _units(text) if self._outputs else []
-        keys = tuple(unit[0].casefold() for unit in units)
+        words = units(text)
+        keys = tuple(word[0].casefold() for word in words)
         return [
-            Span(units[at].start(), units[at + size - 1].end(), "term", output)
+            Span(words[at].start(), words[at + size - 1].end(), "term", output)
             for size in self._sizes
-            for at in range(len(units) - size + 1)
+            for at in range(len(words) - size + 1)
             if (output := self._outputs.get(keys[at : at + size]))
         ]
 
 
-def _units(text: str) -> list[regex.Match[str]]:
+def units(text: str) -> list[regex.Match[str]]:
+    """Runs of letters and digits, and each other character but the space."""
     return [unit for unit in _UNIT.finditer(text) if unit[0] != " "]
 
 
@@ -136,7 +120,7 @@ class Protector:
         spans: list[Span] = []
         if self._alphabet.issuperset(text):
             return spans
-        for unit in filter(lambda unit: any(map(self._is_unseen, unit[0])), _units(text)):
+        for unit in filter(lambda unit: any(map(self._is_unseen, unit[0])), units(text)):
             start, kind = unit.start(), "mark" if _MARK.fullmatch(unit[0]) else "name"
             if spans and spans[-1].kind == kind and not text[spans[-1].end : start].strip():
                 start = spans.pop().start

@@ -1,12 +1,12 @@
 """From a search's tokens to text, and from attention to word alignments."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from seq2seq.search.constrained import Placement
+from seq2seq.search.steps import Hypothesis
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.sentences import WORD, join_parts
+from seq2seq.translation.placing import Slot, place
 
 
 @dataclass(frozen=True)
@@ -41,29 +41,28 @@ def as_record(source: str, translations: list[Translation]) -> dict[str, Any]:
 class Draft:
     """A segment's translation, still as tokens."""
 
-    source: list[int]  # with EOS
-    source_tokens: list[str]  # without, and with unknown words as they were written
-    tokens: list[int]  # without EOS
-    log_prob: float
-    placed: Sequence[Placement] = ()
-    attention: list[list[float]] = field(default_factory=list)  # [tokens, source_tokens]
+    source: list[str]  # tokens, with unknown words as they were written
+    slots: list[Slot]
+    found: Hypothesis
+    attention: list[list[float]] = field(default_factory=list)  # [found.tokens, source]
 
-    def texts(self, lang: Lang, outputs: list[str]) -> list[str]:
-        """The text that each token adds, with `outputs` in their places and UNK replaced."""
-        words = lang.words(self.tokens)
+    def target_texts(self, lang: Lang) -> list[str]:
+        """The text that each token adds, with UNK replaced and the spans in their places."""
+        words = lang.words(self.found.tokens)
         for n, row in enumerate(self.attention):
-            if self.tokens[n] == UNK and row:
-                words[n] = _attended_word(row, self.source_tokens)
+            if self.found.tokens[n] == UNK and row:
+                words[n] = _attended_word(row, self.source)
         texts = lang.tokenizer.texts(words)
-        for phrase, start, end in self.placed:
-            overwrite(texts, start, end, outputs[phrase])
+        return place(texts, self.attention, self.slots, len(self.source)) if self.slots else texts
+
+    def source_texts(self, lang: Lang) -> list[str]:
+        """The same for the source, with the spans back in place of their stand-ins."""
+        texts = lang.tokenizer.texts(self.source)
+        for span, shown, tokens in self.slots:
+            if span.kind != "term" and tokens and tokens.stop <= len(texts):
+                whole = "".join(texts[tokens.start : tokens.stop]).replace(shown, span.output, 1)
+                texts[tokens.start : tokens.stop] = [whole] + [""] * (len(tokens) - 1)
         return texts
-
-
-def overwrite(texts: list[str], start: int, end: int, text: str) -> None:
-    """Make the tokens from `start` up to `end` spell `text`, keeping any space before them."""
-    space = " " * "".join(texts[start:end]).startswith(" ")
-    texts[start:end] = [space + text] + [""] * (end - start - 1)
 
 
 def _attended_word(weights: list[float], words: list[str]) -> str:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from itertools import cycle
 
-from seq2seq.search.constrained import Phrase
 from seq2seq.text.normalization import normalize
 from seq2seq.text.sentences import split_to_fit
 from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.translation.placing import Slot
 from seq2seq.translation.protection import Protector, Span, Terms, detach_symbols
-from seq2seq.translation.rendering import overwrite
 
+_READABLE_DIGITS = 4
 _SPARE_STAND_INS = ["2", "3", "4", "5", "6", "7"]
 
 
@@ -73,45 +73,31 @@ class Segmenter:
         before, core, after = detach_symbols(text, self._protector.find(text, terms, protect))
         return Segment(core, self._protector.find(core, terms, protect), before, after)
 
-    def constrain(self, segment: Segment) -> tuple[str, list[Phrase]]:
-        """The source with stand-ins, and the phrase that the output must hold for each span.
+    def present(self, segment: Segment) -> tuple[list[str], list[Slot]]:
+        """The tokens that the model is to read, and where the spans stand among them.
 
-        A stand-in is a word that the model copies by habit, so it lands in the right place. A
-        glossary term needs none: the model sees both sides of it, and makes the rest agree.
+        What it could not read is stood in for by a word that it copies by habit.
         """
-        inputs = self._inputs(segment)
-        outputs = [
-            span.output if span.kind == "term" else stand_in
-            for span, stand_in in zip(segment.spans, inputs, strict=True)
-        ]
-        return segment.substituted(inputs), list(map(self._spellings, outputs))
-
-    def source_texts(self, segment: Segment, tokens: list[str], constrained: bool) -> list[str]:
-        """The text of each source token, with the spans back in place of their stand-ins."""
-        vocabulary = self._vocabulary
-        texts = vocabulary.lang.tokenizer.texts(tokens)
-        inputs = self._inputs(segment) if constrained else []
-        for n, span in enumerate(segment.spans if constrained else []):
-            if span.kind != "term":
-                start = Segment(segment.text[: span.start], segment.spans[:n]).substituted(
-                    inputs[:n]
-                )
-                first, end = (
-                    len(vocabulary.tokens(start)),
-                    len(vocabulary.tokens(start + inputs[n])),
-                )
-                if first < end <= len(texts):
-                    overwrite(texts, first, end, span.output)
-        return texts
-
-    def _inputs(self, segment: Segment) -> list[str]:
-        supply = {kind: cycle(words) for kind, words in self._stand_ins.items()}
-        return [
-            segment.text[span.start : span.end] if span.kind == "term" else next(supply[span.kind])
+        tokens, text = self._vocabulary.tokens, segment.text
+        if not segment.spans:
+            return tokens(text), []
+        supply = {
+            kind: cycle([word for word in words if word not in text] or words)
+            for kind, words in self._stand_ins.items()
+        }
+        shown = [
+            text[span.start : span.end] if self._is_readable(span) else next(supply[span.kind])
             for span in segment.spans
         ]
+        slots = []
+        for n, span in enumerate(segment.spans):
+            before = Segment(text[: span.start], segment.spans[:n]).substituted(shown[:n])
+            end = len(tokens(before + shown[n]))
+            slots.append(
+                Slot(span, shown[n], range(min(len(tokens(before)), max(end - 1, 0)), end))
+            )
+        return tokens(segment.substituted(shown)), slots
 
-    def _spellings(self, phrase: str) -> Phrase:
-        lang = self._vocabulary.lang
-        phrase = normalize(phrase, self._vocabulary.form) or phrase
-        return [lang.ids(tokens) for tokens in lang.tokenizer.spellings(phrase) if tokens]
+    def _is_readable(self, span: Span) -> bool:
+        is_short = span.kind == "number" and len(span.output) <= _READABLE_DIGITS
+        return span.kind == "term" or (is_short and self._vocabulary.form != "ascii")
