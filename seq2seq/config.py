@@ -51,7 +51,9 @@ class DataConfig:
     test: Any = None
     extra: list[Any] = field(default_factory=list)
     weights: list[float] | None = _checked(
-        None, "numbers above 0, up to 1000", lambda weights: all(0 < w <= 1000 for w in weights)
+        None,
+        "numbers above 0, up to 1000",
+        lambda weights: all(isinstance(w, int | float) and 0 < w <= 1000 for w in weights),
     )
     source: str | None = _language()
     target: str | None = _language()

@@ -1,6 +1,7 @@
 """The run folder: where things are in it, who may write to it, and which run is the newest."""
 
-import os
+import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -128,9 +129,16 @@ def _stored(config: Config) -> dict[str, Any]:
     return {key: value for key, value in asdict(config).items() if key != "run"}
 
 
+class _Loader(yaml.SafeLoader):
+    """Reads `3e-3` as a number, as Hydra does."""
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+[eE][-+]?\d+$"), None)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        settings = yaml.safe_load(path.read_bytes())
+        settings = yaml.load(path.read_bytes(), _Loader)
     except (OSError, yaml.YAMLError) as error:
         raise ConfigError(f"Cannot read the settings in {path}: {error}") from error
     if not isinstance(settings, dict):
@@ -139,8 +147,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def new_folder(prefix: str = "") -> Path:
-    name = f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}"
-    return ROOT / (f"{name}_{os.getpid()}_{datetime.now():%f}" if (ROOT / name).exists() else name)
+    """The random part keeps apart runs that start in the same second."""
+    return ROOT / f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
 
 
 def runs_in(folder: Path) -> list[Run]:

@@ -19,6 +19,17 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SEQ2SEQ_CACHE") or platformdirs.user_cache_dir("seq2seq"))
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """`path` with `~` filled in. Unlike pathlib's, this leaves a name such as `~notes` alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def shipped(name: str) -> Path:
+    """`configs` or `data`: inside the package once it is installed, and beside it in a clone."""
+    package = Path(__file__).resolve().parent
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Report a failure to write `path` as an error that the user can fix."""

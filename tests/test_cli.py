@@ -50,11 +50,20 @@ def test_a_bad_setting_fails_before_any_work(cli, word, message):
 
 @pytest.mark.parametrize(
     "name",
-    ["données (1).tsv", "e=1.tsv", 'l\'eau, "x".tsv', "[a].tsv", "${x}\\.tsv", "~/a.tsv", "12"],
+    [
+        "données (1).tsv",
+        "e=1.tsv",
+        'l\'eau, "x".tsv',
+        "[a].tsv",
+        "${x}\\.tsv",
+        "~/a.tsv",
+        "12",
+        "~x",
+    ],
 )
 def test_paths_work_as_typed(cli, name, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    write_tsv(Path(name).expanduser(), SAMPLE[:60])
+    write_tsv(name.removeprefix("~/"), SAMPLE[:60])
     assert json.loads(cli("prepare", f"data.train={name}", "format=json").out)["read"] == 60
 
 
@@ -69,6 +78,8 @@ def test_a_users_own_experiment_and_its_typos(cli):
     Path("mine/experiment").mkdir(parents=True)
     Path("mine/experiment/a.yaml").write_text("# @package _global_\nmax_length: 17\n")
     Path("mine/experiment/b.yaml").write_text("# @package _global_\ntrain: {learning_rate: 1}\n")
+    Path("mine.yaml").write_text("train:\n  lr: 3e-3\n")
+    assert "lr: 0.003" in cli("train", "--config", "mine.yaml", "--cfg", "job").out
     assert "max_length=17" in cli("prepare", "--config-dir", "mine", "experiment=a").out
     assert (
         "no setting train.learning_rate"

@@ -165,3 +165,23 @@ def test_prepare_reports_without_torch():
 def test_the_sample_never_changes_because_runs_on_it_must_resume():
     checksum = hashlib.sha256((ROOT / "data/sample.tsv").read_bytes()).hexdigest()
     assert checksum == "5d28254b41eef1398e4d8d652083c6d5b74e6e14053f545c8ef9fdf8feee59db"
+
+
+def test_a_named_set_asked_for_backwards_leaves_the_users_files_as_given():
+    write_tsv("t.fr", [("Bonjour.",)])
+    write_tsv("t.en", [("Hello.",)])
+    data = prepare("data.source=fr", "data.target=en", "data.test=[t.fr,t.en]")
+    assert store.read_split(data.folder, "test") == [("Bonjour.", "Hello.")]
+    assert data.vocabulary.source == "fr" and data.dev[0][::-1] in SAMPLE
+
+
+def test_a_folders_dev_and_test_files_are_used_as_such():
+    Path("corpus/training_data").mkdir(parents=True)
+    for name, pairs in {
+        "train": SAMPLE[:50],
+        "valid": SAMPLE[50:53],
+        "test": SAMPLE[53:57],
+    }.items():
+        write_tsv(f"corpus/training_data/{name}.tsv", pairs)
+    data = prepare("data.train=corpus")
+    assert (training_text(data), data.dev) == (SAMPLE[:50], SAMPLE[50:53])

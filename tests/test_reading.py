@@ -143,6 +143,10 @@ def test_a_guessed_encoding_is_announced_and_can_be_overridden(caplog):
     ("name", "content", "mentions"),
     [
         ("a.tsv", "é\tà\nü\tç\n".encode() + b"caf\xe9\tx\n", "line 3 is not valid utf-8"),
+        ("a.tsv", b"caf\xe9\tx\n" + b"a\tb\n" * 70_000 + "é\tà\n".encode(), "line 70002"),
+        ("a.tsv", b"a\tb\tCC-BY\n" * 5 + b"c\td\te\tCC-BY\n", "line 6 has 4 columns"),
+        ("a.tsv", b"a\tb\tCC-BY\n" * 5 + b"c\tCC-BY\n", "line 6 has 2 columns"),
+        ("a.csv", b'en,fr\n"a,b\nc,d\ne",f\n', "line 2 .* on to line 4"),
         ("a.tsv", b"a\tb\nc\td\ne\tf\tg\nh\ti\n", "line 3 has 3 columns"),
         ("a.csv", b'en,fr\na,b\n"c,d\ne,f\n', "line 3 has a quotation mark"),
         ("a.tsv", b"one\tun\teins\ntwo\tdeux\tzwei\n", r"data.columns=\[1,2\]"),

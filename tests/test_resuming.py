@@ -225,3 +225,11 @@ def test_real_kills_at_random_moments_change_nothing():
     script = [sys.executable, ROOT / "scripts/kill_and_resume.py", "--kills", "3"]
     done = subprocess.run(script, capture_output=True, text=True)
     assert done.stdout.count("identical") == 3, done.stdout + done.stderr
+
+
+def test_a_run_may_live_in_its_corpus_folder_and_a_spent_budget_is_refused(monkeypatch, cli):
+    write_tsv("a.tsv", SAMPLE[:200])
+    crashed(monkeypatch, 3, *SMALL, "data.train=.", "train.max_steps=5", "run=r")
+    Path("notes.txt").write_text("To do\n")
+    assert "A budget is the total" in cli("train", "run=r", "train.max_steps=2", code=2).err
+    assert "Resuming at step 3" in cli("train", "run=r").err

@@ -62,6 +62,7 @@ def test_health_and_documentation(port):
         (b'{"texts": ["a"], "n_best": NaN}', 422),
         ({"texts": ["a"] * 65}, 413),
         ({"texts": ["a" * 10001]}, 413),
+        ({"texts": ["a" * 1001], "alignments": True}, 413),
         (b" " * 130_000, 413),
         ({"texts": []}, 200),
         ({"texts": ["", "\0", "🦊\n<b>"], "n_best": 2, "alignments": True}, 200),

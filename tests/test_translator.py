@@ -4,12 +4,14 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SAMPLE, write_tsv
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator
+from seq2seq.model.network import Network
 
 SOURCES = [source for source, _ in SAMPLE[:40]]
 SPANS = [
@@ -151,3 +153,15 @@ def test_mistakes_in_python_get_our_errors(translator):
     ]:
         with pytest.raises(Seq2SeqError, match=message):
             call()
+
+
+def test_translating_goes_on_in_smaller_batches_when_memory_runs_out(translator, monkeypatch):
+    expected, encode = translator.translate(SOURCES), Network.encode
+
+    def cramped(network, batch):
+        if len(batch.source) > 7:
+            raise torch.OutOfMemoryError
+        return encode(network, batch)
+
+    monkeypatch.setattr(Network, "encode", cramped)
+    assert translator.translate(SOURCES) == expected

@@ -10,6 +10,7 @@ from typing import Any
 from seq2seq.config import PATH_KEYS, flatten
 from seq2seq.errors import ConfigError
 from seq2seq.runs import read_yaml
+from seq2seq.storage import expanded
 
 GROUPS = ("data", "tokenizer", "normalize", "model", "experiment")
 _LISTS = ("data.extra", "evaluate.references")
@@ -37,19 +38,17 @@ def parse(words: list[str], takes_paths: bool = False) -> Arguments:
             options[_OPTIONS[key]] = value if equals else next(rest, "")
         elif word in ("-m", "--multirun"):
             continue
-        elif takes_paths and (not equals or os.path.exists(word)) and not word.startswith("-"):  # noqa: PTH110
-            arguments.paths.append(Path(word).expanduser())
+        elif takes_paths and (not equals or _exists(word)) and not word.startswith("-"):
+            arguments.paths.append(expanded(word))
         elif not equals or word.startswith("-"):
             raise ConfigError(f"{word!r} is not a setting. Write key=value, or see --help.")
         else:
             arguments.overrides.append(override(key, value, arguments.multirun))
     if "config" in options:
-        stored = _from_file(
-            Path(options["config"]).expanduser(), set(map(key_of, arguments.overrides))
-        )
+        stored = _from_file(expanded(options["config"]), set(map(key_of, arguments.overrides)))
         arguments.overrides[:0] = stored
     if "config_dir" in options:
-        arguments.config_dir = str(Path(options["config_dir"]).expanduser().absolute())
+        arguments.config_dir = str(expanded(options["config_dir"]).absolute())
     arguments.show_config = "cfg" in options
     return arguments
 
@@ -107,7 +106,7 @@ def _items(text: str) -> list[str]:
 
 
 def _exists(typed: str) -> bool:
-    return os.path.exists(os.path.expanduser(typed))  # noqa: PTH110, PTH111 - these never raise
+    return os.path.exists(expanded(typed))  # noqa: PTH110 - pathlib's may raise
 
 
 def literal(value: Any) -> str:

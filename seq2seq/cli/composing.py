@@ -1,14 +1,12 @@
 """Hydra composes the configs, and the result becomes typed settings, once."""
 
 import difflib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from hydra import compose, initialize_config_module
+from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.singleton import Singleton
 from hydra.errors import HydraException
@@ -18,8 +16,9 @@ from omegaconf.errors import OmegaConfBaseException
 from seq2seq.cli.arguments import GROUPS, key_of, literal
 from seq2seq.config import PATH_KEYS, Config, Request, flatten, unknown_key, updated
 from seq2seq.errors import ConfigError
+from seq2seq.storage import expanded, shipped
 
-CONFIG_MODULE = "seq2seq.configs"
+CONFIGS = shipped("configs")
 _DEFAULTS = flatten(Config())
 
 
@@ -64,8 +63,8 @@ def _full_path(key: str, value: Any) -> Any:
         return [_full_path(key, item) for item in value]
     if value is None:
         return None
-    path = os.path.expanduser(str(value))  # noqa: PTH111 - leaves an unknown ~name as it is
-    return str(Path(path).absolute()) if key.startswith(("data.", "train.")) else path
+    path = expanded(str(value))
+    return str(path.absolute() if key.startswith(("data.", "train.")) else path)
 
 
 def search_path(config_dir: str | None) -> list[str]:
@@ -83,7 +82,7 @@ def check_keys(overrides: list[str], config_dir: str | None) -> None:
 
 
 def _check_choice(group: str, choice: str, config_dir: str | None) -> None:
-    folders = [Path(str(files(CONFIG_MODULE))), *([Path(config_dir)] if config_dir else [])]
+    folders = [CONFIGS, *([Path(config_dir)] if config_dir else [])]
     known = sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
     is_sweep = "(" in choice or ")" in choice  # choice(a,b) or glob(*)
     if choice not in known and not is_sweep and (group, choice) != ("experiment", "null"):
@@ -113,7 +112,7 @@ def _own_hydra() -> Iterator[None]:
     before = dict(Singleton._instances)
     Singleton._instances.pop(GlobalHydra, None)
     try:
-        with initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
             yield
     finally:
         Singleton._instances.pop(GlobalHydra, None)

@@ -7,9 +7,9 @@ from typing import Any
 
 from seq2seq.cli.loading import chosen_paths, load_translator, run_at, search_settings
 from seq2seq.cli.streams import output_to
-from seq2seq.config import Request, updated
+from seq2seq.config import DataConfig, Request, updated
 from seq2seq.corpus.reading import read_lines
-from seq2seq.errors import ConfigError, DataError
+from seq2seq.errors import ConfigError, DataError, StorageError
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
@@ -33,6 +33,8 @@ def _of_model(request: Request) -> dict[str, Any]:
     settings = (
         updated(run.config().evaluate, request.given_in("evaluate")) if run else config.evaluate
     )
+    if run and config.data.test:
+        _read_as_trained(request, run.config().data)
     if not (config.data.source or config.data.target):
         sides = [translator.source, translator.target]
         config.data.source, config.data.target = sides[::-1] if config.data.reverse else sides
@@ -43,10 +45,32 @@ def _of_model(request: Request) -> dict[str, Any]:
     folder = run.path / "evaluations" if run else Path("evaluations")
     path = config.output or str(folder / f"{Path(test.name).name}.translations")
     tests = config.data.test if isinstance(config.data.test, list) else [config.data.test]
-    with output_to(path, [*tests, *config.evaluate.references, config.glossary]) as output:
-        output.writelines(f"{line}\n" for line in translations)
+    try:
+        with output_to(path, [*tests, *config.evaluate.references, config.glossary]) as output:
+            output.writelines(f"{line}\n" for line in translations)
+    except StorageError as error:
+        if config.output:
+            raise
+        log.warning(f"{error} To save the translations elsewhere, set output=.")
+        return scores
     log.info(f"The translations are in {path}")
     return scores | {"translations": path}
+
+
+def _read_as_trained(request: Request, trained: DataConfig) -> None:
+    """Read a file that the run was trained with as it was read then."""
+    config = request.config
+    if config.data.test in (trained.train, trained.dev, trained.test):
+        layout = ("source", "target", "reverse", "columns", "encoding")
+        given = request.given_in("data")
+        config.data = updated(
+            config.data, {k: getattr(trained, k) for k in layout if k not in given}
+        )
+    elif trained.reverse and "data.reverse" not in request.given:
+        log.warning(
+            "This run was trained with data.reverse=true. If data.test is laid out like its "
+            "training data, and names no languages, give data.reverse=true here too."
+        )
 
 
 def _of_file(request: Request) -> dict[str, Any]:

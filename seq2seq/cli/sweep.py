@@ -31,8 +31,12 @@ def run(arguments: Arguments) -> None:
     # Hydra's entry point takes its words from sys.argv, and hides errors unless told not to.
     sys.argv = ["seq2seq", "--multirun", *own, *swept]
     os.environ["HYDRA_FULL_ERROR"] = "1"
-    with composing.as_config_errors():
-        hydra.main(f"pkg://{composing.CONFIG_MODULE}", "config", version_base="1.3")(train_one)()
+    try:
+        with composing.as_config_errors():
+            hydra.main(str(composing.CONFIGS), "config", version_base="1.3")(train_one)()
+    except KeyboardInterrupt:
+        log.info(f"To go on with the whole sweep, repeat the command with run={folder}")
+        raise
     if finished := runs.runs_in(folder):
         print(comparison.as_text(comparison.compare(finished[::-1], test=False)))
         log.info(f"For test scores and significance: seq2seq compare {folder}")

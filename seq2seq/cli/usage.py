@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import asdict
-from importlib.resources import files
 from typing import NamedTuple
 
 from seq2seq.config import Config
+from seq2seq.storage import shipped
 
 
 class Command(NamedTuple):
@@ -86,7 +86,7 @@ def overview() -> str:
 def of(name: str) -> str:
     from seq2seq.cli.arguments import GROUPS
 
-    command, configs = COMMANDS[name], files("seq2seq.configs")
+    command, configs = COMMANDS[name], shipped("configs")
     lines = [f"seq2seq {name}: {command.summary}", ""]
     lines += [f"  seq2seq {name} {example}" for example in command.examples]
     keys = command.keys.split()

@@ -43,12 +43,19 @@ def table_rows(records: Iterable[Record], file: File, reading: Reading) -> Itera
     for line, cells in chain(sample, records):
         if cells == header:  # two tables joined
             reading.passed_over["title and header rows"] += 1
-        elif any(cell and not cell.startswith(_CREDIT) for cell in cells[width:]):
+        elif _is_shifted(cells, width, max(first, second)):
             problem = f"has {len(cells)} columns where the table has {width}"
             yield reading.malformed(file, line, problem, " | ".join(cells))
         else:
             cells = cells + [""] * (width - len(cells))
             yield Row(line, cells[first], cells[second])
+
+
+def _is_shifted(cells: list[str], width: int, last_text: int) -> bool:
+    """Whether a separator too many or too few has moved a row's cells."""
+    if cells[-1].startswith(_CREDIT) and len(cells) <= last_text + 2:
+        return len(cells) <= last_text + 1  # a credit may follow the text on some rows only
+    return len(cells) > width
 
 
 def _without_blanks(records: Iterable[Record], reading: Reading) -> Iterator[Record]:
@@ -97,7 +104,7 @@ def named_columns(
 
 
 def _label(cell: str) -> str:
-    return _FILLER.sub("", cell.casefold()).strip(" _-:*") or cell
+    return _FILLER.sub("", cell.casefold()).strip(" _-:*/") or cell
 
 
 def _language_of(label: str) -> str | None:

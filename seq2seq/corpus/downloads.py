@@ -4,7 +4,6 @@ import http.client
 import os
 import urllib.request
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from tqdm import tqdm
@@ -59,7 +58,7 @@ DATA_SETS = {
 def fetch(name: str) -> dict[str, list[Path]]:
     """The files of each split of a named data set, downloaded if need be."""
     if name == "sample":
-        return {"train": [Path(str(files("seq2seq.data") / "sample.tsv"))]}
+        return {"train": [storage.shipped("data") / "sample.tsv"]}
     data_set = DATA_SETS[name]
     return {
         split: [_fetch_file(name, data_set.address, *item) for item in checksums.items()]
@@ -73,7 +72,7 @@ def _fetch_file(data_set: str, address: str, name: str, checksum: str) -> Path:
         return path
     url = address + name
     if mirror := os.environ.get("SEQ2SEQ_MIRROR"):
-        root = mirror if "://" in mirror else Path(mirror).expanduser().resolve().as_uri()
+        root = mirror if "://" in mirror else storage.expanded(mirror).resolve().as_uri()
         url = f"{root.rstrip('/')}/{data_set}/{name}"
     with storage.replacing(path) as scratch:
         try:

@@ -55,7 +55,7 @@ class File:
 
     def chunks(self) -> Iterator[bytes]:
         """The content, decompressed."""
-        with _reading(self), ExitStack() as stack:
+        with reading_file(self), ExitStack() as stack:
             stream: Any = stack.enter_context(self.path.open("rb"))
             if not self.path.is_file():  # a pipe has no size, and must not be waited on
                 yield from stream_chunks(stream)
@@ -95,9 +95,11 @@ def check_expansion(file: File, size: int) -> None:
 
 def members(path: Path) -> list[File] | None:
     """The files in a folder or zip. None for any other file, a workbook included."""
-    with _reading(path):
+    with reading_file(path):
         if path.is_dir():
-            inside = [item for item in sorted(path.rglob("*")) if item.is_file()]
+            runs = {mark.parent for mark in path.rglob("run.json")}  # our own output is no input
+            items = [item for item in sorted(path.rglob("*")) if runs.isdisjoint(item.parents)]
+            inside = [item for item in items if item.is_file()]
             shown = [item for item in inside if not _is_hidden(item.relative_to(path).as_posix())]
             return [file for item in shown for file in members(item) or [File(item)]]
         with path.open("rb") as stream:
@@ -115,12 +117,12 @@ def _is_hidden(name: str) -> bool:
 
 
 def digest(path: Path) -> str:
-    with _reading(path), path.open("rb") as stream:
+    with reading_file(path), path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager
-def _reading(name: object) -> Iterator[None]:
+def reading_file(name: object) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

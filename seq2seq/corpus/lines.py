@@ -89,10 +89,18 @@ def decode(chunks: Iterable[bytes], name: str, encoding: str | None, note: Note)
             elif len(held) > _CR_EVIDENCE or b"\n" in held.lstrip(_PLAIN):  # a whole odd line
                 break
         encoding = _detect(held, at_start, name, note)
+        if encoding == "cp1252":  # which would take any bytes
+            chunks = map(_without_utf8, chunks)
     decoder = _decoder(encoding)
     for chunk in chain([held], chunks):
         yield decoder.decode(chunk).replace("\ufeff", "")
     yield decoder.decode(b"", True)
+
+
+def _without_utf8(chunk: bytes) -> bytes:
+    if found := re.search(rb"\xc3[\xa1-\xbf]|\xe2\x80[\x93-\x9d]", chunk):  # accents, quotes
+        raise UnicodeDecodeError("cp1252", chunk, *found.span(), "it is UTF-8")
+    return chunk
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

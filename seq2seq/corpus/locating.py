@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from seq2seq.corpus.files import File, members
+from seq2seq.corpus.files import File, members, reading_file
 from seq2seq.corpus.rows import Reading
 from seq2seq.errors import DataError
+from seq2seq.storage import expanded
 from seq2seq.text import languages
 
 Location = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -25,7 +26,7 @@ _PAPERWORK = re.compile(r"(_about|readme|licen[cs]e|copying|citation|sha\d+sums)
 def locate(location: Location, reading: Reading, split: str = "train") -> list[Bitext]:
     """The bitexts at `location`. Of a folder or zip with named splits, those of `split`."""
     if not isinstance(location, str | os.PathLike):
-        if len(location) != 2:
+        if len(location) != 2 or not all(isinstance(p, str | os.PathLike) for p in location):
             raise DataError(
                 f"{list(map(str, location))} is not [source_file,target_file]. "
                 "Further training corpora go in data.extra."
@@ -37,8 +38,9 @@ def locate(location: Location, reading: Reading, split: str = "train") -> list[B
 
 def locate_splits(location: str | os.PathLike[str], reading: Reading) -> dict[str, list[Bitext]]:
     """The bitexts at a path, by the split that their names tell; `train` if they tell none."""
-    path = Path(location).expanduser()
-    files = _files_at(path)
+    path = expanded(location)
+    with reading_file(path):
+        files = _files_at(path)
     if len(files) == 1 and (files[0].path == path or str(files[0]) == str(path)):
         return {"train": [(files[0],)]}
     if not files or not (path.exists() or files[0].member):
@@ -50,7 +52,7 @@ def locate_splits(location: str | os.PathLike[str], reading: Reading) -> dict[st
 
 
 def single_file(location: str | os.PathLike[str]) -> File:
-    path = Path(location).expanduser()
+    path = expanded(location)
     if path.exists() and not (path.is_file() or path.is_dir()):
         return File(path)  # a pipe
     files = [file for file in _files_at(path) if not _PAPERWORK.match(file.name) or not file.member]
@@ -158,8 +160,9 @@ def _in_other_languages(file: File, reading: Reading) -> bool:
 
 
 def _split_of(file: File, root: Path) -> str:
-    name = str(file).removeprefix(str(root)).lower()
-    for split, words in _SPLITS.items():
-        if re.search(rf"(?<![a-z])({words})(?![a-z])", name):
-            return split
+    """What the file's own name tells, or else that of the nearest folder around it."""
+    for name in reversed(re.split(r"[/\\]", str(file).removeprefix(str(root)).lower())):
+        for split, words in _SPLITS.items():
+            if re.search(rf"(?<![a-z])({words})(?![a-z])", name):
+                return split
     return "train"

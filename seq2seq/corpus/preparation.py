@@ -151,6 +151,7 @@ def _split(
 
 
 def _fingerprint(folder: Path) -> str:
-    """A name for exactly what training will see."""
-    parts = [digest(folder / name) for name in (store.TOKENS, "dev.source", "dev.target")]
+    """A name for exactly what a run will train and be scored on."""
+    names = [store.TOKENS, "dev.source", "dev.target", "test.source", "test.target"]
+    parts = [digest(folder / name) for name in names]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:24]

@@ -10,6 +10,8 @@ from seq2seq.corpus.lines import decode_lines
 from seq2seq.errors import DataError
 from seq2seq.text import languages
 
+UNNAMED = ("src", "tgt")  # the languages of a corpus that does not say
+
 
 class Row(NamedTuple):
     """A pair as it stands in a file. Either side may be empty."""
@@ -43,7 +45,7 @@ class Reading:
     def adopt(self, source: str, target: str) -> bool:
         """Take these languages for any that are not set, unless they contradict one that is."""
         for wanted, found in ((self.source, source), (self.target, target)):
-            if wanted and not languages.names(found, wanted):
+            if wanted and wanted not in UNNAMED and not languages.names(found, wanted):
                 return False
         self.source, self.target = self.source or source, self.target or target
         return True

@@ -1,12 +1,35 @@
 """Noticing that two aligned files have slipped out of step."""
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
+
+from seq2seq.corpus.cleaning import letters
+from seq2seq.corpus.lines import Note
+from seq2seq.corpus.locating import Bitext
+from seq2seq.corpus.rows import Row
 
 _WINDOW = 40
 _UNRELATED = 0.3  # translations' lengths correlate at 0.7 or more
 _LEAST_SPREAD = 0.15  # in a file sorted by length, correlation within a window means nothing
+
+
+def watched(rows: Iterator[tuple[Bitext, Row]], note: Note) -> Iterator[tuple[Bitext, Row]]:
+    """Pass the rows on, and make a note of any two aligned files that slip."""
+    for bitext, group in groupby(rows, key=lambda item: item[0]):
+        source_lengths, target_lengths = array("I"), array("I")
+        for _, row in group:
+            if len(bitext) == 2:
+                source_lengths.append(letters(row.source))
+                target_lengths.append(letters(row.target))
+            yield bitext, row
+        if line := find_slip(source_lengths, target_lengths):
+            note(
+                f"{bitext[0]} and {bitext[1]} seem to slip out of step near line {line}: from "
+                "there their lengths stop correlating. Compare the two files around that line."
+            )
 
 
 def find_slip(source_lengths: Sequence[int], target_lengths: Sequence[int]) -> int | None:

@@ -1,6 +1,6 @@
 """From the `data` settings to the files of each split, read in the direction of training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from seq2seq.config import Config, DataConfig
@@ -9,11 +9,10 @@ from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.files import File, digest
 from seq2seq.corpus.locating import Bitext, locate, locate_splits
 from seq2seq.corpus.reading import read_rows
-from seq2seq.corpus.rows import Reading, Row
+from seq2seq.corpus.rows import UNNAMED, Reading, Row
+from seq2seq.corpus.slippage import watched
 from seq2seq.errors import ConfigError
 from seq2seq.text import languages
-
-UNNAMED = ("src", "tgt")
 
 
 @dataclass
@@ -22,19 +21,19 @@ class Sources:
     held_out: dict[str, list[Bitext]]  # dev and test, where they are given
     reading: Reading
     reverse: bool
+    named: Sequence[list[Bitext]] = ()  # those of a named data set, which have their own layout
 
     @classmethod
     def find(cls, config: Config) -> "Sources":
-        data = config.data
+        data, named = config.data, []
         reading = Reading(
             data.source, data.target, data.columns, data.encoding, config.clean.skip_malformed
         )
-        reverse = data.reverse
         if data.train is None:
-            reverse ^= _is_backwards(data)
-            reading.source, reading.target = downloads.LANGUAGES
-            named = downloads.fetch(data.name)
-            splits = {split: [tuple(map(File, paths))] for split, paths in named.items()}
+            reading.source, reading.target = _order_asked(data)
+            files = downloads.fetch(data.name)
+            splits = {split: [tuple(map(File, paths))] for split, paths in files.items()}
+            named = list(splits.values())
         elif isinstance(data.train, str):
             splits = locate_splits(data.train, reading)
         else:
@@ -43,9 +42,8 @@ class Sources:
         for split, location in (("dev", data.dev), ("test", data.test)):
             if location is not None:
                 splits[split] = locate(location, reading, split)
-        return cls(
-            [train, *(locate(path, reading) for path in data.extra)], splits, reading, reverse
-        )
+        corpora = [train, *(locate(path, reading) for path in data.extra)]
+        return cls(corpora, splits, reading, data.reverse, named)
 
     @property
     def languages(self) -> tuple[str, str]:
@@ -54,9 +52,14 @@ class Sources:
         return (target, source) if self.reverse else (source, target)
 
     def rows(self, bitexts: list[Bitext]) -> Iterator[tuple[Bitext, Row]]:
-        for bitext, row in read_rows(bitexts, self.reading):
-            swap = self.reverse and not row.malformed
-            yield bitext, Row(row.line, row.target, row.source) if swap else row
+        reading, swap = self.reading, self.reverse
+        if bitexts in self.named:
+            reading, swap = Reading(*downloads.LANGUAGES), self.languages != downloads.LANGUAGES
+        for bitext, row in watched(read_rows(bitexts, reading), self.reading.note):
+            yield (
+                bitext,
+                Row(row.line, row.target, row.source) if swap and not row.malformed else row,
+            )
 
     def whole(self, split: str) -> list[Pair]:
         """A given dev or test set: every row, untouched."""
@@ -74,12 +77,12 @@ class Sources:
         ]
 
 
-def _is_backwards(data: DataConfig) -> bool:
-    """Whether the languages asked of a named data set are its own two, the other way round."""
-    asked = (data.source, data.target)
-    for backwards, offered in ((False, downloads.LANGUAGES), (True, downloads.LANGUAGES[::-1])):
+def _order_asked(data: DataConfig) -> tuple[str, str]:
+    """A named data set's two languages, in the order of `data.source` and `data.target`."""
+    asked, (first, second) = (data.source, data.target), downloads.LANGUAGES
+    for offered in ((first, second), (second, first)):
         if all(not a or languages.canonical(a) == b for a, b in zip(asked, offered, strict=True)):
-            return backwards
+            return offered
     raise ConfigError(
         f"data={data.name} is English and French, not data.source={data.source} and "
         f"data.target={data.target}. Name your own corpus with data.train."

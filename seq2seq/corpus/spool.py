@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.config import CleanConfig
-from seq2seq.corpus.cleaning import Cleaner, Drops, Pair, letters
+from seq2seq.corpus.cleaning import Cleaner, Drops, Pair
 from seq2seq.corpus.locating import Bitext
 from seq2seq.corpus.rows import Row
-from seq2seq.corpus.slippage import find_slip
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import sentence_key
 from seq2seq.errors import DataError
@@ -34,7 +33,6 @@ class Spool:
         self.drops = Drops()
         self.read: list[int] = []  # for each corpus, its rows
         self.ends: list[int] = []  # and where its pairs end in the spool
-        self.warnings: list[str] = []
         self._path, self._form = path, form
         self._names: list[str] = []
         keys, cleaner = array("Q"), Cleaner(rules)
@@ -54,7 +52,7 @@ class Spool:
         for bitext, group in groupby(rows, key=lambda item: item[0]):
             name = " and ".join(map(str, bitext))
             self._names.append(name)
-            for row in self._checked((row for _, row in group), name, aligned=len(bitext) == 2):
+            for row in self._checked((row for _, row in group), name):
                 self.read[-1] += 1
                 pair = normalize(row.source, self._form), normalize(row.target, self._form)
                 if reason := "malformed" if row.malformed else cleaner.reason(*pair):
@@ -62,21 +60,11 @@ class Spool:
                 else:
                     yield row, pair
 
-    def _checked(self, rows: Iterator[Row], name: str, aligned: bool) -> Iterator[Row]:
-        """Pass the rows on, watching for faults that show only over many of them."""
-        source_lengths, target_lengths = array("I"), array("I")
+    def _checked(self, rows: Iterator[Row], name: str) -> Iterator[Row]:
         while block := list(islice(rows, 1000)):
             if self._form == "ascii":
                 _check_latin(block, name)
-            if aligned:
-                source_lengths.extend(letters(row.source) for row in block)
-                target_lengths.extend(letters(row.target) for row in block)
             yield from block
-        if line := find_slip(source_lengths, target_lengths):
-            self.warnings.append(
-                f"{name} seem to slip out of step near line {line}: from there their lengths "
-                "stop correlating. Compare the two files around that line."
-            )
 
     def entries(self, wanted: NDArray[np.bool_]) -> Iterator[Entry]:
         """The pairs at the places where `wanted` is true, in order."""

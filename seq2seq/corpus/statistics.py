@@ -52,7 +52,7 @@ def describe(
                 for i, side in enumerate(_SIDES)
             },
         },
-        "warnings": [*sources.reading.notes, *spool.warnings],
+        "warnings": sources.reading.notes,
     }
 
 

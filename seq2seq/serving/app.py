@@ -10,6 +10,7 @@ from fastapi import FastAPI, HTTPException, Request
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import ClientDisconnect
 
 from seq2seq import __version__
 from seq2seq.config import ServeConfig
@@ -19,6 +20,7 @@ from seq2seq.translation import rendering
 from seq2seq.translation.translator import Translator
 
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: two \uXXXX escapes
+_MOST_ALIGNED = 1000  # characters in a text; its weights grow with the square
 _POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
 )
@@ -85,7 +87,7 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
-        return _html("translate.html", translator=translator)
+        return _html("translate.html", translator=translator, most_aligned=_MOST_ALIGNED)
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
@@ -101,10 +103,13 @@ async def _read_question(request: Request, limits: ServeConfig) -> Question:
         f"Send at most {limits.max_texts} texts and {limits.max_characters} characters at a time.",
     )
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _BYTES_PER_CHARACTER * (limits.max_characters + limits.max_texts) + 4096:
-            raise too_large
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > _BYTES_PER_CHARACTER * (limits.max_characters + limits.max_texts) + 4096:
+                raise too_large
+    except ClientDisconnect as error:
+        raise HTTPException(400, "The request broke off.") from error
     try:
         question = Question.model_validate_json(body)
     except ValidationError as error:
@@ -115,6 +120,8 @@ async def _read_question(request: Request, limits: ServeConfig) -> Question:
         or sum(map(len, question.texts)) > limits.max_characters
     ):
         raise too_large
+    if question.alignments and any(len(text) > _MOST_ALIGNED for text in question.texts):
+        raise HTTPException(413, f"Alignments are for texts of up to {_MOST_ALIGNED} characters.")
     return question
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -102,9 +103,11 @@ def join(processes: int) -> Iterator[Cluster]:
                 cluster = Cluster(*(int(os.environ[name]) for name in names if name in os.environ))
                 if _PORT in os.environ:
                     store = dist.TCPStore("127.0.0.1", int(os.environ[_PORT]), timeout=_JOINING)
+                    store.add("joined", 1)
             else:
                 store = dist.TCPStore("127.0.0.1", 0, None, True, _JOINING, wait_for_workers=False)
                 followers = [_follower(rank, processes, store.port) for rank in range(1, processes)]
+                _await(followers, store)
             dist.init_process_group(
                 "gloo", store=store, rank=cluster.rank, world_size=cluster.size, timeout=_STEP
             )
@@ -115,6 +118,14 @@ def join(processes: int) -> Iterator[Cluster]:
             follower.wait()
         if dist.is_initialized():
             dist.destroy_process_group()
+
+
+def _await(followers: list["subprocess.Popen[bytes]"], store: dist.Store) -> None:
+    """Wait here, since gloo would go on waiting for a follower that died before it joined."""
+    while store.add("joined", 0) < len(followers):
+        if any(follower.poll() is not None for follower in followers):
+            raise TrainingError("A process ended before training began. Run the command again.")
+        time.sleep(0.05)
 
 
 def _follower(rank: int, size: int, port: int) -> "subprocess.Popen[bytes]":

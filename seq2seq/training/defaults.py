@@ -102,11 +102,11 @@ def _weights(model: ModelConfig, data: Prepared) -> float:
 
 def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
     """Longer runs take larger batches. A GPU needs large ones to be busy, if it has the memory."""
-    least, most = 400, 4000
+    size = _within(400, 700 * (tokens / 1e6) ** 0.25, 4000 * processes)
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
-        least, most = 2000, int(_within(2000, 1000 * gigabytes, 16000))
-    return int(round(_within(least, 0.5 * tokens**0.5, most * processes), -2))
+        size = _within(2000, 4 * size, processes * _within(2000, 1000 * gigabytes, 16000))
+    return int(round(size, -2))
 
 
 def _optimisation(config: Config, tokens: float, epochs: float) -> dict[str, Any]:
@@ -144,7 +144,7 @@ def validations(config: Config, data: Prepared, device: torch.device) -> int:
     """As many as cost about 2% of the run."""
     dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
     return max(
-        2, min(40, round(planned_tokens(config, data, device) / dev_tokens / _VALIDATION_COST))
+        1, min(40, round(planned_tokens(config, data, device) / dev_tokens / _VALIDATION_COST))
     )
 
 

@@ -23,8 +23,8 @@ class Trainer:
     progress: Progress
     updater: Updater
     validator: Validator
-    monitor: Monitor | None  # these two are the leader's alone
-    keeper: Keeper | None
+    keeper: Keeper | None  # these two are the leader's alone
+    monitor: Monitor | None = None
 
     def train(self, feed: Iterator[Work], signals: Signals) -> int:
         """Train until the budget or patience ends (0), or a signal comes (its number)."""

@@ -9,9 +9,11 @@ from seq2seq import runs, storage
 from seq2seq.config import Config, Request, flatten, updated
 from seq2seq.corpus import preparation, statistics, store
 from seq2seq.errors import ConfigError
+from seq2seq.evaluation.metrics import Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
 from seq2seq.training import checkpoints, defaults, resuming
+from seq2seq.training.cluster import Cluster
 from seq2seq.training.monitor import summary_writer
 from seq2seq.translation.model_folder import Model
 
@@ -28,14 +30,15 @@ def choose_run(config: Config) -> Run:
     return resuming.unfinished_twin(config) or Run(runs.new_folder())
 
 
-def open_run(run: Run, request: Request, processes: int) -> Path | None:
+def open_run(run: Run, request: Request, cluster: Cluster) -> Path | None:
     """Bring the folder's settings and data up to date. Returns the checkpoint to go on from."""
     config = resuming.reconcile(run, request) if run.exists else request.config
-    choose_device(config.device)
+    choose_device(config.device, cluster.local_size - 1)
+    Scorer(config.evaluate, None)  # a missing extra fails now, and not at the first validation
     if config.train.tensorboard:
         summary_writer()
     if not run.exists:
-        _create(run, request, processes)
+        _create(run, request, cluster.size)
         return None
     resuming.data_of(run, config)
     checkpoint = checkpoints.newest_whole(run.checkpoints)
@@ -44,6 +47,8 @@ def open_run(run: Run, request: Request, processes: int) -> Path | None:
             f"{run.path} is finished, and its checkpoints are gone. To train further, give a new "
             f"run= folder and train.init_from={run.path}."
         )
+    if checkpoint:
+        resuming.check_budget(run, config, checkpoints.load(checkpoint)[1])
     if config.search != run.config().search:  # the test set must be scored again
         storage.remove(run.scores)
     run.write_config(config)

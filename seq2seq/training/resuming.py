@@ -11,6 +11,7 @@ from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, DataError, StorageError
 from seq2seq.runs import Run
 from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.training.progress import Progress, Schedule
 
 log = logging.getLogger(__name__)
 
@@ -61,26 +62,33 @@ def reconcile(run: Run, request: Request) -> Config:
 def data_of(run: Run, config: Config) -> Prepared:
     """The run's training data, from the cache or encoded again, and checked to be the same."""
     report = storage.read_json(run.data / store.REPORT)
-    _check_files(run, report["files"], Sources.find(config).files())
-    prepared = preparation.reopen(report["key"])
+    changed = _changed_files(report["files"], Sources.find(config).files())
+    prepared = None if changed else preparation.reopen(report["key"])
     if prepared is None or prepared.report["fingerprint"] != report["fingerprint"]:
         prepared = preparation.prepare(config, Vocabulary.load(run.data))
     if prepared.report["fingerprint"] != report["fingerprint"]:
         raise DataError(
-            f"The files of {run.path} no longer give the pairs that it was trained on. "
-            f"Start a new run, with train.init_from={run.path} to keep what it has learnt."
+            f"The data is not what {run.path} was started on: {changed or 'its reading'} differs. "
+            f"Restore it, or give a new run= folder, with train.init_from={run.path} to start "
+            "from its model."
         )
     return prepared
 
 
-def _check_files(run: Run, before: list[dict[str, Any]], now: list[dict[str, Any]]) -> None:
+def _changed_files(before: list[dict[str, Any]], now: list[dict[str, Any]]) -> str:
     def missing_from(others: list[dict[str, Any]], files: list[dict[str, Any]]) -> list[str]:
         known = {(file["role"], file["sha256"]) for file in others}
         return [file["file"] for file in files if (file["role"], file["sha256"]) not in known]
 
-    if changed := missing_from(before, now) or missing_from(now, before):
-        raise DataError(
-            f"The data is not what {run.path} was started on: {', '.join(changed)} differs. "
-            f"Restore it, or give a new run= folder, with train.init_from={run.path} to start "
-            "from its model."
+    return ", ".join(missing_from(before, now) or missing_from(now, before))
+
+
+def check_budget(run: Run, config: Config, progress: Progress) -> None:
+    """Refuse a new budget that is already spent: it would end the run without its decay."""
+    schedule = Schedule(config.train, 1)
+    if schedule.budget != Schedule(run.config().train, 1).budget and schedule.spent(progress) == 1:
+        raise ConfigError(
+            f"{run.path} has already had {progress.seconds / 60:.1f} minutes, "
+            f"{progress.epochs:.1f} epochs and {progress.step} steps. A budget is the total, "
+            "so give a larger one."
         )

@@ -38,7 +38,7 @@ def train(request: Request) -> Result | None:
         def open_run() -> list[str]:
             run = opening.choose_run(request.config)
             stack.enter_context(run.locked())
-            checkpoint = opening.open_run(run, request, cluster.size)
+            checkpoint = opening.open_run(run, request, cluster)
             return [str(run.path), str(checkpoint or "")]
 
         folder, checkpoint = cluster.from_leader(open_run, patient=True)
@@ -50,13 +50,15 @@ def train(request: Request) -> Result | None:
         config = run.config()
         stack.enter_context(_tuned(config, cluster))
         data = resuming.data_of(run, config)
-        progress, trained = _train(
-            run, config, data, cluster, Path(checkpoint) if checkpoint else None
-        )
+        trainer = _set_up(run, config, data, cluster, checkpoint)
+        progress = trainer.progress
+        if progress.finished_under != trainer.schedule.budget:
+            _train(trainer, run, config, data)
         cluster.largest(0)  # no process leaves while another still needs it
         if not cluster.leads:
             return None
-        if trained or not run.scores.exists():
+        if not run.scores.exists():
+            torch.set_float32_matmul_precision("highest")  # as `evaluate` will have it
             return finish(run, config, progress)
         log.info(
             f"{run.path} is finished, after {progress.step:,} steps. To train further, give it a "
@@ -93,51 +95,51 @@ def _tuned(config: Config, cluster: Cluster) -> Iterator[None]:
         torch.set_float32_matmul_precision(matmul)
 
 
-def _train(
-    run: Run, config: Config, data: Prepared, cluster: Cluster, checkpoint: Path | None
-) -> tuple[Progress, bool]:
-    """Returns where the run stands, and whether there was any training left to do."""
+def _set_up(run: Run, config: Config, data: Prepared, cluster: Cluster, checkpoint: str) -> Trainer:
+    """A trainer as it stood at `checkpoint`, or with none, at the start."""
     device = choose_device(config.device, cluster.local_rank)
-    tensors, progress = checkpoints.load(checkpoint) if checkpoint else ({}, Progress())
+    tensors, progress = checkpoints.load(Path(checkpoint)) if checkpoint else ({}, Progress())
     started = time.monotonic()
-    model = new_model(run, config, data, fresh=checkpoint is None)
+    model = new_model(run, config, data, fresh=not checkpoint)
     initialising = time.monotonic() - started
     updater = Updater(model.network.to(device), config, cluster)
     if checkpoint:
         updater.restore(tensors)
     else:  # choosing the first weights is training too
         (progress.seconds,) = cluster.largest(initialising)
-    schedule = Schedule(config.train, defaults.validations(config, data, device))
-    keeper = None
-    if cluster.leads:
-        keeper = Keeper(run, model, updater, progress, config.train, section(tensors, "best"))
-    del tensors
-    if progress.finished_under == schedule.budget:
-        return progress, False
-    if progress.finished_under:
+    best = section(tensors, "best")
+    return Trainer(
+        cluster,
+        Schedule(config.train, defaults.validations(config, data, device)),
+        progress,
+        updater,
+        Validator(model, data.dev, config.evaluate),
+        Keeper(run, model, updater, progress, config.train, best) if cluster.leads else None,
+    )
+
+
+def _train(trainer: Trainer, run: Run, config: Config, data: Prepared) -> None:
+    cluster, progress, network = trainer.cluster, trainer.progress, trainer.updater.network
+    device = network.output_bias.device
+    if progress.finished_under:  # it has been given a larger budget
         progress.finished_under, progress.stale = None, 0
-    with ExitStack() as stack, _kept_safe(run):
-        monitor = None
-        signals = stack.enter_context(interrupts.deferred())
+    with _kept_safe(run), interrupts.deferred() as signals, ExitStack() as stack:
         if cluster.leads:
             storage.remove(run.scores)
-            size = sum(parameter.numel() for parameter in model.network.parameters())
+            size = sum(parameter.numel() for parameter in network.parameters())
             where = f"{device}, {cluster.size} x {torch.get_num_threads()} threads"
-            verb = f"Resuming at step {progress.step:,}" if checkpoint else "Training"
+            verb = f"Resuming at step {progress.step:,}" if progress.step else "Training"
             log.info(f"{verb} in {run.path}: {size:,} parameters on {where}")
-            spent = schedule.spent(progress)
-            monitor = stack.enter_context(
-                monitoring(run, progress, spent, config.train.tensorboard)
+            watching = monitoring(
+                run, progress, trainer.schedule.spent(progress), config.train.tensorboard
             )
-        validator = Validator(model, data.dev, config.evaluate)
-        trainer = Trainer(cluster, schedule, progress, updater, validator, monitor, keeper)
+            trainer.monitor = stack.enter_context(watching)
         planner = defaults.planner(config, data)
         batches = feed(data.train, planner, cluster, device, progress.epoch, progress.position)
         if signal := trainer.train(batches, signals):
             cluster.largest(0)  # wait for the leader's checkpoint
             message = f"Stopped and saved at step {progress.step:,}. {_how_to_resume(run)}"
             raise interrupts.Interrupted(message, signal)
-    return progress, True
 
 
 @contextmanager

@@ -47,6 +47,7 @@ class Updater:
             self._exchange.average(loss)
         for group in self._optimizer.param_groups:
             group["lr"] = lr * group["pace"]
+        self._scaler.scale(loss)  # starts the scaler in a process that has had no pair yet
         self._scaler.unscale_(self._optimizer)
         norm = nn.utils.clip_grad_norm_(self._parameters, self._settings.clip)
         bad = ~(norm + loss).isfinite()

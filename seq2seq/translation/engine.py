@@ -1,13 +1,14 @@
 """Ids to ids: batching sentences, running a search on the device, and restoring their order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 
 from seq2seq.batching.collate import Batch, collate_fn
 from seq2seq.batching.sampler import by_length
 from seq2seq.config import SearchConfig
-from seq2seq.errors import TrainingError
+from seq2seq.errors import ConfigError, TrainingError
 from seq2seq.model.network import Network
 from seq2seq.search.beam import beam_search
 from seq2seq.search.sampling import sample
@@ -16,6 +17,7 @@ from seq2seq.text.lang import EOS, PAD, Lang
 from seq2seq.translation.ensemble import Ensemble, Forced, force
 
 Ids = list[int]
+Result = TypeVar("Result")
 
 
 class Engine:
@@ -30,37 +32,52 @@ class Engine:
     def search(
         self, sources: list[Ids], settings: SearchConfig, seed: int
     ) -> list[list[Hypothesis]]:
-        found: dict[int, list[Hypothesis]] = {}
-        width = max(settings.n_best if settings.sample else settings.beam_size, 2)
-        for rows, batch in self._batches([(ids, [EOS]) for ids in sources], 32_000 // width):
+        def search(rows: Ids, batch: Batch) -> list[list[Hypothesis]]:
             group = [sources[row] for row in rows]
             steps, guard = Ensemble(self._networks, batch), self._guard(group, settings)
             if settings.sample:
-                results = sample(steps, guard, settings, [[seed, *ids] for ids in group])
-            else:
-                results = beam_search(steps, guard, settings)
-            found.update(zip(rows, results, strict=True))
-        if not all(found.values()):
+                return sample(steps, guard, settings, [[seed, *ids] for ids in group])
+            return beam_search(steps, guard, settings)
+
+        width = max(settings.n_best if settings.sample else settings.beam_size, 2)
+        found = self._in_batches([(ids, [EOS]) for ids in sources], 32_000 // width, search)
+        if not all(found):
             raise TrainingError("The model's output is not finite. Train with a lower train.lr.")
-        return [found[row] for row in range(len(sources))]
+        return found
 
     @torch.inference_mode()
     def force(self, pairs: list[tuple[Ids, Ids]]) -> list[Forced]:
         """For each pair, its target's log-probabilities [T] and attention [T, S]."""
-        found = {}
-        for rows, batch in self._batches(pairs, 1500):
-            log_probs, attention = force(self._networks, batch)
-            for place, row in enumerate(rows):
-                n_source, n_target = map(len, pairs[row])
-                weights = None if attention is None else attention[place, :n_target, :n_source]
-                found[row] = Forced(log_probs[place, :n_target], weights)
-        return [found[row] for row in range(len(pairs))]
 
-    def _batches(self, pairs: list[tuple[Ids, Ids]], tokens: int) -> Iterator[tuple[Ids, Batch]]:
-        """Batches, each with the places in `pairs` of its sorted rows."""
-        for rows in by_length([max(map(len, pair)) for pair in pairs], tokens * self._scale):
+        def unpadded(rows: Ids, batch: Batch) -> list[Forced]:
+            log_probs, weights = force(self._networks, batch)
+            sizes = [tuple(map(len, pairs[row])) for row in rows]
+            return [
+                Forced(log_probs[n, :t], None if weights is None else weights[n, :t, :s])
+                for n, (s, t) in enumerate(sizes)
+            ]
+
+        return self._in_batches(pairs, 1500, unpadded)
+
+    def _in_batches(
+        self, pairs: list[tuple[Ids, Ids]], tokens: int, work: Callable[[Ids, Batch], list[Result]]
+    ) -> list[Result]:
+        """One result for each pair. `work` gets a batch, and the places of its rows in `pairs`."""
+        results: dict[int, Result] = {}
+        waiting = by_length([max(map(len, pair)) for pair in pairs], tokens * self._scale)
+        while waiting:
+            rows = waiting.pop()
             batch = collate_fn([pairs[row] for row in rows])
-            yield [rows[i] for i in batch.restore.argsort().tolist()], batch.to(self._device)
+            rows = [rows[i] for i in batch.restore.argsort().tolist()]
+            try:
+                results.update(zip(rows, work(rows, batch.to(self._device)), strict=True))
+            except torch.OutOfMemoryError as error:
+                if len(rows) == 1:
+                    raise ConfigError(
+                        f"{self._device} has too little free memory. Free it, or use device=cpu."
+                    ) from error
+                waiting += [rows[::2], rows[1::2]]
+        return [results[row] for row in range(len(pairs))]
 
     def _guard(self, sources: list[Ids], settings: SearchConfig) -> Guard:
         limits = [max(min(self._max_length, 8 * len(ids)), 2 * len(ids)) + 10 for ids in sources]

@@ -51,7 +51,7 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Load a model folder, or the model of a run folder, onto the CPU."""
-        folder = find_model(Path(path).expanduser())
+        folder = find_model(storage.expanded(path))
         description = storage.read_json(folder / DESCRIPTION)
         with storage.reading_stored(folder / DESCRIPTION):
             storage.check_format(folder, description["format_version"], FORMAT)

@@ -88,6 +88,13 @@ def _is_quoted(file: File, reading: Reading) -> bool:
     return not row and (needed or quoted_all or quoted_commas)
 
 
+def _holds_rows(cell: str, separator: str) -> bool:
+    """Whether a quoted cell has swallowed rows. In prose, a space follows a comma."""
+    lines = cell.split("\n")[:-1]
+    bare = re.compile(rf"{re.escape(separator)}(?![\s\d]|$)")
+    return bool(lines) and all(map(bare.search, filter(None, lines))) and any(lines)
+
+
 def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Record]:
     lines = (line.replace("\r", " ").strip(" ") + "\n" for line in reading.lines(file))
     table = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
@@ -96,6 +103,8 @@ def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Recor
         for cells in table:
             if table.line_num > start:
                 reading.passed_over["line breaks inside quoted cells"] += table.line_num - start
+                if any(_holds_rows(cell, separator) for cell in cells):
+                    raise csv.Error(f"it runs on to line {table.line_num}")
             yield start, cells
             start = table.line_num + 1
     except csv.Error as error:

@@ -32,6 +32,8 @@ def rows(file: File, reading: Reading) -> Iterator[Row]:
             place = replace(file, part=sheet.title) if len(sheets) > 1 else file
             try:
                 yield from table_rows(_records(sheet, place), place, reading)
+                if len(sheets) > 1:
+                    reading.note(f"Read {place}. Hide a sheet to have it passed over.")
             except NotParallelError as error:
                 problems.append(error)
                 reading.note(f"Not read: {error}")
