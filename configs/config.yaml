@@ -91,7 +91,7 @@ search:               # a model keeps those it was trained with as its defaults
   beam_size: 5        # 1 is greedy
   n_best: 1
   length_penalty: 1.0 # hypotheses rank by log-probability / length ** this
-  prune: 1.5          # drop those this far in log-probability behind the best; null is exact
+  prune: 2.0          # drop those this far in log-probability behind the best; null is exact
   max_repeats: 3      # of a phrase in a row, unless the source repeats; null allows loops
   protect: true       # carry over numbers, links, placeholders and unseen characters
   sample: false       # draw at random, as shaped by the next three

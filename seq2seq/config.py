@@ -131,7 +131,7 @@ class SearchConfig:
     beam_size: int = _between(1, 1000, 5)
     n_best: int = _between(1, 1000, 1)
     length_penalty: float = _between(0, 5, 1.0)
-    prune: float | None = _positive(1.5)
+    prune: float | None = _positive(2.0)
     max_repeats: int | None = _between(1, 20, 3)
     protect: bool = True
     sample: bool = False

@@ -1,0 +1,39 @@
+"""What a released version stored must open in every later one. Never rewrite these folders."""
+
+import json
+import shutil
+
+import pytest
+from support import ROOT, metrics
+
+import seq2seq
+
+RELEASED = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
+
+
+@pytest.fixture(params=RELEASED, ids=lambda path: path.name)
+def stored(request):
+    shutil.copytree(request.param / "run", "run")
+    return json.loads((request.param / "expected.json").read_bytes())
+
+
+def test_its_model_translates_and_scores_the_same(stored):
+    translator = seq2seq.Translator.load("run/model", "cpu")
+    sources, translations = zip(*stored["pairs"], strict=True)
+    assert translator.translate(sources) == list(translations)
+    assert translator.score(stored["pairs"]) == pytest.approx(stored["log_probs"], abs=1e-3)
+
+
+def test_its_checkpoint_resumes_to_the_same_end(stored, caplog):
+    seq2seq.train("run=run")
+    assert f"Resuming at step {stored['step']}" in caplog.text
+    # Other processors round differently, so the losses are close and not equal.
+    expected = [
+        (kind, step, pytest.approx(loss, rel=0.01)) for kind, step, loss in stored["metrics"]
+    ]
+    assert metrics("run") == expected
+
+
+def test_its_config_starts_a_new_run(stored):
+    result = seq2seq.train("--config", "run/config.yaml", "train.max_steps=1", "run=new")
+    assert result.scores["training"]["step"] == 1
