@@ -1,8 +1,10 @@
+import gzip
 import hashlib
 import json
 import random
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from support import ROOT, SAMPLE, write_tsv
 from seq2seq import Seq2SeqError, filter_pairs
 from seq2seq.cli.arguments import parse
 from seq2seq.cli.composing import compose_request
-from seq2seq.corpus import preparation, store
+from seq2seq.corpus import downloads, preparation, store
 from seq2seq.corpus.slippage import find_slip
 
 
@@ -185,3 +187,22 @@ def test_a_folders_dev_and_test_files_are_used_as_such():
         write_tsv(f"corpus/training_data/{name}.tsv", pairs)
     data = prepare("data.train=corpus")
     assert (training_text(data), data.dev) == (SAMPLE[:50], SAMPLE[50:53])
+
+
+@pytest.mark.parametrize("name", downloads.DATA_SETS)
+def test_each_named_data_set_is_read_in_the_form_that_it_is_published_in(name, monkeypatch):
+    def stand_in(data_set, address, file, checksum):
+        if file.endswith(".zip"):
+            with zipfile.ZipFile(file, "w") as archive:
+                archive.writestr("_about.txt", "About")
+                archive.write(write_tsv("fra.txt", SAMPLE[:99]))
+        else:
+            lines = [
+                pair[".fr" in file] for pair in SAMPLE[:99] if ("?" in pair[0]) != ("train" in file)
+            ]
+            Path(file).write_bytes(gzip.compress("\n".join(lines).encode()))
+        return Path(file).absolute()
+
+    monkeypatch.setattr(downloads, "_fetch_file", stand_in)
+    data = prepare(f"data={name}", "data.reverse=true")
+    assert {pair[::-1] for pair in training_text(data) + data.dev} <= set(SAMPLE)

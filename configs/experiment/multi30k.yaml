@@ -1,5 +1,5 @@
 # @package _global_
-# The headline benchmark: five minutes, and defaults for all else.
+# Image descriptions in five minutes, with defaults for all else.
 defaults:
   - override /data: multi30k
 

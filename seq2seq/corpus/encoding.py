@@ -66,7 +66,7 @@ def encode(
                 drops.add(TOO_LONG, entry.original, entry.line, entry.file)
             else:
                 in_targets.update(target)
-                array("I", source + target).tofile(file)
+                file.write(array("I", source + target))
     final = _arranged(lang, in_targets, config.tokenizer) if learn else lang
     new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
     with draft.open("rb") as file, (folder / store.TOKENS).open("wb") as tokens:

@@ -24,6 +24,8 @@ _BREAKS = re.compile("\r\n|[\t\n\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 
 def one_line(text: str) -> str:
     """`text` with a space for each tab and anything that some program takes for a line break."""
+    if text.isprintable():
+        return text.strip()
     return _BREAKS.sub(" ", text).replace("\ufeff", "").strip()
 
 

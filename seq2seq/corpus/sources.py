@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from seq2seq.config import Config, DataConfig
 from seq2seq.corpus import downloads
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.files import File, digest
+from seq2seq.corpus.files import digest
 from seq2seq.corpus.locating import Bitext, locate, locate_splits
 from seq2seq.corpus.reading import read_rows
 from seq2seq.corpus.rows import UNNAMED, Reading, Row
@@ -32,7 +32,10 @@ class Sources:
         if data.train is None:
             reading.source, reading.target = _order_asked(data)
             files = downloads.fetch(data.name)
-            splits = {split: [tuple(map(File, paths))] for split, paths in files.items()}
+            splits = {
+                split: locate(paths if len(paths) == 2 else paths[0], Reading(*downloads.LANGUAGES))
+                for split, paths in files.items()
+            }
             named = list(splits.values())
         elif isinstance(data.train, str):
             splits = locate_splits(data.train, reading)

@@ -42,7 +42,8 @@ class Spool:
                 for row, pair in self._clean(sources.rows(corpus), cleaner):
                     keys.extend(map(sentence_key, pair))
                     original = ("", "") if pair == (row.source, row.target) else row[1:3]
-                    print(len(self._names) - 1, row.line, *pair, *original, sep="\t", file=file)
+                    texts = "\t".join((*pair, *original))
+                    file.write(f"{len(self._names) - 1}\t{row.line}\t{texts}\n")
                 self.ends.append(len(keys) // 2)
         self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
 

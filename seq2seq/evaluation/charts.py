@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 Points = Sequence[tuple[float, float]]
 
-_WIDTH, _HEIGHT = 480, 270
-_LEFT, _RIGHT, _TOP, _BOTTOM = 42, 466, 14, 230
+_WIDTH, _HEIGHT = 400, 250
+_LEFT, _RIGHT, _TOP, _BOTTOM = 38, 382, 14, 210
 _COLOURS = ("#2563eb", "#d9480f", "#0b8a5c", "#8b3fd1", "#b58900", "#c2255c", "#0c8599", "#495057")
 
 
@@ -27,9 +27,9 @@ def line_chart(series: Mapping[str, Points], x_label: str, title: str) -> Markup
         marks.append(_tag("polyline", points=path, fill="none", stroke=colour, stroke_width=2))
         if len(places) <= 40:
             marks += [_tag("circle", cx=x, cy=y, r=3, fill=colour) for x, y in places]
-        left, top = _LEFT + n % 2 * 215, _HEIGHT + 10 + n // 2 * 18
+        left, top = _LEFT + n % 2 * 180, _HEIGHT + 10 + n // 2 * 18
         marks.append(_tag("rect", x=left, y=top - 9, width=10, height=10, rx=2, fill=colour))
-        marks.append(_text(left + 15, top, name if len(name) < 32 else f"…{name[-30:]}", "start"))
+        marks.append(_text(left + 15, top, name if len(name) < 26 else f"…{name[-24:]}", "start"))
     return _frame(marks, y_ticks, x_label, title, legend_rows=(len(series) + 1) // 2)
 
 
