@@ -41,8 +41,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"\w+", text)
 
 
-def mine_glossary(sources: list[str], references: list[str]) -> dict[str, str]:
-    """Pairs of words that mostly occur in the same test pairs (Dice coefficient over 0.7)."""
+def mine_glossary(sources: list[str], references: list[str], agreement: float) -> dict[str, str]:
+    """Pairs of words that mostly occur in the same test pairs (Dice coefficient over 0.7).
+
+    At least `agreement` of the references whose source has the one must have the other.
+    """
     sides = [
         [{w for w in words(t) if len(w) > 3 and w.islower()} for t in texts]
         for texts in (sources, references)
@@ -50,9 +53,30 @@ def mine_glossary(sources: list[str], references: list[str]) -> dict[str, str]:
     left, right = (Counter(word for bag in side for word in bag) for side in sides)
     both = Counter((a, b) for one, two in zip(*sides, strict=True) for a in one for b in two)
     ranked = sorted(
-        (2 * n / (left[a] + right[b]), a, b) for (a, b), n in both.items() if 1 < n < 30
+        (2 * n / (left[a] + right[b]), a, b)
+        for (a, b), n in both.items()
+        if n > 1 and n >= agreement * left[a]
     )
     return {source: target for dice, source, target in ranked if dice > 0.7}
+
+
+def count_terms(
+    glossary: dict[str, str], sources: list[str], plain: list[str], guided: list[str]
+) -> str:
+    wanted = [[glossary[w] for w in words(text.lower()) if w in glossary] for text in sources]
+    before, after = (
+        sum(
+            t in words(text.lower())
+            for terms, text in zip(wanted, found, strict=True)
+            for t in terms
+        )
+        for found in (plain, guided)
+    )
+    same = [a == b for terms, a, b in zip(wanted, plain, guided, strict=True) if not terms]
+    return (
+        f"of {sum(map(len, wanted))} terms, {before} are present without the glossary and {after} "
+        f"with it; {sum(same)} of the {len(same)} sentences with no term are unchanged"
+    )
 
 
 def main() -> None:
@@ -83,21 +107,16 @@ def main() -> None:
     ]
     if len(options.runs) > 1:
         row(f"ensemble of {len(options.runs)}", Translator.load(options.runs))
-    glossary = mine_glossary(sources, test.references[0])
-    guided = row(
-        f"glossary of {len(glossary)} terms", Translator.load(options.runs[0], glossary=glossary)
-    )
-
-    wanted = [[glossary[w] for w in words(text.lower()) if w in glossary] for text in sources]
-    for label, found in (("without", plain), ("with", guided)):
-        present = sum(
-            t in words(text.lower())
-            for terms, text in zip(wanted, found, strict=True)
-            for t in terms
+    glossaries = {share: mine_glossary(sources, test.references[0], share) for share in (1.0, 0.5)}
+    outputs = {
+        share: row(
+            f"{len(terms)} terms, agreement {share}",
+            Translator.load(options.runs[0], glossary=terms),
         )
-        print(f"Terms present {label} the glossary: {present} of {sum(map(len, wanted))}")
-    same = [a == b for terms, a, b in zip(wanted, plain, guided, strict=True) if not terms]
-    print(f"Sentences with no term that are unchanged: {sum(same)} of {len(same)}")
+        for share, terms in glossaries.items()
+    }
+    for share, terms in glossaries.items():
+        print(f"Agreement {share}: {count_terms(terms, sources, plain, outputs[share])}")
 
     lists = [[t.text for t in group] for group in translator.n_best(sources, 5)]
     oracle = [

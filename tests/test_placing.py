@@ -11,7 +11,7 @@ def placed(target, looks_at, *slots, source_size=5):
     texts = re.findall(r" ?[\w]+| ?\S", target)
     attention = [[float(s == at) for s in range(source_size)] for at in looks_at]
     made = [Slot(Span(0, 0, kind, output), shown, range(*at)) for kind, output, shown, *at in slots]
-    return "".join(place(texts, attention, made, source_size)).strip()
+    return " ".join("".join(place(texts, attention, made, source_size)).split())
 
 
 def test_a_term_replaces_the_words_that_render_it_but_not_their_article():

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -206,3 +207,17 @@ def test_each_named_data_set_is_read_in_the_form_that_it_is_published_in(name, m
     monkeypatch.setattr(downloads, "_fetch_file", stand_in)
     data = prepare(f"data={name}", "data.reverse=true")
     assert {pair[::-1] for pair in training_text(data) + data.dev} <= set(SAMPLE)
+
+
+@pytest.mark.parametrize("tokenizer", ["subword", "word", "char"])
+def test_stored_ids_and_counts_are_those_of_the_plain_encoder(tokenizer):
+    pairs = [*SAMPLE[:200], ('"A ▁ (b)?"', "語 é ! c'est")]
+    write_tsv("a.tsv", pairs)
+    write_tsv("held.tsv", SAMPLE[300:303])
+    sets = ["data.train=a.tsv", "data.dev=held.tsv", "data.test=held.tsv", "max_length=200"]
+    data = prepare(*sets, f"tokenizer={tokenizer}", "tokenizer.min_count=1")
+    lang = data.vocabulary.lang
+    stored = [side.tolist() for n in range(len(data.train)) for side in data.train[n]]
+    assert stored == [lang.encode(side) for pair in pairs for side in pair]
+    tokens = [token for pair in pairs for side in pair for token in lang.tokenizer.split(side)]
+    assert +Counter(lang.word2count) == Counter(tokens)

@@ -1,7 +1,4 @@
-import pickle
-
 import pytest
-import sentencepiece
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SAMPLE
@@ -61,12 +58,6 @@ def test_lang_survives_saving(tokenizer):
 def test_any_text_survives_tokenising(tokenizer, parts):
     text = normalize("".join(parts)).replace("\ufdd0", "")
     assert tokenizer.join(tokenizer.split(text)) == text
-
-
-@given(st.text("aeé語 .'", max_size=20))
-def test_cutting_word_by_word_equals_sentencepiece(text):
-    plain = sentencepiece.SentencePieceProcessor(model_proto=SUBWORDS.model)
-    assert pickle.loads(pickle.dumps(SUBWORDS)).split(text) == plain.encode(text, out_type=str)
 
 
 def test_too_small_a_vocabulary_says_what_would_do():

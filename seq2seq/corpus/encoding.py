@@ -1,8 +1,11 @@
 """Learning the vocabulary from the training pairs, and writing them as ids."""
 
 from array import array
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +15,10 @@ from seq2seq.config import Config, TokenizerConfig
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Drops, Pair
 from seq2seq.corpus.spool import Entry
-from seq2seq.text.lang import UNK, Lang
+from seq2seq.text.lang import EOS, UNK, Lang
 from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
 
-_BLOCK = 2**20  # tokens handled at a time
+_PAIRS, _BLOCK = 10_000, 2**20  # pairs and tokens handled at a time
 _DEFAULT_WORDS = 30000
 
 
@@ -52,21 +55,29 @@ class Encoded:
 
 
 def encode(
-    entries: Iterable[Entry], lang: Lang, learn: bool, config: Config, folder: Path, drops: Drops
+    entries: Iterator[Entry], lang: Lang, learn: bool, config: Config, folder: Path, drops: Drops
 ) -> Encoded:
     """Write the pairs that fit `max_length` into `folder`. If `learn`, `lang` grows meanwhile."""
     draft, lengths = folder / "draft.bin", array("i")
-    to_ids = lang.add_sentence if learn else lang.encode
-    in_targets: set[int] = set()
+    to_ids = _encoder(lang, learn)
+    in_sources: Counter[int] = Counter()
+    in_targets: Counter[int] = Counter()
     with draft.open("wb") as file:
-        for entry in entries:
-            source, target = to_ids(entry.pair[0]), to_ids(entry.pair[1])
-            lengths.extend((len(source), len(target)))
-            if max(len(source), len(target)) > config.max_length:
-                drops.add(TOO_LONG, entry.original, entry.line, entry.file)
-            else:
-                in_targets.update(target)
-                file.write(array("I", source + target))
+        while block := list(islice(entries, _PAIRS)):
+            kept = []
+            for entry in block:
+                source, target = to_ids(entry.pair[0]), to_ids(entry.pair[1])
+                lengths.extend((len(source) // 4, len(target) // 4))
+                if max(lengths[-2:]) > config.max_length:
+                    drops.add(TOO_LONG, entry.original, entry.line, entry.file)
+                else:
+                    kept += [source, target]
+            file.writelines(kept)
+            in_sources += _count(kept[::2])
+            in_targets += _count(kept[1::2])
+    for index, count in (in_sources + in_targets).items():
+        if learn and index > UNK:
+            lang.add_word(lang.int2word[index], count)
     final = _arranged(lang, in_targets, config.tokenizer) if learn else lang
     new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
     with draft.open("rb") as file, (folder / store.TOKENS).open("wb") as tokens:
@@ -77,7 +88,26 @@ def encode(
     return Encoded(final, n_outputs, np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2))
 
 
-def _arranged(lang: Lang, in_targets: set[int], settings: TokenizerConfig) -> Lang:
+def _encoder(lang: Lang, learn: bool) -> Callable[[str], bytes]:
+    """`lang.encode` of normalised text, as 32-bit ids. Each distinct word is looked up once."""
+
+    def ids(text: str) -> bytes:
+        words = lang.tokenizer.split(text)
+        found = [lang.add_word(word, count=0) for word in words] if learn else lang.ids(words)
+        return array("I", found).tobytes()
+
+    of_word, end = lru_cache(2**17)(ids), array("I", [EOS]).tobytes()
+    if lang.tokenizer.kind == "char":  # for which the spaces are tokens too
+        return lambda sentence: ids(sentence) + end
+    return lambda sentence: b"".join(map(of_word, sentence.split(" "))) + end
+
+
+def _count(sentences: list[bytes]) -> Counter[int]:
+    counts = np.bincount(np.frombuffer(b"".join(sentences), dtype=np.uint32))
+    return +Counter(dict(enumerate(counts.tolist())))
+
+
+def _arranged(lang: Lang, in_targets: Counter[int], settings: TokenizerConfig) -> Lang:
     """Trim, and put the target side's words first, so that the output layer spans only those."""
     if settings.kind == "subword":  # every piece stays, or some text could not be spelt
         kept = lang.trimmed(min_count=0)

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import compress, groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,11 +70,10 @@ class Spool:
     def entries(self, wanted: NDArray[np.bool_]) -> Iterator[Entry]:
         """The pairs at the places where `wanted` is true, in order."""
         with self._path.open(encoding="utf-8", newline="\n") as file:
-            for text, is_wanted in zip(file, wanted.tobytes(), strict=True):
-                if is_wanted:
-                    name, line, source, target, *was = text[:-1].split("\t")
-                    original = (was[0], was[1]) if any(was) else (source, target)
-                    yield Entry((source, target), original, self._names[int(name)], int(line))
+            for text in compress(file, wanted.tobytes().rstrip(b"\0")):
+                name, line, source, target, *was = text[:-1].split("\t")
+                original = (was[0], was[1]) if any(was) else (source, target)
+                yield Entry((source, target), original, self._names[int(name)], int(line))
 
     def at(self, rows: NDArray[np.intp] | list[int]) -> Iterator[Entry]:
         wanted = np.zeros(len(self.keys), dtype=bool)

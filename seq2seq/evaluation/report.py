@@ -44,10 +44,8 @@ def write_run_report(
         ),
     }
     if scores:
-        bars = {f"{g['words']} ({g['sentences']})": g["bleu"] for g in scores["by_length"]}
-        context["length_chart"] = charts.bar_chart(
-            bars, "source words (sentences)", "BLEU by length"
-        )
+        bars = {group["words"]: group["bleu"] for group in scores["by_length"]}
+        context["length_chart"] = charts.bar_chart(bars, "source words", "BLEU by length")
     if run.model.is_dir():
         context |= _examples(run, config, Translator.load(run.model, device), finished=bool(scores))
     return _render("run.html", path or run.path / "report.html", context)

@@ -73,7 +73,7 @@ def loop_closers(history: Tensor, max_repeats: int) -> tuple[Tensor, Tensor]:
     return recent[:, :_LONGEST_LOOP], ~(differs & matters).any(dim=2)
 
 
-def has_loop(tokens: list[int], max_repeats: int) -> bool:
+def has_loop(tokens: list[int] | list[str], max_repeats: int) -> bool:
     """Whether some phrase stands in `tokens` more than `max_repeats` times in a row."""
     if len(tokens) - len(set(tokens)) < max_repeats:
         return False

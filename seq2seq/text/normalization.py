@@ -24,7 +24,8 @@ def normalize(text: str, form: str = "unicode") -> str:
     `unicode`: NFC, single plain spaces, no invisible marks; case, accents and scripts stay.
     `ascii`: lower case, no accents, `.!?` split off, everything else but letters dropped.
     """
-    text = _INVISIBLE.sub("", text)
+    if not text.isprintable():
+        text = _INVISIBLE.sub("", text)
     if form == "unicode":
         return " ".join(unicodedata.normalize("NFC", text).split())
     if form == "ascii":

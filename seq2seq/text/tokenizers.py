@@ -3,8 +3,7 @@
 import codecs
 import io
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import sentencepiece
 
@@ -84,11 +83,6 @@ class SubwordTokenizer(Tokenizer):
     def __init__(self, model: bytes) -> None:
         self.model = model
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
-        self._pieces = lru_cache(2**16)(self._cut)
-
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        """For a `DataLoader`'s workers, which get their data set by pickling."""
-        return type(self), (self.model,)
 
     @classmethod
     def learn(cls, sentences: list[str], size: int) -> "SubwordTokenizer":
@@ -126,12 +120,8 @@ class SubwordTokenizer(Tokenizer):
         return sentence.replace(cls._SPACE, cls._ESCAPE)
 
     def split(self, sentence: str) -> list[str]:
-        # No piece spans a space, so each distinct word need be cut only once.
-        words = self._escape(sentence).split(" ") if sentence else []
-        return list(chain.from_iterable(map(self._pieces, words)))
-
-    def _cut(self, word: str) -> list[str]:
-        return self._processor.encode(word, out_type=str) if word else [self._SPACE]
+        pieces: list[str] = self._processor.encode(self._escape(sentence), out_type=str)
+        return pieces
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
         texts = tokens

@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import regex
 
+from seq2seq.text.sentences import WORD
 from seq2seq.translation.protection import WORD_PART, Span, is_word_part, units
 
 _ALIGNED = 0.5  # the share of a word's attention from which it surely renders the span
-_LIKELY = 0.2  # and from which it is the best guess
+_LIKELY = 0.3  # from which it is the best guess
+_GLANCE = 0.05  # and from which it tells where the span would have stood
+_DOUBT = 0.4  # how much more a short word needs, to be taken for a term
 _ARTICLE = 3  # letters; words this short often look at their noun, but are no part of it
-_JOINED = regex.compile(r"['’-]\w")  # to the next word
 
 Stretch = tuple[int, int]  # of characters
 
@@ -73,12 +75,14 @@ class _Target:
             total += min(share - _ALIGNED, 0) if minor else share - _ALIGNED
             if total > most:
                 best, most = (first, end), total
-        likely = [
-            (share, unit)
+        doubt = _DOUBT if slot.span.kind == "term" else 0.0
+        guesses = [
+            (share - doubt * (not self._is_content(*unit)), unit)
             for unit, share in zip(self._units, shares, strict=True)
-            if share > _LIKELY and self._text[unit[0]].isalnum() != is_mark
+            if self._text[unit[0]].isalnum() != is_mark
         ]
-        return best or (max(likely)[1] if likely else None)
+        share, guess = max(guesses, default=(0.0, None))
+        return best or (guess if share > _LIKELY else None)
 
     def replace(self, stretch: Stretch, text: str) -> None:
         start, end = stretch
@@ -86,17 +90,16 @@ class _Target:
         self._taken[start:end] = [True] * (end - start)
 
     def insert(self, slot: Slot, source_size: int) -> None:
-        """For a span that the model left out: put it about as far along as it was in the source."""
-        words = [
-            (a, b)
-            for a, b in self._units
-            if self._text[a].isalnum() and not _JOINED.match(self._text, b)
-        ]
-        before = round(len(words) * slot.tokens.start / max(source_size - len(slot.tokens), 1))
-        if before and words:
-            self._inserted[words[min(before, len(words)) - 1][1]] += f" {slot.span.output}"
-        else:
-            self._inserted[0] += f" {slot.span.output} "
+        """Add a span that the model left out.
+
+        It goes before the word that glanced at it most, or else about as far along as it was.
+        """
+        words = [word.span() for word in WORD.finditer(self._text)] or [(0, 0)]
+        share, (at, _) = max((self._share(word, slot), word) for word in words)
+        if share < _GLANCE:
+            along = slot.tokens.start / max(source_size - len(slot.tokens), 1)
+            at = [start for start, _ in words][min(round(len(words) * along), len(words) - 1)]
+        self._inserted[at] += f" {slot.span.output} "
 
     def texts(self) -> list[str]:
         texts = [""] * self._size
