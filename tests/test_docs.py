@@ -1,0 +1,46 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+from seq2seq.cli.arguments import GROUPS
+from seq2seq.config import Config, flatten
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_examples_in_translating_run(trained):
+    shutil.copytree(trained, "runs/mine")
+    page = (ROOT / "docs/translating.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", page, re.DOTALL)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    output = ""
+    for language, code in blocks:
+        if language == "python":
+            exec(code, {})
+        else:
+            shell = ["bash", "-eo", "pipefail", "-c", code]
+            output += subprocess.check_output(shell, env=environment, encoding="utf-8")
+    assert "Où est la gare ?" in output and '"n_best"' in output and "souk" in output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_settings_in_the_docs_exist(page):
+    text, keys = page.read_text(encoding="utf-8"), flatten(Config())
+    for target, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)(.+?)\)", text)
+    ):
+        linked = page.parent / (target or page.name)
+        assert linked.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+    named = re.findall(r"(?<![\w/.-])([a-z]+\.[a-z_]+)=", text)
+    assert {key for key in named if key not in keys and not key.startswith("hydra")} == set()
+    for group, choice in re.findall(rf"(?<![\w.])({'|'.join(GROUPS)})=(\w+)", text):
+        assert choice == "mine" or (ROOT / "configs" / group / f"{choice}.yaml").exists()
