@@ -81,8 +81,8 @@ def encode(
     final = _arranged(lang, in_targets, config.tokenizer) if learn else lang
     new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
     with draft.open("rb") as file, (folder / store.TOKENS).open("wb") as tokens:
-        while block := file.read(4 * _BLOCK):
-            tokens.write(new_ids[np.frombuffer(block, dtype=np.uint32)].tobytes())
+        while chunk := file.read(4 * _BLOCK):
+            tokens.write(new_ids[np.frombuffer(chunk, dtype=np.uint32)].tobytes())
     draft.unlink()
     n_outputs = int(new_ids[[UNK, *in_targets]].max()) + 1
     return Encoded(final, n_outputs, np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2))
