@@ -65,6 +65,11 @@ class DataConfig:
     dev_size: int | None = _at_least(1)
     test_size: int | None = _at_least(1)
 
+    def default_to(self, source: str, target: str) -> None:
+        """Unless languages are set, take those of a model that translates `source` to `target`."""
+        if not (self.source or self.target):
+            self.source, self.target = (target, source) if self.reverse else (source, target)
+
 
 @dataclass
 class CleanConfig:

@@ -35,9 +35,7 @@ def _of_model(request: Request) -> dict[str, Any]:
     )
     if run and config.data.test:
         _read_as_trained(request, run.config().data)
-    if not (config.data.source or config.data.target):
-        sides = [translator.source, translator.target]
-        config.data.source, config.data.target = sides[::-1] if config.data.reverse else sides
+    config.data.default_to(translator.source, translator.target)
     test = _test_set(request, run).with_references(config.evaluate.references, config.data.encoding)
     scores, translations = evaluate_model(
         translator, test, settings, run, **search_settings(request)

@@ -110,11 +110,11 @@ def _bitexts(files: list[File], path: Path, reading: Reading) -> list[Bitext]:
 
 def _aligned(files: list[File], reading: Reading) -> list[Bitext]:
     """Pair the files whose names differ only in a final language code."""
-    groups: dict[tuple[str, str | None], list[tuple[str, File]]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[tuple[str, File]]] = defaultdict(list)
     for file in files:
         if parts := _stem_and_code(file, reading):
             groups[os.path.dirname(str(file)), parts[0]].append((parts[1], file))  # noqa: PTH120
-    pairs = []
+    pairs: list[Bitext] = []
     for group in (group for group in groups.values() if len(group) > 1):
         if not (reading.source and reading.target):
             raise DataError(
@@ -124,7 +124,7 @@ def _aligned(files: list[File], reading: Reading) -> list[Bitext]:
         source, target = (_coded(group, code) for code in (reading.source, reading.target))
         if source and target and source != target:
             pairs.append((source, target))
-    return list(pairs)
+    return pairs
 
 
 def _coded(group: list[tuple[str, File]], code: str) -> File | None:

@@ -27,12 +27,12 @@ def load(path: Path) -> tuple[Tensors, Progress]:
     return tensors, Progress(**header["progress"])
 
 
-def newest_whole(folder: Path) -> Path | None:
+def newest_whole(folder: Path) -> tuple[Path, Progress] | None:
     """The newest checkpoint that is undamaged. Newer ones are set aside, not deleted."""
     damaged: list[Path] = []
     for path in _newest_first(folder):
         try:
-            load(path)
+            _, progress = load(path)
         except DamagedError as error:
             log.warning(f"{path} is damaged ({error.__cause__}); trying the checkpoint before it.")
             damaged.append(path)
@@ -40,7 +40,7 @@ def newest_whole(folder: Path) -> Path | None:
         with storage.writing(folder):
             for newer in damaged:
                 newer.replace(newer.with_suffix(".damaged"))
-        return path
+        return path, progress
     if damaged:
         raise DamagedError(
             f"Every checkpoint in {folder} is damaged. Restore one from a copy, or go on from the "

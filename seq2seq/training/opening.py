@@ -41,14 +41,14 @@ def open_run(run: Run, request: Request, cluster: Cluster) -> Path | None:
         _create(run, request, cluster.size)
         return None
     resuming.data_of(run, config)
-    checkpoint = checkpoints.newest_whole(run.checkpoints)
+    checkpoint, progress = checkpoints.newest_whole(run.checkpoints) or (None, None)
     if checkpoint is None and run.scores.exists():
         raise ConfigError(
             f"{run.path} is finished, and its checkpoints are gone. To train further, give a new "
             f"run= folder and train.init_from={run.path}."
         )
-    if checkpoint:
-        resuming.check_budget(run, config, checkpoints.load(checkpoint)[1])
+    if progress:
+        resuming.check_budget(run, config, progress)
     if config.search != run.config().search:  # the test set must be scored again
         storage.remove(run.scores)
     run.write_config(config)
@@ -94,8 +94,7 @@ def _inheriting(request: Request, start: Model) -> Config:
             )
     if "max_length" not in request.given:
         fixed["max_length"] = start.max_length
-    data = request.config.data
-    if data.train is not None and not (data.source or data.target):
-        sides = [start.vocabulary.source, start.vocabulary.target]
-        fixed["data.source"], fixed["data.target"] = sides[::-1] if data.reverse else sides
-    return updated(request.config, fixed)
+    config = updated(request.config, fixed)
+    if config.data.train is not None:
+        config.data.default_to(start.vocabulary.source, start.vocabulary.target)
+    return config
