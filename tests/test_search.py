@@ -72,6 +72,26 @@ def test_search_is_the_same_alone_and_in_a_batch_and_its_scores_are_the_forced_o
         assert best.log_prob == pytest.approx(forced(models, source, best.tokens), abs=1e-4)
 
 
+def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
+    class Fork:
+        """Writes 4 or 5, then 6 6 6 and EOS, and notes how many rows each step had."""
+
+        def start(self):
+            self.rows = []
+
+        def step(self, state, parents, tokens, slots, width):
+            choices = [{4: 0.6, 5: 0.4}, {6: 1}, {6: 1}, {6: 1}, {EOS: 1}][len(self.rows)]
+            self.rows.append(len(tokens))
+            probs = torch.tensor([float(choices.get(token, 0)) for token in range(7)])
+            return probs.log().repeat(len(tokens), 1), None
+
+    for prune, rows in [(None, [2, 4, 4, 4, 4]), (2.0, [2, 4, 4, 2, 2])]:
+        steps, guard = Fork(), set_up([], [SOURCE, SOURCE])[1]
+        found = beam_search(steps, guard, SearchConfig(prune=prune))
+        assert [best.tokens for (best,) in found] == [[4, 6, 6, 6]] * 2
+        assert steps.rows == rows
+
+
 def test_an_ensemble_averages_probabilities():
     models, batch = [network(seed=0), network(seed=1)], collate_fn(random_pairs(1))
     first, second = (force([model], batch).log_probs.exp() for model in models)

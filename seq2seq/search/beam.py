@@ -9,7 +9,8 @@ from seq2seq.config import SearchConfig
 from seq2seq.search.steps import Guard, Hypothesis, Steps
 from seq2seq.text.lang import EOS, SOS
 
-_BLOCK = 32
+_BLOCKS = 64
+_SAME_ENDING = 2  # tokens
 
 
 class _Rows(NamedTuple):
@@ -40,6 +41,8 @@ def beam_search(steps: Steps, guard: Guard, settings: SearchConfig) -> list[list
         live = _expand(live, log_probs, count, settings)
         _finish(live.where(live.tokens == EOS), finished, to_beat, settings)
         hopeful = _best_case(live, guard, settings) > to_beat[live.slots // beam]
+        if settings.prune:
+            hopeful &= ~_shadowed(live, beam)
         live = live.where(hopeful & (live.tokens != EOS))
     return [hypotheses[: settings.n_best] for hypotheses in finished]
 
@@ -80,14 +83,23 @@ def _best_case(live: _Rows, guard: Guard, settings: SearchConfig) -> Tensor:
     return live.log_probs / length**settings.length_penalty
 
 
+def _shadowed(live: _Rows, beam: int) -> Tensor:
+    """The rows that end as a better one of their sentence does, and so will hardly overtake it."""
+    endings = torch.cat([live.slots[:, None] // beam, live.history[:, -_SAME_ENDING:]], dim=1)
+    shadowed = torch.zeros_like(live.slots, dtype=torch.bool)
+    for ahead in range(1, beam):  # a sentence's rows are together, best first
+        shadowed[ahead:] |= (endings[ahead:] == endings[:-ahead]).all(dim=1)
+    return shadowed
+
+
 def top_k(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """`values.topk(k)` for [R, V]. On a CPU, maxima of blocks first rule out most columns."""
     rows, size = values.shape
-    if values.device.type != "cpu" or size < 4 * k * _BLOCK:
+    if values.device.type != "cpu" or size < 8 * _BLOCKS or 4 * k > _BLOCKS:
         return values.topk(k)
-    whole = size - size % _BLOCK
-    blocks = values[:, :whole].unflatten(1, (-1, _BLOCK)).amax(dim=2).topk(k).indices
-    inside = (blocks[:, :, None] * _BLOCK + torch.arange(_BLOCK, device="cpu")).flatten(1)
+    whole = size - size % _BLOCKS  # a block is every 64th column, which vectorises
+    blocks = values[:, :whole].unflatten(1, (-1, _BLOCKS)).amax(dim=1).topk(k).indices
+    inside = (blocks[:, :, None] + torch.arange(0, whole, _BLOCKS, device="cpu")).flatten(1)
     columns = torch.cat([inside, torch.arange(whole, size, device="cpu").expand(rows, -1)], dim=1)
     best, picks = values.gather(1, columns).topk(k)
     return best, columns.gather(1, picks)

@@ -61,16 +61,16 @@ class Guard:
 
 def loop_closers(history: Tensor, max_repeats: int) -> tuple[Tensor, Tensor]:
     """For each phrase length: the token that would repeat the phrase, and if once too often."""
-    periods = torch.arange(1, _LONGEST_LOOP + 1, device=history.device)
-    reach = max_repeats * _LONGEST_LOOP
-    newest_first = history[:, -reach - _LONGEST_LOOP :].flip(1)
+    longest = min(_LONGEST_LOOP, history.size(1) // max_repeats + 1)
+    periods, reach = torch.arange(1, longest + 1, device=history.device), max_repeats * longest
+    newest_first = history[:, -reach - longest :].flip(1)
     recent = torch.nn.functional.pad(
-        newest_first, (0, reach + _LONGEST_LOOP - newest_first.size(1)), value=SOS
+        newest_first, (0, reach + longest - newest_first.size(1)), value=SOS
     )
     earlier = recent.unfold(1, reach, 1)[:, 1:]  # [R, period, reach]
     differs = (earlier != recent[:, None, :reach]) | (earlier == SOS)
     matters = torch.arange(reach, device=history.device) < (max_repeats * periods - 1)[:, None]
-    return recent[:, :_LONGEST_LOOP], ~(differs & matters).any(dim=2)
+    return recent[:, :longest], ~(differs & matters).any(dim=2)
 
 
 def has_loop(tokens: list[int] | list[str], max_repeats: int) -> bool:
