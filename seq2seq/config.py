@@ -45,7 +45,7 @@ def _language() -> Any:
 
 @dataclass
 class DataConfig:
-    name: str = _one_of("sample", "tatoeba", "multi30k")
+    name: str = _one_of("sample", "tatoeba", "multi30k", "multi30k_tok")
     train: Any = None  # a path, or the paths of two aligned files
     dev: Any = None
     test: Any = None

@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -25,7 +26,7 @@ def server(tmp_path, monkeypatch):
         host.hits, host.status, host.body = 0, 200, CONTENT
         files = {"train": {"toy.tsv": hashlib.sha256(CONTENT).hexdigest()}}
         address = f"http://127.0.0.1:{host.server_port}/"
-        monkeypatch.setitem(downloads.DATA_SETS, "toy", downloads.DataSet(address, files))
+        monkeypatch.setitem(downloads.DATA_SETS, "toy", downloads.DataSet("toy", address, files))
         monkeypatch.setenv("SEQ2SEQ_CACHE", str(tmp_path / "cache"))
         threading.Thread(target=host.serve_forever, args=[0.01], daemon=True).start()
         yield host
@@ -64,3 +65,13 @@ def test_a_mirror_is_used_under_the_same_checksum(server, monkeypatch):
     Path("my mirror/toy/toy.tsv").write_bytes(CONTENT)
     assert downloads.fetch("toy")["train"][0].read_bytes() == CONTENT
     assert server.hits == 0
+
+
+def test_a_mirror_may_hold_a_file_gzipped(server, monkeypatch):
+    monkeypatch.setenv("SEQ2SEQ_MIRROR", "mirror")
+    Path("mirror/toy").mkdir(parents=True)
+    Path("mirror/toy/toy.tsv.gz").write_bytes(gzip.compress(CONTENT)[:-9])
+    with pytest.raises(Seq2SeqError, match=r"Cannot get toy\.tsv from .*toy\.tsv\.gz"):
+        downloads.fetch("toy")
+    Path("mirror/toy/toy.tsv.gz").write_bytes(gzip.compress(CONTENT))
+    assert downloads.fetch("toy")["train"][0].read_bytes() == CONTENT

@@ -192,7 +192,7 @@ def test_a_folders_dev_and_test_files_are_used_as_such():
 
 @pytest.mark.parametrize("name", downloads.DATA_SETS)
 def test_each_named_data_set_is_read_in_the_form_that_it_is_published_in(name, monkeypatch):
-    def stand_in(data_set, address, file, checksum):
+    def stand_in(data_set, file, checksum):
         if file.endswith(".zip"):
             with zipfile.ZipFile(file, "w") as archive:
                 archive.writestr("_about.txt", "About")
@@ -201,7 +201,8 @@ def test_each_named_data_set_is_read_in_the_form_that_it_is_published_in(name, m
             lines = [
                 pair[".fr" in file] for pair in SAMPLE[:99] if ("?" in pair[0]) != ("train" in file)
             ]
-            Path(file).write_bytes(gzip.compress("\n".join(lines).encode()))
+            text = "\n".join(lines).encode()
+            Path(file).write_bytes(gzip.compress(text) if file.endswith(".gz") else text)
         return Path(file).absolute()
 
     monkeypatch.setattr(downloads, "_fetch_file", stand_in)

@@ -1,8 +1,10 @@
 """The data sets that go by name: where they are, and fetching them."""
 
+import gzip
 import http.client
 import os
 import urllib.request
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,12 +19,18 @@ LANGUAGES = ("en", "fr")  # of every named data set
 
 @dataclass(frozen=True)
 class DataSet:
+    folder: str  # in the cache and in a mirror
     address: str
     splits: dict[str, dict[str, str]]  # each split's files, with their SHA-256
 
 
+_MULTI30K = (
+    "https://raw.githubusercontent.com/multi30k/dataset/"
+    "a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/"
+)
 DATA_SETS = {
     "tatoeba": DataSet(
+        "tatoeba",
         "https://storage.googleapis.com/download.tensorflow.org/data/",
         {
             "train": {
@@ -31,8 +39,8 @@ DATA_SETS = {
         },
     ),
     "multi30k": DataSet(
-        "https://raw.githubusercontent.com/multi30k/dataset/"
-        "a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/",
+        "multi30k",
+        f"{_MULTI30K}raw/",
         {
             "train": {
                 "train.en.gz": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
@@ -52,6 +60,36 @@ DATA_SETS = {
             },
         },
     ),
+    "multi30k_tok": DataSet(
+        "multi30k",
+        f"{_MULTI30K}tok/",
+        {
+            "train": {
+                "train.lc.norm.tok.en": (
+                    "08925f8e0572bcd5a006702fc5fe20e2d77c6917d4eebd576fc20de6693c2119"
+                ),
+                "train.lc.norm.tok.fr": (
+                    "8fa41bb718412bcb7c5dfa58603842810a01543eae86a51279f9886b901266e1"
+                ),
+            },
+            "dev": {
+                "val.lc.norm.tok.en": (
+                    "46573ce391ae227f1c72f873392436a20ef18e0a6d518098cfbd70b77c8572ec"
+                ),
+                "val.lc.norm.tok.fr": (
+                    "b303e301aa21fe7822a846b2b3fb2d5a1121ec807cd5b1d006fb7b2b5507168a"
+                ),
+            },
+            "test": {
+                "test_2016_flickr.lc.norm.tok.en": (
+                    "5b7f32627cf99eced828311b955dae9800bb52bc8b91cf8b6526829e605b29d2"
+                ),
+                "test_2016_flickr.lc.norm.tok.fr": (
+                    "1463bd5960f9bfe098ec3cd752d3df0c49c84dc646fb518964a29232658cd836"
+                ),
+            },
+        },
+    ),
 }
 
 
@@ -61,30 +99,42 @@ def fetch(name: str) -> dict[str, list[Path]]:
         return {"train": [storage.shipped("data") / "sample.tsv"]}
     data_set = DATA_SETS[name]
     return {
-        split: [_fetch_file(name, data_set.address, *item) for item in checksums.items()]
+        split: [_fetch_file(data_set, *item) for item in checksums.items()]
         for split, checksums in data_set.splits.items()
     }
 
 
-def _fetch_file(data_set: str, address: str, name: str, checksum: str) -> Path:
-    path = storage.cache_folder() / "downloads" / data_set / name
+def _fetch_file(data_set: DataSet, name: str, checksum: str) -> Path:
+    path = storage.cache_folder() / "downloads" / data_set.folder / name
     if path.is_file() and digest(path) == checksum:
         return path
-    url = address + name
-    if mirror := os.environ.get("SEQ2SEQ_MIRROR"):
-        root = mirror if "://" in mirror else storage.expanded(mirror).resolve().as_uri()
-        url = f"{root.rstrip('/')}/{data_set}/{name}"
+    url = _where(data_set, name)
     with storage.replacing(path) as scratch:
         try:
             _download(url, scratch)
+            if url.endswith(f"{name}.gz"):
+                scratch.write_bytes(gzip.decompress(scratch.read_bytes()))
             if digest(scratch) != checksum:
                 raise ValueError("its checksum is not the expected one")
-        except (OSError, ValueError, http.client.HTTPException) as error:
+        except (OSError, ValueError, EOFError, zlib.error, http.client.HTTPException) as error:
             raise DataError(
-                f"Cannot get {name} from {url}: {error}. Try again, or save {address + name} as "
-                f"DIR/{data_set}/{name} and set SEQ2SEQ_MIRROR=DIR."
+                f"Cannot get {name} from {url}: {error}. Try again, or save "
+                f"{data_set.address + name} as DIR/{data_set.folder}/{name} and set "
+                "SEQ2SEQ_MIRROR=DIR."
             ) from error
     return path
+
+
+def _where(data_set: DataSet, name: str) -> str:
+    """The file's address, or its mirror's. A mirror that is a folder may hold it gzipped."""
+    mirror = os.environ.get("SEQ2SEQ_MIRROR")
+    if not mirror:
+        return data_set.address + name
+    if "://" in mirror:
+        return f"{mirror.rstrip('/')}/{data_set.folder}/{name}"
+    plain = storage.expanded(mirror).resolve() / data_set.folder / name
+    packed = plain.with_name(f"{name}.gz")
+    return (packed if packed.exists() and not plain.exists() else plain).as_uri()
 
 
 def _download(url: str, path: Path) -> None:
