@@ -12,7 +12,7 @@ test: .venv/installed-dev
 
 test-gpu: .venv/installed-dev
 	$(BIN)/python -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'PyTorch sees no GPU.')"
-	$(BIN)/pytest -m cuda
+	$(BIN)/pytest tests/test_cuda.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

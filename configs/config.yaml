@@ -73,6 +73,7 @@ train:
   batch_tokens: null       # target tokens in a batch, over all processes
   accumulate: 1            # batches in each update
   bucket: true             # batch pairs of like length
+  cuda_graphs: true        # on one GPU, replay padded batches; false packs them into cuDNN
   lr: null                 # the peak rate, which falls to zero at the end of the budget
   warmup_steps: null
   weight_decay: null

@@ -35,6 +35,7 @@ PLAIN = [
     "precision=fp32",
     "model.input_feeding=true",
     "train.bucket=false",
+    "train.cuda_graphs=false",
     "train.sampled_softmax=1",
 ]
 Figures = dict[str, Any]

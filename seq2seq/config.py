@@ -116,6 +116,7 @@ class TrainConfig:
     batch_tokens: int | None = _at_least(1)
     accumulate: int = _at_least(1, 1)
     bucket: bool = True
+    cuda_graphs: bool = True
     lr: float | None = _positive()
     warmup_steps: int | None = _at_least(0)
     weight_decay: float | None = _at_least(0)

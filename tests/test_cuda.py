@@ -6,7 +6,6 @@ from support import (
     SAMPLE,
     TINY,
     Crash,
-    before_each_update,
     crash_at,
     metrics,
     network,
@@ -49,35 +48,46 @@ def test_a_resumed_run_follows_the_unbroken_one(monkeypatch, precision):
     ]
 
 
-def test_a_step_never_waits_for_the_device(monkeypatch):
+@pytest.mark.parametrize(
+    "setting",
+    ["precision=fp32", "precision=auto", "train.accumulate=2", "model.input_feeding=true"],
+)
+def test_replayed_training_follows_packed_training(setting):
+    words = [*ON_GPU, "model.dropout=0", setting]
+    replayed, packed = (seq2seq.train(*words, f"train.cuda_graphs={on}") for on in (True, False))
+    assert metrics(replayed.run) == [
+        (*line[:2], pytest.approx(line[2], rel=0.01)) for line in metrics(packed.run)
+    ]
+
+
+@pytest.mark.parametrize("graphs", [True, False])
+def test_a_step_never_waits_for_the_device(monkeypatch, graphs):
     update = Updater.update
 
     def strict(self, work, step, *rest):
-        torch.cuda.set_sync_debug_mode("error" if step > 1 else "default")
+        # By the second epoch, every shape has its graph.
+        torch.cuda.set_sync_debug_mode("error" if step > 20 else "default")
         try:
             update(self, work, step, *rest)
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(Updater, "update", strict)
-    assert seq2seq.train(*ON_GPU).scores["training"]["step"] == 30
+    assert seq2seq.train(*ON_GPU, f"train.cuda_graphs={graphs}").scores["training"]["step"] == 30
 
 
-def test_training_recovers_from_real_lack_of_memory(monkeypatch, caplog):
-    def squeeze(step, _):
-        if step == 1:
-            peak, total = torch.cuda.max_memory_allocated(), torch.cuda.mem_get_info()[1]
-            torch.cuda.empty_cache()
-            torch.cuda.set_per_process_memory_fraction(0.7 * peak / total)
-
+@pytest.mark.parametrize("graphs", [True, False])
+def test_training_recovers_from_real_lack_of_memory(caplog, graphs):
+    words = [*ON_GPU, "model.hidden_size=512", "train.max_steps=3", "train.batch_tokens=100000"]
     torch.cuda.reset_peak_memory_stats()
-    before_each_update(monkeypatch, squeeze)
-    words = ["device=cuda", "model=base", "train.max_steps=4", "train.batch_tokens=100000"]
+    seq2seq.train(*words, "train.cuda_graphs=false")
+    peak, total = torch.cuda.max_memory_allocated(), torch.cuda.mem_get_info()[1]
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(0.7 * peak / total)
     try:
-        assert (
-            seq2seq.train(*words, "data.dev_size=8", "data.test_size=8").scores["training"]["step"]
-            == 4
-        )
+        result = seq2seq.train(*words, f"train.cuda_graphs={graphs}")
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert "Out of memory" in caplog.text
+    assert result.scores["training"]["step"] == 3
+    assert "each batch goes in 2 pieces" in caplog.text
+    assert ("without CUDA graphs" in caplog.text) == graphs

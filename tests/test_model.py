@@ -13,6 +13,7 @@ from seq2seq.search.beam import beam_search
 from seq2seq.search.sampling import sample
 from seq2seq.search.steps import Guard
 from seq2seq.text.lang import PAD, SOS
+from seq2seq.training.graphs import Frame
 from seq2seq.translation.ensemble import Ensemble, force
 
 SHAPES = [
@@ -67,6 +68,20 @@ def test_the_padded_encoder_equals_torchs_packed_one_in_value_and_gradient():
     assert torch.equal(encoder.unpack(packed.data, padding)[~padding], plain[~padding])
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_batch_in_a_frame_has_the_loss_and_gradient_of_the_packed_one(shape):
+    model, batch, results = network(**shape), collate_fn(random_pairs(9, longest=8)), []
+    frame = Frame(Frame.shape_for(batch), torch.device("cpu"))
+    frame.fill(collate_fn(random_pairs(12, longest=11)))  # nothing of it may remain
+    frame.fill(batch)
+    assert frame.view(batch).source.shape == (12, 12)
+    for form in (batch, frame.view(batch)):
+        targets = form.target.flatten()[form.target_slots]
+        loss = smoothed_loss(model(form).outputs, *model.output_layer(), targets, 0.1) / 50
+        results.append([loss, *torch.autograd.grad(loss, list(model.parameters()))])
+    torch.testing.assert_close(*results)
+
+
 def output_layer(rows, size):
     torch.manual_seed(0)
     tensors = [torch.randn(rows, 8), 0.3 * torch.randn(size, 8), torch.randn(size)]
@@ -76,7 +91,17 @@ def output_layer(rows, size):
 def test_the_fused_loss_equals_torchs_in_value_and_gradient():
     inputs, targets = output_layer(900, 50)  # several chunks
     fused = smoothed_loss(*inputs, targets, 0.1) / 900
-    plain = functional.cross_entropy(functional.linear(*inputs), targets, label_smoothing=0.1)
+    plain = (
+        functional.cross_entropy(
+            functional.linear(*inputs),
+            targets,
+            label_smoothing=0.1,
+            ignore_index=PAD,
+            reduction="sum",
+        )
+        / 900
+    )
+    assert PAD in targets
     torch.testing.assert_close(fused, plain)
     torch.testing.assert_close(
         torch.autograd.grad(fused, inputs), torch.autograd.grad(plain, inputs)

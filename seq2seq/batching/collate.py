@@ -70,6 +70,5 @@ def collate_fn(pairs: Sequence[tuple[Ids, Ids]]) -> Batch:
 def _pad(sequences: list[Ids]) -> tuple[Tensor, Tensor]:
     lengths = np.array([len(sequence) for sequence in sequences], dtype=np.int64)
     padded = np.full((len(sequences), lengths.max()), PAD, dtype=np.int64)
-    for row, sequence in zip(padded, sequences, strict=True):
-        row[: len(sequence)] = sequence
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.concatenate(sequences)
     return torch.from_numpy(padded), torch.from_numpy(lengths)

@@ -20,8 +20,8 @@ class Encoder(nn.Module):
 
     def forward(self, embedded: PackedSequence, padding: Tensor) -> tuple[Tensor, Tensor]:
         """The state at each position [B, S, M], and each direction's last state [B, M]."""
-        run = run_packed if padding.is_cuda else run_padded
         x = embedded.data
+        run = run_packed if padding.is_cuda and not _is_whole(x, padding) else run_padded
         for n, (lstm, norm) in enumerate(zip(self.lstms, self.norms, strict=True)):
             states = self.dropout(norm(run(lstm, PackedSequence(x, embedded.batch_sizes), padding)))
             x = x + states if n else states
@@ -38,14 +38,18 @@ def run_packed(lstm: nn.Module, packed: PackedSequence, padding: Tensor) -> Tens
 
 
 def run_padded(lstm: nn.Module, packed: PackedSequence, padding: Tensor) -> Tensor:
-    """The same result, where only padded input takes a fused kernel (CPU and MPS).
+    """The same result, where only padded input is fast: on a CPU, on MPS and in a CUDA graph.
 
     Each direction runs forwards, the second over rows that are reversed within their lengths,
     so neither reads padding before text.
     """
     size, length = padding.shape
-    step, row = (~padding).t().nonzero().unbind(1)  # of each token, in packed order
-    mirrored = (~padding).sum(1)[row] - 1 - step
+    if _is_whole(packed.data, padding):
+        places = torch.arange(length * size, device=padding.device)
+    else:
+        places = (~padding).t().flatten().nonzero()[:, 0]
+    step, row = places // size, places % size  # of each token, in packed order
+    mirrored = ((~padding).sum(1)[row] - 1 - step) % length
     weights: list[Tensor] = list(lstm.parameters())
     halves = []
     for position, direction in ((step, weights[:4]), (mirrored, weights[4:])):
@@ -68,5 +72,12 @@ def unpack(data: Tensor, padding: Tensor) -> Tensor:
 
     One look-up, where `pad_packed_sequence` makes a copy for each length, forwards and back.
     """
+    if _is_whole(data, padding):
+        return data.unflatten(0, (padding.size(1), -1)).transpose(0, 1)
     places = (~padding).t().flatten().cumsum(0).view(padding.size(1), -1).t() - 1
     return data.index_select(0, places.flatten()).view(*padding.shape, -1)
+
+
+def _is_whole(data: Tensor, padding: Tensor) -> bool:
+    """Whether packed data holds every position. For a CUDA graph, even padding is packed."""
+    return len(data) == padding.numel()

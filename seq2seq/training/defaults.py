@@ -30,7 +30,8 @@ _SHAPES = [
 ]
 _CORE_RATE, _GPU_RATE = 5.5e9, 2e12  # weights times tokens, trained in a second
 _MOST_EPOCHS = 150  # past this, more time is better not spent
-_VALIDATION_COST = 60  # tokens of training for each token of dev text validated
+# Tokens of training for each token of dev text validated. A GPU does not speed validation up much.
+_CPU_VALIDATION, _GPU_VALIDATION = 60, 2000
 
 
 def fit(config: Config, data: Prepared, device: torch.device, processes: int) -> Config:
@@ -143,9 +144,8 @@ def check_shape(model: ModelConfig) -> None:
 def validations(config: Config, data: Prepared, device: torch.device) -> int:
     """As many as cost about 2% of the run."""
     dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
-    return max(
-        1, min(40, round(planned_tokens(config, data, device) / dev_tokens / _VALIDATION_COST))
-    )
+    cost = _GPU_VALIDATION if device.type == "cuda" else _CPU_VALIDATION
+    return max(1, min(40, round(planned_tokens(config, data, device) / dev_tokens / cost)))
 
 
 def planner(config: Config, data: Prepared) -> EpochPlanner:

@@ -1,6 +1,7 @@
 """One update of the weights. On a GPU, nothing in it waits for the device."""
 
 import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from seq2seq.model.network import Network
 from seq2seq.model.weights import Tensors
 from seq2seq.training.cluster import Cluster
 from seq2seq.training.feed import Work, split
+from seq2seq.training.graphs import Graphs
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +40,14 @@ class Updater:
         self._parameters = list(network.parameters())
         self._optimizer = _optimizer(network, config.train.weight_decay or 0.0)
         self._exchange = _Exchange(network, cluster) if cluster.size > 1 else None
+        self._graphs = Graphs(self._device) if self._can_replay() else None
         zeros = torch.zeros(3, device=self._device)
         self._tally = dict(zip(("loss", "skipped", "streak"), zeros.unbind(), strict=True))
+
+    def _can_replay(self) -> bool:
+        """A sampled softmax has no fixed shape, and DDP ties the gradients to its own stream."""
+        is_exact, is_alone = self._settings.sampled_softmax == 1, self._cluster.size == 1
+        return self._settings.cuda_graphs and self._device.type == "cuda" and is_exact and is_alone
 
     def update(self, work: Work, step: int, lr: float, softmax_share: float) -> None:
         loss = self._gradient(work, step, softmax_share)
@@ -62,32 +70,43 @@ class Updater:
 
     def _gradient(self, work: Work, step: int, softmax_share: float) -> Tensor:
         """Leave this process's gradient on the weights, in more pieces if memory runs out."""
-        while True:
-            self._reseed(step)
-            self._optimizer.zero_grad()
-            loss = torch.zeros((), device=self._device)
-            try:
-                for piece in split(work.batch, self._pieces) if work.batch else ():
-                    loss += self._backward(piece.to(self._device), work.tokens, softmax_share)
-                return loss
-            except torch.OutOfMemoryError as error:
-                if not work.batch or self._pieces >= len(work.batch.source):
-                    raise TrainingError(
-                        "The device has too little memory for even one pair. Lower max_length, "
-                        "choose a smaller model, or free the device."
-                    ) from error
-            self._pieces *= 2  # outside the handler, whose traceback holds the memory
-            log.warning(f"Out of memory: from now on each batch goes in {self._pieces} pieces.")
+        backward = partial(self._backward, softmax_share=softmax_share)
+        run = partial(self._graphs.run, backward) if self._graphs else backward
+        # Gradients are averaged over processes, so this makes every real token weigh the same.
+        factor = self._cluster.size / work.tokens
+        self._reseed(step)
+        self._optimizer.zero_grad(set_to_none=not self._graphs)
+        loss = torch.zeros((), device=self._device)
+        try:
+            for piece in split(work.batch, self._pieces) if work.batch else ():
+                loss += run(piece.to(self._device), factor)
+            return loss
+        except torch.OutOfMemoryError as error:
+            self._economise(work, error)
+        del run  # with the traceback, it held the memory
+        return self._gradient(work, step, softmax_share)
 
-    def _backward(self, batch: Batch, tokens: int, softmax_share: float) -> Tensor:
+    def _economise(self, work: Work, error: torch.OutOfMemoryError) -> None:
+        if self._graphs:
+            self._graphs = None
+            log.warning("Out of memory: from now on batches are packed, without CUDA graphs.")
+        elif work.batch and self._pieces < len(work.batch.source):
+            self._pieces *= 2
+            log.warning(f"Out of memory: from now on each batch goes in {self._pieces} pieces.")
+        else:
+            raise TrainingError(
+                "The device has too little memory for even one pair. Lower max_length, "
+                "choose a smaller model, or free the device."
+            ) from error
+
+    def _backward(self, batch: Batch, factor: float | Tensor, softmax_share: float) -> Tensor:
         with torch.autocast(self._device.type, self._autocast, enabled=bool(self._autocast)):
             outputs = self.network(batch).outputs
             targets = batch.target.flatten().index_select(0, batch.target_slots)
             weight, bias = self.network.output_layer()
             smoothing = self._settings.label_smoothing
             loss = smoothed_loss(outputs, weight, bias, targets, smoothing, softmax_share)
-        # Gradients are averaged over processes, so this makes every real token weigh the same.
-        self._scaler.scale(loss * (self._cluster.size / tokens)).backward()
+        self._scaler.scale(loss * factor).backward()
         return loss.detach()
 
     def _reseed(self, step: int) -> None:
