@@ -76,6 +76,7 @@ train:
   cuda_graphs: true        # on one GPU, replay padded batches; false packs them into cuDNN
   lr: null                 # the peak rate, which falls to zero at the end of the budget
   warmup_steps: null
+  hold: null               # share of the budget before the rate starts to fall
   weight_decay: null
   label_smoothing: 0.1
   clip: 1.0                # the largest norm of the gradient

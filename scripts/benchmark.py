@@ -92,10 +92,24 @@ class Benchmark:
             "megabytes": process.megabytes,
             "overhead": (training["validation_seconds"] + training["saving_seconds"])
             / training["seconds"],
-            "translating_seconds": median_seconds(lambda: translator.translate(self.sources), 3),
             "exact_bleu": self.scorer.bleu(exact, [self.references]),
             "translations": storage.read_lines(run.translations),
         }
+
+    def translating_seconds(self) -> tuple[float, float]:
+        """The rival's and ours, for 1,000 sentences. They take turns, in case the machine drifts."""
+
+        def timer(name: str) -> Callable[[], float]:
+            translator = Translator.load(self.out / name, str(self.device))
+            return partial(seconds_of, lambda: translator.translate(self.sources))
+
+        def peers() -> float:
+            return self.peer().translate(peer.STEPS, self.sources, self.device.type == "cuda")[1]
+
+        timers = timer("plain-1.0") if self.options.no_peer else peers, timer("seed-1")
+        rounds = [[time_it() for time_it in timers] for _ in range(5)]
+        rival, ours = np.median(rounds, axis=0) * 1000 / len(self.sources)
+        return rival, ours
 
 
 def products_per_token(run: Run) -> float:
@@ -115,20 +129,18 @@ def products_per_token(run: Run) -> float:
     return float(on_source * source / target + on_target + output)
 
 
-def median_seconds(work: Callable[[], object], times: int) -> float:
-    def timed() -> float:
-        started = time.perf_counter()
-        work()
-        return time.perf_counter() - started
-
-    return statistics.median(timed() for _ in range(times))
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 def matrix_rate(device: torch.device) -> float:
     """FLOP/s on a large product, in the precision that training uses."""
     size, dtype = (8192, torch.float16) if device.type == "cuda" else (2048, torch.float32)
     matrix = torch.randn(size, size, device=device, dtype=dtype)
-    return 2 * size**3 / median_seconds(lambda: float((matrix @ matrix)[0, 0]), 9)
+    times = [seconds_of(lambda: float((matrix @ matrix)[0, 0])) for _ in range(9)]
+    return 2 * size**3 / statistics.median(times)
 
 
 def time_to_reach(bleu: float, curve: list[Figures]) -> str:
@@ -140,7 +152,7 @@ def time_to_reach(bleu: float, curve: list[Figures]) -> str:
 
 
 def table(
-    name: str, rival: Figures, seeds: list[Figures], curve: list[Figures], rate: float, count: int
+    name: str, rival: Figures, seeds: list[Figures], curve: list[Figures], rate: float
 ) -> str:
     ours = curve[-1]
     rows = [("", name, "seq2seq"), ("---", "---", "---")]
@@ -151,8 +163,8 @@ def table(
         f"share of the matrix rate ({rate / 1e9:,.0f} GFLOP/s)": lambda f: (
             f"{f['flops'] / rate:.0%}"
         ),
-        "1,000 sentences at beam 5, s": lambda f: f"{f['translating_seconds'] * 1000 / count:.2f}",
-        "peak memory in training, MB": lambda f: f"{f['megabytes']:,.0f}",
+        "1,000 sentences at beam 5, s": lambda f: f"{f['translating_seconds']:.2f}",
+        "peak host memory in training, MB": lambda f: f"{f['megabytes']:,.0f}",
     }
     rows += [(label, show(rival), show(ours)) for label, show in measures.items()]
     rows += [
@@ -184,9 +196,11 @@ def main() -> None:
     rate, device = matrix_rate(benchmark.device), benchmark.device
     rivals = [benchmark.rival(share) for share in [*sorted(options.shares), 1.0]]
     budget = rivals[-1]["seconds"]
-    curve = [benchmark.ours(f"ours-{share}", share * budget) for share in sorted(options.shares)]
     seeds = [benchmark.ours(f"seed-{n}", budget, f"seed={n}") for n in range(1, options.seeds + 1)]
+    curve = [benchmark.ours(f"ours-{share}", share * budget) for share in sorted(options.shares)]
     curve.append({key: statistics.mean(figures[key] for figures in seeds) for key in seeds[0]})
+    for figures, seconds in zip((rivals, curve), benchmark.translating_seconds(), strict=True):
+        figures[-1]["translating_seconds"] = seconds
 
     name = "plain path" if options.no_peer else peer.NAME
     machine = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
@@ -194,7 +208,7 @@ def main() -> None:
         f"\n{' '.join(benchmark.settings)} on {machine}, {threads} threads, "
         f"torch {torch.__version__}\n"
     )
-    print(table(name, rivals[-1], seeds, curve, rate, len(benchmark.sources)))
+    print(table(name, rivals[-1], seeds, curve, rate))
     lines = {"seq2seq": curve, name: rivals}
     points = {
         label: [(f["seconds"] / 60, f["bleu"]) for f in runs] for label, runs in lines.items()

@@ -2,7 +2,6 @@
 
 import io
 import re
-import statistics
 import sys
 from pathlib import Path
 from typing import Any
@@ -71,12 +70,6 @@ class Peer:
         self._call("build_vocab", "-config", config, "-n_sample", -1)
         trained = self._call("train", "-config", config)
         speed, seconds = map(float, re.findall(r"/\s*(\d+) tok/s;\s*(\d+) sec", trained.output)[-1])
-        self._write("test", sources)
-        output = self._folder / f"{steps}.out"
-        words = ["-model", self._folder / f"model_step_{steps}.pt", "-src", self._folder / "test"]
-        words += ["-output", output, "-beam_size", 5, "-batch_size", 64, "-report_time"]
-        logs = [self._call("translate", *words, *["-gpu", 0] * gpu).output for _ in range(3)]
-        times = [re.findall(r"Total translation time \(s\): ([\d.]+)", log)[0] for log in logs]
         # Multiply-adds for each target token: encoder, decoder, attention and output layer.
         products = _WIDTH**2 * (6 * self._sources_per_target + 8 + 3) + _WIDTH * _PIECES
         return {
@@ -84,11 +77,19 @@ class Peer:
             "tokens_per_second": speed,
             "flops": 6 * products * speed,
             "megabytes": trained.megabytes,
-            "translating_seconds": statistics.median(map(float, times)),
-            "translations": [
-                self._pieces.decode(line.split()) for line in storage.read_lines(output)
-            ],
+            "translations": self.translate(steps, sources, gpu)[0],
         }
+
+    def translate(self, steps: int, sources: list[str], gpu: bool) -> tuple[list[str], float]:
+        """What the model of `steps` writes, and the seconds that it reports, loading aside."""
+        self._write("test", sources)
+        output = self._folder / f"{steps}.out"
+        words = ["-model", self._folder / f"model_step_{steps}.pt", "-src", self._folder / "test"]
+        words += ["-output", output, "-beam_size", 5, "-batch_size", 64, "-report_time"]
+        log = self._call("translate", *words, *["-gpu", 0] * gpu).output
+        (seconds,) = re.findall(r"Total translation time \(s\): ([\d.]+)", log)
+        lines = storage.read_lines(output)
+        return [self._pieces.decode(line.split()) for line in lines], float(seconds)
 
     def _settings(self, steps: int, gpu: bool) -> dict[str, Any]:
         files = {

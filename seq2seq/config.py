@@ -119,6 +119,7 @@ class TrainConfig:
     cuda_graphs: bool = True
     lr: float | None = _positive()
     warmup_steps: int | None = _at_least(0)
+    hold: float | None = _fraction()
     weight_decay: float | None = _at_least(0)
     label_smoothing: float = _fraction(0.1)
     clip: float = _positive(1.0)

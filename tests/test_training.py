@@ -91,9 +91,22 @@ def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch):
 )
 def test_the_rate_warms_up_and_decays_to_fit_any_budget(budget, half):
     schedule = Schedule(TrainConfig(lr=1.0, warmup_steps=10, **{budget: 100}), 4)
-    assert schedule.learning_rate(Progress()) == pytest.approx(0.1)
-    assert schedule.learning_rate(Progress(step=50, **half)) == pytest.approx(0.5)
+    assert schedule.learning_rate(Progress()) == pytest.approx(0.1, abs=1e-3)
+    assert schedule.learning_rate(Progress(step=50, **half)) == pytest.approx(0.5, abs=1e-3)
     assert schedule.learning_rate(Progress(step=100, epochs=100, seconds=6000)) == 0
+
+
+def test_the_rate_holds_its_peak_for_the_share_asked():
+    schedule = Schedule(TrainConfig(lr=1.0, hold=0.6, max_steps=100), 4)
+    rates = [schedule.learning_rate(Progress(step=step)) for step in (10, 60, 80, 100)]
+    assert rates == pytest.approx([1, 1, 0.5, 0])
+
+
+def test_a_time_budget_leaves_room_for_the_last_validation():
+    schedule = Schedule(TrainConfig(max_minutes=1), 1)
+    assert schedule.spent(Progress(step=9, seconds=59)) == 1
+    assert schedule.spent(Progress(step=9, seconds=55)) < 1
+    assert schedule.spent(Progress(step=9, seconds=55, longest_validation=5)) == 1
 
 
 def test_accumulated_batches_give_the_gradient_of_one_large_batch():

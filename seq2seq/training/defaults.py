@@ -31,7 +31,7 @@ _SHAPES = [
 _CORE_RATE, _GPU_RATE = 5.5e9, 2e12  # weights times tokens, trained in a second
 _MOST_EPOCHS = 150  # past this, more time is better not spent
 # Tokens of training for each token of dev text validated. A GPU does not speed validation up much.
-_CPU_VALIDATION, _GPU_VALIDATION = 60, 2000
+_CPU_VALIDATION, _GPU_VALIDATION = 80, 2000
 
 
 def fit(config: Config, data: Prepared, device: torch.device, processes: int) -> Config:
@@ -103,10 +103,10 @@ def _weights(model: ModelConfig, data: Prepared) -> float:
 
 def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
     """Longer runs take larger batches. A GPU needs large ones to be busy, if it has the memory."""
-    size = _within(400, 700 * (tokens / 1e6) ** 0.25, 4000 * processes)
+    size = _within(400, 1000 * (tokens / 1e6) ** 0.25, 4000 * processes)
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
-        size = _within(2000, 4 * size, processes * _within(2000, 1000 * gigabytes, 16000))
+        size = _within(2000, 3 * size, processes * _within(2000, 1000 * gigabytes, 16000))
     return int(round(size, -2))
 
 
@@ -114,12 +114,13 @@ def _optimisation(config: Config, tokens: float, epochs: float) -> dict[str, Any
     train = config.train
     batch = (train.batch_tokens or 1) * train.accumulate
     steps, width = tokens / batch, max(config.model.hidden_size or 0, 128)
-    lr = 0.0062 * (128 / width) ** 0.5 * _within(0.8, (batch / 1000) ** 0.25, 1.5)
+    lr = 0.0046 * (128 / width) ** 0.5 * _within(0.8, (batch / 1000) ** 0.25, 1.5)
     # Decay is set so that the weights forget about four times over, however short the run.
-    decay = 0.1 if train.init_from else _within(0.1, 4 / (lr * steps), 0.35)
+    decay = 0.1 if train.init_from else _within(0.1, 2.5 / (lr * steps), 0.35)
     return {
-        "model.dropout": round(_within(0, 0.075 * math.log2(epochs / 3), 0.35), 2),
+        "model.dropout": round(_within(0, 0.085 * math.log2(epochs / 6), 0.35), 2),
         "train.lr": float(f"{lr / (2 if train.init_from else 1):.2g}"),
+        "train.hold": 0.4,
         "train.weight_decay": round(decay, 2),
         "train.warmup_steps": round(_within(min(40, steps / 10), steps / 100, 1000)),
     }

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from seq2seq.config import TrainConfig
 
+_FIRST_VALIDATION = 1.5  # seconds, as a guess until one has been timed
+
 
 class DevScore(NamedTuple):
     bleu: float
@@ -74,14 +76,16 @@ class Schedule:
 
     def spent(self, progress: Progress) -> float:
         """The share of the budget that is gone. Time is set aside for the last validation."""
-        seconds = progress.seconds + progress.longest_validation
+        guess = min(_FIRST_VALIDATION, 6 * (self.settings.max_minutes or 0))  # a tenth at most
+        seconds = progress.seconds + (progress.longest_validation or guess)
         limits = zip((seconds / 60, progress.epochs, progress.step), self.budget, strict=False)
         return min(1.0, max(used / limit for used, limit in limits if limit))
 
     def learning_rate(self, progress: Progress) -> float:
-        """A linear warm-up, then a straight line down to zero at the end of the budget."""
+        """A linear warm-up, a plateau, then a line down to zero at the end of the budget."""
         warm = min(1.0, (progress.step + 1) / (self.settings.warmup_steps or 1))
-        return (self.settings.lr or 0.0) * warm * (1 - self.spent(progress))
+        left = min(1.0, (1 - self.spent(progress)) / (1 - (self.settings.hold or 0.0)))
+        return (self.settings.lr or 0.0) * warm * left
 
     def softmax_share(self, progress: Progress) -> float:
         """The run ends on the exact loss, which undoes the bias of the sampled one."""

@@ -19,7 +19,7 @@ _FREE = (
     *BUDGET_KEYS,
     *("device", "precision", "threads", "format", "search.", "serve.", "train.processes"),
     *("train.patience", "train.validate_every", "train.log_every", "train.tensorboard"),
-    *("train.checkpoint_seconds", "train.keep_checkpoints"),
+    *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
 )
 # Files may move: it is their content that must not change.
 _PATHS = ("data.train", "data.dev", "data.test", "data.extra")
