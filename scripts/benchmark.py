@@ -97,7 +97,7 @@ class Benchmark:
         }
 
     def translating_seconds(self) -> tuple[float, float]:
-        """The rival's and ours, for 1,000 sentences. They take turns, in case the machine drifts."""
+        """The rival's and ours, for 1,000 sentences. They take turns, since machines drift."""
 
         def timer(name: str) -> Callable[[], float]:
             translator = Translator.load(self.out / name, str(self.device))
