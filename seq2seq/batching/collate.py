@@ -29,6 +29,7 @@ class Batch:
     source_lengths: Tensor  # [B]
     target_lengths: Tensor  # [B]
     restore: Tensor  # [B]
+    framed: bool = False  # padded to a CUDA graph's shape, with the padding packed too
 
     def to(self, device: torch.device | str) -> "Batch":
         overlap = torch.device(device).type == "cuda"

@@ -18,10 +18,12 @@ class Encoder(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(layers))
         self.dropout = Dropout(dropout)
 
-    def forward(self, embedded: PackedSequence, padding: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, embedded: PackedSequence, padding: Tensor, framed: bool
+    ) -> tuple[Tensor, Tensor]:
         """The state at each position [B, S, M], and each direction's last state [B, M]."""
         x = embedded.data
-        run = run_packed if padding.is_cuda and not _is_whole(x, padding) else run_padded
+        run = run_packed if padding.is_cuda and not framed else run_padded
         for n, (lstm, norm) in enumerate(zip(self.lstms, self.norms, strict=True)):
             states = self.dropout(norm(run(lstm, PackedSequence(x, embedded.batch_sizes), padding)))
             x = x + states if n else states
@@ -79,5 +81,5 @@ def unpack(data: Tensor, padding: Tensor) -> Tensor:
 
 
 def _is_whole(data: Tensor, padding: Tensor) -> bool:
-    """Whether packed data holds every position. For a CUDA graph, even padding is packed."""
+    """Whether packed data holds every position. In a framed batch, even padding is packed."""
     return len(data) == padding.numel()

@@ -70,7 +70,8 @@ class Network(nn.Module):
     def encode(self, batch: Batch) -> tuple[Memory | None, DecoderState]:
         packed, padding = batch.packed_source, batch.source == PAD
         embedded = self._embed(packed.data, self.tables[self._roles[0]], self.source_norm)
-        states, summary = self.encoder(PackedSequence(embedded, packed.batch_sizes), padding)
+        packed = PackedSequence(embedded, packed.batch_sizes)
+        states, summary = self.encoder(packed, padding, batch.framed)
         attention = self.decoder.attention
         memory = (
             attention.remember(states, unpack(embedded, padding), padding) if attention else None

@@ -24,11 +24,12 @@ _SHAPES = [
     (0, 0, (128, 128, 128, 1, 1)),
     (1e6, 1e5, (128, 128, 192, 1, 1)),
     (2.5e6, 2.5e5, (128, 192, 256, 1, 1)),
-    (1.5e7, 1e6, (192, 256, 384, 1, 1)),
+    (8e6, 4e5, (192, 256, 320, 2, 1)),
     (6e7, 1.5e6, (256, 512, 512, 2, 1)),
     (6e8, 2e7, (512, 1024, 1024, 2, 2)),
 ]
-_CORE_RATE, _GPU_RATE = 5.5e9, 2e12  # weights times tokens, trained in a second
+_CORE_RATE, _GPU_RATE = 5.5e9, 4e12  # weights times tokens, trained in a second
+_FEWEST_STEPS = 1500  # a short run gains more from steps than from their size
 _MOST_EPOCHS = 150  # past this, more time is better not spent
 # Tokens of training for each token of dev text validated. A GPU does not speed validation up much.
 _CPU_VALIDATION, _GPU_VALIDATION = 80, 2000
@@ -85,7 +86,7 @@ def planned_tokens(
     )
     cores = config.threads * processes if config.threads else min(usable_cores(), 8 * processes)
     rate = _GPU_RATE * processes if device.type == "cuda" else 2 * _CORE_RATE * (cores / 2) ** 0.7
-    speed = min(rate / _weights(config.model, data), 5e5 * processes)  # Python sets a ceiling too
+    speed = min(rate / _weights(config.model, data), 8e5 * processes)  # Python sets a ceiling too
     limits = [(train.max_minutes, 60 * speed), (train.max_epochs, epoch), (train.max_steps, step)]
     return min(limit * tokens for limit, tokens in limits if limit)
 
@@ -103,7 +104,8 @@ def _weights(model: ModelConfig, data: Prepared) -> float:
 
 def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
     """Longer runs take larger batches. A GPU needs large ones to be busy, if it has the memory."""
-    size = _within(400, 1000 * (tokens / 1e6) ** 0.25, 4000 * processes)
+    size = min(1000 * (tokens / 1e6) ** 0.25, tokens / _FEWEST_STEPS)
+    size = _within(400, size, 4000 * processes)
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
         size = _within(2000, 3 * size, processes * _within(2000, 1000 * gigabytes, 16000))

@@ -47,6 +47,7 @@ class Frame:
             source=source,
             target=target,
             target_slots=torch.arange(target.numel(), device=target.device),
+            framed=True,
         )
 
 

@@ -1,6 +1,7 @@
 """Training from start to end: open the run, set up each process, loop, and score."""
 
 import logging
+import os
 import shlex
 import time
 from collections.abc import Iterator
@@ -83,6 +84,8 @@ def _tuned(config: Config, cluster: Cluster) -> Iterator[None]:
     threads, matmul = torch.get_num_threads(), torch.get_float32_matmul_precision()
     set_threads(config.threads, cluster.local_size)
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a CPU many times over
+    # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.set_float32_matmul_precision("highest" if config.precision == "fp32" else "high")
