@@ -74,7 +74,7 @@ train:
   accumulate: 1            # batches in each update
   bucket: true             # batch pairs of like length
   cuda_graphs: true        # on one GPU, replay padded batches; false packs them into cuDNN
-  lr: null                 # the peak rate, which falls to zero at the end of the budget
+  lr: null                 # the peak rate; it falls to zero by the end of the budget
   warmup_steps: null
   hold: null               # share of the budget before the rate starts to fall
   weight_decay: null

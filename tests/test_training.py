@@ -151,6 +151,7 @@ def test_defaults_follow_the_job_and_the_user_wins():
         scarce.model.dropout > long.model.dropout
         and scarce.model.hidden_size == brief.model.hidden_size
     )
+    assert fitted(2000, train__max_epochs=30).train.batch_tokens == 600  # for 1,500 steps
     assert fitted(2000).train.max_epochs > fitted(2_000_000).train.max_epochs
     mine = fitted(2000, model__hidden_size=50, model__dropout=0.0, train__lr=0.5)
     assert (mine.model.hidden_size, mine.model.dropout, mine.train.lr) == (50, 0.0, 0.5)
