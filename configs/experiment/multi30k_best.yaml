@@ -1,5 +1,5 @@
 # @package _global_
-# Multi30k as papers score it, in about half an hour on two cores.
+# Multi30k as papers score it, in well under an hour on two cores.
 defaults:
   - override /data: multi30k_tok
 

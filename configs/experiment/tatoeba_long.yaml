@@ -1,5 +1,5 @@
 # @package _global_
-# Everyday English to French in about a quarter of an hour on two cores: deep and narrow.
+# Everyday English to French in under twenty minutes on a CPU: deep and narrow.
 defaults:
   - override /data: tatoeba
 

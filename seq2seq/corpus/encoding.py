@@ -38,7 +38,7 @@ def new_lang(name: str, sample: list[Pair], n_pairs: int, config: Config) -> Lan
 
 def _merges(n_pairs: int) -> int:
     """How many pieces longer than a character a corpus has the examples to teach."""
-    return max(200, round(24 * n_pairs**0.5))
+    return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
 
 
 def most_merges(config: Config) -> int:

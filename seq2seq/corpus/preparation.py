@@ -27,7 +27,7 @@ from seq2seq.text.vocabulary import Vocabulary, copied_words
 
 log = logging.getLogger(__name__)
 
-_RECIPE = 2  # raise this with any change that prepares the same files differently
+_RECIPE = 3  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords are learnt
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
