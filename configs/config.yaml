@@ -81,7 +81,7 @@ train:
   label_smoothing: 0.1
   clip: 1.0                # the largest norm of the gradient
   sampled_softmax: null    # share of the other tokens that a batch's loss sees; 1 is exact
-  validate_every: null     # steps; by default as often as costs about 2% of the run
+  validate_every: null     # steps; by default as often as costs about 3% of the run
   patience: 10             # validations without gain before stopping; null never stops early
   log_every: 50            # steps
   checkpoint_seconds: null # by default 30, or more if saving is slow

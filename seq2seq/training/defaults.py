@@ -117,7 +117,7 @@ def _optimisation(config: Config, tokens: float, epochs: float) -> dict[str, Any
     batch = (train.batch_tokens or 1) * train.accumulate
     steps, width = tokens / batch, max(config.model.hidden_size or 0, 128)
     lr = 0.0046 * (128 / width) ** 0.5 * _within(0.8, (batch / 1000) ** 0.25, 1.5)
-    # Decay is set so that the weights forget about four times over, however short the run.
+    # Decay is set so that the weights forget about as much in a short run as in a long one.
     decay = 0.1 if train.init_from else _within(0.1, 2.5 / (lr * steps), 0.35)
     return {
         "model.dropout": round(_within(0, 0.085 * math.log2(epochs / 6), 0.35), 2),
@@ -145,7 +145,7 @@ def check_shape(model: ModelConfig) -> None:
 
 
 def validations(config: Config, data: Prepared, device: torch.device) -> int:
-    """As many as cost about 2% of the run."""
+    """As many as cost about 3% of the run."""
     dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
     cost = _GPU_VALIDATION if device.type == "cuda" else _CPU_VALIDATION
     return max(1, min(40, round(planned_tokens(config, data, device) / dev_tokens / cost)))
