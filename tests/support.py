@@ -2,9 +2,12 @@
 
 import json
 import random
+import re
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import torch
@@ -86,6 +89,26 @@ def metrics(run):
 def start(*words, **options):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*SEQ2SEQ, *map(str, words)], **pipes | options)
+
+
+@contextmanager
+def start_server(run):
+    """Serve `run` in another process, and yield its port."""
+    with start("serve", f"run={run}", "serve.port=0") as server:
+        try:
+            yield int(re.search(rb"http://127.0.0.1:(\d+)", server.stderr.readline())[1])
+        finally:
+            server.terminate()
+
+
+def ask(port, body=None, path="/translate", headers=None):
+    connection = HTTPConnection("127.0.0.1", port, timeout=60)
+    body = json.dumps(body) if isinstance(body, dict) else body
+    connection.request("GET" if body is None else "POST", path, body, headers or {})
+    with connection.getresponse() as response:
+        content = response.read().decode()
+    connection.close()
+    return response.status, json.loads(content) if content.startswith("{") else content
 
 
 def wait_for(condition, process=None):

@@ -12,9 +12,14 @@ RELEASED = sorted(path for path in (ROOT / "tests/released").iterdir() if path.i
 
 
 @pytest.fixture(params=RELEASED, ids=lambda path: path.name)
-def stored(request):
-    shutil.copytree(request.param / "run", "run")
-    return json.loads((request.param / "expected.json").read_bytes())
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def stored(release):
+    shutil.copytree(release / "run", "run")
+    return json.loads((release / "expected.json").read_bytes())
 
 
 def test_its_model_translates_and_scores_the_same(stored):
@@ -22,6 +27,12 @@ def test_its_model_translates_and_scores_the_same(stored):
     sources, translations = zip(*stored["pairs"], strict=True)
     assert translator.translate(sources) == list(translations)
     assert translator.score(stored["pairs"]) == pytest.approx(stored["log_probs"], abs=1e-3)
+
+
+def test_its_model_translates_awkward_text_the_same(release):
+    sources, translations = zip(*json.loads((release / "typed.json").read_bytes()), strict=True)
+    translator = seq2seq.Translator.load(release / "run", "cpu")
+    assert translator.translate(sources) == list(translations)
 
 
 def test_its_checkpoint_resumes_to_the_same_end(stored, caplog):

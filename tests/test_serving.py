@@ -1,37 +1,21 @@
-import json
-import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.client import HTTPConnection
 
 import pytest
 import uvicorn
-from support import SAMPLE, start, wait_for
+from support import SAMPLE, ask, start_server, wait_for
 
 from seq2seq.config import ServeConfig
 from seq2seq.serving.app import create_app
 from seq2seq.serving.batcher import Batcher
 
 
-def ask(port, body=None, path="/translate", headers=None):
-    connection = HTTPConnection("127.0.0.1", port, timeout=60)
-    body = json.dumps(body) if isinstance(body, dict) else body
-    connection.request("GET" if body is None else "POST", path, body, headers or {})
-    with connection.getresponse() as response:
-        content = response.read().decode()
-    connection.close()
-    return response.status, json.loads(content) if content.startswith("{") else content
-
-
 @pytest.fixture(scope="module")
 def port(trained):
-    with start("serve", f"run={trained}", "serve.port=0") as server:
-        try:
-            yield int(re.search(rb"http://127.0.0.1:(\d+)", server.stderr.readline())[1])
-        finally:
-            server.terminate()
+    with start_server(trained) as number:
+        yield number
 
 
 def test_concurrent_requests_get_what_python_gives(port, translator):

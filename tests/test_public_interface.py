@@ -1,0 +1,100 @@
+"""Programs written against release 0.1 must keep working. Its interface may grow, never shrink."""
+
+import inspect
+import json
+from functools import reduce
+from pathlib import Path
+
+import pytest
+import yaml
+from support import ROOT, SAMPLE, SMALL, ask, start_server, write_tsv
+
+import seq2seq
+
+RELEASED = json.loads((ROOT / "tests/released/interface-0.1.json").read_bytes())
+SCORE_KEYS = {"bleu", "bleu_interval", "signature", "chrf", "chrf_interval", "chrf_signature"}
+SCORE_KEYS |= {"sentences", "set", "by_length", "notes", "warnings"}
+REPORT_KEYS = {"source", "target", "read", "kept", "dropped", "examples", "passed_over", "corpora"}
+REPORT_KEYS |= {"dev", "test", "max_length", "lengths", "vocabulary", "warnings", "files"}
+
+
+def test_names_and_members():
+    assert set(RELEASED["names"]) <= set(seq2seq.__all__)
+    for name, members in RELEASED["members"].items():
+        assert set(members) <= set(dir(getattr(seq2seq, name)))
+
+
+@pytest.mark.parametrize("name", RELEASED["parameters"])
+def test_parameters_keep_their_names_places_and_defaults(name):
+    function = reduce(getattr, name.split("."), seq2seq)
+    now = [
+        [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
+        for p in inspect.signature(function).parameters.values()
+    ]
+    released = RELEASED["parameters"][name]
+    positional = [parameter for parameter in released if parameter[1] == "POSITIONAL_OR_KEYWORD"]
+    assert now[: len(positional)] == positional
+    assert all(parameter in now for parameter in released)
+    assert all(parameter in released or parameter[2] is not None for parameter in now)
+
+
+def test_every_key_is_accepted_and_keeps_its_default(cli):
+    Path("released.yaml").write_text(yaml.safe_dump(RELEASED["settings"]))
+    for words in ([], ["--config", "released.yaml"]):
+        composed = yaml.safe_load(cli("train", *words, "--cfg", "job").out)
+        for key, default in RELEASED["settings"].items():
+            assert reduce(dict.get, key.split("."), composed) == default
+
+
+def test_every_group_command_and_format_is_accepted(cli):
+    for choice in RELEASED["groups"]:
+        cli("train", choice, "--cfg", "job")
+    for command, formats in RELEASED["commands"].items():
+        for name in formats:
+            assert f"format: {name}" in cli(command, f"format={name}", "--cfg", "job").out
+
+
+def test_what_the_commands_print_as_json(cli):
+    def printed(*words, **options):
+        return json.loads(cli(*words, "format=json", **options).out)
+
+    assert printed("prepare").keys() >= REPORT_KEYS
+    trained = printed("train", *SMALL, "train.max_steps=2", "run=r")
+    assert trained.keys() >= SCORE_KEYS | {"run", "dev", "training"}
+    assert trained["dev"].keys() >= {"step", "bleu", "loss", "set"}
+    assert trained["training"].keys() >= {"step", "epochs", "tokens", "seconds", "stopped_early"}
+    assert printed("evaluate", "run=r").keys() >= SCORE_KEYS | {"translations"}
+    translated = printed("translate", "run=r", "alignments=true", stdin=b"Paul is sad.\n")
+    assert translated.keys() >= {"source", "translation", "n_best"}
+    assert translated["n_best"][0].keys() >= {"text", "score", "log_prob", "alignment"}
+    assert translated["n_best"][0]["alignment"].keys() >= {"source", "target", "weights"}
+    write_tsv("pair.tsv", SAMPLE[:1])
+    assert printed("score", "run=r", "input=pair.tsv").keys() >= {"source", "target", "log_prob"}
+    compared = printed("compare", "r")
+    assert compared.keys() >= {"runs", "seeds", "notes"}
+    assert compared["runs"][0].keys() >= {"run", "settings", "dev_bleu", "bleu", "chrf", "seconds"}
+    assert cli("report", "run=r").out == "r/report.html\n"
+
+
+def test_the_objects_that_python_returns():
+    result = seq2seq.train(*SMALL, "train.max_steps=1", "run=r")
+    assert result.run == Path("r") and float(result) == result.dev_bleu
+    assert result.scores.keys() >= SCORE_KEYS
+    ((best,),) = seq2seq.Translator.load("r").n_best(["Paul is sad."], 1, alignments=True)
+    assert {"text", "score", "log_prob"} <= set(dir(best))
+    assert {"source", "target", "weights", "links"} <= set(dir(best.alignment))
+    batch = seq2seq.collate_fn([([4, 1], [5, 1])])
+    assert {"packed_source", "source", "target", "target_slots", "restore"} <= set(dir(batch))
+    assert {"source_lengths", "target_lengths", "to", "pin_memory"} <= set(dir(batch))
+    assert {"name", "word2int", "word2count", "int2word"} <= set(dir(seq2seq.Lang("en")))
+
+
+def test_routes(trained):
+    question = {"texts": ["Paul is sad."], "n_best": 2, "beam_size": 3, "alignments": True}
+    with start_server(trained) as port:
+        for path in ("/", "/health", "/docs", "/openapi.json"):
+            assert ask(port, path=path)[0] == 200
+        (answer,) = ask(port, question)[1]["translations"]
+    assert (answer["source"], answer["translation"]) == ("Paul is sad.", "Paul est triste.")
+    assert len(answer["n_best"]) == 2
+    assert answer["n_best"][0].keys() >= {"text", "score", "log_prob", "alignment"}
