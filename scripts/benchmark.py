@@ -19,15 +19,15 @@ import torch
 from measuring import SEQ2SEQ, measure
 
 from seq2seq import Translator, storage
-from seq2seq.cli.arguments import parse
-from seq2seq.cli.composing import compose_request
-from seq2seq.config import EvaluateConfig
 from seq2seq.corpus import store
 from seq2seq.corpus.preparation import prepare
 from seq2seq.evaluation.charts import line_chart
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.hardware import choose_device, set_threads
 from seq2seq.runs import Run
+from seq2seq.settings.composition import compose_request
+from seq2seq.settings.overrides import parse
+from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.training import defaults, resuming
 from seq2seq.translation.model_folder import Model
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import Translator
-from seq2seq.config import EvaluateConfig
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.search.steps import has_loop
+from seq2seq.settings.schema import EvaluateConfig
 
 SEARCHES: list[dict[str, Any]] = [
     {},

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from seq2seq.api import train
     from seq2seq.batching.collate import collate_fn
     from seq2seq.corpus.cleaning import filter_pairs
-    from seq2seq.corpus.reading import read_pairs
+    from seq2seq.readers.reading import read_pairs
     from seq2seq.text.lang import Lang
     from seq2seq.text.normalization import normalize
     from seq2seq.translation.translator import Translator
@@ -35,7 +35,7 @@ _HOMES = {
     "collate_fn": "batching.collate",
     "filter_pairs": "corpus.cleaning",
     "normalize": "text.normalization",
-    "read_pairs": "corpus.reading",
+    "read_pairs": "readers.reading",
     "train": "api",
 }
 

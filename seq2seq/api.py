@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from seq2seq.cli import arguments, composing
 from seq2seq.errors import ConfigError
+from seq2seq.settings.composition import compose_request
+from seq2seq.settings.overrides import from_values, parse
 from seq2seq.training import session
 from seq2seq.training.finishing import Result
 
@@ -23,10 +24,10 @@ def train(*overrides: str | Sequence[str] | Mapping[str, Any], **settings: Any) 
     values: list[str] = []
     for item in (*overrides, settings):
         if isinstance(item, Mapping):
-            values += arguments.from_values(item)
+            values += from_values(item)
         else:
             words += [item] if isinstance(item, str) else item
-    parsed = arguments.parse(words)
+    parsed = parse(words)
     if parsed.multirun:
         raise ConfigError("To sweep from Python, call `train` in a loop.")
-    return session.train(composing.compose_request(parsed.overrides + values, parsed.config_dir))
+    return session.train(compose_request(parsed.overrides + values, parsed.config_dir))

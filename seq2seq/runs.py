@@ -1,6 +1,5 @@
 """The run folder: where things are in it, who may write to it, and which run is the newest."""
 
-import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,12 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 
 from seq2seq import storage
-from seq2seq.config import Config, flatten, updated
 from seq2seq.errors import ConfigError, StorageError
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import Config
+from seq2seq.settings.yaml_files import as_yaml, read_yaml
 
 FORMAT = 1
 ROOT = Path("runs")
@@ -66,8 +66,7 @@ class Run:
             return self._config(self._description()["requested"])
 
     def write_config(self, config: Config) -> None:
-        text = yaml.safe_dump(_stored(config), sort_keys=False, allow_unicode=True)
-        storage.write_bytes(self.path / "config.yaml", text.encode())
+        storage.write_bytes(self.path / "config.yaml", as_yaml(_stored(config)).encode())
 
     def config(self) -> Config:
         self._description()
@@ -127,23 +126,6 @@ class Run:
 def _stored(config: Config) -> dict[str, Any]:
     """The settings less the folder's own path, so that the folder can move."""
     return {key: value for key, value in asdict(config).items() if key != "run"}
-
-
-class _Loader(yaml.SafeLoader):
-    """Reads `3e-3` as a number, as Hydra does."""
-
-
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+[eE][-+]?\d+$"), None)
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        settings = yaml.load(path.read_bytes(), _Loader)
-    except (OSError, yaml.YAMLError) as error:
-        raise ConfigError(f"Cannot read the settings in {path}: {error}") from error
-    if not isinstance(settings, dict):
-        raise ConfigError(f"{path} holds no settings. Write them as `key: value` lines.")
-    return settings
 
 
 def new_folder(prefix: str = "") -> Path:

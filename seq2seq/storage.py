@@ -1,5 +1,6 @@
 """Files that are either whole or absent, whatever happens to the process or the disk."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -96,6 +97,12 @@ def read_lines(path: Path) -> list[str]:
     """The lines of a file that `write_lines` wrote."""
     with reading_stored(path):
         return path.read_bytes().decode().split("\n")[:-1]
+
+
+def sha256(path: Path) -> str:
+    """Return the checksum of the file at `path`, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_json(path: Path) -> Any:

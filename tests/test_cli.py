@@ -12,8 +12,9 @@ import yaml
 from support import ROOT, SAMPLE, SMALL, start, write_tsv
 
 from seq2seq.cli import usage
-from seq2seq.cli.composing import compose_request
-from seq2seq.config import Config, flatten
+from seq2seq.settings.checking import flatten
+from seq2seq.settings.composition import compose_request
+from seq2seq.settings.schema import Config
 
 
 def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from seq2seq.cli.arguments import GROUPS
-from seq2seq.config import Config, flatten
+from seq2seq.settings.checking import flatten
+from seq2seq.settings.overrides import GROUPS
+from seq2seq.settings.schema import Config
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -10,9 +10,9 @@ import pytest
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.config import Config, EvaluateConfig
 from seq2seq.evaluation import metrics
 from seq2seq.evaluation.advice import advise
+from seq2seq.settings.schema import Config, EvaluateConfig
 
 TARGETS = [target for _, target in SAMPLE[:60]]
 

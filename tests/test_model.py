@@ -5,13 +5,13 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from seq2seq import collate_fn
-from seq2seq.config import SearchConfig
 from seq2seq.model import encoder
 from seq2seq.model.dropout import Dropout
 from seq2seq.model.loss import smoothed_loss
 from seq2seq.search.beam import beam_search
 from seq2seq.search.sampling import sample
 from seq2seq.search.steps import Guard
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import PAD, SOS
 from seq2seq.training.graphs import Frame
 from seq2seq.translation.ensemble import Ensemble, force

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from support import ROOT, SAMPLE, write_tsv
 
 from seq2seq import Seq2SeqError, normalize, read_pairs
-from seq2seq.corpus.limits import MAX_LINE
-from seq2seq.corpus.lines import decode_lines
+from seq2seq.readers.limits import MAX_LINE
+from seq2seq.readers.lines import decode_lines
 
 INPUTS = ROOT / "tests/inputs"
 CASES = [json.loads(line) for line in (INPUTS / "cases.jsonl").read_bytes().splitlines()]

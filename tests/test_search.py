@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from support import network, random_pairs
 
 from seq2seq import collate_fn
-from seq2seq.config import SearchConfig
 from seq2seq.search.beam import beam_search, top_k
 from seq2seq.search.sampling import sample
 from seq2seq.search.steps import Guard, has_loop, loop_closers
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, SOS
 from seq2seq.translation.ensemble import Ensemble, force
 

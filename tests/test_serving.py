@@ -7,9 +7,9 @@ import pytest
 import uvicorn
 from support import SAMPLE, ask, start_server, wait_for
 
-from seq2seq.config import ServeConfig
 from seq2seq.serving.app import create_app
 from seq2seq.serving.batcher import Batcher
+from seq2seq.settings.schema import ServeConfig
 
 
 @pytest.fixture(scope="module")

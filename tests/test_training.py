@@ -22,8 +22,9 @@ from support import (
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator, hardware
-from seq2seq.config import Config, TrainConfig, updated
 from seq2seq.runs import Run
+from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import Config, TrainConfig
 from seq2seq.training import defaults
 from seq2seq.training.progress import DevScore, Progress, Schedule
 from seq2seq.training.validation import Validator

@@ -1,1 +1,1 @@
-"""The commands. Hydra ends here: the layers below see only typed settings."""
+"""The commands."""

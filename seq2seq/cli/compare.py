@@ -3,9 +3,9 @@
 import json
 
 from seq2seq.cli.loading import chosen_paths
-from seq2seq.config import Request
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation import comparison
+from seq2seq.settings.schema import Request
 
 
 def run(request: Request) -> None:

@@ -7,13 +7,14 @@ from typing import Any
 
 from seq2seq.cli.loading import chosen_paths, load_translator, run_at, search_settings
 from seq2seq.cli.streams import output_to
-from seq2seq.config import DataConfig, Request, updated
-from seq2seq.corpus.reading import read_lines
 from seq2seq.errors import ConfigError, DataError, StorageError
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
+from seq2seq.readers.reading import read_lines
 from seq2seq.runs import Run
+from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import DataConfig, Request
 
 log = logging.getLogger(__name__)
 

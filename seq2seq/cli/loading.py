@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seq2seq import runs
-from seq2seq.config import Config, Request
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Config, Request
 
 if TYPE_CHECKING:
     from seq2seq.translation.translator import Translator

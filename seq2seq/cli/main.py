@@ -42,15 +42,15 @@ def _dispatch(words: list[str]) -> None:
 
 def _run(command: str, words: list[str]) -> None:
     # Imported here, and each command apart, so that --help and `prepare` never load torch.
-    from seq2seq.cli import arguments, composing
+    from seq2seq.settings import composition, overrides
 
-    parsed = arguments.parse(words, takes_paths=command in ("compare", "report"))
+    parsed = overrides.parse(words, takes_paths=command in ("compare", "report"))
     if parsed.multirun:
         if command != "train":
             raise ConfigError("Only `train` can sweep. Leave out -m.")
         import_module("seq2seq.cli.sweep").run(parsed)
         return
-    request = composing.compose_request(parsed.overrides, parsed.config_dir)
+    request = composition.compose_request(parsed.overrides, parsed.config_dir)
     if parsed.paths:
         request.config.run = list(map(str, parsed.paths))
     if request.config.format not in (formats := usage.COMMANDS[command].formats):

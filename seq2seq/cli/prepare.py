@@ -3,8 +3,8 @@
 import json
 import logging
 
-from seq2seq.config import Request
 from seq2seq.corpus import preparation, statistics
+from seq2seq.settings.schema import Request
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from seq2seq.cli.loading import chosen_paths
-from seq2seq.config import Request
 from seq2seq.evaluation import comparison, report
+from seq2seq.settings.schema import Request
 
 
 def run(request: Request) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from seq2seq.cli.loading import load_translator
 from seq2seq.cli.streams import as_they_come, output_to
-from seq2seq.config import Config, Request
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.locating import locate
-from seq2seq.corpus.reading import read_lines, read_rows
-from seq2seq.corpus.rows import Reading
 from seq2seq.errors import DataError
+from seq2seq.readers.locating import locate
+from seq2seq.readers.reading import read_lines, read_rows
+from seq2seq.readers.rows import Reading
+from seq2seq.settings.schema import Config, Request
 from seq2seq.translation.translator import CHUNK, Translator
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import socket
 from importlib.util import find_spec
 
 from seq2seq.cli.loading import load_translator, search_settings
-from seq2seq.config import Request
 from seq2seq.errors import ConfigError
+from seq2seq.settings.schema import Request
 
 log = logging.getLogger(__name__)
 

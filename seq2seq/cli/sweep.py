@@ -10,11 +10,12 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from seq2seq import runs, storage
-from seq2seq.cli import composing
-from seq2seq.cli.arguments import Arguments, key_of, literal
-from seq2seq.config import Request, updated
 from seq2seq.errors import ConfigError, Seq2SeqError, StorageError, TrainingError
 from seq2seq.evaluation import comparison
+from seq2seq.settings import composition
+from seq2seq.settings.checking import updated
+from seq2seq.settings.overrides import Arguments, key_of, literal
+from seq2seq.settings.schema import Request
 
 log = logging.getLogger(__name__)
 
@@ -22,18 +23,18 @@ _FAILURES = "failures"
 
 
 def run(arguments: Arguments) -> None:
-    composing.check_keys(arguments.overrides, arguments.config_dir)
+    composition.check_keys(arguments.overrides, arguments.config_dir)
     folder = _folder(arguments)
     swept = [text for text in arguments.overrides if key_of(text) != "run"]
     _check_values(swept, arguments.config_dir)
     storage.remove(folder / _FAILURES)
-    own = [f"hydra.sweep.dir={literal(folder)}", *composing.search_path(arguments.config_dir)]
+    own = [f"hydra.sweep.dir={literal(folder)}", *composition.search_path(arguments.config_dir)]
     # Hydra's entry point takes its words from sys.argv, and hides errors unless told not to.
     sys.argv = ["seq2seq", "--multirun", *own, *swept]
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        with composing.as_config_errors():
-            hydra.main(str(composing.CONFIGS), "config", version_base="1.3")(train_one)()
+        with composition.as_config_errors():
+            hydra.main(str(composition.CONFIGS), "config", version_base="1.3")(train_one)()
     except KeyboardInterrupt:
         log.info(f"To go on with the whole sweep, repeat the command with run={folder}")
         raise
@@ -53,7 +54,7 @@ def train_one(composed: DictConfig) -> float:
     folder, overrides = Path(job.sweep.dir) / job.sweep.subdir, list(job.overrides.task)
     log.info(f"\n{folder}: {' '.join(overrides)}")
     try:
-        request = composing.to_request(composed, overrides)
+        request = composition.to_request(composed, overrides)
         result = session.train(
             Request(updated(request.config, {"run": str(folder)}), request.given)
         )
@@ -67,7 +68,7 @@ def train_one(composed: DictConfig) -> float:
 
 def _folder(arguments: Arguments) -> Path:
     chosen = [text for text in arguments.overrides if key_of(text) == "run"]
-    path = composing.compose_request(chosen).config.run
+    path = composition.compose_request(chosen).config.run
     if path is not None and not isinstance(path, str):
         raise ConfigError("A sweep takes one run= folder, and puts its runs inside it.")
     folder = Path(path) if path else runs.new_folder("sweep_")
@@ -81,7 +82,7 @@ def _check_values(overrides: list[str], config_dir: str | None) -> None:
     """Fail on a bad value now, not hours into the sweep."""
     from hydra.core.override_parser.overrides_parser import OverridesParser
 
-    with composing.as_config_errors():
+    with composition.as_config_errors():
         parsed = OverridesParser.create().parse_overrides(overrides)
     for item in parsed:
         key = item.get_key_element()
@@ -97,4 +98,4 @@ def _check_values(overrides: list[str], config_dir: str | None) -> None:
             else [item.get_value_element_as_str()]
         )
         for value in list(values)[:20] if "glob(" not in str(item.input_line) else ():
-            composing.compose_request([f"{key}={value}"], config_dir)
+            composition.compose_request([f"{key}={value}"], config_dir)

@@ -5,10 +5,10 @@ import logging
 import shlex
 
 from seq2seq import storage
-from seq2seq.config import Request
 from seq2seq.evaluation.evaluate import describe
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Request
 from seq2seq.training import session
 from seq2seq.training.finishing import Result
 

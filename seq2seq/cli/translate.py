@@ -6,9 +6,9 @@ import sys
 
 from seq2seq.cli.loading import load_translator, search_settings
 from seq2seq.cli.streams import as_they_come, output_to
-from seq2seq.config import Request
-from seq2seq.corpus.reading import read_lines
 from seq2seq.errors import ConfigError
+from seq2seq.readers.reading import read_lines
+from seq2seq.settings.schema import Request
 from seq2seq.translation.rendering import Translation, as_record
 from seq2seq.translation.translator import CHUNK
 

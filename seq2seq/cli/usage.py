@@ -4,7 +4,8 @@ import re
 from dataclasses import asdict
 from typing import NamedTuple
 
-from seq2seq.config import Config
+from seq2seq.settings import yaml_files
+from seq2seq.settings.schema import Config
 from seq2seq.storage import shipped
 
 
@@ -84,7 +85,7 @@ def overview() -> str:
 
 
 def of(name: str) -> str:
-    from seq2seq.cli.arguments import GROUPS
+    from seq2seq.settings.overrides import GROUPS
 
     command, configs = COMMANDS[name], shipped("configs")
     lines = [f"seq2seq {name}: {command.summary}", ""]
@@ -102,6 +103,4 @@ def of(name: str) -> str:
 
 
 def as_yaml(config: Config) -> str:
-    import yaml
-
-    return yaml.safe_dump(asdict(config), sort_keys=False, allow_unicode=True).rstrip()
+    return yaml_files.as_yaml(asdict(config)).rstrip()

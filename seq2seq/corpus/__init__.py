@@ -1,1 +1,1 @@
-"""Files to clean, split, encoded pairs. Nothing here imports torch."""
+"""Named data sets, cleaning, splitting and token ids on disk. Nothing here imports torch."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import regex
 
-from seq2seq.config import CleanConfig
 from seq2seq.errors import DataError
+from seq2seq.settings.schema import CleanConfig
 
 Pair = tuple[str, str]
 

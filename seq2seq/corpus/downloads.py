@@ -11,8 +11,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from seq2seq import storage
-from seq2seq.corpus.files import CHUNK, digest
 from seq2seq.errors import DataError
+from seq2seq.readers.files import CHUNK, digest
 
 LANGUAGES = ("en", "fr")  # of every named data set
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.config import Config, TokenizerConfig
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Drops, Pair
 from seq2seq.corpus.spool import Entry
+from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import EOS, UNK, Lang
 from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
 

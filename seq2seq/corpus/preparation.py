@@ -13,15 +13,15 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from seq2seq import storage
-from seq2seq.config import Config
 from seq2seq.corpus import encoding, statistics, store
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.files import digest
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.spool import Spool
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, DamagedError
+from seq2seq.readers.files import digest
+from seq2seq.settings.schema import Config
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary, copied_words
 

@@ -7,9 +7,9 @@ from itertools import groupby
 import numpy as np
 
 from seq2seq.corpus.cleaning import letters
-from seq2seq.corpus.lines import Note
-from seq2seq.corpus.locating import Bitext
-from seq2seq.corpus.rows import Row
+from seq2seq.readers.lines import Note
+from seq2seq.readers.locating import Bitext
+from seq2seq.readers.rows import Row
 
 _WINDOW = 40
 _UNRELATED = 0.3  # translations' lengths correlate at 0.7 or more

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from seq2seq.config import Config, DataConfig
 from seq2seq.corpus import downloads
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.files import digest
-from seq2seq.corpus.locating import Bitext, locate, locate_splits
-from seq2seq.corpus.reading import read_rows
-from seq2seq.corpus.rows import UNNAMED, Reading, Row
 from seq2seq.corpus.slippage import watched
 from seq2seq.errors import ConfigError
+from seq2seq.readers.files import digest
+from seq2seq.readers.locating import Bitext, locate, locate_splits
+from seq2seq.readers.reading import read_rows
+from seq2seq.readers.rows import UNNAMED, Reading, Row
+from seq2seq.settings.schema import Config, DataConfig
 from seq2seq.text import languages
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.config import CleanConfig
 from seq2seq.corpus.cleaning import Cleaner, Drops, Pair
-from seq2seq.corpus.locating import Bitext
-from seq2seq.corpus.rows import Row
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import sentence_key
 from seq2seq.errors import DataError
+from seq2seq.readers.locating import Bitext
+from seq2seq.readers.rows import Row
+from seq2seq.settings.schema import CleanConfig
 from seq2seq.text.normalization import normalize, share_lost_to_ascii
 
 

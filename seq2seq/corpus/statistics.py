@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.config import Config
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.spool import Spool
+from seq2seq.settings.schema import Config
 from seq2seq.text.lang import UNK
 from seq2seq.text.vocabulary import Vocabulary
 

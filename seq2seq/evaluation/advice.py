@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from seq2seq.config import Config
 from seq2seq.corpus import statistics
+from seq2seq.settings.schema import Config
 
 Line = dict[str, Any]  # of metrics.jsonl
 

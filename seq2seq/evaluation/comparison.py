@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
-from seq2seq.config import flatten
 from seq2seq.errors import StorageError
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run, runs_in
+from seq2seq.settings.checking import flatten
 
 _SIGNIFICANT = 0.05
 _NOISE_NOTE = (

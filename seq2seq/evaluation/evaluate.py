@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seq2seq import storage
-from seq2seq.config import EvaluateConfig
 from seq2seq.corpus import store
 from seq2seq.corpus.splitting import sentence_key
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
+from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text.normalization import normalize
 from seq2seq.text.sentences import words
 

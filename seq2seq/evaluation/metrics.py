@@ -1,13 +1,14 @@
 """BLEU, chrF and TER, all computed by sacreBLEU."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 
-from seq2seq.config import EvaluateConfig
 from seq2seq.errors import ConfigError, DataError
+from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text import languages
 from seq2seq.text.normalization import normalize
 
@@ -17,6 +18,23 @@ _TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab"}
 _TOKENIZERS |= dict.fromkeys(["th", "lo", "km", "my", "bo"], "char")
 
 References = list[list[str]]  # one list of sentences for each reference
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One row of `METRICS`."""
+
+    label: str
+    higher_is_better: bool = True
+    in_validation: bool = False  # whether it is also computed on the dev set during training
+
+
+METRICS = {
+    "bleu": Metric("BLEU", in_validation=True),
+    "chrf": Metric("chrF"),
+    "ter": Metric("TER", higher_is_better=False),
+}
+MAIN_METRIC = "bleu"  # picks the best model, and ranks runs
 
 
 class Scorer:
@@ -45,6 +63,10 @@ class Scorer:
 
     def bleu(self, hypotheses: list[str], references: References) -> float:
         return float(self._bleu.corpus_score(*self._checked(hypotheses, references)).score)
+
+    def validation_scores(self, hypotheses: list[str], references: References) -> dict[str, float]:
+        """Score `hypotheses` by each metric that validation computes."""
+        return {"bleu": self.bleu(hypotheses, references)}
 
     def scores(self, hypotheses: list[str], references: References) -> dict[str, Any]:
         """Each metric with its signature and its 95% bootstrap interval."""

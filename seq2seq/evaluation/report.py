@@ -8,7 +8,6 @@ from typing import Any
 import jinja2
 
 from seq2seq import storage
-from seq2seq.config import Config, flatten
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import REASONS
 from seq2seq.evaluation import charts, comparison
@@ -16,6 +15,8 @@ from seq2seq.evaluation.advice import Line, advise
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
+from seq2seq.settings.checking import flatten
+from seq2seq.settings.schema import Config
 from seq2seq.text.sentences import words
 from seq2seq.translation.translator import Translator
 

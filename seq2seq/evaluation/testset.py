@@ -6,15 +6,15 @@ import logging
 from dataclasses import dataclass, replace
 
 from seq2seq import storage
-from seq2seq.config import Config
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.locating import locate
-from seq2seq.corpus.reading import read_lines
-from seq2seq.corpus.rows import Reading
 from seq2seq.corpus.sources import Sources
 from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.locating import locate
+from seq2seq.readers.reading import read_lines
+from seq2seq.readers.rows import Reading
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Config
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seq2seq.config import SearchConfig
 from seq2seq.search.steps import Guard, Hypothesis, Steps
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, SOS
 
 

@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from seq2seq import __version__
-from seq2seq.config import ServeConfig
 from seq2seq.errors import Seq2SeqError
 from seq2seq.serving.batcher import Batcher
+from seq2seq.settings.schema import ServeConfig
 from seq2seq.translation import rendering
 from seq2seq.translation.translator import Translator
 

@@ -11,10 +11,11 @@ from typing import Any
 import torch
 
 from seq2seq.batching.sampler import EpochPlanner
-from seq2seq.config import Config, ModelConfig, flatten, updated
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError
 from seq2seq.hardware import usable_cores
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import Config, ModelConfig
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
-from seq2seq.config import Config
 from seq2seq.errors import TrainingError
 from seq2seq.evaluation import report
 from seq2seq.evaluation.evaluate import evaluate_model
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Config
 from seq2seq.training.opening import START
 from seq2seq.training.progress import Progress
 from seq2seq.translation.translator import Translator

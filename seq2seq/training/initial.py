@@ -8,10 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seq2seq.config import Config
 from seq2seq.corpus.store import Prepared
 from seq2seq.model.network import EMBEDDING_SCALE, Architecture, Network
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Config
 from seq2seq.training.opening import START
 from seq2seq.translation.model_folder import Model
 

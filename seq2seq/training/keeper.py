@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from seq2seq import storage
-from seq2seq.config import TrainConfig
 from seq2seq.model.weights import Tensors
 from seq2seq.runs import Run
+from seq2seq.settings.schema import TrainConfig
 from seq2seq.training import checkpoints
 from seq2seq.training.progress import Progress
 from seq2seq.training.updater import Updater

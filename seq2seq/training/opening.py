@@ -6,12 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from seq2seq import runs, storage
-from seq2seq.config import Config, Request, flatten, updated
 from seq2seq.corpus import preparation, statistics, store
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import Config, Request
 from seq2seq.training import checkpoints, defaults, resuming
 from seq2seq.training.cluster import Cluster
 from seq2seq.training.monitor import summary_writer

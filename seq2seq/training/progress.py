@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from seq2seq.config import TrainConfig
+from seq2seq.settings.schema import TrainConfig
 
 _FIRST_VALIDATION = 1.5  # seconds, as a guess until one has been timed
 

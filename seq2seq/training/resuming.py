@@ -4,12 +4,13 @@ import logging
 from typing import Any
 
 from seq2seq import runs, storage
-from seq2seq.config import BUDGET_KEYS, Config, Request, flatten, updated
 from seq2seq.corpus import preparation, store
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, DataError, StorageError
 from seq2seq.runs import Run
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.training.progress import Progress, Schedule
 

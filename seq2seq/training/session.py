@@ -11,11 +11,11 @@ from pathlib import Path
 import torch
 
 from seq2seq import storage
-from seq2seq.config import Config, Request
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import StorageError
 from seq2seq.hardware import choose_device, set_threads
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Config, Request
 from seq2seq.training import checkpoints, defaults, interrupts, opening, resuming
 from seq2seq.training.cluster import Cluster, join
 from seq2seq.training.feed import feed

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from seq2seq.batching.collate import Batch
-from seq2seq.config import Config
 from seq2seq.errors import TrainingError
 from seq2seq.hardware import autocast_type
 from seq2seq.model.loss import smoothed_loss
 from seq2seq.model.network import Network
 from seq2seq.model.weights import Tensors
+from seq2seq.settings.schema import Config
 from seq2seq.training.cluster import Cluster
 from seq2seq.training.feed import Work, split
 from seq2seq.training.graphs import Graphs

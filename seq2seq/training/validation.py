@@ -4,9 +4,9 @@ import math
 import time
 from dataclasses import dataclass
 
-from seq2seq.config import EvaluateConfig
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.evaluation.metrics import Scorer
+from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.training.progress import DevScore
 from seq2seq.translation.model_folder import Model
 from seq2seq.translation.translator import Translator

@@ -7,12 +7,12 @@ import torch
 
 from seq2seq.batching.collate import Batch, collate_fn
 from seq2seq.batching.sampler import by_length
-from seq2seq.config import SearchConfig
 from seq2seq.errors import ConfigError, TrainingError
 from seq2seq.model.network import Network
 from seq2seq.search.beam import beam_search
 from seq2seq.search.sampling import sample
 from seq2seq.search.steps import Guard, Hypothesis, has_loop
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, Lang
 from seq2seq.translation.ensemble import Ensemble, Forced, force
 

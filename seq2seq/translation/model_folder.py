@@ -7,11 +7,12 @@ from pathlib import Path
 import torch
 
 from seq2seq import storage
-from seq2seq.config import SearchConfig, updated
-from seq2seq.corpus.files import digest
 from seq2seq.errors import StorageError
 from seq2seq.model.network import Architecture, Network
 from seq2seq.model.weights import Tensors, read_tensors, write_tensors
+from seq2seq.readers.files import digest
+from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.vocabulary import Vocabulary
 
 FORMAT = 1

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from seq2seq.config import SearchConfig
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, UNK
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from seq2seq.corpus.reading import read_pairs
 from seq2seq.errors import DataError
+from seq2seq.readers.reading import read_pairs
 from seq2seq.text.languages import UNSPACED
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from seq2seq.config import updated
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.hardware import choose_device
+from seq2seq.settings.checking import updated
 from seq2seq.translation.engine import Engine
 from seq2seq.translation.model_folder import Model
 from seq2seq.translation.pipeline import Pipeline

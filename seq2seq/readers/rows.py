@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from seq2seq.corpus.files import File
-from seq2seq.corpus.lines import decode_lines
 from seq2seq.errors import DataError
+from seq2seq.readers.files import File
+from seq2seq.readers.lines import decode_lines
 from seq2seq.text import languages
 
 UNNAMED = ("src", "tgt")  # the languages of a corpus that does not say

@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import hashlib
 import io
 import lzma
 import re
@@ -14,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from seq2seq.corpus.limits import EXPANSION_GRACE, MAX_EXPANSION
+from seq2seq import storage
 from seq2seq.errors import DataError
+from seq2seq.readers.limits import EXPANSION_GRACE, MAX_EXPANSION
 
 CHUNK = 2**18
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -117,8 +117,8 @@ def _is_hidden(name: str) -> bool:
 
 
 def digest(path: Path) -> str:
-    with reading_file(path), path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    with reading_file(path):
+        return storage.sha256(path)
 
 
 @contextmanager

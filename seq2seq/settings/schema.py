@@ -1,26 +1,26 @@
-"""Typed settings. `configs/config.yaml` explains each key; None means "chosen for you"."""
+"""Typed settings, with the values that each may take.
 
-import difflib
+`configs/config.yaml` explains each key. None means that the value is chosen for the user.
+"""
+
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
-from seq2seq.errors import ConfigError
-
-Section = TypeVar("Section")
+from seq2seq.settings.checking import Rule, flatten
 
 
-def _checked(default: Any, wanted: str, holds: Callable[[Any], bool]) -> Any:
-    return field(default=default, metadata={"wanted": wanted, "holds": holds})
+def _checked(default: Any, description: str, accepts: Callable[[Any], bool]) -> Any:
+    return field(default=default, metadata={"rule": Rule(description, accepts)})
 
 
 def _at_least(least: float, default: Any = None) -> Any:
     return _checked(default, f"{least} or more", lambda value: least <= value < math.inf)
 
 
-def _between(least: int, most: int, default: Any) -> Any:
+def _between(least: float, most: float, default: Any = None) -> Any:
     return _checked(default, f"from {least} to {most}", lambda value: least <= value <= most)
 
 
@@ -34,17 +34,22 @@ def _fraction(default: Any = None) -> Any:
 
 def _one_of(default: Any, *others: str) -> Any:
     choices = [choice for choice in (default, *others) if choice is not None]
-    return _checked(default, f"one of {', '.join(choices)}", choices.__contains__)
+    return _checked(default, f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
 def _language() -> Any:
     # YAML reads a bare `no`, which is Norwegian, as False.
-    wanted = "a language code such as en or pt-BR (in a YAML file, write 'no' in quotes)"
-    return _checked(None, wanted, lambda v: v != "False" and bool(re.fullmatch(r"[\w-]+", v)))
+    return _checked(
+        None,
+        "a language code such as en or pt-BR (in a YAML file, write 'no' in quotes)",
+        lambda code: code != "False" and bool(re.fullmatch(r"[\w-]+", code)),
+    )
 
 
 @dataclass
 class DataConfig:
+    """Where the corpus is, and how to read it."""
+
     name: str = _one_of("sample", "tatoeba", "multi30k", "multi30k_tok")
     train: Any = None  # a path, or the paths of two aligned files
     dev: Any = None
@@ -53,7 +58,7 @@ class DataConfig:
     weights: list[float] | None = _checked(
         None,
         "numbers above 0, up to 1000",
-        lambda weights: all(isinstance(w, int | float) and 0 < w <= 1000 for w in weights),
+        lambda weights: all(0 < weight <= 1000 for weight in weights),
     )
     source: str | None = _language()
     target: str | None = _language()
@@ -68,11 +73,14 @@ class DataConfig:
     def default_to(self, source: str, target: str) -> None:
         """Unless languages are set, take those of a model that translates `source` to `target`."""
         if not (self.source or self.target):
-            self.source, self.target = (target, source) if self.reverse else (source, target)
+            self.source = target if self.reverse else source
+            self.target = source if self.reverse else target
 
 
 @dataclass
 class CleanConfig:
+    """Which training pairs to drop."""
+
     empty: bool = True
     max_ratio: float | None = _at_least(1, 4.0)
     duplicates: bool = True
@@ -83,11 +91,15 @@ class CleanConfig:
 
 @dataclass
 class NormalizeConfig:
+    """How text is normalised."""
+
     form: str = _one_of("unicode", "ascii")
 
 
 @dataclass
 class TokenizerConfig:
+    """How text is cut into tokens."""
+
     kind: str = _one_of("subword", "word", "char")
     vocab_size: int | None = _at_least(5)
     min_count: int | None = _at_least(1)
@@ -95,6 +107,8 @@ class TokenizerConfig:
 
 @dataclass
 class ModelConfig:
+    """The network's architecture."""
+
     embedding_size: int | None = _at_least(2)
     hidden_size: int | None = _at_least(2)
     encoder_size: int | None = _at_least(2)
@@ -104,11 +118,13 @@ class ModelConfig:
     heads: int = _at_least(1, 1)
     input_feeding: bool = False
     tie: str = _one_of("all", "output", "none")
-    dropout: float | None = _checked(None, "from 0 to 0.9", lambda value: 0 <= value <= 0.9)
+    dropout: float | None = _between(0, 0.9)
 
 
 @dataclass
 class TrainConfig:
+    """The budget, the optimiser, and how often to validate and save."""
+
     max_minutes: float | None = _positive()
     max_epochs: float | None = _positive()
     max_steps: int | None = _at_least(1)
@@ -135,6 +151,8 @@ class TrainConfig:
 
 @dataclass
 class SearchConfig:
+    """How to translate."""
+
     beam_size: int = _between(1, 1000, 5)
     n_best: int = _between(1, 1000, 1)
     length_penalty: float = _between(0, 5, 1.0)
@@ -142,13 +160,15 @@ class SearchConfig:
     max_repeats: int | None = _between(1, 20, 3)
     protect: bool = True
     sample: bool = False
-    temperature: float = _checked(1.0, "from 0.01 to 100", lambda value: 0.01 <= value <= 100)
+    temperature: float = _between(0.01, 100, 1.0)
     top_k: int | None = _at_least(1)
     top_p: float = _checked(1.0, "above 0, up to 1", lambda value: 0 < value <= 1)
 
 
 @dataclass
 class EvaluateConfig:
+    """How to score translations."""
+
     hypotheses: str | None = None
     references: list[str] = field(default_factory=list)
     tokenize: str | None = _one_of(
@@ -160,6 +180,8 @@ class EvaluateConfig:
 
 @dataclass
 class ServeConfig:
+    """The server's address and limits."""
+
     host: str = "127.0.0.1"
     port: int = _between(0, 65535, 8000)
     max_texts: int = _at_least(1, 64)
@@ -169,6 +191,8 @@ class ServeConfig:
 
 @dataclass
 class Config:
+    """Every setting."""
+
     run: Any = None  # a folder, or several for an ensemble
     max_length: int = _at_least(2, 50)
     device: str = _checked(
@@ -203,11 +227,12 @@ class Request:
     given: frozenset[str]
 
     def given_in(self, section: str) -> dict[str, Any]:
+        """Return the values that the user gave in `section`, by their keys within it."""
         values = flatten(getattr(self.config, section))
         return {key: value for key, value in values.items() if f"{section}.{key}" in self.given}
 
 
-# Keys whose values are paths: taken as typed, and stored in full.
+# Keys whose values are paths. They are taken as typed, and not parsed by Hydra.
 PATH_KEYS = (
     "run",
     "input",
@@ -222,56 +247,3 @@ PATH_KEYS = (
     "evaluate.references",
 )
 BUDGET_KEYS = ("train.max_minutes", "train.max_epochs", "train.max_steps")
-
-
-def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
-    """Nested settings or mappings as one mapping with dotted keys."""
-    flat = {}
-    for key, value in (vars(settings) if is_dataclass(settings) else settings).items():
-        if is_dataclass(value) or isinstance(value, Mapping):
-            flat.update(flatten(value, f"{prefix}{key}."))
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
-
-
-def updated(settings: Section, changes: Mapping[str, Any], prefix: str = "") -> Section:
-    """A checked copy of `settings`, with new values for some dotted keys."""
-    known = flatten(settings)
-    for key in changes.keys() - known.keys():
-        raise unknown_key(prefix + key, [prefix + name for name in known])
-    return _build(settings, known | dict(changes), "", prefix)
-
-
-def _build(template: Any, values: dict[str, Any], path: str, prefix: str) -> Any:
-    built = {}
-    for spec in fields(template):
-        key = path + spec.name
-        if is_dataclass(section := getattr(template, spec.name)):
-            built[spec.name] = _build(section, values, f"{key}.", prefix)
-        else:
-            _check(prefix + key, values[key], spec.type, spec.metadata)
-            built[spec.name] = values[key]
-    return type(template)(**built)
-
-
-def _check(key: str, value: Any, kind: Any, rule: Mapping[str, Any]) -> None:
-    if kind is not Any:
-        options = [getattr(k, "__origin__", k) for k in _alternatives(kind)]
-        if not isinstance(value, (*options, int) if float in options else tuple(options)):
-            raise ConfigError(f"{key}={value!r} is not of type {options[0].__name__}.")
-    if rule and value is not None and not rule["holds"](value):
-        raise ConfigError(f"{key}={value} is not valid: it must be {rule['wanted']}.")
-
-
-def _alternatives(kind: Any) -> tuple[Any, ...]:
-    return kind.__args__ if type(None) in getattr(kind, "__args__", ()) else (kind,)
-
-
-def unknown_key(key: str, known: Iterable[str]) -> ConfigError:
-    def likeness(candidate: str) -> float:
-        whole = difflib.SequenceMatcher(None, key, candidate).ratio()
-        last = difflib.SequenceMatcher(None, key.split(".")[-1], candidate.split(".")[-1]).ratio()
-        return whole + last
-
-    return ConfigError(f"There is no setting {key}. Did you mean {max(known, key=likeness)}?")

@@ -11,10 +11,10 @@ from typing import Any
 
 import openpyxl
 
-from seq2seq.corpus.columns import table_rows
-from seq2seq.corpus.files import File, check_expansion
-from seq2seq.corpus.rows import Reading, Record, Row
 from seq2seq.errors import DataError, NotParallelError, Seq2SeqError
+from seq2seq.readers.columns import table_rows
+from seq2seq.readers.files import File, check_expansion
+from seq2seq.readers.rows import Reading, Record, Row
 
 _MAX_ROWS = 2**20  # Excel's own limit
 

@@ -13,9 +13,10 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from seq2seq.cli.arguments import GROUPS, key_of, literal
-from seq2seq.config import PATH_KEYS, Config, Request, flatten, unknown_key, updated
 from seq2seq.errors import ConfigError
+from seq2seq.settings.checking import flatten, unknown_key, updated
+from seq2seq.settings.overrides import GROUPS, key_of, literal
+from seq2seq.settings.schema import PATH_KEYS, Config, Request
 from seq2seq.storage import expanded, shipped
 
 CONFIGS = shipped("configs")
@@ -23,15 +24,19 @@ _DEFAULTS = flatten(Config())
 
 
 def compose_request(overrides: list[str], config_dir: str | None = None) -> Request:
+    """Compose the shipped configs with `overrides`, looking for groups in `config_dir` too."""
     check_keys(overrides, config_dir)
-    with _own_hydra(), as_config_errors():
+    with _isolated_hydra(), as_config_errors():
         return to_request(compose("config", [*search_path(config_dir), *overrides]), overrides)
 
 
 def to_request(composed: DictConfig, overrides: list[str]) -> Request:
+    """Turn Hydra's `composed` config into typed settings. `overrides` tell which were given."""
     with as_config_errors():
         raw: Any = OmegaConf.to_container(composed, resolve=True)
-    values = {key: _typed(key, value) for key, value in flatten(raw).items()}
+    values = flatten(raw)
+    for key in values.keys() & PATH_KEYS:
+        values[key] = _full_path(key, values[key])
     config = updated(Config(), values)
     typed = set(map(key_of, overrides))
     given = {
@@ -47,16 +52,6 @@ def _set_by_group(key: str, typed: set[str]) -> bool:
     return key in ("data.name", "tokenizer.kind", "normalize.form") and key.split(".")[0] in typed
 
 
-def _typed(key: str, value: Any) -> Any:
-    if key in PATH_KEYS:
-        return _full_path(key, value)
-    if key == "data.columns" and isinstance(value, list):
-        return list(map(str, value))
-    if key in ("data.source", "data.target", "data.encoding") and value is not None:
-        return str(value)
-    return value
-
-
 def _full_path(key: str, value: Any) -> Any:
     """Data paths are stored in full, so that a run resumes from any folder."""
     if isinstance(value, list):
@@ -68,10 +63,12 @@ def _full_path(key: str, value: Any) -> Any:
 
 
 def search_path(config_dir: str | None) -> list[str]:
+    """Return the overrides that make Hydra look in `config_dir` too."""
     return [f"hydra.searchpath=[{literal(f'file://{config_dir}')}]"] if config_dir else []
 
 
 def check_keys(overrides: list[str], config_dir: str | None) -> None:
+    """Refuse `overrides` that name an unknown key, or a group's unknown choice."""
     for text in overrides:
         key = key_of(text)
         if key in GROUPS:
@@ -86,29 +83,30 @@ def _check_choice(group: str, choice: str, config_dir: str | None) -> None:
     known = sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
     is_sweep = "(" in choice or ")" in choice  # choice(a,b) or glob(*)
     if choice not in known and not is_sweep and (group, choice) != ("experiment", "null"):
-        near = "".join(
-            f" Did you mean {name}?" for name in difflib.get_close_matches(choice, known, 1)
-        )
-        own = " For your own files, use data.train=." * (group == "data")
-        raise ConfigError(
-            f"There is no {group}={choice}.{near} The choices are {', '.join(known)}.{own}"
-        )
+        message = f"There is no {group}={choice}."
+        if nearest := difflib.get_close_matches(choice, known, 1):
+            message += f" Did you mean {nearest[0]}?"
+        message += f" The choices are {', '.join(known)}."
+        if group == "data":
+            message += " For your own files, use data.train=."
+        raise ConfigError(message)
 
 
 @contextmanager
 def as_config_errors() -> Iterator[None]:
+    """Report the errors of Hydra and OmegaConf in one line, as our own."""
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         subject = f" in {error.override!r}" if hasattr(error, "override") else ""
         reason = " ".join(str(error).strip().split("\n")[:2]).partition("See https")[0].strip()
-        hint = " To sweep over several values, add -m." * ("Ambiguous value" in reason)
+        hint = " To sweep over several values, add -m." if "Ambiguous value" in reason else ""
         raise ConfigError(f"Cannot read the settings{subject}: {reason}{hint}") from error
 
 
 @contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Work in a Hydra of our own, and leave the caller's, if there is one, as it was."""
+def _isolated_hydra() -> Iterator[None]:
+    """Use a new Hydra instance, and then restore the caller's, if there is one."""
     before = dict(Singleton._instances)
     Singleton._instances.pop(GlobalHydra, None)
     try:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from seq2seq.corpus.files import File, members, reading_file
-from seq2seq.corpus.rows import Reading
 from seq2seq.errors import DataError
+from seq2seq.readers.files import File, members, reading_file
+from seq2seq.readers.rows import Reading
 from seq2seq.storage import expanded
 from seq2seq.text import languages
 

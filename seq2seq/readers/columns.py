@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from seq2seq.corpus.files import File
-from seq2seq.corpus.lines import one_line
-from seq2seq.corpus.rows import Reading, Record, Row
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers.files import File
+from seq2seq.readers.lines import one_line
+from seq2seq.readers.rows import Reading, Record, Row
 from seq2seq.text import languages
 
 SAMPLE = 1000  # rows from which a table's layout is judged

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-from seq2seq.corpus.columns import named_columns
-from seq2seq.corpus.files import File
-from seq2seq.corpus.limits import MAX_JSON_DEPTH
-from seq2seq.corpus.lines import one_line
-from seq2seq.corpus.rows import Reading, Row
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers.columns import named_columns
+from seq2seq.readers.files import File
+from seq2seq.readers.limits import MAX_JSON_DEPTH
+from seq2seq.readers.lines import one_line
+from seq2seq.readers.rows import Reading, Row
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[\]{}])')
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -5,12 +5,12 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 
-from seq2seq.corpus.files import File, stream_chunks
-from seq2seq.corpus.formats import aligned, delimited, jsonl, tmx
-from seq2seq.corpus.lines import decode_lines, one_line
-from seq2seq.corpus.locating import Bitext, Location, locate, single_file
-from seq2seq.corpus.rows import Reading, Row
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers.files import File, stream_chunks
+from seq2seq.readers.formats import aligned, delimited, jsonl, tmx
+from seq2seq.readers.lines import decode_lines, one_line
+from seq2seq.readers.locating import Bitext, Location, locate, single_file
+from seq2seq.readers.rows import Reading, Row
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def _rows(bitext: Bitext, reading: Reading) -> Iterator[Row]:
     file = bitext[0]
     head = file.head()
     if head.startswith(b"PK\x03\x04"):
-        from seq2seq.corpus.formats import workbook  # openpyxl is slow to import
+        from seq2seq.readers.formats import workbook  # openpyxl is slow to import
 
         return workbook.rows(file, reading)
     _refuse_unsupported(file, head)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from seq2seq.corpus.files import File
-from seq2seq.corpus.lines import one_line
-from seq2seq.corpus.rows import Reading, Row
 from seq2seq.errors import DataError
+from seq2seq.readers.files import File
+from seq2seq.readers.lines import one_line
+from seq2seq.readers.rows import Reading, Row
 
 
 def rows(source: File, target: File, reading: Reading) -> Iterator[Row]:

@@ -6,12 +6,12 @@ from xml.etree.ElementTree import ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from seq2seq.corpus.columns import named_columns
-from seq2seq.corpus.files import CHUNK, File
-from seq2seq.corpus.limits import MAX_LINE
-from seq2seq.corpus.lines import decode, one_line
-from seq2seq.corpus.rows import Reading, Row
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers.columns import named_columns
+from seq2seq.readers.files import CHUNK, File
+from seq2seq.readers.limits import MAX_LINE
+from seq2seq.readers.lines import decode, one_line
+from seq2seq.readers.rows import Reading, Row
 from seq2seq.text import languages
 
 _NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original file's markup, not text

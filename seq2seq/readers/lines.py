@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
-from seq2seq.corpus.limits import MAX_LINE
 from seq2seq.errors import ConfigError, DataError, NotParallelError
+from seq2seq.readers.limits import MAX_LINE
 
 Note = Callable[[str], None]
 

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
-from seq2seq.corpus.columns import SAMPLE, table_rows
-from seq2seq.corpus.files import File
-from seq2seq.corpus.limits import MAX_LINE
-from seq2seq.corpus.rows import Reading, Record, Row
 from seq2seq.errors import DataError
+from seq2seq.readers.columns import SAMPLE, table_rows
+from seq2seq.readers.files import File
+from seq2seq.readers.limits import MAX_LINE
+from seq2seq.readers.rows import Reading, Record, Row
 
 _FAST_ALIGN = " ||| "
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)

@@ -1,0 +1,102 @@
+"""Changing typed settings by dotted key. OmegaConf checks the types, and the schema the ranges."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import fields, is_dataclass
+from functools import reduce
+from typing import Any, NamedTuple, TypeVar
+
+from seq2seq.errors import ConfigError
+
+Settings = TypeVar("Settings")
+
+
+class Rule(NamedTuple):
+    """The values that a setting may take."""
+
+    description: str  # completes "it must be ..."
+    accepts: Callable[[Any], bool]
+
+
+def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
+    """Return nested dataclasses or mappings as one mapping with dotted keys."""
+    flat = {}
+    items = vars(settings) if is_dataclass(settings) else settings
+    for key, value in items.items():
+        if is_dataclass(value) or isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def updated(settings: Settings, changes: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Return a copy of `settings` with new values, each checked for its type and range.
+
+    Args:
+        settings: A `Config`, or one of its sections.
+        changes: The new values, by dotted key.
+        prefix: What stands before the keys in an error message, such as `search.`.
+    """
+    current = flatten(settings)
+    result = deepcopy(settings)
+    for key, value in changes.items():
+        if key not in current:
+            raise unknown_key(prefix + key, [prefix + name for name in current])
+        if type(value) is type(current[key]) and value == current[key]:
+            continue
+        *path, name = key.split(".")
+        section = reduce(getattr, path, result)
+        setattr(section, name, _checked_value(type(section), name, value, prefix + key))
+    return result
+
+
+def _checked_value(section: Any, name: str, value: Any, key: str) -> Any:
+    """Convert `value` to the type of the field `name` in `section`, and check its range."""
+    # Imported here so that `--help` starts quickly.
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    (field,) = (field for field in fields(section) if field.name == name)
+    try:
+        typed = OmegaConf.structured(section)
+        typed[name] = _literal(value)
+        converted = typed[name]
+        if OmegaConf.is_config(converted):
+            converted = OmegaConf.to_object(converted)
+    except OmegaConfBaseException as error:
+        type_name = getattr(field.type, "__name__", str(field.type).removesuffix(" | None"))
+        raise ConfigError(f"{key}={value!r} is not of type {type_name}.") from error
+    rule = field.metadata.get("rule")
+    if rule and converted is not None and not rule.accepts(converted):
+        raise ConfigError(f"{key}={value} is not valid: it must be {rule.description}.")
+    return converted
+
+
+def _literal(value: Any) -> Any:
+    """Put `value` in a form that OmegaConf accepts and does not interpret."""
+    if isinstance(value, list | tuple):
+        return [_literal(item) for item in value]
+    if isinstance(value, str):
+        return escape_interpolations(value)
+    if isinstance(value, float):
+        return float(value)  # OmegaConf refuses subclasses, such as NumPy's
+    return value
+
+
+def escape_interpolations(text: str) -> str:
+    """Escape `${`, so that OmegaConf reads `text` as it stands."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def unknown_key(key: str, known: Iterable[str]) -> ConfigError:
+    """Return the error for a `key` that does not exist, naming the nearest of `known`."""
+
+    def similarity(candidate: str) -> float:
+        whole = difflib.SequenceMatcher(None, key, candidate).ratio()
+        last = difflib.SequenceMatcher(None, key.split(".")[-1], candidate.split(".")[-1]).ratio()
+        return whole + last
+
+    return ConfigError(f"There is no setting {key}. Did you mean {max(known, key=similarity)}?")
