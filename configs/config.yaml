@@ -59,7 +59,8 @@ model:
   encoder_size: null   # of both directions together
   encoder_layers: null
   decoder_layers: null
-  attention: dot       # dot, additive or none
+  cell: lstm           # lstm or gru; or one that you add to model/cells.py
+  attention: dot       # dot, additive or none; or one that you add to model/attention.py
   heads: 1             # of attention
   input_feeding: false # feed each output into the next step; much slower
   tie: all             # embeddings to share: all, output (target and output layer) or none
@@ -72,7 +73,8 @@ train:
   init_from: null          # a run or model to fine-tune
   batch_tokens: null       # target tokens in a batch, over all processes
   accumulate: 1            # batches in each update
-  bucket: true             # batch pairs of like length
+  bucket: true             # batch pairs of similar length
+  fast_paths: true         # false trains the plain model: packed nn.LSTM, exact cross_entropy
   cuda_graphs: true        # on one GPU, replay padded batches; false packs them into cuDNN
   lr: null                 # the peak rate; it falls to zero by the end of the budget
   warmup_steps: null

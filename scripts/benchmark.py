@@ -20,7 +20,7 @@ from measuring import SEQ2SEQ, measure
 
 from seq2seq import Translator, storage
 from seq2seq.corpus import store
-from seq2seq.corpus.preparation import prepare
+from seq2seq.corpus.preparation import prepare, prepare_again
 from seq2seq.evaluation.charts import line_chart
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.hardware import choose_device, set_threads
@@ -28,8 +28,8 @@ from seq2seq.runs import Run
 from seq2seq.settings.composition import compose_request
 from seq2seq.settings.overrides import parse
 from seq2seq.settings.schema import EvaluateConfig
-from seq2seq.training import defaults, resuming
-from seq2seq.translation.model_folder import Model
+from seq2seq.training.batches import batch_sampler
+from seq2seq.translation.pytorch.model import Model
 
 PLAIN = [
     "precision=fp32",
@@ -115,13 +115,13 @@ class Benchmark:
 def products_per_token(run: Run) -> float:
     """Multiply-adds of the forward pass for each target token, not counting padding."""
     config, network = run.config(), Model.load(run.path).network
-    data = resuming.data_of(run, config)
+    data = prepare_again(run, config)
     sizes = {name: p.numel() for name, p in network.named_parameters() if p.dim() == 2}
     on_source = sum(n for name, n in sizes.items() if "encoder" in name or ".attention." in name)
     on_target = sum(
         n for name, n in sizes.items() if "decoder" in name and ".attention." not in name
     )
-    batches = defaults.planner(config, data).batches(0)[:100]
+    batches = batch_sampler(config, data).batches(0)[:100]
     own = statistics.mean(len({t for row in rows for t in data.train[row][1]}) for rows in batches)
     left_out = 0.9 * (1 - (config.train.sampled_softmax or 1)) * (network.shape.n_outputs - own)
     source, target = data.train.lengths.sum(axis=0)

@@ -12,7 +12,7 @@ from seq2seq import Translator
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
-from seq2seq.search.steps import has_loop
+from seq2seq.search.constraints import has_loop
 from seq2seq.settings.schema import EvaluateConfig
 
 SEARCHES: list[dict[str, Any]] = [

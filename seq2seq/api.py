@@ -6,8 +6,8 @@ from typing import Any
 from seq2seq.errors import ConfigError
 from seq2seq.settings.composition import compose_request
 from seq2seq.settings.overrides import from_values, parse
-from seq2seq.training import session
-from seq2seq.training.finishing import Result
+from seq2seq.training import train as training
+from seq2seq.training.results import Result
 
 
 def train(*overrides: str | Sequence[str] | Mapping[str, Any], **settings: Any) -> Result | None:
@@ -30,4 +30,4 @@ def train(*overrides: str | Sequence[str] | Mapping[str, Any], **settings: Any) 
     parsed = parse(words)
     if parsed.multirun:
         raise ConfigError("To sweep from Python, call `train` in a loop.")
-    return session.train(compose_request(parsed.overrides + values, parsed.config_dir))
+    return training.train(compose_request(parsed.overrides + values, parsed.config_dir))

@@ -1,7 +1,9 @@
-"""Choosing the device, the number of threads and the precision."""
+"""Choosing the device and the number of threads, and setting torch up for them."""
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -13,10 +15,16 @@ _MOST_THREADS = 8  # these models are too small to keep more busy
 
 
 def choose_device(name: str, local_rank: int = 0) -> torch.device:
-    """`auto` is CUDA, then MPS, then the CPU. Each process on a machine takes the next GPU."""
-    gpus, has_mps = torch.cuda.device_count(), torch.backends.mps.is_available()
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if has_mps else "cpu"
+    """Return the device of that `name`. `auto` is CUDA, then MPS, then the CPU.
+
+    Each process on a machine takes the next GPU, by its `local_rank`.
+    """
+    gpus = torch.cuda.device_count()
+    has_mps = torch.backends.mps.is_available()
+    if name == "auto" and torch.cuda.is_available():
+        name = "cuda"
+    elif name == "auto":
+        name = "mps" if has_mps else "cpu"
     kind, _, number = name.partition(":")
     if kind == "cuda" and (number or "0").isdecimal():
         if (index := int(number or 0) + local_rank) < gpus:
@@ -31,7 +39,7 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
 
 
 def set_threads(threads: int | None, processes: int = 1) -> int:
-    """Use `threads`, or this process's share of the cores that it may really use."""
+    """Use `threads`, or by default an equal share of the cores among `processes`. Returns it."""
     if threads is None:
         asked = os.environ.get("OMP_NUM_THREADS", "")
         share = min(usable_cores() // processes, _MOST_THREADS)
@@ -41,7 +49,7 @@ def set_threads(threads: int | None, processes: int = 1) -> int:
 
 
 def usable_cores(cgroup: Path = _CGROUP) -> int:
-    """A container sees all of its host's cores, but is throttled beyond its quota."""
+    """Count the cores that this process may use, within any container quota in `cgroup`."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
@@ -53,8 +61,31 @@ def usable_cores(cgroup: Path = _CGROUP) -> int:
     return cores
 
 
-def autocast_type(precision: str, device: torch.device) -> torch.dtype | None:
-    """The type for mixed precision in training, or None for fp32."""
-    if precision == "auto" and device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    return {"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision)
+@contextmanager
+def configured_for_training(
+    device: torch.device, threads: int | None, precision: str, processes: int
+) -> Iterator[None]:
+    """Set torch's process-wide switches for training, and restore them afterwards.
+
+    Args:
+        device: What this process trains on.
+        threads: The `threads` setting.
+        precision: The `precision` setting.
+        processes: How many processes share this machine.
+    """
+    threads_before = torch.get_num_threads()
+    matmul_before = torch.get_float32_matmul_precision()
+    set_threads(threads, processes)
+    torch.set_flush_denormal(True)  # tiny gradients otherwise slow a CPU many times over
+    # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.set_float32_matmul_precision("highest" if precision == "fp32" else "high")
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            yield
+    finally:
+        torch.set_num_threads(threads_before)
+        torch.set_flush_denormal(False)
+        torch.set_float32_matmul_precision(matmul_before)

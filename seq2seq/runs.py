@@ -16,59 +16,81 @@ from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config
 from seq2seq.settings.yaml_files import as_yaml, read_yaml
 
-FORMAT = 1
+FORMAT = 2
 ROOT = Path("runs")
 _LOCK = ".lock"
 
 
 @dataclass(frozen=True)
 class Run:
+    """A run folder."""
+
     path: Path
 
     @property
     def data(self) -> Path:
+        """The folder of the dev and test text, the vocabulary and the data report."""
         return self.path / "data"
 
     @property
     def model(self) -> Path:
+        """The folder of the best model."""
         return self.path / "model"
 
     @property
+    def start_model(self) -> Path:
+        """In a fine-tuning run, a copy of the model that it began with."""
+        return self.path / "start"
+
+    @property
     def checkpoints(self) -> Path:
+        """The folder of the checkpoints."""
         return self.path / "checkpoints"
 
     @property
     def metrics(self) -> Path:
+        """The file with a line for each logged step and validation."""
         return self.path / "metrics.jsonl"
 
     @property
     def scores(self) -> Path:
+        """The file of the test scores. It marks the run as finished."""
         return self.path / "scores.json"
 
     @property
     def translations(self) -> Path:
-        """Of the test set, as scored at the end of training."""
+        """The file of the test set's translations, as scored at the end of training."""
         return self.path / "test.translations"
 
     @property
     def exists(self) -> bool:
-        """`run.json` marks a folder as ours; `config.yaml`, written last, as wholly set up."""
+        """Whether this is a run, fully set up: `config.yaml` is written last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
 
-    def mark(self, requested: Config) -> None:
+    def write_request(self, requested: Config) -> None:
+        """Mark the folder as a run, and store the settings as the user `requested` them."""
         storage.write_json(
-            self.path / "run.json", {"format_version": FORMAT, "requested": _stored(requested)}
+            self.path / "run.json",
+            {"format_version": FORMAT, "requested": _without_path(requested)},
         )
 
     def requested(self) -> Config:
-        """The settings as the user gave them, before any was fitted to the job."""
+        """Return the settings as the user gave them, before the open ones were chosen."""
         with storage.reading_stored(self.path / "run.json"):
             return self._config(self._description()["requested"])
 
     def write_config(self, config: Config) -> None:
-        storage.write_bytes(self.path / "config.yaml", as_yaml(_stored(config)).encode())
+        """Store `config` as the run's settings."""
+        storage.write_bytes(self.path / "config.yaml", as_yaml(_without_path(config)).encode())
+
+    def update_config(self, config: Config) -> None:
+        """Replace the settings by `config`. A run of an older format takes the newest."""
+        self.write_config(config)
+        if self._description()["format_version"] < FORMAT:
+            self.write_request(self.requested())
 
     def config(self) -> Config:
+        """Return the run's settings, with every value chosen."""
         self._description()
         return self._config(read_yaml(self.path / "config.yaml"))
 
@@ -86,8 +108,8 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Own the folder. The system holds the lock, and drops it when the process dies."""
-        self._refuse_foreign()
+        """Lock the folder. The operating system releases the lock if the process dies."""
+        self._refuse_other_folder()
         lock = FileLock(self.path / _LOCK)
         with storage.writing(self.path):
             created = not self.path.exists()
@@ -104,37 +126,37 @@ class Run:
                     storage.remove(leftover)
             yield
         finally:
-            never_started = created and self._is_vacant()
+            never_started = created and self._is_empty()
             lock.release()
             if never_started:
                 storage.remove(self.path)
 
-    def _is_vacant(self) -> bool:
+    def _is_empty(self) -> bool:
         names = [item.name for item in self.path.iterdir()]
         return all(name == _LOCK or name.endswith(storage.PARTIAL) for name in names)
 
-    def _refuse_foreign(self) -> None:
+    def _refuse_other_folder(self) -> None:
         if (self.path / "run.json").is_file():
             self._description()
-        elif self.path.exists() and not (self.path.is_dir() and self._is_vacant()):
+        elif self.path.exists() and not (self.path.is_dir() and self._is_empty()):
             raise StorageError(
                 f"{self.path} exists and is not a run. Give run= a new or empty folder; "
                 "to go on from a model, use train.init_from=."
             )
 
 
-def _stored(config: Config) -> dict[str, Any]:
-    """The settings less the folder's own path, so that the folder can move."""
+def _without_path(config: Config) -> dict[str, Any]:
+    """The settings without the folder's own path, so that the folder can move."""
     return {key: value for key, value in asdict(config).items() if key != "run"}
 
 
 def new_folder(prefix: str = "") -> Path:
-    """The random part keeps apart runs that start in the same second."""
+    """Name a new folder after `prefix` and the time. A random part keeps it unique."""
     return ROOT / f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
 
 
 def runs_in(folder: Path) -> list[Run]:
-    """The runs in a folder and in its sweeps, the most recently trained first."""
+    """List the runs in `folder` and in its sweeps, the most recently trained first."""
     marks = [*folder.glob("*/run.json"), *folder.glob("*/*/run.json")]
     runs = [run for mark in marks if (run := Run(mark.parent)).exists]
     return sorted(runs, key=_last_trained, reverse=True)
@@ -145,7 +167,7 @@ def _last_trained(run: Run) -> float:
 
 
 def newest() -> Run:
-    """The most recently trained run that has a model."""
+    """Return the most recently trained run that has a model."""
     for run in runs_in(ROOT):
         if run.model.is_dir():
             return run

@@ -13,10 +13,12 @@ from pathlib import Path
 import torch
 
 from seq2seq import read_pairs
-from seq2seq.model.network import Architecture, Network
+from seq2seq.model.architecture import Architecture
+from seq2seq.model.fast_paths import use_fast_paths
+from seq2seq.model.network import Network
 from seq2seq.text.lang import EOS
 from seq2seq.training import checkpoints
-from seq2seq.training.updater import section
+from seq2seq.training.loop import Trainer
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = list(read_pairs(ROOT / "data/sample.tsv"))
@@ -31,7 +33,7 @@ TINY = [
 ]
 
 
-def network(n_words=20, seed=0, **changes):
+def network(n_words=20, seed=0, fast=True, **changes):
     shape = {
         "n_words": n_words,
         "n_outputs": n_words,
@@ -51,6 +53,8 @@ def network(n_words=20, seed=0, **changes):
     with torch.no_grad():
         for table in built.tables:
             table.mul_(10)  # so that its choices are not all near ties
+    if fast:
+        use_fast_paths(built)
     return built.eval()
 
 
@@ -73,7 +77,7 @@ def last_checkpoint(run):
 
 
 def weights(run):
-    return section(last_checkpoint(run)[0], "weights")
+    return last_checkpoint(run).weights
 
 
 def same_weights(first, second):
@@ -124,15 +128,13 @@ class Crash(BaseException):
 
 
 def before_each_update(monkeypatch, action):
-    from seq2seq.training.updater import Updater
+    train_step = Trainer.train_step
 
-    update = Updater.update
+    def watched(trainer, *arguments):
+        action(trainer.progress.step, trainer)
+        train_step(trainer, *arguments)
 
-    def watched(self, work, step, *rest):
-        action(step, self)
-        update(self, work, step, *rest)
-
-    monkeypatch.setattr(Updater, "update", watched)
+    monkeypatch.setattr(Trainer, "train_step", watched)
 
 
 def crash_at(monkeypatch, when):

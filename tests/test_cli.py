@@ -38,6 +38,8 @@ def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
         ("train.lr=(", "train.lr=("),
         ("device=gpu", "auto, cpu, cuda"),
         ("device=cuda:99", "needs GPU 99"),
+        ("model.attention=psychic", "one of dot, additive"),
+        ("model.cell=prison", "one of lstm, gru"),
         ("model.encoder_size=7", "must be even"),
         ("data.target=de", "English and French"),
         ("pairs.tsv", "key=value"),

@@ -14,8 +14,8 @@ from support import (
 
 import seq2seq
 from seq2seq import Translator, collate_fn
-from seq2seq.training.updater import Updater
-from seq2seq.translation.ensemble import force
+from seq2seq.training.loop import Trainer
+from seq2seq.translation.pytorch.ensemble import force
 
 pytestmark = pytest.mark.cuda
 ON_GPU = [*TINY[1:], "device=cuda", "train.sampled_softmax=1"]
@@ -50,7 +50,13 @@ def test_a_resumed_run_follows_the_unbroken_one(monkeypatch, precision):
 
 @pytest.mark.parametrize(
     "setting",
-    ["precision=fp32", "precision=auto", "train.accumulate=2", "model.input_feeding=true"],
+    [
+        "precision=fp32",
+        "precision=auto",
+        "train.accumulate=2",
+        "model.input_feeding=true",
+        "model.cell=gru",
+    ],
 )
 def test_replayed_training_follows_packed_training(setting):
     words = [*ON_GPU, "model.dropout=0", setting]
@@ -60,19 +66,27 @@ def test_replayed_training_follows_packed_training(setting):
     ]
 
 
+def test_the_plain_model_follows_the_fast_one():
+    words = [*ON_GPU, "model.dropout=0", "precision=fp32"]
+    fast, plain = (seq2seq.train(*words, f"train.fast_paths={on}") for on in (True, False))
+    assert metrics(fast.run) == [
+        (*line[:2], pytest.approx(line[2], rel=0.01)) for line in metrics(plain.run)
+    ]
+
+
 @pytest.mark.parametrize("graphs", [True, False])
 def test_a_step_never_waits_for_the_device(monkeypatch, graphs):
-    update = Updater.update
+    train_step = Trainer.train_step
 
-    def strict(self, work, step, *rest):
+    def strict(trainer, *arguments):
         # By the second epoch, every shape has its graph.
-        torch.cuda.set_sync_debug_mode("error" if step > 20 else "default")
+        torch.cuda.set_sync_debug_mode("error" if trainer.progress.step > 20 else "default")
         try:
-            update(self, work, step, *rest)
+            train_step(trainer, *arguments)
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
-    monkeypatch.setattr(Updater, "update", strict)
+    monkeypatch.setattr(Trainer, "train_step", strict)
     assert seq2seq.train(*ON_GPU, f"train.cuda_graphs={graphs}").scores["training"]["step"] == 30
 
 

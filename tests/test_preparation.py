@@ -126,17 +126,35 @@ def test_the_cache_serves_the_same_data_and_never_stale_data(monkeypatch):
     write_tsv("a.tsv", SAMPLE[:100])
     first = prepare("data.train=a.tsv")
     with monkeypatch.context() as patch:
-        patch.setattr(preparation, "Spool", None)
+        patch.setattr(preparation, "CleanedPairs", None)
         assert prepare("data.train=a.tsv", "train.lr=0.1", "seed=2").folder == first.folder
     Path("a.tsv").write_bytes(Path("a.tsv").read_bytes().replace(b"the", b"thy"))
     assert "thy" in str(training_text(prepare("data.train=a.tsv")))
 
 
-def test_a_damaged_cache_is_rebuilt():
-    first = prepare(f"data.train={write_tsv('a.tsv', SAMPLE[:100])}")
-    text = training_text(first)
-    (first.folder / store.TOKENS).unlink()
-    assert training_text(prepare("data.train=a.tsv")) == text
+@pytest.mark.parametrize("damage", ["delete", "empty", "change"])
+def test_a_damaged_cache_is_rebuilt(damage):
+    folder = prepare(f"data.train={write_tsv('a.tsv', SAMPLE[:100])}").folder
+    whole = {path: path.read_bytes() for path in folder.iterdir()}
+    for path in whole.keys() - {folder / store.CHECKSUMS}:
+        path.unlink()
+        if damage != "delete":
+            path.write_bytes(b"" if damage == "empty" else whole[path][:-3] + b"\1\0\n")
+        prepare("data.train=a.tsv")
+        assert {path: path.read_bytes() for path in folder.iterdir()} == whole
+
+
+def test_filter_pairs_keeps_what_training_keeps():
+    write_tsv("held.tsv", [("Held out.", "Mis de côté.")])
+    sets = [
+        f"data.train={write_tsv('a.tsv', SAMPLE[:300])}",
+        "data.dev=held.tsv",
+        "data.test=held.tsv",
+    ]
+    data = prepare(*sets, "max_length=9")
+    kept = filter_pairs(SAMPLE[:300], 9, encode=data.vocabulary.encode)
+    assert training_text(data) == kept
+    assert kept.dropped == data.report["dropped"] and 0 < len(kept) < 300
 
 
 @pytest.mark.parametrize("slip", [None, 700])

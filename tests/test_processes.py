@@ -17,7 +17,7 @@ EXACT = [*SMALL, "model.dropout=0", "train.clip=1000", "train.log_every=1"]
 def test_two_processes_give_the_gradient_and_loss_of_one():
     words = [*EXACT, "train.max_steps=1", "train.batch_tokens=45"]  # few pairs, so unequal shares
     one, two = (seq2seq.train(*words, f"train.processes={n}").run for n in (1, 2))
-    expected, found = (last_checkpoint(run)[0] for run in (one, two))
+    expected, found = (last_checkpoint(run).tensors for run in (one, two))
     for name in (name for name in expected if name.startswith("exp_avg/")):
         torch.testing.assert_close(found[name], expected[name], atol=1e-7, rtol=1e-3)
     assert metrics(two)[0][2] == pytest.approx(metrics(one)[0][2], rel=1e-5)

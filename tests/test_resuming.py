@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -26,10 +27,10 @@ from support import (
 )
 
 import seq2seq
-from seq2seq import Seq2SeqError, Translator
+from seq2seq import Seq2SeqError, Translator, storage
 from seq2seq.model.network import Network
 from seq2seq.model.weights import write_tensors
-from seq2seq.training import updater
+from seq2seq.training import checkpoints, loop
 
 OFTEN = "train.checkpoint_seconds=0"
 
@@ -58,6 +59,19 @@ def test_the_same_command_resumes_without_naming_the_run(unbroken, monkeypatch, 
     assert "Resuming at step 9" in caplog.text and same_weights(result.run, unbroken)
 
 
+def test_resuming_reads_the_checkpoint_and_hashes_the_data_once(monkeypatch):
+    write_tsv("a.tsv", SAMPLE[:200])
+    crashed(monkeypatch, 2, *SMALL, "data.train=a.tsv", "train.max_steps=4", "run=r")
+    monkeypatch.setenv("SEQ2SEQ_CACHE", "emptied")
+    with (
+        mock.patch.object(checkpoints, "read_tensors", wraps=checkpoints.read_tensors) as read,
+        mock.patch.object(storage, "sha256", wraps=storage.sha256) as hashed,
+    ):
+        seq2seq.train("run=r")
+    assert read.call_count == 1
+    assert [call.args[0].name for call in hashed.call_args_list].count("a.tsv") == 1
+
+
 def test_patience_survives_a_restart(monkeypatch):
     words = [
         *SMALL,
@@ -71,8 +85,6 @@ def test_patience_survives_a_restart(monkeypatch):
 
 
 def test_a_time_budget_uses_the_time_left(monkeypatch):
-    from seq2seq.training import loop
-
     clock = [0.0]
     monkeypatch.setattr(loop, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     before_each_update(monkeypatch, lambda *_: clock.__setitem__(0, clock[0] + 60))
@@ -128,7 +140,7 @@ def test_a_users_folder_is_left_alone_and_a_bad_start_leaves_none(cli):
 def test_a_signal_saves_leaves_a_model_and_says_how_to_resume(unbroken, monkeypatch, cli, number):
     before_each_update(monkeypatch, lambda step, _: step == 3 and os.kill(os.getpid(), number))
     assert "seq2seq train 'run=my run'" in cli("train", *TINY, "run=my run", code=128 + number).err
-    assert last_checkpoint("my run")[1].step == 4
+    assert last_checkpoint("my run").progress.step == 4
     assert Translator.load("my run").translate(["Paul is sad."]) != [""]
     cli("train", "run=my run")
     assert same_weights("my run", unbroken)
@@ -148,7 +160,7 @@ def test_one_trainer_for_each_folder_and_the_model_always_loads(cli):
             assert "Not finished" in Path(cli("report", "run=r").out.strip()).read_text()
         finally:
             trainer.kill()
-    cli("train", "run=r", f"train.max_steps={last_checkpoint('r')[1].step + 1}")
+    cli("train", "run=r", f"train.max_steps={last_checkpoint('r').progress.step + 1}")
 
 
 def test_a_full_disk_keeps_the_last_good_checkpoint(unbroken, monkeypatch, cli):
@@ -164,18 +176,20 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(unbroken, monkeypatch, cli):
         patch.setattr(Path, "write_bytes", full)
         err = cli("train", *TINY, OFTEN, "run=r", code=2).err
     assert "No space left" in err and "last good checkpoint is kept" in err
-    assert last_checkpoint("r")[1].step == 4 and len(list(Path("r/checkpoints").iterdir())) == 2
+    assert (
+        last_checkpoint("r").progress.step == 4 and len(list(Path("r/checkpoints").iterdir())) == 2
+    )
     cli("train", "run=r")
     assert same_weights("r", unbroken)
 
 
 def test_a_loss_that_is_not_finite_is_skipped_and_stops_the_run_if_it_persists(monkeypatch, cli):
-    loss, biases, bad = updater.smoothed_loss, [], {2}
+    loss, biases, bad = loop.fused_loss, [], {2}
     before_each_update(
         monkeypatch, lambda _, u: biases.append(u.network.output_bias.detach().clone())
     )
     monkeypatch.setattr(
-        updater, "smoothed_loss", lambda *a: loss(*a) * (torch.nan if len(biases) - 1 in bad else 1)
+        loop, "fused_loss", lambda *a: loss(*a) * (torch.nan if len(biases) - 1 in bad else 1)
     )
     assert "1 updates skipped" in cli("train", *SMALL, "train.max_steps=5").err
     assert torch.equal(biases[2], biases[3]) and not torch.equal(biases[3], biases[4])
@@ -185,7 +199,7 @@ def test_a_loss_that_is_not_finite_is_skipped_and_stops_the_run_if_it_persists(m
 
 def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient(monkeypatch, caplog):
     words = [*SMALL, "train.max_steps=1", "model.dropout=0", "train.batch_tokens=600"]
-    whole, forward, calls = last_checkpoint(seq2seq.train(*words).run)[0], Network.forward, []
+    whole, forward, calls = last_checkpoint(seq2seq.train(*words).run).tensors, Network.forward, []
 
     def cramped(network, batch):
         calls.append(len(batch.source))
@@ -194,7 +208,7 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient(monkeypat
         return forward(network, batch)
 
     monkeypatch.setattr(Network, "forward", cramped)
-    pieces = last_checkpoint(seq2seq.train(*words).run)[0]
+    pieces = last_checkpoint(seq2seq.train(*words).run).tensors
     assert "in 4 pieces" in caplog.text
     for name in (name for name in whole if name.startswith("exp_avg/")):
         torch.testing.assert_close(pieces[name], whole[name], atol=1e-7, rtol=1e-3)
@@ -211,9 +225,42 @@ def test_a_damaged_model_gets_a_clear_error(own_run, name):
         Translator.load(own_run)
 
 
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("max_length", 0),
+        ("max_length", "long"),
+        ("max_length", None),
+        ("architecture.heads", 0),
+        ("architecture.heads", 7),
+        ("architecture.dropout", 3),
+        ("architecture.hidden_size", 10**9),
+        ("architecture.hidden_size", 63),
+        ("architecture.encoder_layers", 10**7),
+        ("architecture.embedding_size", None),
+        ("architecture.n_outputs", 2),
+        ("architecture.attention", "psychic"),
+        ("architecture.tie", "bow"),
+        ("architecture.colour", "red"),
+        ("search.beam_size", -1),
+        ("search", 5),
+        ("checksums", [1]),
+        ("format_version", "two"),
+    ],
+)
+def test_impossible_values_in_a_model_get_a_clear_error(own_run, key, value):
+    path = own_run / "model/model.json"
+    description = json.loads(path.read_text())
+    section, _, name = key.rpartition(".")
+    (description[section] if section else description)[name] = value
+    path.write_text(json.dumps(description))
+    with pytest.raises(Seq2SeqError, match=r"model\.json is missing or damaged"):
+        Translator.load(own_run)
+
+
 def test_newer_formats_are_refused_and_left_alone(own_run):
     description = own_run / "model/model.json"
-    description.write_text(description.read_text().replace('version": 1', 'version": 99'))
+    description.write_text(description.read_text().replace('version": 2', 'version": 99'))
     with pytest.raises(Seq2SeqError, match=r"format version 99.*Upgrade"):
         Translator.load(own_run)
     write_tensors(own_run / "checkpoints/step-999999999.safetensors", {}, {"format_version": 99})

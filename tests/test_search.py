@@ -9,11 +9,11 @@ from support import network, random_pairs
 
 from seq2seq import collate_fn
 from seq2seq.search.beam import beam_search, top_k
+from seq2seq.search.constraints import Constraints, has_loop, looping_tokens
 from seq2seq.search.sampling import sample
-from seq2seq.search.steps import Guard, has_loop, loop_closers
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, SOS
-from seq2seq.translation.ensemble import Ensemble, force
+from seq2seq.translation.pytorch.ensemble import Ensemble, force
 
 SOURCE = [4, 5, 4, EOS]
 
@@ -26,7 +26,9 @@ def _no_gradients():
 
 def set_up(models, sources, limit=6, max_repeats=None):
     batch, count = collate_fn([(source, [EOS]) for source in sources]), len(sources)
-    guard = Guard(torch.full((count,), limit), torch.zeros(count, dtype=torch.bool), max_repeats)
+    guard = Constraints(
+        torch.full((count,), limit), torch.zeros(count, dtype=torch.bool), max_repeats
+    )
     return Ensemble(models, batch), guard
 
 
@@ -109,7 +111,7 @@ def test_top_k_by_blocks_equals_torchs(size):
 def test_the_guard_bans_just_the_tokens_that_make_a_loop(history, max_repeats):
     while has_loop(history, max_repeats):
         history.pop()
-    tokens, closes = loop_closers(torch.tensor([history], dtype=torch.int64), max_repeats)
+    tokens, closes = looping_tokens(torch.tensor([history], dtype=torch.int64), max_repeats)
     banned = set(tokens[closes].tolist()) - {SOS}
     assert banned == {token for token in (4, 5) if has_loop([*history, token], max_repeats)}
 

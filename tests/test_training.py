@@ -2,11 +2,14 @@ import json
 import random
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
+import sacrebleu
 import torch
 from support import (
     ROOT,
@@ -15,29 +18,36 @@ from support import (
     TINY,
     last_checkpoint,
     metrics,
+    network,
     same_weights,
     weights,
     write_tsv,
 )
+from torch.nn.utils.rnn import PackedSequence
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator, hardware
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
-from seq2seq.settings.schema import Config, TrainConfig
-from seq2seq.training import defaults
-from seq2seq.training.progress import DevScore, Progress, Schedule
+from seq2seq.settings.schema import Config, EvaluateConfig, TrainConfig
+from seq2seq.text.lang import EOS, UNK
+from seq2seq.training import auto_settings, loop
+from seq2seq.training.initialization import initialize_from_counts
+from seq2seq.training.progress import DevScore, Progress
+from seq2seq.training.schedule import Schedule
 from seq2seq.training.validation import Validator
+from seq2seq.translation.pytorch.model import Model
 
 SHIPPED = [f"{path.parent.name}={path.stem}" for path in sorted(ROOT.glob("configs/*/*.yaml"))]
 
 
-def test_a_tiny_model_learns_to_reverse_sequences_that_it_has_not_seen():
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_a_tiny_model_learns_to_reverse_sequences_that_it_has_not_seen(cell):
     dice = random.Random(0)
     lines = {" ".join(dice.choices("abcdefgh", k=dice.randint(3, 6))) for _ in range(2500)}
     write_tsv("a.tsv", [(line, line[::-1]) for line in sorted(lines)])
     sizes = [f"model.{name}_size=32" for name in ("embedding", "hidden", "encoder")]
-    budget = ["train.max_steps=350", "train.lr=0.015", "model.dropout=0"]
+    budget = ["train.max_steps=350", "train.lr=0.015", "model.dropout=0", f"model.cell={cell}"]
     run = seq2seq.train("data.train=a.tsv", "tokenizer=word", "device=cpu", *sizes, *budget).run
     unseen = (run / "data/test.source").read_text().splitlines()
     found = Translator.load(run).translate(unseen)
@@ -75,15 +85,16 @@ def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch):
 
     def scripted(validator):
         seen.append(validator.model.network.output_bias.detach().clone())
-        return DevScore(*next(scores), 0.0)
+        bleu, loss = next(scores)
+        return DevScore({"bleu": bleu}, loss, 0.0)
 
-    monkeypatch.setattr(Validator, "__call__", scripted)
+    monkeypatch.setattr(Validator, "validate", scripted)
     result = seq2seq.train(
         *SMALL, "train.max_steps=99", "train.validate_every=2", "train.patience=2"
     )
     assert (result.dev_bleu, result.scores["training"]["step"]) == (9, 8)
-    assert torch.equal(last_checkpoint(result.run)[0]["best/output_bias"], seen[1])
-    assert torch.equal(Translator.load(result.run)._engine._networks[0].output_bias, seen[1])
+    assert torch.equal(last_checkpoint(result.run).tensors["best/output_bias"], seen[1])
+    assert torch.equal(Translator.load(result.run)._backend.networks[0].output_bias, seen[1])
 
 
 @pytest.mark.parametrize(
@@ -119,7 +130,9 @@ def test_accumulated_batches_give_the_gradient_of_one_large_batch():
 
 def gradient(run):
     """After one step, Adam's first moment is a tenth of the gradient."""
-    return {name: t for name, t in last_checkpoint(run)[0].items() if name.startswith("exp_avg/")}
+    return {
+        name: t for name, t in last_checkpoint(run).tensors.items() if name.startswith("exp_avg/")
+    }
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
@@ -128,7 +141,89 @@ def test_mixed_precision_follows_fp32(precision):
     mixed, plain = (seq2seq.train(*common, precision=p).run for p in (precision, "fp32"))
     assert metrics(mixed)[-1][2] == pytest.approx(metrics(plain)[-1][2], rel=0.05)
     assert not same_weights(mixed, plain)
-    assert ("scaler" in last_checkpoint(mixed)[0]) == (precision == "fp16")
+    assert ("scaler" in last_checkpoint(mixed).tensors) == (precision == "fp16")
+
+
+@pytest.mark.parametrize("cell", ["lstm", "gru"])
+def test_plain_training_packs_into_torchs_layers_and_agrees_with_fast_training(cell, monkeypatch):
+    words = [*SMALL, "train.max_steps=10", "train.log_every=1", "model.dropout=0"]
+    words.append(f"model.cell={cell}")
+    layer = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU}[cell]
+    forward = layer.forward
+    packed_steps = []
+
+    def watched(module, inputs, *state):
+        if module.training and isinstance(inputs, PackedSequence):
+            packed_steps.append(inputs)
+        return forward(module, inputs, *state)
+
+    monkeypatch.setattr(layer, "forward", watched)
+    fast = seq2seq.train(*words).run
+    assert not packed_steps
+    monkeypatch.setattr(loop, "fused_loss", None)
+    plain = seq2seq.train(*words, "train.fast_paths=false").run
+    assert len(packed_steps) == 10
+    assert metrics(plain) == [
+        (*line[:2], pytest.approx(line[2], rel=1e-3)) for line in metrics(fast)
+    ]
+
+
+def test_plain_training_works_in_mixed_precision_with_dropout():
+    words = [*SMALL, "train.max_steps=12", "train.batch_tokens=200", "model.dropout=0.1"]
+    plain = seq2seq.train(*words, "train.fast_paths=false", "precision=bf16").run
+    assert metrics(plain)[-1][2] == pytest.approx(
+        metrics(seq2seq.train(*words).run)[-1][2], rel=0.05
+    )
+
+
+def test_the_last_tenth_of_a_run_uses_the_exact_softmax():
+    with mock.patch.object(loop, "fused_loss", wraps=loop.fused_loss) as loss:
+        seq2seq.train(*SMALL, "train.max_steps=20", "train.sampled_softmax=0.3")
+    assert [call.args[-1] for call in loss.call_args_list] == [0.3] * 18 + [1.0] * 2
+
+
+def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
+    dev = [(source, target.replace("est", "fut")) for source, target in SAMPLE[:40]]
+    model = Model.load(trained)
+    score = Validator(model, dev, EvaluateConfig()).validate()
+
+    network = model.network.eval()
+    vocabulary = model.description.vocabulary
+    losses = []
+    for pair in dev:
+        source, target = map(vocabulary.encode, pair)
+        outputs = network(seq2seq.collate_fn([(source, target)])).outputs
+        logits = torch.nn.functional.linear(outputs, *network.output_layer())
+        tokens = torch.tensor([token if token < vocabulary.n_outputs else UNK for token in target])
+        losses += torch.nn.functional.cross_entropy(logits, tokens, reduction="none").tolist()
+    assert score.loss == pytest.approx(np.mean(losses), rel=1e-4)
+
+    sources, references = zip(*dev, strict=True)
+    greedy = Translator.load(trained).translate(sources, beam_size=1, protect=False)
+    assert score.scores["bleu"] == pytest.approx(sacrebleu.corpus_bleu(greedy, [references]).score)
+    assert 20 < score.scores["bleu"] < 95
+
+
+def test_first_weights_follow_from_counts():
+    dice = random.Random(0)
+    topics = [[4, 5, 6, 7], [8, 9, 10, 11]]
+    pairs = []
+    for _ in range(400):
+        topic = topics[dice.random() < 0.25]
+        source = [*dice.choices(topic[:2], k=3), EOS]
+        target = [*dice.choices(topic[2:], k=3), EOS]
+        pairs.append((np.array(source), np.array(target)))
+    model = network(13, embedding_size=4)
+    model.source_table.data.zero_()
+    initialize_from_counts(model, pairs, seed=1)
+
+    counts = Counter(token for _, target in pairs for token in target.tolist())
+    shares = [counts[token] / counts.total() for token in range(13)]
+    assert model.output_bias.softmax(0).tolist() == pytest.approx(shares, abs=0.005)
+    vectors = torch.nn.functional.normalize(model.source_table.detach())
+    assert vectors[4] @ vectors[5] > 0.9 and vectors[10] @ vectors[11] > 0.9
+    assert vectors[4] @ vectors[8] < 0.5 and vectors[6] @ vectors[10] < 0.5
+    assert not model.source_table[12].any()  # it never occurs
 
 
 def fitted(pairs, **settings):
@@ -140,7 +235,7 @@ def fitted(pairs, **settings):
     config = updated(
         Config(), {"threads": 2} | {k.replace("__", "."): v for k, v in settings.items()}
     )
-    return defaults.fit(config, data, torch.device("cpu"), 1)
+    return auto_settings.choose(config, data, torch.device("cpu"), 1)
 
 
 def test_defaults_follow_the_job_and_the_user_wins():
@@ -178,6 +273,8 @@ def test_fine_tuning_keeps_the_vocabulary_and_reports_before_and_after(trained, 
         == (trained / "model/vocabulary.txt").read_bytes()
     )
     assert Translator.load("tuned").translate(["Paul is sad."]) == ["Paul est triste Ω !"]
+    prepared = json.loads(cli("prepare", *words[1:], "format=json").out)
+    assert prepared == json.loads(Path("tuned/data/report.json").read_text())
     assert "tokenizer.kind=word cannot apply" in cli(*words, "tokenizer=word", code=2).err
 
 

@@ -1,17 +1,20 @@
 import itertools
 import math
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SAMPLE, write_tsv
+from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator
 from seq2seq.model.network import Network
+from seq2seq.translation.pytorch.model import Model
 
 SOURCES = [source for source, _ in SAMPLE[:40]]
 SPANS = [
@@ -141,6 +144,56 @@ def test_an_ensemble_needs_one_vocabulary(trained, unbroken, translator):
     assert Translator.load([trained, trained]).translate(SOURCES) == translator.translate(SOURCES)
     with pytest.raises(Seq2SeqError, match="different vocabularies"):
         Translator.load([trained, unbroken])
+
+
+def test_an_ensemble_needs_one_direction(trained):
+    seq2seq.train(
+        *SMALL[4:],
+        "train.max_steps=1",
+        "data.reverse=true",
+        run="back",
+        train={"init_from": trained},
+    )
+    with pytest.raises(Seq2SeqError, match="back translates fr to en"):
+        Translator.load([trained, "back"])
+
+
+def test_an_ensemble_of_two_different_models_averages_their_probabilities():
+    words = [*SMALL, "train.max_steps=40", "train.lr=0.02"]
+    runs = [seq2seq.train(*words, "run=a").run]
+    runs.append(seq2seq.train(*words, "model.cell=gru", "model.attention=additive", "run=b").run)
+    models = [Model.load(run) for run in runs]
+    ensemble = Translator.load(runs)
+    for source in SOURCES[:3]:
+        ((best,),) = ensemble.n_best([source], 1, beam_size=3)
+        ids = tuple(map(models[0].description.vocabulary.encode, (source, best.text)))
+        batch = seq2seq.collate_fn([ids])
+        probs = [m.network.log_probs(m.network(batch).outputs).detach().exp() for m in models]
+        mean = ((probs[0] + probs[1]) / 2)[range(len(ids[1])), ids[1]]
+        assert not torch.allclose(*probs, atol=0.01)
+        assert best.log_prob == pytest.approx(float(mean.log().sum()), abs=1e-3)
+        assert ensemble.score([(source, best.text)]) == [pytest.approx(best.log_prob, abs=1e-3)]
+
+
+def test_a_translator_works_without_torch_on_any_back_end(trained):
+    code = """
+import sys
+from seq2seq import Translator
+from seq2seq.search.hypothesis import Hypothesis
+from seq2seq.translation.model_folder import ModelDescription, find_model
+
+class Echo:
+    has_attention = False
+    def search(self, sources, settings, seed):
+        return [[Hypothesis(ids[:-1], -1.0, -1.0)] for ids in sources]
+    def force(self, pairs, attention):
+        return [(None, None) for _ in pairs]
+
+translator = Translator(Echo(), ModelDescription.read(find_model(sys.argv[1])))
+print(translator.translate(["{name} is sad."]), "torch" in sys.modules)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code, trained], text=True)
+    assert printed == "['{name} is sad.'] False\n"
 
 
 def test_mistakes_in_python_get_our_errors(translator):

@@ -21,38 +21,46 @@ class Batch:
     """Rows are sorted by source length, longest first; `tensor[restore]` undoes the sort."""
 
     packed_source: PackedSequence  # of ids
-    source: Tensor  # [B, S], PAD at the end
-    target: Tensor  # [B, T], PAD at the end
-    # Where the real tokens are in `target.flatten()`. Finding them on a GPU would stall it.
+    source: Tensor  # [B, S], padded with PAD
+    target: Tensor  # [B, T], padded with PAD
+    # The indices of the real tokens in `target.flatten()`. Finding them on a GPU would stall it.
     target_slots: Tensor  # [R]
     # These three stay on the CPU.
     source_lengths: Tensor  # [B]
     target_lengths: Tensor  # [B]
     restore: Tensor  # [B]
-    framed: bool = False  # padded to a CUDA graph's shape, with the padding packed too
+
+    @property
+    def target_tokens(self) -> Tensor:
+        """The real target tokens [R], row by row."""
+        return self.target.flatten().index_select(0, self.target_slots)
 
     def to(self, device: torch.device | str) -> "Batch":
-        overlap = torch.device(device).type == "cuda"
-        return self._map(lambda tensor: tensor.to(device, non_blocking=overlap))
+        """Return this batch on `device`."""
+        is_cuda = torch.device(device).type == "cuda"
+        return self._map(lambda tensor: tensor.to(device, non_blocking=is_cuda))
 
     def pin_memory(self) -> "Batch":
+        """Return this batch in pinned memory. A `DataLoader` calls this."""
         return self._map(Tensor.pin_memory)
 
-    def _map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        packed = self.packed_source
+    def _map(self, function: Callable[[Tensor], Tensor]) -> "Batch":
         return replace(
             self,
-            packed_source=PackedSequence(change(packed.data), packed.batch_sizes),
-            source=change(self.source),
-            target=change(self.target),
-            target_slots=change(self.target_slots),
+            packed_source=self.packed_source._replace(data=function(self.packed_source.data)),
+            source=function(self.source),
+            target=function(self.target),
+            target_slots=function(self.target_slots),
         )
 
 
 def collate_fn(pairs: Sequence[tuple[Ids, Ids]]) -> Batch:
-    """Make a batch of (source ids, target ids), each as `Lang.encode` gives them."""
-    if not len(pairs) or not all(len(source) for source, _ in pairs):
-        raise DataError("A batch needs a pair, and each source an id. Use `Lang.encode`.")
+    """Sort, pad and pack `pairs` of (source ids, target ids), each as `Lang.encode` gives them."""
+    if len(pairs) == 0 or any(len(source) == 0 for source, _ in pairs):
+        raise DataError(
+            "A batch needs at least one pair, and each source at least one id. Use `Lang.encode`."
+        )
+    # Packing needs the longest source first.
     order = sorted(range(len(pairs)), key=lambda index: -len(pairs[index][0]))
     source, source_lengths = _pad([pairs[index][0] for index in order])
     target, target_lengths = _pad([pairs[index][1] for index in order])
@@ -68,8 +76,24 @@ def collate_fn(pairs: Sequence[tuple[Ids, Ids]]) -> Batch:
     )
 
 
+def split_batch(batch: Batch, count: int) -> list[Batch]:
+    """Split a `batch` that is on the CPU into `count` smaller ones, or one for each pair."""
+    if count == 1:
+        return [batch]
+    sources = _unpad(batch.source, batch.source_lengths)
+    targets = _unpad(batch.target, batch.target_lengths)
+    pairs = list(zip(sources, targets, strict=True))
+    return [collate_fn(pairs[start::count]) for start in range(min(count, len(pairs)))]
+
+
 def _pad(sequences: list[Ids]) -> tuple[Tensor, Tensor]:
+    """Return the sequences as the rows of one tensor, and their lengths."""
     lengths = np.array([len(sequence) for sequence in sequences], dtype=np.int64)
     padded = np.full((len(sequences), lengths.max()), PAD, dtype=np.int64)
-    padded[np.arange(padded.shape[1]) < lengths[:, None]] = np.concatenate(sequences)
+    is_real = np.arange(padded.shape[1]) < lengths[:, None]
+    padded[is_real] = np.concatenate(sequences)
     return torch.from_numpy(padded), torch.from_numpy(lengths)
+
+
+def _unpad(padded: Tensor, lengths: Tensor) -> list[Ids]:
+    return [row[:length] for row, length in zip(padded.numpy(), lengths.tolist(), strict=True)]

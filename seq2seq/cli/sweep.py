@@ -48,16 +48,14 @@ def run(arguments: Arguments) -> None:
 
 def train_one(composed: DictConfig) -> float:
     """One job of a sweep. Returns its dev BLEU, or 0 if it failed, so that the others go on."""
-    from seq2seq.training import session
+    from seq2seq.training.train import train
 
     job = HydraConfig.get()
     folder, overrides = Path(job.sweep.dir) / job.sweep.subdir, list(job.overrides.task)
     log.info(f"\n{folder}: {' '.join(overrides)}")
     try:
         request = composition.to_request(composed, overrides)
-        result = session.train(
-            Request(updated(request.config, {"run": str(folder)}), request.given)
-        )
+        result = train(Request(updated(request.config, {"run": str(folder)}), request.given))
     except Exception as error:
         log.warning(f"{folder} failed: {error}", exc_info=not isinstance(error, Seq2SeqError))
         reason = f"{' '.join(overrides)}: {error}"

@@ -9,8 +9,8 @@ from seq2seq.evaluation.evaluate import describe
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
-from seq2seq.training import session
-from seq2seq.training.finishing import Result
+from seq2seq.training.results import Result
+from seq2seq.training.train import train
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _SAMPLES = 4
 
 
 def run(request: Request) -> None:
-    result = session.train(request)
+    result = train(request)
     if result is None:  # a follower
         return
     for warning in result.scores["warnings"]:

@@ -1,4 +1,4 @@
-"""The rules that drop pairs, and the account of what they dropped."""
+"""The rules that drop pairs, and the count of what they dropped."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -12,12 +12,13 @@ from seq2seq.errors import DataError
 from seq2seq.settings.schema import CleanConfig
 
 Pair = tuple[str, str]
+Origin = tuple[Pair, int, str | None]  # a pair as it was read, its line, and its file
 
 EXAMPLES = 3
 TOO_LONG = "too_long"
 # Each reason for dropping a pair: what it means, and how to keep such pairs.
 REASONS = {
-    "malformed": ("malformed row", "Mend the file"),
+    "malformed": ("malformed row", "Correct the file"),
     "empty": ("empty side", "Check the columns, and data.columns"),
     "copy": ("untranslated copy", "Set clean.copies=false to keep them"),
     "ratio": ("length ratio", "Raise clean.max_ratio, or set it to null"),
@@ -35,24 +36,47 @@ class Drops:
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    too_long: list[int] = field(default_factory=list)  # the length of each such pair's longer side
 
     def add(self, reason: str, pair: Pair, line: int, file: str | None = None) -> None:
+        """Count `pair`, from `line` of `file`, as dropped for `reason`."""
         self.counts[reason] += 1
         if self.counts[reason] <= EXAMPLES:
             example = {"file": file, "line": line, "source": pair[0][:200], "target": pair[1][:200]}
             self.examples.setdefault(reason, []).append(example)
 
-    def nothing_left(self, lengths: Any = ()) -> DataError:
-        """The error for an empty result. `lengths` are those of the pairs that were too long."""
+    def nothing_left(self) -> DataError:
+        """Return the error for a corpus of which no pair stays, with advice on keeping some."""
         if not self.counts:
             return DataError("There are no pairs. Give at least one (source, target) pair.")
-        reason = TOO_LONG if len(lengths) else self.counts.most_common(1)[0][0]
-        advice = REASONS[reason][1]
-        if len(lengths):
-            enough = int(np.percentile(lengths, 95, method="higher"))
-            advice = f"max_length={enough} would keep {np.mean(np.array(lengths) <= enough):.0%}"
+        if self.too_long:
+            enough = int(np.percentile(self.too_long, 95, method="higher"))
+            share = np.mean(np.array(self.too_long) <= enough)
+            advice = f"max_length={enough} would keep {share:.0%}"
+        else:
+            commonest, _ = self.counts.most_common(1)[0]
+            advice = REASONS[commonest][1]
         tally = ", ".join(f"{n:,} {REASONS[why][0]}" for why, n in self.counts.most_common())
         return DataError(f"No pairs are left to train on. Dropped: {tally}. {advice}.")
+
+
+def fits_max_length(
+    lengths: tuple[int, int], max_length: int, drops: Drops, origin: Origin
+) -> bool:
+    """The length rule: a pair stays if neither side has more than `max_length` tokens.
+
+    Args:
+        lengths: Of the source and the target, in tokens with EOS.
+        max_length: The limit.
+        drops: Counts the pair if it does not fit.
+        origin: The pair's text, line and file, to be shown as an example.
+    """
+    longest = max(lengths)
+    if longest <= max_length:
+        return True
+    drops.add(TOO_LONG, *origin)
+    drops.too_long.append(longest)
+    return False
 
 
 class Cleaner:
@@ -62,8 +86,8 @@ class Cleaner:
         self._rules = rules
         self._seen: set[int] = set()
 
-    def reason(self, source: str, target: str) -> str | None:
-        """Why the pair must go, or None if it stays."""
+    def reason_to_drop(self, source: str, target: str) -> str | None:
+        """Return why the pair of `source` and `target` must go, or None if it stays."""
         rules = self._rules
         if rules.empty and not (source.strip() and target.strip()):
             return "empty"
@@ -79,13 +103,14 @@ class Cleaner:
 
 
 def letters(text: str) -> int:
-    """A length that compares across scripts: a character for a syllable counts as three."""
+    """Return a length of `text` that compares across scripts: a syllabic sign counts as 3."""
     return len(text) if text.isascii() else len(text) + 2 * len(_SYLLABIC.findall(text))
 
 
 def _ratio(source: str, target: str) -> float:
     # The constant spares short pairs, such as "Hi." and "Bonjour à toi !".
-    first, second = letters(source) + 5, letters(target) + 5
+    first = letters(source) + 5
+    second = letters(target) + 5
     return max(first, second) / min(first, second)
 
 
@@ -104,26 +129,34 @@ def filter_pairs(
     duplicates: bool = False,
     copies: bool = False,
 ) -> FilteredPairs:
-    """Return the pairs with text on both sides, each side at most `max_length` tokens with EOS.
+    """Return the pairs that have text on both sides and fit `max_length`. None left is an error.
 
-    Tokens are words between spaces, or what `encode` (such as `Lang.encode`) gives. The other
-    arguments turn on the `clean` rules of the same names. An empty result is an error.
+    Args:
+        pairs: (source, target) strings.
+        max_length: The most tokens on either side, EOS included.
+        encode: Gives a side's tokens, as `Lang.encode` does. By default they are its words.
+        max_ratio: Also drop pairs with one side over so many times as long as the other.
+        duplicates: Also drop exact repeats.
+        copies: Also drop pairs whose sides are the same.
     """
+
+    def length(side: str) -> int:
+        return len(encode(side)) if encode else len(side.split()) + 1
+
     cleaner = Cleaner(CleanConfig(max_ratio=max_ratio, duplicates=duplicates, copies=copies))
-    kept, drops, too_long = FilteredPairs(), Drops(), []
+    kept = FilteredPairs()
+    drops = Drops()
     for number, pair in enumerate(pairs, 1):
         if not (isinstance(pair, tuple | list) and [type(side) for side in pair] == [str, str]):
             raise DataError(f"Pair {number} is {pair!r}. Give (source, target) strings.")
-        reason = cleaner.reason(*pair)
-        length = max(len(encode(side)) if encode else len(side.split()) + 1 for side in pair)
-        if reason is None and length > max_length:
-            reason = TOO_LONG
-            too_long.append(length)
-        if reason:
+        source, target = pair
+        if reason := cleaner.reason_to_drop(source, target):
             drops.add(reason, pair, number)
-        else:
+        elif fits_max_length(
+            (length(source), length(target)), max_length, drops, (pair, number, None)
+        ):
             kept.append(pair)
     if not kept:
-        raise drops.nothing_left(too_long)
+        raise drops.nothing_left()
     kept.dropped = drops.counts
     return kept

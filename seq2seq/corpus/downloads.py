@@ -1,4 +1,4 @@
-"""The data sets that go by name: where they are, and fetching them."""
+"""The named data sets: where they are, and downloading them."""
 
 import gzip
 import http.client
@@ -19,6 +19,8 @@ LANGUAGES = ("en", "fr")  # of every named data set
 
 @dataclass(frozen=True)
 class DataSet:
+    """Where a named data set is published."""
+
     folder: str  # in the cache and in a mirror
     address: str
     splits: dict[str, dict[str, str]]  # each split's files, with their SHA-256
@@ -94,7 +96,7 @@ DATA_SETS = {
 
 
 def fetch(name: str) -> dict[str, list[Path]]:
-    """The files of each split of a named data set, downloaded if need be."""
+    """Return the files of each split of the data set `name`, downloading them if need be."""
     if name == "sample":
         return {"train": [storage.shipped("data") / "sample.tsv"]}
     data_set = DATA_SETS[name]
@@ -104,11 +106,19 @@ def fetch(name: str) -> dict[str, list[Path]]:
     }
 
 
+def checksums(name: str, fetched: dict[str, list[Path]]) -> dict[Path, str]:
+    """Return the verified checksums of the `fetched` files of the data set `name`."""
+    if name not in DATA_SETS:
+        return {}
+    pinned = DATA_SETS[name].splits
+    return {path: pinned[split][path.name] for split, paths in fetched.items() for path in paths}
+
+
 def _fetch_file(data_set: DataSet, name: str, checksum: str) -> Path:
     path = storage.cache_folder() / "downloads" / data_set.folder / name
     if path.is_file() and digest(path) == checksum:
         return path
-    url = _where(data_set, name)
+    url = _url(data_set, name)
     with storage.replacing(path) as scratch:
         try:
             _download(url, scratch)
@@ -125,7 +135,7 @@ def _fetch_file(data_set: DataSet, name: str, checksum: str) -> Path:
     return path
 
 
-def _where(data_set: DataSet, name: str) -> str:
+def _url(data_set: DataSet, name: str) -> str:
     """The file's address, or its mirror's. A mirror that is a folder may hold it gzipped."""
     mirror = os.environ.get("SEQ2SEQ_MIRROR")
     if not mirror:

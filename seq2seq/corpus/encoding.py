@@ -7,23 +7,29 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus import store
-from seq2seq.corpus.cleaning import TOO_LONG, Drops, Pair
-from seq2seq.corpus.spool import Entry
+from seq2seq.corpus.cleaned_pairs import Entry
+from seq2seq.corpus.cleaning import Drops, Pair, fits_max_length
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import EOS, UNK, Lang
 from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
 
-_PAIRS, _BLOCK = 10_000, 2**20  # pairs and tokens handled at a time
+_BLOCK_PAIRS = 10_000  # handled at a time
+_BLOCK_TOKENS = 2**20  # likewise
+_ID_BYTES = 4
 _DEFAULT_WORDS = 30000
 
 
 def new_lang(name: str, sample: list[Pair], n_pairs: int, config: Config) -> Lang:
-    """An empty `Lang` whose tokenizer suits the corpus that `sample` was drawn from."""
+    """Return a `Lang` called `name`, with the tokenizer that `config` asks for and no counts.
+
+    Subwords are learnt from `sample`. Their number suits a corpus of `n_pairs` pairs.
+    """
     if config.tokenizer.kind in PLAIN_TOKENIZERS:
         return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
     sentences = [sentence for pair in sample for sentence in pair]
@@ -37,55 +43,82 @@ def new_lang(name: str, sample: list[Pair], n_pairs: int, config: Config) -> Lan
 
 
 def _merges(n_pairs: int) -> int:
-    """How many pieces longer than a character a corpus has the examples to teach."""
+    """How many pieces longer than a character a corpus has enough examples for."""
     return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
 
 
 def most_merges(config: Config) -> int:
-    """A short run cannot afford a wide output layer."""
+    """Return the most subword merges for `config`. Short runs need a narrow output layer."""
     minutes = config.train.max_minutes
-    return 4000 if minutes and minutes <= 15 else 8000 if minutes and minutes <= 120 else 16000
+    if minutes and minutes <= 15:
+        return 4000
+    if minutes and minutes <= 120:
+        return 8000
+    return 16000
 
 
 @dataclass
-class Encoded:
+class EncodedCorpus:
+    """What `encode` found."""
+
     lang: Lang
     n_outputs: int
     lengths: NDArray[np.int32]  # [N, 2], of every pair given, kept or not
+    kept: NDArray[np.bool_]  # [N]
 
 
 def encode(
     entries: Iterator[Entry], lang: Lang, learn: bool, config: Config, folder: Path, drops: Drops
-) -> Encoded:
-    """Write the pairs that fit `max_length` into `folder`. If `learn`, `lang` grows meanwhile."""
-    draft, lengths = folder / "draft.bin", array("i")
+) -> EncodedCorpus:
+    """Write the ids of the pairs that fit `config.max_length`.
+
+    Args:
+        entries: The training pairs.
+        lang: The vocabulary.
+        learn: Whether to add the corpus's tokens to it, and then trim and reorder it.
+        config: The length limit and the tokenizer's settings.
+        folder: Where the ids go.
+        drops: Counts the pairs that are too long.
+    """
+    draft = folder / "draft.bin"  # ids from before the vocabulary is reordered
+    lengths = array("i")
+    kept = bytearray()
     to_ids = _encoder(lang, learn)
-    in_sources: Counter[int] = Counter()
-    in_targets: Counter[int] = Counter()
+    source_counts: Counter[int] = Counter()
+    target_counts: Counter[int] = Counter()
     with draft.open("wb") as file:
-        while block := list(islice(entries, _PAIRS)):
-            kept = []
-            for entry in block:
-                source, target = to_ids(entry.pair[0]), to_ids(entry.pair[1])
-                lengths.extend((len(source) // 4, len(target) // 4))
-                if max(lengths[-2:]) > config.max_length:
-                    drops.add(TOO_LONG, entry.original, entry.line, entry.file)
-                else:
-                    kept += [source, target]
-            file.writelines(kept)
-            in_sources += _count(kept[::2])
-            in_targets += _count(kept[1::2])
-    for index, count in (in_sources + in_targets).items():
-        if learn and index > UNK:
-            lang.add_word(lang.int2word[index], count)
-    final = _arranged(lang, in_targets, config.tokenizer) if learn else lang
+        while block := list(islice(entries, _BLOCK_PAIRS)):
+            sides = []
+            for pair, original, name, line in block:
+                source = to_ids(pair[0])
+                target = to_ids(pair[1])
+                own_lengths = (len(source) // _ID_BYTES, len(target) // _ID_BYTES)
+                lengths.extend(own_lengths)
+                fits = fits_max_length(
+                    own_lengths, config.max_length, drops, (original, line, name)
+                )
+                kept.append(fits)
+                if fits:
+                    sides += [source, target]
+            file.writelines(sides)
+            source_counts += _count(sides[::2])
+            target_counts += _count(sides[1::2])
+    final = _final_lang(lang, source_counts, target_counts, config.tokenizer) if learn else lang
     new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
-    with draft.open("rb") as file, (folder / store.TOKENS).open("wb") as tokens:
-        while chunk := file.read(4 * _BLOCK):
-            tokens.write(new_ids[np.frombuffer(chunk, dtype=np.uint32)].tobytes())
+    _renumber(draft, new_ids, folder / store.TOKENS)
+    return EncodedCorpus(
+        lang=final,
+        n_outputs=int(new_ids[[UNK, *target_counts]].max()) + 1,
+        lengths=np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2),
+        kept=np.frombuffer(kept, dtype=bool),
+    )
+
+
+def _renumber(draft: Path, new_ids: NDArray[Any], path: Path) -> None:
+    with draft.open("rb") as old, path.open("wb") as new:
+        while chunk := old.read(_ID_BYTES * _BLOCK_TOKENS):
+            new.write(new_ids[np.frombuffer(chunk, dtype=np.uint32)].tobytes())
     draft.unlink()
-    n_outputs = int(new_ids[[UNK, *in_targets]].max()) + 1
-    return Encoded(final, n_outputs, np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2))
 
 
 def _encoder(lang: Lang, learn: bool) -> Callable[[str], bytes]:
@@ -96,7 +129,8 @@ def _encoder(lang: Lang, learn: bool) -> Callable[[str], bytes]:
         found = [lang.add_word(word, count=0) for word in words] if learn else lang.ids(words)
         return array("I", found).tobytes()
 
-    of_word, end = lru_cache(2**17)(ids), array("I", [EOS]).tobytes()
+    of_word = lru_cache(2**17)(ids)
+    end = array("I", [EOS]).tobytes()
     if lang.tokenizer.kind == "char":  # for which the spaces are tokens too
         return lambda sentence: ids(sentence) + end
     return lambda sentence: b"".join(map(of_word, sentence.split(" "))) + end
@@ -107,11 +141,17 @@ def _count(sentences: list[bytes]) -> Counter[int]:
     return +Counter(dict(enumerate(counts.tolist())))
 
 
-def _arranged(lang: Lang, in_targets: Counter[int], settings: TokenizerConfig) -> Lang:
-    """Trim, and put the target side's words first, so that the output layer spans only those."""
+def _final_lang(
+    lang: Lang, source_counts: Counter[int], target_counts: Counter[int], settings: TokenizerConfig
+) -> Lang:
+    """Trim, and put the target side's tokens first, so that the output layer covers only those."""
+    for index, count in (source_counts + target_counts).items():
+        if index > UNK:
+            lang.add_word(lang.int2word[index], count)
     if settings.kind == "subword":  # every piece stays, or some text could not be spelt
-        kept = lang.trimmed(min_count=0)
+        trimmed = lang.trimmed(min_count=0)
     else:
         min_count = settings.min_count or (2 if settings.kind == "word" else 1)
-        kept = lang.trimmed(min_count, settings.vocab_size or _DEFAULT_WORDS)
-    return kept.restricted(sorted(kept.word2int, key=lambda w: lang.word2int[w] not in in_targets))
+        trimmed = lang.trimmed(min_count, settings.vocab_size or _DEFAULT_WORDS)
+    ordered = sorted(trimmed.word2int, key=lambda word: lang.word2int[word] not in target_counts)
+    return trimmed.restricted(ordered)

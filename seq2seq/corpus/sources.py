@@ -1,7 +1,9 @@
 """From the `data` settings to the files of each split, read in the direction of training."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
 from seq2seq.corpus import downloads
 from seq2seq.corpus.cleaning import Pair
@@ -17,15 +19,21 @@ from seq2seq.text import languages
 
 @dataclass
 class Sources:
+    """The files of a corpus, and how to read them."""
+
     corpora: list[list[Bitext]]  # data.train, then each of data.extra
     held_out: dict[str, list[Bitext]]  # dev and test, where they are given
     reading: Reading
     reverse: bool
     named: Sequence[list[Bitext]] = ()  # those of a named data set, which have their own layout
+    verified: dict[Path, str] = field(default_factory=dict)  # checksums that are known already
 
     @classmethod
     def find(cls, config: Config) -> "Sources":
-        data, named = config.data, []
+        """Locate the files that the `data` settings of `config` name."""
+        data = config.data
+        named = []
+        verified = {}
         reading = Reading(
             data.source, data.target, data.columns, data.encoding, config.clean.skip_malformed
         )
@@ -37,6 +45,7 @@ class Sources:
                 for split, paths in files.items()
             }
             named = list(splits.values())
+            verified = downloads.checksums(data.name, files)
         elif isinstance(data.train, str):
             splits = locate_splits(data.train, reading)
         else:
@@ -46,34 +55,39 @@ class Sources:
             if location is not None:
                 splits[split] = locate(location, reading, split)
         corpora = [train, *(locate(path, reading) for path in data.extra)]
-        return cls(corpora, splits, reading, data.reverse, named)
+        return cls(corpora, splits, reading, data.reverse, named, verified)
 
     @property
     def languages(self) -> tuple[str, str]:
         """What the model translates from and to. A header may tell only once it has been read."""
-        source, target = self.reading.source or UNNAMED[0], self.reading.target or UNNAMED[1]
+        source = self.reading.source or UNNAMED[0]
+        target = self.reading.target or UNNAMED[1]
         return (target, source) if self.reverse else (source, target)
 
     def rows(self, bitexts: list[Bitext]) -> Iterator[tuple[Bitext, Row]]:
-        reading, swap = self.reading, self.reverse
+        """Yield the rows of `bitexts`, with the side to translate from first."""
+        reading = self.reading
+        swap = self.reverse
         if bitexts in self.named:
-            reading, swap = Reading(*downloads.LANGUAGES), self.languages != downloads.LANGUAGES
+            reading = Reading(*downloads.LANGUAGES)
+            swap = self.languages != downloads.LANGUAGES
         for bitext, row in watched(read_rows(bitexts, reading), self.reading.note):
-            yield (
-                bitext,
-                Row(row.line, row.target, row.source) if swap and not row.malformed else row,
-            )
+            if swap and not row.malformed:
+                row = Row(row.line, row.target, row.source)
+            yield bitext, row
 
     def whole(self, split: str) -> list[Pair]:
-        """A given dev or test set: every row, untouched."""
+        """Return every pair of the given dev or test `split`, uncleaned."""
         strict = replace(self, reading=replace(self.reading, skip_malformed=False))
         return [(row.source, row.target) for _, row in strict.rows(self.held_out[split])]
 
+    @cached_property
     def files(self) -> list[dict[str, str]]:
         """Each file's role, name and checksum: enough to tell whether the data has changed."""
         roles = {f"corpus {n}": corpus for n, corpus in enumerate(self.corpora, 1)} | self.held_out
         found = [(role, file) for role, group in roles.items() for pair in group for file in pair]
-        digests = {path: digest(path) for path in {file.path for _, file in found}}
+        paths = {file.path for _, file in found}
+        digests = {path: self.verified.get(path) or digest(path) for path in paths}
         return [
             {"role": role, "file": str(f), "member": f.member or "", "sha256": digests[f.path]}
             for role, f in found
@@ -82,8 +96,8 @@ class Sources:
 
 def _order_asked(data: DataConfig) -> tuple[str, str]:
     """A named data set's two languages, in the order of `data.source` and `data.target`."""
-    asked, (first, second) = (data.source, data.target), downloads.LANGUAGES
-    for offered in ((first, second), (second, first)):
+    asked = (data.source, data.target)
+    for offered in (downloads.LANGUAGES, downloads.LANGUAGES[::-1]):
         if all(not a or languages.canonical(a) == b for a, b in zip(asked, offered, strict=True)):
             return offered
     raise ConfigError(

@@ -7,20 +7,21 @@ from numpy.typing import NDArray
 
 from seq2seq.errors import DataError
 
-_COMMON = 20  # a sentence in more pairs than this is held out last: it would take them all along
+_COMMON = 20  # a sentence in more pairs than this is held out last: all those would be lost
 
 
 def sentence_key(sentence: str) -> int:
-    """A stable 64-bit name for a normalised sentence, whatever its case."""
+    """Return a stable 64-bit hash of a normalised `sentence`, whatever its case."""
     return int.from_bytes(hashlib.blake2b(sentence.casefold().encode(), digest_size=8).digest())
 
 
 def default_size(n_pairs: int, most: int) -> int:
+    """Return how many of `n_pairs` to hold out: 5%, up to `most`."""
     return max(1, min(most, n_pairs // 20))
 
 
 def hold_out(keys: NDArray[np.uint64], sizes: dict[str, int]) -> dict[str, list[int]]:
-    """Choose rows of `keys` [N, 2] for each named set. No two of them share a sentence.
+    """Choose rows of `keys` [N, 2] for each set in `sizes`. No two of them share a sentence.
 
     The choice follows from the sentences alone, not from a seed, the order of the rows or the
     direction, so runs on one corpus are scored on one test set.

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
 from seq2seq.corpus.sources import Sources
-from seq2seq.corpus.spool import Spool
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import UNK
 from seq2seq.text.vocabulary import Vocabulary
@@ -19,22 +19,32 @@ _SIDES = ("source", "target")
 def describe(
     config: Config,
     sources: Sources,
-    spool: Spool,
+    cleaned: CleanedPairs,
     kept: list[int],
     held_out: dict[str, list[Pair]],
     vocabulary: Vocabulary,
     lengths: NDArray[np.int32],
 ) -> dict[str, Any]:
-    """The report as plain data. `read` is `kept` plus `dropped` plus what was held out."""
-    corpora = zip(sources.corpora, spool.read, kept, strict=True)
+    """Return the report as plain data. `read` is `kept` plus `dropped` plus what was held out.
+
+    Args:
+        config: The settings that the data was prepared with.
+        sources: Its files.
+        cleaned: Its pairs after cleaning, and what was dropped.
+        kept: How many pairs of each corpus are trained on.
+        held_out: The dev and test pairs.
+        vocabulary: What the pairs were encoded with.
+        lengths: Of every training pair, before the length rule. [N, 2]
+    """
+    corpora = zip(sources.corpora, cleaned.rows_read, kept, strict=True)
     return {
         "source": vocabulary.source,
         "target": vocabulary.target,
         "synthetic": config.data.train is None and config.data.name == "sample",
-        "read": sum(spool.read),
+        "read": sum(cleaned.rows_read),
         "kept": sum(kept),
-        "dropped": dict(spool.drops.counts.most_common()),
-        "examples": spool.drops.examples,
+        "dropped": dict(cleaned.drops.counts.most_common()),
+        "examples": cleaned.drops.examples,
         "passed_over": dict(sources.reading.passed_over),
         "corpora": [{"name": str(c[0][0]), "read": r, "kept": k} for c, r, k in corpora],
         **{
@@ -69,18 +79,22 @@ def _coverage(sentences: list[str], vocabulary: Vocabulary) -> float:
 
 
 def summary(report: dict[str, Any]) -> str:
+    """Return the counts of a data `report` in one line."""
     dropped = ", ".join(f"{n:,} {REASONS[why][0]}" for why, n in report["dropped"].items())
-    sets = ", ".join(
-        f"{split} {report[split]['pairs']:,}{' (held out)' * report[split]['held_out']}"
-        for split in ("dev", "test")
-    )
+    sets = ", ".join(_describe_split(split, report[split]) for split in ("dev", "test"))
     return (
         f"Data: {report['source']} to {report['target']}; read {report['read']:,} pairs, kept "
         f"{report['kept']:,} for training; {sets}. Dropped: {dropped or 'none'}."
     )
 
 
+def _describe_split(name: str, split: dict[str, Any]) -> str:
+    text = f"{name} {split['pairs']:,}"
+    return f"{text} (held out)" if split["held_out"] else text
+
+
 def warnings(report: dict[str, Any]) -> list[str]:
+    """Return what the user should know about the data of `report`."""
     found = list(report["warnings"])
     if (share := report["dropped"].get(TOO_LONG, 0) / report["read"]) > 0.05:
         found.append(
@@ -91,6 +105,7 @@ def warnings(report: dict[str, Any]) -> list[str]:
 
 
 def details(report: dict[str, Any]) -> str:
+    """Return a data `report` in full, as `seq2seq prepare` prints it."""
     lines = [summary(report), ""]
     lines += [f"{c['name']}: read {c['read']:,}, kept {c['kept']:,}" for c in report["corpora"]]
     lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report["passed_over"].items()]

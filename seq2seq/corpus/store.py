@@ -1,5 +1,6 @@
 """Prepared data on disk: token ids mapped into memory, with the dev and test text beside them."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,15 @@ from seq2seq import storage
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.text.vocabulary import Vocabulary
 
-TOKENS, LENGTHS, KEYS, REPORT = "tokens.bin", "lengths.npy", "train-keys.npy", "report.json"
+TOKENS = "tokens.bin"
+LENGTHS = "lengths.npy"
+KEYS = "train-keys.npy"
+REPORT = "report.json"
+CHECKSUMS = "checksums.json"
 
 
 def id_type(n_words: int) -> type[np.uint16] | type[np.uint32]:
+    """Return the smallest type that holds the ids of `n_words` tokens."""
     return np.uint16 if n_words <= 2**16 else np.uint32
 
 
@@ -41,6 +47,8 @@ class EncodedPairs:
 
 @dataclass
 class Prepared:
+    """A corpus that is ready to train on."""
+
     folder: Path
     vocabulary: Vocabulary
     train: EncodedPairs
@@ -49,18 +57,28 @@ class Prepared:
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared":
+        """Open the prepared corpus in `folder`."""
         vocabulary = Vocabulary.load(folder)
         train = EncodedPairs(folder, vocabulary.lang.n_words)
         report = storage.read_json(folder / REPORT)
         return cls(folder, vocabulary, train, read_split(folder, "dev"), report)
 
 
+def fingerprint(folder: Path) -> str:
+    """Return a hash of exactly what a run on the data in `folder` trains and is scored on."""
+    names = [TOKENS, "dev.source", "dev.target", "test.source", "test.target"]
+    parts = [storage.sha256(folder / name) for name in names]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:24]
+
+
 def write_split(folder: Path, split: str, pairs: list[Pair]) -> None:
+    """Write `pairs` into `folder` as its dev or test `split`."""
     storage.write_lines(folder / f"{split}.source", (source for source, _ in pairs))
     storage.write_lines(folder / f"{split}.target", (target for _, target in pairs))
 
 
 def read_split(folder: Path, split: str) -> list[Pair]:
+    """Read the pairs of the dev or test `split` in `folder`."""
     sides = [storage.read_lines(folder / f"{split}.{side}") for side in ("source", "target")]
     with storage.reading_stored(folder / f"{split}.target"):
         return list(zip(sides[0], sides[1], strict=True))

@@ -1,5 +1,8 @@
 """The network: tensors to tensors.
 
+Start with `network.py`. Every file here is the plain version, except `fast_paths.py` and
+`fast_loss.py`, which compute the same things faster.
+
 Dimensions, throughout:
 
     B  sentences in a batch      E  embedding size
@@ -8,5 +11,6 @@ Dimensions, throughout:
     R  rows: real target tokens in training, live hypotheses in search
     V  tokens that the model can write
 
-In a mask, True marks padding.
+In a mask, True marks padding. Attribute names such as `tables`, `lstms` and `energy` are the keys
+of stored weights, so they must not change.
 """

@@ -1,72 +1,136 @@
-"""Attention over the source, for any number of queries for each sentence."""
+"""Attention over the source.
+
+To add a kind, subclass `Attention`, write its `scores`, and name it in `ATTENTIONS` at the end of
+this file. `model.attention=NAME` then trains, saves and loads it.
+"""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from seq2seq.model.architecture import Architecture
+from seq2seq.model.encoder import Encoded
+
+_MOST_SCORES = 2**16  # for each sentence and head at a time
+
 
 class Memory(NamedTuple):
-    """What the decoder may look at, computed once for each sentence."""
+    """What the decoder attends to. It is computed once for each sentence."""
 
-    keys: Tensor  # [B, heads, S, K]
-    values: Tensor  # [B, heads, S, any]
+    keys: Tensor  # [B, heads, S, H / heads]
+    values: Tensor  # [B, heads, S, 3E / heads]
     padding: Tensor  # [B, S]
 
     def select(self, sentences: Tensor) -> "Memory":
+        """Keep only the `sentences` with these indices."""
         return Memory(*(field.index_select(0, sentences) for field in self))
 
 
 class Grid(NamedTuple):
-    """Where R rows stand in a [B, width] grid, which tells each row's sentence.
+    """The place of each of R rows in a [B, width] grid, which tells the row's sentence.
 
-    Rows are target tokens in training and hypotheses in search. Either way they share their
-    sentence's memory, and padding or finished hypotheses cost nothing outside attention.
+    The rows are target tokens in training (width is T) and hypotheses in search (width is the beam
+    size). Rows of one sentence share its memory. Only attention works on the whole grid, so padding
+    and finished hypotheses cost nothing elsewhere.
     """
 
-    slots: Tensor  # [R], into the flattened grid
+    slots: Tensor  # [R], indices into the flattened grid
     width: int
 
 
 class Attention(nn.Module):
-    """Scaled dot-product (Vaswani et al., 2017) or additive (Bahdanau et al., 2015)."""
+    """What all kinds of attention share: keys, values, heads, masking and the weighted sum."""
 
-    def __init__(
-        self,
-        state_size: int,
-        embedding_size: int,
-        query_size: int,
-        size: int,
-        heads: int,
-        additive: bool,
-    ) -> None:
+    def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.heads = heads
-        self.key = nn.Linear(state_size, query_size, bias=False)
-        self.value = nn.Linear(state_size + embedding_size, size)
-        self.energy = nn.Linear(query_size // heads, 1, bias=False) if additive else None
-        self.query = nn.Linear(query_size, query_size) if additive else nn.Identity()
+        self.heads = shape.heads
+        self.head_size = shape.hidden_size // shape.heads
+        self.key = nn.Linear(shape.encoder_size, shape.hidden_size, bias=False)
+        self.value = nn.Linear(shape.encoder_size + shape.embedding_size, 2 * shape.embedding_size)
 
-    def remember(self, states: Tensor, embedded: Tensor, padding: Tensor) -> Memory:
-        # Source embeddings in the values make word-for-word translation easy to learn.
-        values = torch.cat([self.value(torch.cat([states, embedded], dim=2)), embedded], dim=2)
-        return Memory(self._by_head(self.key(states)), self._by_head(values), padding)
+    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Say how well each query matches each key, before masking and the softmax.
 
-    def forward(self, queries: Tensor, memory: Memory, grid: Grid) -> tuple[Tensor, Tensor]:
-        """For queries [R, H]: contexts [R, size + E], and weights [B, heads, width, S]."""
-        queries, sentences = self.query(queries), len(memory.padding)
-        spread = queries.new_zeros(sentences * grid.width, queries.size(1))
-        spread = spread.index_copy_(0, grid.slots, queries).view(sentences, grid.width, -1)
-        scores = self._scores(self._by_head(spread), memory.keys)
-        weights = scores.masked_fill(memory.padding[:, None, None], -torch.inf).softmax(dim=3)
-        contexts = (weights @ memory.values).transpose(1, 2).flatten(2).flatten(0, 1)
-        return contexts.index_select(0, grid.slots), weights
+        Args:
+            queries: [B, heads, width, head_size]
+            keys: [B, heads, S, head_size]
 
-    def _scores(self, queries: Tensor, keys: Tensor) -> Tensor:
-        if self.energy is None:
-            return queries @ keys.transpose(2, 3) * keys.size(3) ** -0.5
-        energies: Tensor = self.energy(torch.tanh(queries[:, :, :, None] + keys[:, :, None]))
-        return energies.squeeze(4)
+        Returns:
+            [B, heads, width, S]
+        """
+        raise NotImplementedError
 
-    def _by_head(self, x: Tensor) -> Tensor:
+    def project_queries(self, states: Tensor) -> Tensor:
+        """Turn the decoder's `states` [R, H] into queries [R, H]. By default they are the same."""
+        return states
+
+    def memory(self, source: Encoded) -> Memory:
+        """Compute the keys and values of the encoded `source`."""
+        # With the source embeddings in the values, word-for-word translation is easy to learn.
+        projected = self.value(torch.cat([source.states, source.embedded], dim=2))
+        values = torch.cat([projected, source.embedded], dim=2)
+        keys = self.key(source.states)
+        return Memory(self._split_heads(keys), self._split_heads(values), source.padding)
+
+    def forward(self, states: Tensor, memory: Memory, grid: Grid) -> tuple[Tensor, Tensor]:
+        """Attend from the decoder's `states` [R, H], which are placed by `grid`, to `memory`.
+
+        Returns:
+            The contexts [R, 3E], and the attention weights [B, heads, width, S].
+        """
+        rows = self.project_queries(states)
+        batch_size = len(memory.padding)
+        queries = rows.new_zeros(batch_size * grid.width, rows.size(1))
+        queries = queries.index_copy_(0, grid.slots, rows).view(batch_size, grid.width, -1)
+
+        scores = self._scores_in_blocks(self._split_heads(queries), memory.keys)
+        scores = scores.masked_fill(memory.padding[:, None, None], -torch.inf)
+        weights = scores.softmax(dim=3)
+        contexts = (weights @ memory.values).transpose(1, 2).flatten(2)  # [B, width, 3E]
+        return contexts.flatten(0, 1).index_select(0, grid.slots), weights
+
+    def _scores_in_blocks(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """Outside training a text may be very long, so few queries are scored at a time."""
+        block = max(1, _MOST_SCORES // keys.size(2))
+        if self.training or queries.size(2) <= block:
+            return self.scores(queries, keys)
+        return torch.cat([self.scores(part, keys) for part in queries.split(block, dim=2)], dim=2)
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        """[B, N, size] to [B, heads, N, size / heads]."""
         return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
+
+
+class DotAttention(Attention):
+    """Scaled dot-product attention (Vaswani et al., 2017)."""
+
+    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """q · k / √head_size"""
+        return queries @ keys.transpose(2, 3) * self.head_size**-0.5
+
+
+class AdditiveAttention(Attention):
+    """Additive attention (Bahdanau et al., 2015)."""
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__(shape)
+        self.energy = nn.Linear(self.head_size, 1, bias=False)
+        self.query = nn.Linear(shape.hidden_size, shape.hidden_size)
+
+    def project_queries(self, states: Tensor) -> Tensor:
+        """Apply a learnt linear layer to the decoder's `states`."""
+        return self.query(states)
+
+    def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """v · tanh(q + k)"""
+        sums = queries[:, :, :, None] + keys[:, :, None]  # [B, heads, width, S, head_size]
+        return self.energy(torch.tanh(sums)).squeeze(4)
+
+
+# The choices of `model.attention`.
+ATTENTIONS: dict[str, type[Attention] | None] = {
+    "dot": DotAttention,
+    "additive": AdditiveAttention,
+    "none": None,
+}

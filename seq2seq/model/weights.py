@@ -15,12 +15,14 @@ Tensors = dict[str, Tensor]
 
 
 def write_tensors(path: Path, tensors: Tensors, header: dict[str, Any]) -> None:
+    """Write `tensors` to `path`, with `header` and a checksum in the file's metadata."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     metadata = {"seq2seq": json.dumps({**header, "checksum": _checksum(tensors, header)})}
     storage.write_bytes(path, safetensors.torch.save(tensors, metadata))
 
 
 def read_tensors(path: Path, newest_format: int) -> tuple[Tensors, dict[str, Any]]:
+    """Return the tensors and the header at `path`, refusing a version above `newest_format`."""
     with storage.reading_stored(path):
         content = path.read_bytes()  # in one read: the file may be replaced at any moment
         size = int.from_bytes(content[:8], "little")
@@ -41,3 +43,8 @@ def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
         checksum.update(name.encode())
         checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data)
     return checksum.hexdigest()
+
+
+def with_prefix_removed(tensors: Tensors, prefix: str) -> Tensors:
+    """Return those of `tensors` whose names start with `prefix`, named without it."""
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

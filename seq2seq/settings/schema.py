@@ -114,7 +114,8 @@ class ModelConfig:
     encoder_size: int | None = _at_least(2)
     encoder_layers: int | None = _at_least(1)
     decoder_layers: int | None = _at_least(1)
-    attention: str = _one_of("dot", "additive", "none")
+    cell: str = "lstm"  # model/cells.py has the choices
+    attention: str = "dot"  # model/attention.py has the choices
     heads: int = _at_least(1, 1)
     input_feeding: bool = False
     tie: str = _one_of("all", "output", "none")
@@ -132,6 +133,7 @@ class TrainConfig:
     batch_tokens: int | None = _at_least(1)
     accumulate: int = _at_least(1, 1)
     bucket: bool = True
+    fast_paths: bool = True
     cuda_graphs: bool = True
     lr: float | None = _positive()
     warmup_steps: int | None = _at_least(0)

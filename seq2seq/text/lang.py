@@ -36,7 +36,8 @@ class Lang:
         if word in self.word2int:
             self.word2count[word] += count
             return self.word2int[word]
-        index = self.word2int[word] = self.n_words
+        index = self.n_words
+        self.word2int[word] = index
         self.int2word[index] = word
         self.word2count[word] = count
         return index
@@ -46,17 +47,19 @@ class Lang:
         return [*map(self.add_word, self.tokenizer.split(sentence)), EOS]
 
     def encode(self, sentence: str) -> list[int]:
-        """The ids of `sentence`, ending with EOS. An unknown word becomes UNK."""
+        """Return the ids of `sentence`, ending with EOS. An unknown word becomes UNK."""
         return [*self.ids(self.tokenizer.split(sentence)), EOS]
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of `ids` up to the first EOS, without SOS and PAD."""
+        """Return the text of `ids` up to the first EOS, without SOS and PAD."""
         return self.tokenizer.join(self.words(ids))
 
     def ids(self, words: Iterable[str]) -> list[int]:
+        """Return the id of each of `words`, or UNK."""
         return [self.word2int.get(word, UNK) for word in words]
 
     def words(self, ids: Iterable[int]) -> list[str]:
+        """Return the words of `ids` up to the first EOS, without SOS and PAD."""
         words = []
         for index in map(int, ids):
             if index == EOS:
@@ -66,20 +69,25 @@ class Lang:
         return words
 
     def trimmed(self, min_count: int = 1, max_size: int | None = None) -> "Lang":
-        """A copy with the most frequent words first. `max_size` counts the special tokens."""
+        """Return a copy with the most frequent words first.
+
+        It keeps words seen `min_count` times, up to `max_size` ids with the special tokens.
+        """
         words = [word for word, count in self.word2count.items() if count >= min_count]
         words.sort(key=lambda word: -self.word2count[word])
-        return self.restricted(words[: None if max_size is None else max(max_size - UNK - 1, 0)])
+        if max_size is not None:
+            words = words[: max(max_size - len(SPECIALS), 0)]
+        return self.restricted(words)
 
     def restricted(self, words: Iterable[str]) -> "Lang":
-        """A copy that holds only `words`, in that order."""
+        """Return a copy that holds only `words`, in that order."""
         lang = Lang(self.name, self.tokenizer)
         for word in words:
             lang.add_word(word, self.word2count[word])
         return lang
 
     def save(self, path: str | Path) -> None:
-        """Write a header line, then a JSON `[word, count]` for each id from 4 on.
+        """Write to `path` a header line, then a JSON `[word, count]` for each id from 4 on.
 
         A subword tokenizer's model goes beside it, with `.spm` added to the name.
         """
@@ -91,6 +99,7 @@ class Lang:
 
     @classmethod
     def load(cls, path: str | Path) -> "Lang":
+        """Read what `save` wrote to `path`."""
         with storage.reading_stored(Path(path)):
             header, *rows = map(json.loads, storage.read_lines(Path(path)))
             lang = cls(header["name"], _load_tokenizer(header["tokenizer"], Path(f"{path}.spm")))

@@ -19,7 +19,7 @@ _ASCII_TOKEN = re.compile("[a-z]+|[.!?]")
 
 
 def normalize(text: str, form: str = "unicode") -> str:
-    """Tidy one sentence.
+    """Return one sentence, `text`, in a normal `form`.
 
     `unicode`: NFC, single plain spaces, no invisible marks; case, accents and scripts stay.
     `ascii`: lower case, no accents, `.!?` split off, everything else but letters dropped.
@@ -34,7 +34,7 @@ def normalize(text: str, form: str = "unicode") -> str:
 
 
 def share_lost_to_ascii(text: str) -> float:
-    """The share of the letters in `text` that the `ascii` form would delete."""
+    """Return the share of the letters in `text` that the `ascii` form would delete."""
     letters = [character for character in _unaccented(text) if character.isalpha()]
     return sum(not letter.isascii() for letter in letters) / max(len(letters), 1)
 

@@ -11,41 +11,52 @@ from seq2seq.errors import ConfigError
 
 
 class Tokenizer:
+    """What every tokenizer does."""
+
     kind: str
+    space = " "  # the token that is only a space
 
     def split(self, sentence: str) -> list[str]:
+        """Cut `sentence` into tokens."""
         raise NotImplementedError
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
-        """What each token adds to the sentence, with any space before it."""
+        """Return what each of `tokens` adds to the sentence, with any space before it."""
         raise NotImplementedError
 
     def join(self, tokens: Sequence[str]) -> str:
+        """Return the sentence that `tokens` spell."""
         return "".join(self.texts(tokens)).removeprefix(" ")
 
     def surface(self, token: str) -> str:
+        """Return the text of one `token`."""
         return self.texts([token])[0]
 
     def inventory(self) -> list[str]:
-        """Tokens that a vocabulary needs even where its corpus lacks them."""
+        """Return the tokens that a vocabulary needs even if its corpus lacks them."""
         return []
 
 
 class CharTokenizer(Tokenizer):
+    """One token for each character."""
+
     kind = "char"
 
     def split(self, sentence: str) -> list[str]:
+        """Return the characters of `sentence`."""
         return list(sentence)
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
+        """Return `tokens` as they are."""
         return list(tokens)
 
     def join(self, tokens: Sequence[str]) -> str:
+        """Concatenate `tokens`."""
         return "".join(tokens)
 
 
 class WordTokenizer(Tokenizer):
-    """Splits at spaces, and peels punctuation off words, marking the side where it was attached."""
+    """Splits at spaces, and splits off punctuation, marking the side where it was attached."""
 
     kind = "word"
     _GLUE = "\u2060"  # the word joiner, which normalised text never holds
@@ -53,9 +64,10 @@ class WordTokenizer(Tokenizer):
     _CLOSING = '.,;:!?…)"»”'
 
     def split(self, sentence: str) -> list[str]:
-        return [token for word in sentence.split() for token in self._peel(word)]
+        """Cut `sentence` into words and punctuation marks."""
+        return [token for word in sentence.split() for token in self._split_off_marks(word)]
 
-    def _peel(self, word: str) -> list[str]:
+    def _split_off_marks(self, word: str) -> list[str]:
         opened = word.lstrip(self._OPENING)
         core = opened.rstrip(self._CLOSING)
         if not core or core == word:
@@ -64,6 +76,7 @@ class WordTokenizer(Tokenizer):
         return [*before, core, *(self._GLUE + mark for mark in opened[len(core) :])]
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
+        """Put a space before each of `tokens` that was not attached to the one before."""
         glue = self._GLUE
         return [
             ("" if before.endswith(glue) or token.startswith(glue) else " ") + token.strip(glue)
@@ -75,7 +88,7 @@ class SubwordTokenizer(Tokenizer):
     """Byte-pair encoding by SentencePiece. Characters that it never saw are spelt as bytes."""
 
     kind = "subword"
-    _SPACE = "▁"
+    space = "▁"
     # SentencePiece writes a space as ▁, so a real ▁ goes through it as a noncharacter.
     _ESCAPE = "\ufdd0"
     _BYTES = {f"<0x{byte:02X}>": byte for byte in range(256)}  # noqa: RUF012
@@ -86,7 +99,7 @@ class SubwordTokenizer(Tokenizer):
 
     @classmethod
     def learn(cls, sentences: list[str], size: int) -> "SubwordTokenizer":
-        """Learn up to `size` pieces; a small corpus yields fewer."""
+        """Learn up to `size` pieces from `sentences`. A small corpus yields fewer."""
         sentences = [cls._escape(sentence) for sentence in sentences]
         least = cls.least_size(sentences)
         if size < least:
@@ -113,25 +126,29 @@ class SubwordTokenizer(Tokenizer):
 
     @classmethod
     def least_size(cls, sentences: list[str]) -> int:
+        """Return the smallest vocabulary that holds the bytes and the characters of `sentences`."""
         return len(set().union(*sentences)) + len(cls._BYTES) + 2  # 2: the space and <unk>
 
     @classmethod
     def _escape(cls, sentence: str) -> str:
-        return sentence.replace(cls._SPACE, cls._ESCAPE)
+        return sentence.replace(cls.space, cls._ESCAPE)
 
     def split(self, sentence: str) -> list[str]:
+        """Cut `sentence` into pieces."""
         pieces: list[str] = self._processor.encode(self._escape(sentence), out_type=str)
         return pieces
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
+        """Return the text of each of `tokens`. A character's last byte carries the character."""
         texts = tokens
         if not self._BYTES.keys().isdisjoint(tokens):
             utf8 = codecs.getincrementaldecoder("utf-8")("replace")
             parts = [bytes([self._BYTES[t]]) if t in self._BYTES else t.encode() for t in tokens]
             texts = [utf8.decode(part) for part in parts]
-        return [text.replace(self._SPACE, " ").replace(self._ESCAPE, self._SPACE) for text in texts]
+        return [text.replace(self.space, " ").replace(self._ESCAPE, self.space) for text in texts]
 
     def inventory(self) -> list[str]:
+        """Return every piece and byte."""
         pieces = range(self._processor.get_piece_size())
         return [self._processor.id_to_piece(i) for i in pieces if not self._processor.is_unknown(i)]
 

@@ -29,11 +29,12 @@ class Vocabulary:
     def encode(self, text: str) -> list[int]:
         return self.lang.encode(normalize(text, self.form))
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path) -> list[Path]:
         self.lang.save(folder / "vocabulary.txt")
         storage.write_json(
             folder / "text.json", {k: v for k, v in vars(self).items() if k != "lang"}
         )
+        return [folder / "text.json", *sorted(folder.glob("vocabulary.*"))]
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":

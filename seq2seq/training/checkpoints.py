@@ -1,38 +1,118 @@
-"""Checkpoints: one file each, written whole or not at all."""
+"""Checkpoints, and the best model so far. Each file is written whole or not at all."""
 
 import logging
-from dataclasses import asdict
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from seq2seq import storage
 from seq2seq.errors import DamagedError
-from seq2seq.model.weights import Tensors, read_tensors, write_tensors
+from seq2seq.model.weights import Tensors, read_tensors, with_prefix_removed, write_tensors
+from seq2seq.runs import Run
+from seq2seq.settings.schema import TrainConfig
+from seq2seq.training.optimizer import Optimizer
+from seq2seq.training.precision import Precision
 from seq2seq.training.progress import Progress
+from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+_INTERVAL = 30.0  # seconds between checkpoints, unless saving would take over 1/60 of the time
 
 
-def save(folder: Path, tensors: Tensors, progress: Progress, keep: int) -> None:
-    path = folder / f"step-{progress.step:09d}.safetensors"
-    write_tensors(path, tensors, {"format_version": FORMAT, "progress": asdict(progress)})
-    with storage.writing(folder):
-        for old in _newest_first(folder)[keep:]:
-            old.unlink()
+class Checkpoint(NamedTuple):
+    """A checkpoint that has been read."""
+
+    path: Path
+    tensors: Tensors
+    progress: Progress
+
+    @property
+    def weights(self) -> Tensors:
+        """The network's weights at the checkpoint's step."""
+        return with_prefix_removed(self.tensors, "weights/")
+
+    @property
+    def best_weights(self) -> Tensors:
+        """The weights of the best model until then. Empty before the first validation."""
+        return with_prefix_removed(self.tensors, "best/")
 
 
-def load(path: Path) -> tuple[Tensors, Progress]:
+@dataclass
+class Checkpointer:
+    """Saves the state of a run while it trains."""
+
+    run: Run
+    model: Model
+    optimizer: Optimizer
+    precision: Precision
+    progress: Progress
+    settings: TrainConfig
+    best_weights: Tensors = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._saved_at = self.progress.seconds
+        self._last_duration = 0.0
+        if self.best_weights:  # a run that was killed may have left a model from a later step
+            self.model.save(self.run.model, self.best_weights)
+
+    def is_due(self) -> bool:
+        """Return whether it is time for a checkpoint."""
+        interval = self.settings.checkpoint_seconds
+        if interval is None:
+            interval = max(_INTERVAL, 60 * self._last_duration)
+        return self.progress.seconds - self._saved_at >= interval
+
+    def save(self) -> None:
+        """Write a checkpoint, and delete those that are no longer to be kept."""
+        with self._timed():
+            with storage.writing(self.run.metrics):
+                storage.sync(self.run.metrics)  # the checkpoint records this file's size
+            weights = self.model.network.state_dict()
+            tensors = self.optimizer.state() | self.precision.state()
+            tensors |= {f"weights/{name}": tensor for name, tensor in weights.items()}
+            tensors |= {f"best/{name}": tensor for name, tensor in self.best_weights.items()}
+            path = self.run.checkpoints / f"step-{self.progress.step:09d}.safetensors"
+            header = {"format_version": FORMAT, "progress": asdict(self.progress)}
+            write_tensors(path, tensors, header)
+            with storage.writing(self.run.checkpoints):
+                for old in newest_first(self.run.checkpoints)[self.settings.keep_checkpoints :]:
+                    old.unlink()
+            if not self.best_weights:  # until there is a best model, save the latest
+                self.model.save(self.run.model, weights)
+        self._saved_at = self.progress.seconds
+
+    def save_best_model(self) -> None:
+        """Make the current weights the run's model."""
+        with self._timed():
+            weights = self.model.network.state_dict()
+            self.best_weights = {name: t.to("cpu", copy=True) for name, t in weights.items()}
+            self.model.save(self.run.model, self.best_weights)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._last_duration = time.monotonic() - started
+        self.progress.saving_seconds += self._last_duration
+
+
+def load(path: Path) -> Checkpoint:
+    """Read and verify the checkpoint at `path`."""
     tensors, header = read_tensors(path, FORMAT)
-    return tensors, Progress(**header["progress"])
+    return Checkpoint(path, tensors, Progress(**header["progress"]))
 
 
-def newest_whole(folder: Path) -> tuple[Path, Progress] | None:
-    """The newest checkpoint that is undamaged. Newer ones are set aside, not deleted."""
+def load_newest(folder: Path) -> Checkpoint | None:
+    """Read the newest undamaged checkpoint in `folder`. Newer ones are renamed, not deleted."""
     damaged: list[Path] = []
-    for path in _newest_first(folder):
+    for path in newest_first(folder):
         try:
-            _, progress = load(path)
+            checkpoint = load(path)
         except DamagedError as error:
             log.warning(f"{path} is damaged ({error.__cause__}); trying the checkpoint before it.")
             damaged.append(path)
@@ -40,7 +120,7 @@ def newest_whole(folder: Path) -> tuple[Path, Progress] | None:
         with storage.writing(folder):
             for newer in damaged:
                 newer.replace(newer.with_suffix(".damaged"))
-        return path, progress
+        return checkpoint
     if damaged:
         raise DamagedError(
             f"Every checkpoint in {folder} is damaged. Restore one from a copy, or go on from the "
@@ -49,5 +129,6 @@ def newest_whole(folder: Path) -> tuple[Path, Progress] | None:
     return None
 
 
-def _newest_first(folder: Path) -> list[Path]:
+def newest_first(folder: Path) -> list[Path]:
+    """List the checkpoints in `folder`."""
     return sorted(folder.glob("step-*.safetensors"), reverse=True)

@@ -1,4 +1,4 @@
-"""Turning Ctrl-C and SIGTERM into a request that the loop honours between steps."""
+"""Deferring Ctrl-C and SIGTERM, so that the loop can finish its step and save."""
 
 import signal
 import threading
@@ -17,11 +17,14 @@ class Interrupted(KeyboardInterrupt):
 
 @dataclass
 class Signals:
-    received: int = 0
+    """What has arrived while signals were deferred."""
+
+    received: int = 0  # the number of the last signal, or 0
 
 
 @contextmanager
 def deferred() -> Iterator[Signals]:
+    """Record SIGINT and SIGTERM instead of acting on them."""
     signals = Signals()
 
     def receive(number: int, _: object) -> None:

@@ -1,4 +1,4 @@
-"""What a run tells of itself: `metrics.jsonl`, the terminal, and TensorBoard."""
+"""Reporting progress: to `metrics.jsonl`, the terminal and TensorBoard."""
 
 import json
 import logging
@@ -13,67 +13,90 @@ from tqdm import tqdm
 
 from seq2seq import storage
 from seq2seq.errors import ConfigError
+from seq2seq.evaluation.metrics import METRICS
 from seq2seq.runs import Run
 from seq2seq.training.progress import DevScore, Progress
 
 log = logging.getLogger(__name__)
 
-_PLAIN_LINE_SECONDS = 15
+_SECONDS_BETWEEN_LINES = 15  # where there is no terminal for a progress bar
 
 
 @dataclass
 class Monitor:
+    """Reports the progress of one run."""
+
     run: Run
     progress: Progress
     bar: "tqdm[Any]"
-    board: Any
-    _printed: float = 0.0
+    tensorboard: Any  # a SummaryWriter, or None
+    _printed_at: float = 0.0
 
-    def step(self, spent: float) -> None:
+    def show_progress(self, spent: float) -> None:
+        """Move the progress bar to `spent`, the share of the budget that is used."""
         self.bar.update(spent - self.bar.n)
 
-    def training(self, loss: float, skipped: int, lr: float, spent: float) -> None:
-        """`loss` is the sum since the last such line."""
-        now = self.progress
-        tokens, seconds = now.tokens - now.logged_tokens, now.seconds - now.logged_seconds
-        now.logged_tokens, now.logged_seconds = now.tokens, now.seconds
-        loss, speed = loss / tokens, round(tokens / max(seconds, 1e-9))
-        self._write("train", loss=loss, lr=lr, tokens_per_second=speed, skipped=skipped)
-        status = f"loss {loss:.3f}, {speed:,} tokens/s, epoch {now.epochs:.1f}"
-        status += f", {skipped} updates skipped as not finite" if skipped else ""
-        self.bar.set_postfix_str(status, refresh=False)
-        if self.bar.disable and time.monotonic() - self._printed > _PLAIN_LINE_SECONDS:
-            self._printed = time.monotonic()
-            left = tqdm.format_interval(now.seconds * (1 - spent) / max(spent, 1e-9))
-            log.info(f"step {now.step}: {status}, {left} left")
+    def log_training(self, summed_loss: float, skipped: int, lr: float, spent: float) -> None:
+        """Report on the steps since the last call.
 
-    def validation(self, score: DevScore, is_best: bool) -> None:
-        self._write("dev", loss=score.loss, bleu=score.bleu)
-        best = " (best so far)" * is_best
-        log.info(
-            f"step {self.progress.step}: dev BLEU {score.bleu:.1f}, dev loss {score.loss:.3f}{best}"
+        Args:
+            summed_loss: Over all their target tokens.
+            skipped: The updates of the whole run that were not finite.
+            lr: The last learning rate.
+            spent: The share of the budget that is used.
+        """
+        progress = self.progress
+        tokens = progress.tokens - progress.logged_tokens
+        seconds = progress.seconds - progress.logged_seconds
+        progress.logged_tokens = progress.tokens
+        progress.logged_seconds = progress.seconds
+        loss = summed_loss / tokens
+        speed = round(tokens / max(seconds, 1e-9))
+        self._write(
+            "train", {"loss": loss, "lr": lr, "tokens_per_second": speed, "skipped": skipped}
         )
 
-    def _write(self, kind: str, **values: float) -> None:
-        now = self.progress
+        status = f"loss {loss:.3f}, {speed:,} tokens/s, epoch {progress.epochs:.1f}"
+        if skipped:
+            status += f", {skipped} updates skipped as not finite"
+        self.bar.set_postfix_str(status, refresh=False)
+        if self.bar.disable and time.monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES:
+            self._printed_at = time.monotonic()
+            left = tqdm.format_interval(progress.seconds * (1 - spent) / max(spent, 1e-9))
+            log.info(f"step {progress.step}: {status}, {left} left")
+
+    def log_validation(self, score: DevScore, is_best: bool) -> None:
+        """Report a validation's `score`, and whether it `is_best` so far."""
+        self._write("dev", {"loss": score.loss, **score.scores})
+        scores = [f"dev {METRICS[name].label} {value:.1f}" for name, value in score.scores.items()]
+        message = f"step {self.progress.step}: {', '.join(scores)}, dev loss {score.loss:.3f}"
+        log.info(f"{message} (best so far)" if is_best else message)
+
+    def _write(self, kind: str, values: dict[str, float]) -> None:
+        progress = self.progress
         line = {
             "kind": kind,
-            "step": now.step,
-            "epoch": now.epochs,
-            "seconds": round(now.seconds, 2),
+            "step": progress.step,
+            "epoch": progress.epochs,
+            "seconds": round(progress.seconds, 2),
         }
         line |= {name: value if math.isfinite(value) else None for name, value in values.items()}
         with storage.writing(self.run.metrics), self.run.metrics.open("ab") as file:
             file.write(f"{json.dumps(line)}\n".encode())
-            now.metrics_size = file.tell()
-        for name, value in values.items() if self.board else ():
-            self.board.add_scalar(f"{kind}/{name}", value, now.step)
+            progress.metrics_size = file.tell()
+        if self.tensorboard:
+            for name, value in values.items():
+                self.tensorboard.add_scalar(f"{kind}/{name}", value, progress.step)
 
 
 @contextmanager
 def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) -> Iterator[Monitor]:
+    """Open a monitor for `run`, which stands at `progress` with the share `spent` of its budget.
+
+    With `tensorboard`, it writes event files too.
+    """
     with storage.writing(run.metrics), run.metrics.open("ab") as file:
-        # Lines from after the checkpoint go, since those steps are about to be taken again.
+        # Remove the lines from after the checkpoint, since those steps will be taken again.
         file.truncate(min(progress.metrics_size, file.tell()))
     layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
     with ExitStack() as stack:
@@ -83,12 +106,13 @@ def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) ->
         stack.enter_context(bar)
         board = None
         if tensorboard:
-            writer = summary_writer()(run.path / "tensorboard", purge_step=progress.step + 1)
+            writer = summary_writer_class()(run.path / "tensorboard", purge_step=progress.step + 1)
             board = stack.enter_context(writer)
         yield Monitor(run, progress, bar, board)
 
 
-def summary_writer() -> Any:
+def summary_writer_class() -> Any:
+    """Import TensorBoard's writer, or say which extra to install."""
     try:
         from torch.utils.tensorboard import SummaryWriter
     except ImportError as error:

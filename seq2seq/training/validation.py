@@ -8,27 +8,39 @@ from seq2seq.corpus.cleaning import Pair
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.training.progress import DevScore
-from seq2seq.translation.model_folder import Model
+from seq2seq.translation.pytorch.backend import TorchBackend
+from seq2seq.translation.pytorch.model import Model
 from seq2seq.translation.translator import Translator
 
 
 @dataclass
 class Validator:
+    """Validates a model on the pairs of a dev set."""
+
     model: Model
     dev: list[Pair]
     settings: EvaluateConfig
 
-    def __call__(self) -> DevScore:
-        """Loss for each token, without smoothing, and BLEU of plain greedy search."""
-        started, vocabulary = time.monotonic(), self.model.vocabulary
-        self.model.network.eval()
-        translator = Translator([self.model])
-        tokens = sum(len(vocabulary.encode(target)) for _, target in self.dev)
-        loss, bleu = -sum(translator.score(self.dev)) / tokens, 0.0
+    def validate(self) -> DevScore:
+        """Return the loss for each token, without smoothing, and the scores of greedy search."""
+        started = time.monotonic()
+        network = self.model.network
+        description = self.model.description
+        vocabulary = description.vocabulary
+        backend = TorchBackend([network], vocabulary.lang, description.max_length)
+        translator = Translator(backend, description)
+        sources = [source for source, _ in self.dev]
+        references = [target for _, target in self.dev]
+
+        network.eval()
+        token_count = sum(len(vocabulary.encode(target)) for target in references)
+        loss = -sum(translator.score(self.dev)) / token_count
         if math.isfinite(loss):
-            sources, references = (list(side) for side in zip(*self.dev, strict=True))
-            found = translator.translate(sources, beam_size=1, protect=False, sample=False)
-            scorer = Scorer(self.settings, vocabulary.target, vocabulary.form)
-            bleu = scorer.bleu(found, [references])
-        self.model.network.train()
-        return DevScore(bleu, loss, time.monotonic() - started)
+            translations = translator.translate(sources, beam_size=1, protect=False, sample=False)
+        else:  # a search would fail
+            translations = [""] * len(sources)
+        network.train()
+
+        scorer = Scorer(self.settings, vocabulary.target, vocabulary.form)
+        scores = scorer.validation_scores(translations, [references])
+        return DevScore(scores, loss, time.monotonic() - started)

@@ -3,80 +3,74 @@
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-import torch
+from typing import Any
 
 from seq2seq import storage
-from seq2seq.errors import StorageError
-from seq2seq.model.network import Architecture, Network
-from seq2seq.model.weights import Tensors, read_tensors, write_tensors
-from seq2seq.readers.files import digest
+from seq2seq.errors import ConfigError, StorageError
+from seq2seq.model.architecture import Architecture
 from seq2seq.settings.checking import updated
-from seq2seq.settings.schema import SearchConfig
+from seq2seq.settings.schema import Config, SearchConfig
 from seq2seq.text.vocabulary import Vocabulary
 
-FORMAT = 1
-DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+FORMAT = 2
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
 
 
 @dataclass
-class Model:
-    network: Network
+class ModelDescription:
+    """All of a model except its weights."""
+
+    architecture: Architecture
     vocabulary: Vocabulary
     max_length: int
     search: SearchConfig  # the defaults for translating with it
 
-    def save(self, folder: Path, weights: Tensors) -> None:
-        """Write the folder, or bring it up to date. It is loadable at every instant."""
-        if folder.is_dir():
-            self._write(folder, weights)
-            return
-        with storage.replacing(folder) as scratch:
-            scratch.mkdir()
-            self._write(scratch, weights)
-
-    def _write(self, folder: Path, weights: Tensors) -> None:
-        # Within a run only the weights change, so replacing file by file never mixes two models.
-        self.vocabulary.save(folder)
-        text_files = [folder / "text.json", *sorted(folder.glob("vocabulary.*"))]
+    def write(self, folder: Path) -> None:
+        """Write the vocabulary and `model.json` into `folder`."""
+        text_files = self.vocabulary.save(folder)
         description = {
             "format_version": FORMAT,
-            "architecture": asdict(self.network.shape),
+            "architecture": asdict(self.architecture),
             "max_length": self.max_length,
             "search": asdict(self.search),
-            "checksums": {path.name: digest(path) for path in text_files},
+            "checksums": {path.name: storage.sha256(path) for path in text_files},
         }
-        write_tensors(folder / WEIGHTS, weights, {"format_version": FORMAT})
         storage.write_json(folder / DESCRIPTION, description)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Model":
-        """Load a model folder, or the model of a run folder, onto the CPU."""
-        folder = find_model(storage.expanded(path))
-        description = storage.read_json(folder / DESCRIPTION)
+    def read(cls, folder: Path) -> "ModelDescription":
+        """Read what `write` wrote into `folder`, and check it."""
+        stored = storage.read_json(folder / DESCRIPTION)
         with storage.reading_stored(folder / DESCRIPTION):
-            storage.check_format(folder, description["format_version"], FORMAT)
-            vocabulary = Vocabulary.load(folder)
-            for name, checksum in description["checksums"].items():
-                if digest(folder / Path(name).name) != checksum:
+            storage.check_format(folder, stored["format_version"], FORMAT)
+            for name, checksum in dict(stored["checksums"]).items():
+                if storage.sha256(folder / Path(name).name) != checksum:
                     raise ValueError(f"{name} is not the file that the model was saved with")
-            weights, _ = read_tensors(folder / WEIGHTS, FORMAT)
-            network = _network(Architecture(**description["architecture"]), weights)
-            search = updated(SearchConfig(), description["search"])
-            return cls(network.eval(), vocabulary, description["max_length"], search)
+            return cls._checked(stored, Vocabulary.load(folder))
+
+    @classmethod
+    def _checked(cls, stored: dict[str, Any], vocabulary: Vocabulary) -> "ModelDescription":
+        """The values must pass the same checks as settings do, and must fit the vocabulary."""
+        shape = asdict(Architecture(**stored["architecture"]))
+        sizes = (shape.pop("n_words"), shape.pop("n_outputs"))
+        if sizes != (vocabulary.lang.n_words, vocabulary.n_outputs):
+            raise ValueError("n_words and n_outputs are not those of the vocabulary beside it")
+        if None in shape.values():
+            raise ValueError("a value of the architecture is null")
+        values = {f"model.{key}": value for key, value in shape.items()}
+        values |= {f"search.{key}": value for key, value in dict(stored["search"]).items()}
+        try:
+            config = updated(Config(), {**values, "max_length": stored["max_length"]})
+        except ConfigError as error:
+            raise ValueError(str(error).rstrip(".")) from error
+        architecture = Architecture.of(config.model, vocabulary)
+        return cls(architecture, vocabulary, config.max_length, config.search)
 
 
-def _network(shape: Architecture, weights: Tensors) -> Network:
-    try:
-        with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
-            network = Network(shape)
-        network.load_state_dict(weights)
-    except RuntimeError as error:
-        raise ValueError("it does not describe the weights beside it") from error
-    return network
-
-
-def find_model(path: Path) -> Path:
+def find_model(path: str | os.PathLike[str]) -> Path:
+    """Return the model folder that `path` is, or that the run at `path` holds."""
+    path = storage.expanded(path)
     for folder in (path / "model", path):
         if (folder / DESCRIPTION).is_file() or (folder / WEIGHTS).is_file():
             return folder

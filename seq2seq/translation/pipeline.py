@@ -7,7 +7,7 @@ from seq2seq.text.lang import EOS, UNK
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation import rendering
-from seq2seq.translation.engine import Engine
+from seq2seq.translation.backend import Backend
 from seq2seq.translation.protection import Terms
 from seq2seq.translation.rendering import Draft, Translation
 from seq2seq.translation.segments import Segment, Segmenter
@@ -17,7 +17,7 @@ from seq2seq.translation.segments import Segment, Segmenter
 class Pipeline:
     """One call's settings, over a translator's lasting parts."""
 
-    engine: Engine
+    backend: Backend
     segmenter: Segmenter
     vocabulary: Vocabulary
     settings: SearchConfig
@@ -54,7 +54,9 @@ class Pipeline:
 
     def _search(self, segments: list[Segment], settings: SearchConfig) -> list[list[Draft]]:
         inputs = list(map(self.segmenter.present, segments))
-        found = self.engine.search([self._ids(tokens) for tokens, _ in inputs], settings, self.seed)
+        found = self.backend.search(
+            [self._ids(tokens) for tokens, _ in inputs], settings, self.seed
+        )
         drafts = [
             [Draft(tokens, slots, hypothesis) for hypothesis in group]
             for (tokens, slots), group in zip(inputs, found, strict=True)
@@ -65,7 +67,9 @@ class Pipeline:
     def _attend(self, drafts: list[Draft]) -> None:
         """Fill in attention, where it is asked for or needed to place a span or unknown word."""
         drafts = [d for d in drafts if self.alignments or d.slots or UNK in d.found.tokens]
-        results = self.engine.force([(self._ids(d.source), [*d.found.tokens, EOS]) for d in drafts])
+        results = self.backend.force(
+            [(self._ids(d.source), [*d.found.tokens, EOS]) for d in drafts], attention=True
+        )
         for draft, (_, attention) in zip(drafts, results, strict=True):
             if attention is not None:
                 draft.attention = attention[:-1, :-1].tolist()

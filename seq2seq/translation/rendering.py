@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from seq2seq.search.steps import Hypothesis
+from seq2seq.search.hypothesis import Hypothesis
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.sentences import WORD, join_parts
 from seq2seq.translation.placing import Slot, place

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
 from seq2seq.errors import ConfigError, DataError
-from seq2seq.hardware import choose_device
 from seq2seq.settings.checking import updated
-from seq2seq.translation.engine import Engine
-from seq2seq.translation.model_folder import Model
+from seq2seq.text import languages
+from seq2seq.translation.backend import Backend
+from seq2seq.translation.model_folder import ModelDescription, find_model
 from seq2seq.translation.pipeline import Pipeline
 from seq2seq.translation.protection import Glossary, Terms
 from seq2seq.translation.rendering import Translation
@@ -28,17 +29,15 @@ class Translator:
     `sample=True`, and `seed` for sampling. Their defaults are those the model was trained with.
     """
 
-    def __init__(self, models: list[Model], glossary: Glossary | None = None) -> None:
-        """Not public: use `load`."""
-        first = models[0]
-        self._vocabulary, self._search = first.vocabulary, first.search
-        max_length = min(model.max_length for model in models)
-        self._engine = Engine(
-            [model.network for model in models], first.vocabulary.lang, max_length
-        )
-        self._segmenter = Segmenter(first.vocabulary, max_length)
-        self._terms = Terms(glossary, first.vocabulary) if glossary else None
-        self._attends = any(model.network.decoder.attention for model in models)
+    def __init__(
+        self, backend: Backend, model: ModelDescription, glossary: Glossary | None = None
+    ) -> None:
+        """Not public: use `load`. `backend` runs the network that `model` describes."""
+        self._backend = backend
+        self._vocabulary = model.vocabulary
+        self._search = model.search
+        self._segmenter = Segmenter(model.vocabulary, model.max_length)
+        self._terms = Terms(glossary, model.vocabulary) if glossary else None
 
     @classmethod
     def load(
@@ -55,16 +54,13 @@ class Translator:
         paths = [path] if isinstance(path, str | os.PathLike) else list(path)
         if not paths:
             raise ConfigError("There is no model to load. Name a run folder or a model folder.")
-        where = choose_device(str(device))
-        models = [Model.load(path) for path in paths]
-        for other, model in zip(paths, models, strict=True):
-            if not model.vocabulary.same_ids(models[0].vocabulary):
-                raise ConfigError(
-                    f"{other} and {paths[0]} have different vocabularies, so they cannot be an "
-                    "ensemble. Train its members on the same data with the same tokenizer."
-                )
-            model.network.to(where)
-        return cls(models, glossary)
+        folders = [find_model(path) for path in paths]
+        members = [ModelDescription.read(folder) for folder in folders]
+        model = _ensemble_description(paths, members)
+        # Imported here so that everything else between text and ids works without torch.
+        from seq2seq.translation.pytorch.loading import load_backend
+
+        return cls(load_backend(folders, members, str(device)), model, glossary)
 
     @property
     def source(self) -> str:
@@ -84,7 +80,7 @@ class Translator:
     @property
     def has_attention(self) -> bool:
         """Whether it can give alignments."""
-        return self._attends
+        return self._backend.has_attention
 
     def translate(self, texts: Iterable[str], **search: Any) -> list[str]:
         """One translation for each text, in order."""
@@ -106,7 +102,9 @@ class Translator:
         scores = []
         for chunk in _chunks(pairs):
             encoded = [tuple(map(self._vocabulary.encode, _texts(pair))) for pair in chunk]
-            forced = self._engine.force([(source, target) for source, target in encoded])
+            forced = self._backend.force(
+                [(source, target) for source, target in encoded], attention=False
+            )
             scores += [float(result.log_probs.sum()) for result in forced]
         return scores
 
@@ -115,7 +113,7 @@ class Translator:
     ) -> Iterator[list[Translation]]:
         if isinstance(texts, str):
             raise DataError("Give a list of texts, not one string: translate([text]).")
-        if alignments and not self._attends:
+        if alignments and not self._backend.has_attention:
             raise ConfigError("This model has no attention (model.attention=none) to align by.")
         seed = search.get("seed", 1)
         if not isinstance(seed, int) or seed < 0:
@@ -124,9 +122,42 @@ class Translator:
             self._search, {k: v for k, v in search.items() if k != "seed"}, "search."
         )
         pipeline = Pipeline(
-            self._engine, self._segmenter, self._vocabulary, settings, self._terms, seed, alignments
+            self._backend,
+            self._segmenter,
+            self._vocabulary,
+            settings,
+            self._terms,
+            seed,
+            alignments,
         )
         return (found for chunk in _chunks(texts) for found in pipeline.run(_texts(chunk)))
+
+
+def _ensemble_description(
+    paths: list[PathLike], members: list[ModelDescription]
+) -> ModelDescription:
+    """Check that the members can work together, and describe them as one model."""
+    first = members[0].vocabulary
+    for path, member in zip(paths, members, strict=True):
+        other = member.vocabulary
+        if not (
+            _same_language(other.source, first.source)
+            and _same_language(other.target, first.target)
+        ):
+            raise ConfigError(
+                f"{path} translates {other.source} to {other.target}, and {paths[0]} "
+                f"{first.source} to {first.target}. An ensemble's members need the same languages."
+            )
+        if not other.same_ids(first):
+            raise ConfigError(
+                f"{path} and {paths[0]} have different vocabularies, so they cannot be an "
+                "ensemble. Train its members on the same data with the same tokenizer."
+            )
+    return replace(members[0], max_length=min(member.max_length for member in members))
+
+
+def _same_language(first: str, second: str) -> bool:
+    return languages.canonical(first) == languages.canonical(second)
 
 
 def _chunks(items: Iterable[Item]) -> Iterator[list[Item]]:

@@ -1,0 +1,98 @@
+"""The first pass over the training files: normalise, clean, and keep the rest on disk."""
+
+from array import array
+from collections.abc import Iterator
+from itertools import compress, groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seq2seq.corpus.cleaning import Cleaner, Drops, Pair
+from seq2seq.corpus.sources import Sources
+from seq2seq.corpus.splitting import sentence_key
+from seq2seq.errors import DataError
+from seq2seq.readers.rows import Row
+from seq2seq.settings.schema import CleanConfig
+from seq2seq.text.normalization import normalize, share_lost_to_ascii
+
+
+class Entry(NamedTuple):
+    """A cleaned pair, and where it came from."""
+
+    pair: Pair  # normalised
+    original: Pair
+    file: str
+    line: int
+
+
+class CleanedPairs:
+    """The cleaned pairs, in a scratch file. Only two hashes for each stay in memory."""
+
+    def __init__(self, path: Path, sources: Sources, form: str, rules: CleanConfig) -> None:
+        """Read `sources`, normalise to `form`, clean by `rules`, and write the result to `path`."""
+        self.drops = Drops()
+        self.rows_read: list[int] = []  # for each corpus
+        self.ends: list[int] = []  # for each corpus, the index after its last pair
+        self._path = path
+        self._form = form
+        self._file_names: list[str] = []
+        keys = array("Q")
+        cleaner = Cleaner(rules)
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            for corpus in sources.corpora:
+                self.rows_read.append(0)
+                for bitext, group in groupby(sources.rows(corpus), key=lambda item: item[0]):
+                    self._file_names.append(" and ".join(map(str, bitext)))
+                    for row, pair in self._clean((row for _, row in group), cleaner):
+                        keys.extend(map(sentence_key, pair))
+                        file.write(self._line(row, pair))
+                self.ends.append(len(keys) // 2)
+        self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
+
+    def _clean(self, rows: Iterator[Row], cleaner: Cleaner) -> Iterator[tuple[Row, Pair]]:
+        """Yield the rows of the current file that stay, each with its normalised pair."""
+        name = self._file_names[-1]
+        while block := list(islice(rows, 1000)):
+            self.rows_read[-1] += len(block)
+            if self._form == "ascii":
+                _check_latin(block, name)
+            for row in block:
+                pair = normalize(row.source, self._form), normalize(row.target, self._form)
+                reason = "malformed" if row.malformed else cleaner.reason_to_drop(*pair)
+                if reason:
+                    self.drops.add(reason, (row.source, row.target), row.line, name)
+                else:
+                    yield row, pair
+
+    def _line(self, row: Row, pair: Pair) -> str:
+        """The original text is written only where it differs from the normalised one."""
+        original = "\t" if pair == (row.source, row.target) else f"{row.source}\t{row.target}"
+        return f"{len(self._file_names) - 1}\t{row.line}\t{pair[0]}\t{pair[1]}\t{original}\n"
+
+    def where(self, mask: NDArray[np.bool_]) -> Iterator[Entry]:
+        """Yield the pairs for which `mask` is true, in order."""
+        with self._path.open(encoding="utf-8", newline="\n") as file:
+            for text in compress(file, mask.tobytes().rstrip(b"\0")):
+                name, line, source, target, *original = text[:-1].split("\t")
+                pair = (source, target)
+                as_read = (original[0], original[1]) if any(original) else pair
+                yield Entry(pair, as_read, self._file_names[int(name)], int(line))
+
+    def at(self, indices: NDArray[np.intp] | list[int]) -> Iterator[Entry]:
+        """Yield the pairs at `indices`, in the order of the file."""
+        mask = np.zeros(len(self.keys), dtype=bool)
+        mask[indices] = True
+        return self.where(mask)
+
+
+def _check_latin(rows: list[Row], name: str) -> None:
+    for side in ([row.source for row in rows], [row.target for row in rows]):
+        if (lost := share_lost_to_ascii("".join(side))) > 0.2:
+            first = next(index for index, text in enumerate(side) if share_lost_to_ascii(text))
+            raise DataError(
+                f"normalize=ascii keeps only the letters a to z, and would delete {lost:.0%} of "
+                f"one side of {name} (line {rows[first].line}: {side[first][:40]}). "
+                "Use normalize=unicode."
+            )

@@ -1,0 +1,189 @@
+"""Choosing the settings that the user left open, from the corpus, the budget and the device.
+
+The rules use nominal speeds and not measured ones, so the same command makes the same choices.
+"""
+
+import logging
+import math
+from typing import Any, NamedTuple
+
+import torch
+
+from seq2seq.corpus.store import Prepared
+from seq2seq.hardware import usable_cores
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import Config, ModelConfig
+from seq2seq.training.batches import batch_sampler
+
+log = logging.getLogger(__name__)
+
+
+class _Sizes(NamedTuple):
+    embedding_size: int
+    hidden_size: int
+    encoder_size: int
+    encoder_layers: int
+    decoder_layers: int
+
+
+# Each size of model, after the tokens of training and of corpus that it needs to pay off.
+_MODELS = [
+    (0, 0, _Sizes(128, 128, 128, 1, 1)),
+    (1e6, 1e5, _Sizes(128, 128, 192, 1, 1)),
+    (2.5e6, 2.5e5, _Sizes(128, 192, 256, 1, 1)),
+    (8e6, 4e5, _Sizes(192, 256, 320, 2, 1)),
+    (6e7, 1.5e6, _Sizes(256, 512, 512, 2, 1)),
+    (6e8, 2e7, _Sizes(512, 1024, 1024, 2, 2)),
+]
+# Nominal speeds: weights times tokens, trained in a second.
+_CORE_RATE = 5.5e9
+_GPU_RATE = 4e12
+_PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
+_FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
+_MOST_EPOCHS = 150  # under a time budget alone
+# Tokens of training for each token of dev text validated. A GPU speeds up training far more.
+_CPU_VALIDATION_COST = 80
+_GPU_VALIDATION_COST = 2000
+
+
+def choose(config: Config, data: Prepared, device: torch.device, processes: int) -> Config:
+    """Return `config` with every open setting chosen, and log the choices.
+
+    Args:
+        config: What the user asked for. Values that are set stay as they are.
+        data: The prepared corpus.
+        device: What the run trains on.
+        processes: How many train together.
+    """
+    chosen = _fill(config, _budget(config, data))
+    chosen = _with_model_sizes(chosen, data, device, processes)
+    tokens = _planned_tokens(chosen, data, device, processes)
+    epochs = tokens / _corpus_tokens(data)
+    chosen = _fill(chosen, {"train.batch_tokens": _batch_tokens(tokens, device, processes)})
+    chosen = _fill(chosen, _optimizer_settings(chosen, tokens, epochs))
+    # Sampling the softmax would make a GPU wait to learn which columns it needs.
+    worth_sampling = device.type == "cpu" and data.vocabulary.n_outputs > 1500
+    share = 0.15 if worth_sampling and config.train.fast_paths else 1.0
+    chosen = _fill(chosen, {"train.sampled_softmax": share})
+
+    before = flatten(config)
+    choices = [f"{key}={value}" for key, value in flatten(chosen).items() if value != before[key]]
+    log.info(f"Fitted to the corpus, budget and device: {' '.join(choices) or 'nothing'}")
+    return chosen
+
+
+def validation_count(config: Config, data: Prepared, device: torch.device) -> int:
+    """Return how many validations on `data` cost about 3% of a run of `config` on `device`."""
+    dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
+    cost = _GPU_VALIDATION_COST if device.type == "cuda" else _CPU_VALIDATION_COST
+    return max(1, min(40, round(_planned_tokens(config, data, device, 1) / dev_tokens / cost)))
+
+
+def _fill(config: Config, choices: dict[str, Any]) -> Config:
+    """Apply those of `choices` whose settings are still open."""
+    current = flatten(config)
+    return updated(config, {key: value for key, value in choices.items() if current[key] is None})
+
+
+def _budget(config: Config, data: Prepared) -> dict[str, Any]:
+    train = config.train
+    if train.max_steps or train.max_epochs:
+        return {}
+    if train.max_minutes:
+        return {"train.max_epochs": _MOST_EPOCHS}
+    if data.report["synthetic"]:
+        return {"train.max_epochs": 12}
+    epoch_tokens = batch_sampler(config, data).tokens_per_epoch()
+    epochs = _clamp(12 * (500_000 / epoch_tokens) ** 0.4, 3, 60)
+    return {"train.max_epochs": round(epochs / 2 if train.init_from else epochs)}
+
+
+def _with_model_sizes(
+    config: Config, data: Prepared, device: torch.device, processes: int
+) -> Config:
+    """Fill in the largest model for which both the budget and the corpus have enough tokens."""
+    largest = config
+    for training_needed, corpus_needed, sizes in _MODELS:
+        candidate = _fill(config, {f"model.{key}": size for key, size in sizes._asdict().items()})
+        tokens = _planned_tokens(candidate, data, device, processes)
+        if tokens >= training_needed and _corpus_tokens(data) >= corpus_needed:
+            largest = candidate
+    return largest
+
+
+def _corpus_tokens(data: Prepared) -> int:
+    return int(data.train.lengths[:, 1].sum())
+
+
+def _planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:
+    """About how many target tokens the run will train on."""
+    train = config.train
+    epoch_tokens = batch_sampler(config, data).tokens_per_epoch()
+    limits = []
+    if train.max_minutes:
+        limits.append(
+            train.max_minutes * (60 * _tokens_per_second(config, data, device, processes))
+        )
+    if train.max_epochs:
+        limits.append(train.max_epochs * epoch_tokens)
+    if train.max_steps:
+        batch_tokens = train.batch_tokens or _batch_tokens(0, device, processes)
+        limits.append(train.max_steps * min(epoch_tokens, batch_tokens * train.accumulate))
+    return min(limits)
+
+
+def _tokens_per_second(
+    config: Config, data: Prepared, device: torch.device, processes: int
+) -> float:
+    if device.type == "cuda":
+        rate = _GPU_RATE * processes
+    else:
+        cores = config.threads * processes if config.threads else min(usable_cores(), 8 * processes)
+        rate = 2 * _CORE_RATE * (cores / 2) ** 0.7
+    weights = _weights_per_token(config.model, data.vocabulary.n_outputs)
+    return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)
+
+
+def _weights_per_token(model: ModelConfig, n_outputs: int) -> float:
+    """Roughly how many weights each target token passes through."""
+    embedding, hidden, encoder, encoder_layers, decoder_layers = (
+        getattr(model, key) for key in _Sizes._fields
+    )
+    in_encoder = 4 * encoder * (embedding + encoder * (1.5 * encoder_layers - 1))
+    in_decoder = 4 * hidden * (embedding + hidden * (2 * decoder_layers - 1))
+    in_attention = encoder * hidden + 2 * embedding * (encoder + hidden + 2 * embedding)
+    return float(in_encoder + in_decoder + in_attention + embedding * n_outputs / 2)
+
+
+def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
+    """Longer runs take larger batches. A GPU needs large ones to be busy, if it has the memory."""
+    size = min(1000 * (tokens / 1e6) ** 0.25, tokens / _FEWEST_STEPS)
+    size = _clamp(size, 400, 4000 * processes)
+    if device.type == "cuda":
+        gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
+        size = _clamp(3 * size, 2000, processes * _clamp(1000 * gigabytes, 2000, 16000))
+    return int(round(size, -2))
+
+
+def _optimizer_settings(config: Config, tokens: float, epochs: float) -> dict[str, Any]:
+    train = config.train
+    batch_tokens = (train.batch_tokens or 1) * train.accumulate
+    steps = tokens / batch_tokens
+    width = max(config.model.hidden_size or 0, 128)
+    lr = 0.0046 * (128 / width) ** 0.5 * _clamp((batch_tokens / 1000) ** 0.25, 0.8, 1.5)
+    # With this decay, the weights forget about as much in a short run as in a long one.
+    weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
+    if train.init_from:
+        lr /= 2
+        weight_decay = 0.1
+    return {
+        "model.dropout": round(_clamp(0.085 * math.log2(epochs / 6), 0, 0.35), 2),
+        "train.lr": float(f"{lr:.2g}"),
+        "train.hold": 0.4,
+        "train.weight_decay": round(weight_decay, 2),
+        "train.warmup_steps": round(_clamp(steps / 100, min(40, steps / 10), 1000)),
+    }
+
+
+def _clamp(value: float, least: float, most: float) -> float:
+    return min(most, max(least, value))

@@ -1,0 +1,62 @@
+"""Fitting a step's batch to the device: in how many pieces, and whether as a CUDA graph."""
+
+import logging
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from seq2seq.batching.collate import Batch, split_batch
+from seq2seq.errors import TrainingError
+from seq2seq.training.batches import StepData
+from seq2seq.training.cuda_graphs import CudaGraphs, ForwardBackward
+
+log = logging.getLogger(__name__)
+
+
+class BatchRunner:
+    """Runs batches on a device, and uses less memory from the moment that it runs out."""
+
+    def __init__(self, device: torch.device, piece_count: int, graphs: CudaGraphs | None) -> None:
+        self._device = device
+        self._piece_count = piece_count
+        self._graphs = graphs
+
+    @property
+    def uses_graphs(self) -> bool:
+        """Whether batches are replayed as CUDA graphs. If so, gradients must be zeroed in place."""
+        return self._graphs is not None
+
+    def pieces(self, data: StepData) -> list[Batch]:
+        """Split this process's share of `data` into the batches whose gradients are added up."""
+        return split_batch(data.batch, self._piece_count) if data.batch else []
+
+    def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
+        """Move `batch` to the device, and return `forward_backward(batch, token_weight)`."""
+        batch = batch.to(self._device)
+        if self._graphs:
+            return self._graphs.run(forward_backward, batch, token_weight)
+        return forward_backward(batch, token_weight)
+
+    def retrying(self, compute_gradients: Callable[[StepData], Tensor], data: StepData) -> Tensor:
+        """Return `compute_gradients(data)`, trying again with less memory until it fits."""
+        while True:
+            try:
+                return compute_gradients(data)
+            except torch.OutOfMemoryError as error:
+                self._reduce_memory_use(data, error)
+
+    def _reduce_memory_use(self, data: StepData, error: torch.OutOfMemoryError) -> None:
+        if self._graphs:
+            self._graphs = None
+            log.warning("Out of memory: from now on batches are packed, without CUDA graphs.")
+        elif data.batch and self._piece_count < len(data.batch.source):
+            self._piece_count *= 2
+            log.warning(
+                f"Out of memory: from now on each batch goes in {self._piece_count} pieces."
+            )
+        else:
+            raise TrainingError(
+                "The device has too little memory for even one pair. Lower max_length, "
+                "choose a smaller model, or free the device."
+            ) from error

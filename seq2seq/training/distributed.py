@@ -1,0 +1,202 @@
+"""Training in several processes. A single process is a cluster of one."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from seq2seq.errors import Seq2SeqError, TrainingError
+from seq2seq.model.network import Network
+
+Result = TypeVar("Result")
+
+_JOIN_TIMEOUT = timedelta(minutes=5)
+_STEP_TIMEOUT = timedelta(
+    minutes=30
+)  # a dead process is noticed at once; this is for one that hangs
+_SET_UP_TIMEOUT = timedelta(days=1)  # a very large corpus takes long to prepare
+_PORT_VARIABLE = "SEQ2SEQ_LEADER_PORT"
+
+
+@dataclass
+class Cluster:
+    """This process's place among those that train together.
+
+    Rank 0, the leader, alone writes to the run folder. Decisions are shared over gloo, on the CPU.
+    """
+
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+
+    @property
+    def is_leader(self) -> bool:
+        """Whether this is rank 0."""
+        return self.rank == 0
+
+    def run_on_leader(self, work: Callable[[], Result], may_take_hours: bool = False) -> Result:
+        """Run `work` on the leader, and give every process its result (as JSON) or its error.
+
+        With `may_take_hours`, the others wait longer for it than they do for a step.
+        """
+        if self.size == 1:
+            return work()
+        with self.catching_peer_failure():
+            group = (
+                dist.new_group(backend="gloo", timeout=_SET_UP_TIMEOUT) if may_take_hours else None
+            )
+        try:
+            result = work() if self.is_leader else None
+        except Seq2SeqError as error:
+            self._broadcast({"error": str(error)}, group)
+            raise
+        message = self._broadcast({"result": result}, group)
+        if "error" in message:
+            raise TrainingError(message["error"])
+        shared: Result = message["result"]
+        return shared
+
+    def _broadcast(self, message: dict[str, Any], group: Any) -> Any:
+        content = torch.frombuffer(bytearray(json.dumps(message).encode()), dtype=torch.uint8)
+        size = torch.tensor([len(content)])
+        with self.catching_peer_failure():
+            dist.broadcast(size, 0, group)
+            content = content if self.is_leader else torch.empty(int(size), dtype=torch.uint8)
+            dist.broadcast(content, 0, group)
+        return json.loads(content.numpy().tobytes())
+
+    def all_reduce_max(self, *values: float) -> list[float]:
+        """Return, for each of `values`, the largest that any process has."""
+        if self.size == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64)
+        with self.catching_peer_failure():
+            dist.all_reduce(shared, dist.ReduceOp.MAX)
+        return shared.tolist()
+
+    def barrier(self) -> None:
+        """Wait until every process has come here."""
+        self.all_reduce_max(0)
+
+    @contextmanager
+    def catching_peer_failure(self) -> Iterator[None]:
+        """Report a broken connection to another process as an error that says how to resume."""
+        try:
+            yield
+        except RuntimeError as error:  # gloo has no class of its own for a broken connection
+            raise TrainingError(
+                f"Process {self.rank} lost touch with the others ({str(error)[:200]}). The last "
+                "checkpoint is intact: run the same command again to go on from it."
+            ) from error
+
+
+def _launched_elsewhere() -> bool:
+    """Whether torchrun, or a leader, started this process as one of several."""
+    return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
+
+
+@contextmanager
+def join(processes: int) -> Iterator[Cluster]:
+    """Join torchrun's processes, or start `processes` - 1 followers on this machine."""
+    if processes == 1 and not _launched_elsewhere():
+        yield Cluster()
+        return
+    followers: list[subprocess.Popen[bytes]] = []
+    cluster = Cluster(size=processes, local_size=processes)
+    store = None
+    try:
+        with cluster.catching_peer_failure():
+            if _launched_elsewhere():
+                names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+                cluster = Cluster(*(int(os.environ[name]) for name in names if name in os.environ))
+                if _PORT_VARIABLE in os.environ:
+                    store = dist.TCPStore(
+                        "127.0.0.1", int(os.environ[_PORT_VARIABLE]), timeout=_JOIN_TIMEOUT
+                    )
+                    store.add("joined", 1)
+            else:
+                store = dist.TCPStore(
+                    "127.0.0.1", 0, is_master=True, timeout=_JOIN_TIMEOUT, wait_for_workers=False
+                )
+                followers = [
+                    _start_follower(rank, processes, store.port) for rank in range(1, processes)
+                ]
+                _wait_for_followers(followers, store)
+            dist.init_process_group(
+                "gloo",
+                store=store,
+                rank=cluster.rank,
+                world_size=cluster.size,
+                timeout=_STEP_TIMEOUT,
+            )
+        yield cluster
+    finally:
+        for follower in followers:
+            follower.kill()  # they hold no state that the leader lacks
+            follower.wait()
+        if dist.is_initialized():
+            dist.destroy_process_group()
+
+
+def _wait_for_followers(followers: list["subprocess.Popen[bytes]"], store: dist.Store) -> None:
+    """Wait here, since gloo would go on waiting for a follower that died before it joined."""
+    while store.add("joined", 0) < len(followers):
+        if any(follower.poll() is not None for follower in followers):
+            raise TrainingError("A process ended before training began. Run the command again.")
+        time.sleep(0.05)
+
+
+def _start_follower(rank: int, size: int, port: int) -> "subprocess.Popen[bytes]":
+    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
+    environment = os.environ | {
+        name: str(value) for name, value in {**place, _PORT_VARIABLE: port}.items()
+    }
+    # In its own session it gets no Ctrl-C. The leader says when to stop, and gives the settings.
+    command = [sys.executable, "-m", "seq2seq", "train"]
+    return subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
+    )
+
+
+class GradientAverager:
+    """Averages gradients with DistributedDataParallel (DDP), once a process has all of its own.
+
+    DDP all-reduces during a backward pass, so it is given a separate pass that adds nothing. A
+    process can then run out of memory and retry, or have no pairs, without blocking the others.
+    """
+
+    def __init__(self, network: Network, cluster: Cluster) -> None:
+        self._cluster = cluster
+        backend = "nccl" if network.device.type == "cuda" else "gloo"
+        with cluster.catching_peer_failure():
+            self._group = dist.new_group(backend=backend)
+            self._ddp = DistributedDataParallel(_ZeroLoss(network), process_group=self._group)
+
+    def all_reduce(self, loss: Tensor) -> None:
+        """Average the gradients and sum `loss` over all processes, in place."""
+        with self._cluster.catching_peer_failure():
+            self._ddp(0.0).backward()
+            dist.all_reduce(loss, group=self._group)
+
+
+class _ZeroLoss(nn.Module):
+    """A loss that depends on every parameter of a network, with a gradient of zero."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, zero: float) -> Tensor:
+        return zero * torch.stack([parameter.sum() for parameter in self.parameters()]).sum()

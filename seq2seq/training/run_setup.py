@@ -1,0 +1,198 @@
+"""Creating or resuming a run: its folder, its settings, its data and its checkpoint, each once."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from seq2seq import runs, storage
+from seq2seq.corpus import preparation, statistics, store
+from seq2seq.corpus.store import Prepared
+from seq2seq.errors import ConfigError, StorageError
+from seq2seq.evaluation.metrics import Scorer
+from seq2seq.hardware import choose_device
+from seq2seq.model.network import check_architecture
+from seq2seq.runs import Run
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
+from seq2seq.training import auto_settings, checkpoints, fine_tuning
+from seq2seq.training.checkpoints import Checkpoint
+from seq2seq.training.distributed import Cluster
+from seq2seq.training.monitor import summary_writer_class
+from seq2seq.training.progress import Progress
+from seq2seq.training.schedule import Schedule
+from seq2seq.translation.pytorch.model import Model
+
+log = logging.getLogger(__name__)
+
+# The keys, or prefixes of keys, that may change when a run resumes. Data files may move, because
+# their content is checked.
+_MAY_CHANGE = (
+    *BUDGET_KEYS,
+    *("device", "precision", "threads", "format", "search.", "serve.", "train.processes"),
+    *("train.patience", "train.validate_every", "train.log_every", "train.tensorboard"),
+    *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
+    "train.fast_paths",
+)
+_DATA_PATHS = ("data.train", "data.dev", "data.test", "data.extra")
+
+
+@dataclass
+class OpenRun:
+    """A run that is ready to train."""
+
+    run: Run
+    config: Config  # with every value chosen
+    data: Prepared
+    checkpoint: Checkpoint | None  # to resume from
+
+
+@contextmanager
+def open_run(request: Request, cluster: Cluster) -> Iterator[OpenRun]:
+    """Create or resume the run that `request` names, and hold its lock.
+
+    The leader of `cluster` does the work. The other processes then read what it settled on.
+    """
+    with ExitStack() as stack:
+        opened = None
+
+        def open_as_leader() -> tuple[str, str | None]:
+            nonlocal opened
+            run = _choose_run(request.config)
+            stack.enter_context(run.locked())
+            opened = (
+                _resume(run, request, cluster) if run.exists else _create(run, request, cluster)
+            )
+            return str(run.path), str(opened.checkpoint.path) if opened.checkpoint else None
+
+        folder, checkpoint = cluster.run_on_leader(open_as_leader, may_take_hours=True)
+        yield opened or _open_as_follower(Run(Path(folder)), checkpoint, cluster)
+
+
+def process_count(request: Request) -> int:
+    """Return how many processes are to train: as `request` says, or as its run last had."""
+    path = request.config.run
+    if "train.processes" not in request.given and isinstance(path, str) and Run(Path(path)).exists:
+        return Run(Path(path)).config().train.processes
+    return request.config.train.processes
+
+
+def _choose_run(config: Config) -> Run:
+    """The folder that `run=` names; or else an unfinished run with these settings, or a new one."""
+    if isinstance(config.run, str):
+        return Run(Path(config.run))
+    if config.run is not None:
+        raise ConfigError("Training takes one run= folder. A list of runs is for translating.")
+    for run in runs.runs_in(runs.ROOT):
+        if run.path.parent != runs.ROOT or run.scores.exists():
+            continue
+        try:
+            if updated(run.requested(), {"run": None}) == config:
+                return run
+        except StorageError as error:
+            log.warning(f"Skipping {run.path}: {error}")
+    return Run(runs.new_folder())
+
+
+def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
+    config, vocabulary = fine_tuning.inherit(request)
+    _check_before_work(config, cluster)
+    start = Model.load(config.train.init_from) if config.train.init_from else None
+    data = preparation.prepare(config, vocabulary)
+    log.info(statistics.summary(data.report))
+    for warning in statistics.warnings(data.report):
+        log.warning(warning)
+    if vocabulary and vocabulary.target != data.vocabulary.target:
+        new = data.vocabulary.target
+        log.warning(f"The model translated into {vocabulary.target}; it will learn {new}.")
+    config = auto_settings.choose(config, data, choose_device(config.device), cluster.size)
+    check_architecture(config.model)
+
+    run.write_request(request.config)
+    with storage.writing(run.data):
+        storage.remove(run.data)
+        with storage.replacing(run.data) as scratch:
+            token_files = shutil.ignore_patterns(store.TOKENS, store.LENGTHS, store.CHECKSUMS)
+            shutil.copytree(data.folder, scratch, ignore=token_files)
+    if start:
+        start.save(run.start_model, start.network.state_dict())
+    run.write_config(config)
+    return OpenRun(run, config, data, None)
+
+
+def _resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
+    before = run.config()
+    config = _with_allowed_changes(run, before, request)
+    _check_before_work(config, cluster)
+    data = preparation.prepare_again(run, config)
+    checkpoint = checkpoints.load_newest(run.checkpoints)
+    if checkpoint:
+        _check_new_budget(run, before, config, checkpoint.progress)
+    elif run.scores.exists():
+        raise ConfigError(
+            f"{run.path} is finished, and its checkpoints are gone. To train further, give a new "
+            f"run= folder and train.init_from={run.path}."
+        )
+    if config.search != before.search:  # the test set must be scored again
+        storage.remove(run.scores)
+    run.update_config(config)
+    return OpenRun(run, config, data, checkpoint)
+
+
+def _open_as_follower(run: Run, checkpoint: str | None, cluster: Cluster) -> OpenRun:
+    if not run.exists:
+        raise StorageError(
+            f"Process {cluster.rank} cannot see {run.path}. Put it on a shared disk."
+        )
+    config = run.config()
+    data = preparation.prepare_again(run, config)
+    return OpenRun(run, config, data, checkpoints.load(Path(checkpoint)) if checkpoint else None)
+
+
+def _check_before_work(config: Config, cluster: Cluster) -> None:
+    """Fail now, and not hours later, on a missing device or extra, or an impossible model."""
+    choose_device(config.device, cluster.local_size - 1)
+    check_architecture(config.model)
+    Scorer(config.evaluate, None)
+    if config.train.tensorboard:
+        summary_writer_class()
+
+
+def _with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
+    """The run's `config` with the user's changes. Any that would corrupt the run is refused."""
+    stored = flatten(config)
+    first_request = flatten(run.requested())
+    given = {key: value for key, value in flatten(request.config).items() if key in request.given}
+    changes = {}
+    for key, value in given.items():
+        left_open_both_times = value is None and first_request[key] is None
+        if key != "run" and value != stored[key] and not left_open_both_times:
+            changes[key] = value
+
+    refused = [key for key in changes if not key.startswith(_MAY_CHANGE) and key not in _DATA_PATHS]
+    if refused:
+        listing = "; ".join(f"{key} was {stored[key]}, now {changes[key]}" for key in refused)
+        raise ConfigError(
+            f"{run.path} cannot go on with other settings: {listing}. Leave them as they were, or "
+            f"give a new run= folder, with train.init_from={run.path} to start from its model."
+        )
+    if changes.keys() & BUDGET_KEYS:  # a new budget replaces all limits of the old one
+        changes |= {key: given.get(key) for key in BUDGET_KEYS if given.get(key) != stored[key]}
+        if not any(given.get(key) for key in BUDGET_KEYS):
+            raise ConfigError("A run needs a budget: train.max_minutes, max_epochs or max_steps.")
+    for key, value in changes.items():
+        log.info(f"Changing {key} from {stored[key]} to {value}")
+    return updated(config, changes)
+
+
+def _check_new_budget(run: Run, before: Config, config: Config, progress: Progress) -> None:
+    """Refuse a new budget that is already spent: the run would end before its rate had decayed."""
+    schedule = Schedule(config.train)
+    if schedule.budget != Schedule(before.train).budget and schedule.spent(progress) == 1:
+        raise ConfigError(
+            f"{run.path} has already had {progress.seconds / 60:.1f} minutes, "
+            f"{progress.epochs:.1f} epochs and {progress.step} steps. A budget is the total, "
+            "so give a larger one."
+        )

@@ -1,0 +1,68 @@
+"""Everything that is timed by the budget: the learning rate, validations and the end."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from seq2seq.settings.schema import TrainConfig
+from seq2seq.training.progress import Progress
+
+_FIRST_VALIDATION_SECONDS = 1.5  # a guess, until one has been timed
+_EXACT_SOFTMAX_FROM = 0.9  # of the budget
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A run's budget in minutes, epochs or steps. The first limit to be reached ends the run."""
+
+    settings: TrainConfig
+    validations: int = 1  # evenly spaced, unless `validate_every` is set
+
+    @property
+    def budget(self) -> list[Any]:
+        """The settings that decide when the run ends."""
+        train = self.settings
+        return [train.max_minutes, train.max_epochs, train.max_steps, train.patience]
+
+    def spent(self, progress: Progress) -> float:
+        """Return the share of the budget that `progress` has used, from 0 to 1."""
+        train = self.settings
+        shares = []
+        if train.max_minutes:
+            # Time is set aside for the last validation: at first a guess, of a tenth at most.
+            guess = min(_FIRST_VALIDATION_SECONDS, 6 * train.max_minutes)
+            seconds = progress.seconds + (progress.longest_validation or guess)
+            shares.append(seconds / 60 / train.max_minutes)
+        if train.max_epochs:
+            shares.append(progress.epochs / train.max_epochs)
+        if train.max_steps:
+            shares.append(progress.step / train.max_steps)
+        return min(1.0, max(shares))
+
+    def learning_rate(self, progress: Progress) -> float:
+        """Return the rate at `progress`: a linear warm-up, a plateau, then a linear decay to 0."""
+        warm_up = min(1.0, (progress.step + 1) / (self.settings.warmup_steps or 1))
+        decay = min(1.0, (1 - self.spent(progress)) / (1 - (self.settings.hold or 0.0)))
+        return (self.settings.lr or 0.0) * warm_up * decay
+
+    def softmax_share(self, progress: Progress) -> float:
+        """Return the share of the vocabulary that the loss samples at `progress`.
+
+        The run ends on the exact softmax, which undoes the bias of the sampled one.
+        """
+        if self.spent(progress) >= _EXACT_SOFTMAX_FROM:
+            return 1.0
+        return self.settings.sampled_softmax or 1.0
+
+    def validation_is_due(self, progress: Progress, spent_before: float) -> bool:
+        """Return whether to validate after the step that led from `spent_before` to `progress`."""
+        spent = self.spent(progress)
+        if spent == 1:
+            return True
+        if self.settings.validate_every:
+            return progress.step % self.settings.validate_every == 0
+        return int(spent * self.validations) > int(spent_before * self.validations)
+
+    def out_of_patience(self, progress: Progress) -> bool:
+        """Return whether `progress` has had too many validations in a row without a gain."""
+        return progress.stale >= (self.settings.patience or math.inf)

@@ -1,0 +1,175 @@
+"""Training from start to end: open the run, build the trainer, run the loop, and score."""
+
+import logging
+import shlex
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from seq2seq import storage
+from seq2seq.errors import StorageError
+from seq2seq.hardware import choose_device, configured_for_training
+from seq2seq.model.architecture import Architecture
+from seq2seq.model.fast_paths import use_fast_paths
+from seq2seq.model.network import Network
+from seq2seq.runs import Run
+from seq2seq.settings.schema import Request
+from seq2seq.training import auto_settings, checkpoints, distributed, interrupts, run_setup
+from seq2seq.training.batch_runner import BatchRunner
+from seq2seq.training.batches import training_batches
+from seq2seq.training.checkpoints import Checkpointer
+from seq2seq.training.cuda_graphs import CudaGraphs, can_use_graphs
+from seq2seq.training.distributed import Cluster, GradientAverager
+from seq2seq.training.initialization import initialize_from_counts
+from seq2seq.training.loop import Trainer
+from seq2seq.training.monitor import monitoring
+from seq2seq.training.optimizer import Optimizer
+from seq2seq.training.precision import Precision
+from seq2seq.training.progress import Progress
+from seq2seq.training.results import Result, read_result, score_run
+from seq2seq.training.run_setup import OpenRun
+from seq2seq.training.schedule import Schedule
+from seq2seq.training.validation import Validator
+from seq2seq.translation.model_folder import ModelDescription
+from seq2seq.translation.pytorch.model import Model
+
+log = logging.getLogger(__name__)
+
+
+def train(request: Request) -> Result | None:
+    """Train the run that `request` names, or resume it. Only the leading process has a result."""
+    with (
+        distributed.join(run_setup.process_count(request)) as cluster,
+        run_setup.open_run(request, cluster) as opened,
+    ):
+        run = opened.run
+        config = opened.config
+        device = choose_device(config.device, cluster.local_rank)
+        with configured_for_training(device, config.threads, config.precision, cluster.local_size):
+            trainer = _build_trainer(opened, cluster, device)
+            opened.checkpoint = None  # frees its tensors
+            progress = trainer.progress
+            if progress.finished_under != trainer.schedule.budget:
+                _run_loop(trainer, opened)
+            cluster.barrier()  # no process leaves while another still needs it
+            if not cluster.is_leader:
+                return None
+            if not run.scores.exists():
+                torch.set_float32_matmul_precision("highest")  # as `evaluate` will have it
+                return score_run(run, config, progress)
+        log.info(
+            f"{run.path} is finished, after {progress.step:,} steps. To train further, give it a "
+            f"larger budget (train.max_minutes, max_epochs or max_steps), or start a new run with "
+            f"train.init_from={shlex.quote(str(run.path))}."
+        )
+        return read_result(run)
+
+
+def _build_model(opened: OpenRun) -> Model:
+    """The model on the CPU, with the weights that training starts or resumes from."""
+    config = opened.config
+    vocabulary = opened.data.vocabulary
+    architecture = Architecture.of(config.model, vocabulary)
+    torch.default_generator.manual_seed(config.seed)
+    network = Network(architecture)
+    if opened.checkpoint:
+        network.load_state_dict(opened.checkpoint.weights)
+    elif config.train.init_from:
+        network.load_state_dict(Model.load(opened.run.start_model).network.state_dict())
+    else:
+        initialize_from_counts(network, opened.data.train, config.seed)
+    if config.train.fast_paths:
+        use_fast_paths(network)
+    description = ModelDescription(architecture, vocabulary, config.max_length, config.search)
+    return Model(network, description)
+
+
+def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> Trainer:
+    """A trainer in the state of the run's checkpoint, or at its start."""
+    config = opened.config
+    checkpoint = opened.checkpoint
+    started = time.monotonic()
+    model = _build_model(opened)
+    seconds_to_build = time.monotonic() - started
+    network = model.network.to(device)
+    precision = Precision(config.precision, device)
+    optimizer = Optimizer(network, config.train, precision.scaler)
+    if checkpoint:
+        optimizer.restore(checkpoint.tensors)
+        precision.restore(checkpoint.tensors)
+        progress = checkpoint.progress
+    else:  # choosing the first weights counts towards a time budget
+        progress = Progress(seconds=cluster.all_reduce_max(seconds_to_build)[0])
+
+    checkpointer = None
+    if cluster.is_leader:
+        best = checkpoint.best_weights if checkpoint else {}
+        checkpointer = Checkpointer(
+            opened.run, model, optimizer, precision, progress, config.train, best
+        )
+    graphs = CudaGraphs(device) if can_use_graphs(network, config.train, cluster.size) else None
+    return Trainer(
+        config=config,
+        network=network,
+        optimizer=optimizer,
+        precision=precision,
+        schedule=Schedule(
+            config.train, auto_settings.validation_count(config, opened.data, device)
+        ),
+        progress=progress,
+        validator=Validator(model, opened.data.dev, config.evaluate),
+        batch_runner=BatchRunner(device, config.train.accumulate, graphs),
+        cluster=cluster,
+        averager=GradientAverager(network, cluster) if cluster.size > 1 else None,
+        checkpointer=checkpointer,
+    )
+
+
+def _run_loop(trainer: Trainer, opened: OpenRun) -> None:
+    run = opened.run
+    config = opened.config
+    cluster = trainer.cluster
+    progress = trainer.progress
+    if progress.finished_under:  # it has been given a larger budget
+        progress.finished_under = None
+        progress.stale = 0
+    with _explaining_storage_errors(run), interrupts.deferred() as signals, ExitStack() as stack:
+        if cluster.is_leader:
+            storage.remove(run.scores)
+            _announce(trainer, run)
+            spent = trainer.schedule.spent(progress)
+            monitor = monitoring(run, progress, spent, config.train.tensorboard)
+            trainer.monitor = stack.enter_context(monitor)
+        on_gpu = trainer.network.device.type == "cuda"
+        batches = training_batches(config, opened.data, progress, cluster, pin_memory=on_gpu)
+        if signal := trainer.train(batches, signals):
+            cluster.barrier()  # wait for the leader's checkpoint
+            message = f"Stopped and saved at step {progress.step:,}. {_how_to_resume(run)}"
+            raise interrupts.Interrupted(message, signal)
+
+
+def _announce(trainer: Trainer, run: Run) -> None:
+    step = trainer.progress.step
+    action = f"Resuming at step {step:,}" if step else "Training"
+    size = sum(parameter.numel() for parameter in trainer.network.parameters())
+    threads = f"{trainer.cluster.size} x {torch.get_num_threads()} threads"
+    log.info(f"{action} in {run.path}: {size:,} parameters on {trainer.network.device}, {threads}")
+
+
+@contextmanager
+def _explaining_storage_errors(run: Run) -> Iterator[None]:
+    """Add to an error such as a full disk what has been kept, and how to resume."""
+    try:
+        yield
+    except StorageError as error:
+        has_checkpoint = checkpoints.newest_first(run.checkpoints)
+        state = (
+            "The last good checkpoint is kept." if has_checkpoint else "There is no checkpoint yet."
+        )
+        raise StorageError(f"{error}\n{state} {_how_to_resume(run)}") from error
+
+
+def _how_to_resume(run: Run) -> str:
+    return f"To go on: seq2seq train {shlex.quote(f'run={run.path}')}"

@@ -1,0 +1,81 @@
+"""A network together with its description, saved to and loaded from a model folder."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from seq2seq import storage
+from seq2seq.errors import ConfigError
+from seq2seq.model.architecture import Architecture
+from seq2seq.model.fast_paths import use_fast_paths
+from seq2seq.model.network import Network, check_architecture
+from seq2seq.model.weights import Tensors, read_tensors, write_tensors
+from seq2seq.translation.model_folder import (
+    DESCRIPTION,
+    FORMAT,
+    WEIGHTS,
+    ModelDescription,
+    find_model,
+)
+
+
+@dataclass
+class Model:
+    """A trained model."""
+
+    network: Network
+    description: ModelDescription
+
+    def save(self, folder: Path, weights: Tensors) -> None:
+        """Write the model with `weights` into `folder`, which can be loaded at every instant."""
+        if folder.is_dir():
+            # Within a run only the weights change, so replacing file by file never mixes models.
+            self._write(folder, weights)
+            return
+        with storage.replacing(folder) as scratch:
+            scratch.mkdir()
+            self._write(scratch, weights)
+
+    def _write(self, folder: Path, weights: Tensors) -> None:
+        write_tensors(folder / WEIGHTS, weights, {"format_version": FORMAT})
+        self.description.write(folder)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Load the model folder at `path`, or the model of the run there, onto the CPU."""
+        folder = find_model(path)
+        description = ModelDescription.read(folder)
+        return cls(load_network(folder, description.architecture), description)
+
+
+def load_network(folder: Path, architecture: Architecture) -> Network:
+    """Load the weights in `folder` into a network of `architecture`, ready to translate."""
+    weights, _ = read_tensors(folder / WEIGHTS, FORMAT)
+    with storage.reading_stored(folder / DESCRIPTION):
+        try:
+            check_architecture(architecture)
+        except ConfigError as error:
+            raise ValueError(str(error).rstrip(".")) from error
+        _check_size(architecture, weights)
+        with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
+            network = Network(architecture)
+        try:
+            network.load_state_dict(weights)
+        except RuntimeError as error:
+            raise ValueError("it does not describe the weights beside it") from error
+    use_fast_paths(network)
+    return network.eval()
+
+
+def _check_size(shape: Architecture, weights: Tensors) -> None:
+    """Refuse sizes that are far too large for `weights` before any memory is taken for them."""
+    at_least = (
+        shape.n_words * shape.embedding_size
+        + shape.decoder_layers * shape.hidden_size**2
+        + shape.encoder_layers * shape.encoder_size**2 // 2
+    )
+    too_deep = shape.encoder_layers + shape.decoder_layers > len(weights)
+    if too_deep or at_least > sum(tensor.numel() for tensor in weights.values()):
+        raise ValueError("it describes a larger network than the weights beside it")
