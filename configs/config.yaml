@@ -108,7 +108,8 @@ evaluate:
   references: []   # files of references, besides any in the test set
   tokenize: null   # sacreBLEU's tokeniser; by default that of the target language
   lowercase: false
-  ter: false       # TER too
+  metrics: []      # to compute besides the default ones, as in [ter]
+  ter: false       # the same as metrics=[ter]
 
 serve:
   host: 127.0.0.1

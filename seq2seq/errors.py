@@ -2,11 +2,11 @@
 
 
 class Seq2SeqError(Exception):
-    """The base of them all. The commands print it without a traceback and exit with 2."""
+    """The base class. The commands print its message without a traceback, and exit with 2."""
 
 
 class ConfigError(Seq2SeqError):
-    """A setting is unknown, out of range or at odds with another."""
+    """A setting is unknown, out of range or in conflict with another."""
 
 
 class DataError(Seq2SeqError):
@@ -26,4 +26,4 @@ class DamagedError(StorageError):
 
 
 class TrainingError(Seq2SeqError):
-    """Training cannot go on."""
+    """Training cannot continue."""

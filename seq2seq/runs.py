@@ -1,5 +1,6 @@
 """The run folder: where things are in it, who may write to it, and which run is the newest."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,17 @@ from seq2seq.settings.yaml_files import as_yaml, read_yaml
 FORMAT = 2
 ROOT = Path("runs")
 _LOCK = ".lock"
+_RUN_FILES = (
+    _LOCK,
+    "run.json",
+    "config.yaml",
+    "metrics.jsonl",
+    "scores.json",
+    "test.translations",
+    "report.html",
+)
+_RUN_FOLDERS = ("data", "model", "start", "checkpoints", "tensorboard", "evaluations")
+_MODEL_FILES = ("model.json", "text.json", "vocabulary.*", "weights.*")
 
 
 @dataclass(frozen=True)
@@ -153,6 +165,24 @@ def _without_path(config: Config) -> dict[str, Any]:
 def new_folder(prefix: str = "") -> Path:
     """Name a new folder after `prefix` and the time. A random part keeps it unique."""
     return ROOT / f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
+
+
+def run_at(path: Path) -> Run | None:
+    """Return the run that `path` is, or whose model it is."""
+    if Run(path).exists:
+        return Run(path)
+    if path.name == "model" and Run(path.parent).exists:
+        return Run(path.parent)
+    return None
+
+
+def stored_paths(folder: Path) -> list[Path]:
+    """Return what seq2seq keeps in `folder` if it is a run or a model. The rest is the user's."""
+    if os.path.isfile(folder / "run.json") and os.path.isfile(folder / "config.yaml"):
+        return [folder / name for name in (*_RUN_FILES, *_RUN_FOLDERS)]
+    if os.path.isfile(folder / "model.json") and os.path.isfile(folder / "text.json"):
+        return [path for pattern in _MODEL_FILES for path in folder.glob(pattern)]
+    return []
 
 
 def runs_in(folder: Path) -> list[Run]:

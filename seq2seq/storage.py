@@ -1,11 +1,13 @@
-"""Files that are either whole or absent, whatever happens to the process or the disk."""
+"""Reading and writing stored files. Writes are atomic: a crash never leaves half a file."""
 
 import hashlib
 import json
 import os
 import shutil
+import stat
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,22 @@ import platformdirs
 
 from seq2seq.errors import DamagedError, StorageError
 
-PARTIAL = ".partial"
+PARTIAL = ".partial"  # the ending of a file or folder that is still being written
+_WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def cache_folder() -> Path:
+    """Return the folder for downloads and prepared data."""
     return Path(os.environ.get("SEQ2SEQ_CACHE") or platformdirs.user_cache_dir("seq2seq"))
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
-    """`path` with `~` filled in. Unlike pathlib's, this leaves a name such as `~notes` alone."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+    """Expand `~` in `path`. Unlike pathlib's method, this leaves a name such as `~notes` alone."""
+    return Path(os.path.expanduser(path))
 
 
 def shipped(name: str) -> Path:
-    """`configs` or `data`: inside the package once it is installed, and beside it in a clone."""
+    """Find the folder `name`, which is inside the installed package, and beside it in a clone."""
     package = Path(__file__).resolve().parent
     return package / name if (package / name).is_dir() else package.parent / name
 
@@ -45,23 +49,66 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def check_writable(path: Path) -> None:
+    """Raise the error that writing a file at `path` would, before any work is spent on it."""
+    with writing(path):
+        try:
+            mode = path.stat().st_mode
+        except FileNotFoundError:
+            mode = None
+        if mode is not None:
+            if stat.S_ISDIR(mode):
+                raise StorageError(f"{path} is a folder. Name a file to write.")
+            # The mode is checked too, because `os.access` lets root write to any file.
+            if not (mode & _WRITE_BITS and os.access(path, os.W_OK)):
+                raise StorageError(f"{path} is read-only. Make it writable, or name another file.")
+            if not stat.S_ISREG(mode):  # a pipe or a device is written to, not replaced
+                return
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or a new folder; on success it durably becomes `path`."""
+    """Yield a scratch path for a file or a new folder, and on success rename it to `path`.
+
+    A file that is replaced keeps its permissions.
+    """
     scratch = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        old = path.stat() if path.is_file() else None
         try:
+            if old:
+                scratch.touch(mode=0o600)  # in case the old file was private
             yield scratch
-            for item in [*(scratch.iterdir() if scratch.is_dir() else []), scratch]:
-                sync(item)
+            if scratch.is_dir():
+                for item in scratch.iterdir():
+                    sync(item)
+            sync(scratch)
+            if old:
+                _copy_permissions(old, scratch)
             scratch.replace(path)
             sync(path.parent)
         finally:
             remove(scratch)
 
 
+def _copy_permissions(old: os.stat_result, path: Path) -> None:
+    new = path.stat()
+    # Only root may give a file away, and others may choose only among their own groups.
+    if new.st_gid != old.st_gid:
+        with suppress(PermissionError):
+            os.chown(path, -1, old.st_gid)
+    if new.st_uid != old.st_uid:
+        with suppress(PermissionError):
+            os.chown(path, old.st_uid, -1)
+    if new.st_mode != old.st_mode:  # some mounted drives have one fixed mode, and refuse chmod
+        path.chmod(stat.S_IMODE(old.st_mode))
+
+
 def remove(path: Path) -> None:
+    """Delete the file or folder at `path`, if there is one."""
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -69,6 +116,7 @@ def remove(path: Path) -> None:
 
 
 def sync(path: Path) -> None:
+    """Wait until the file or folder at `path` is on the disk."""
     if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
         return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
@@ -79,22 +127,25 @@ def sync(path: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write `content` to `path` atomically."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write `lines` to `path` atomically, in UTF-8, with a line feed after each."""
     write_bytes(path, "".join(f"{line}\n" for line in lines).encode())
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write `value` to `path` atomically, as indented JSON."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
     # A file name that is not valid Unicode becomes a JSON escape.
     write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def read_lines(path: Path) -> list[str]:
-    """The lines of a file that `write_lines` wrote."""
+    """Return the complete lines of the file at `path`, which seq2seq wrote."""
     with reading_stored(path):
         return path.read_bytes().decode().split("\n")[:-1]
 
@@ -106,13 +157,14 @@ def sha256(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
+    """Return the value in the JSON file at `path`, which seq2seq wrote."""
     with reading_stored(path):
         return json.loads(path.read_bytes())
 
 
 @contextmanager
 def reading_stored(path: Path) -> Iterator[None]:
-    """Report anything amiss in a file that seq2seq itself wrote as damage."""
+    """Report a failure to read or parse `path`, which seq2seq wrote, as a `DamagedError`."""
     try:
         yield
     except (OSError, ValueError, LookupError, TypeError) as error:
@@ -122,6 +174,13 @@ def reading_stored(path: Path) -> Iterator[None]:
 
 
 def check_format(path: Path, found: int, newest: int) -> None:
+    """Refuse a file that a later release wrote.
+
+    Args:
+        path: The file or folder, for the message.
+        found: Its format version.
+        newest: The newest version that this release reads.
+    """
     if found > newest:
         raise StorageError(
             f"{path} has format version {found}, and this seq2seq reads up to {newest}. "

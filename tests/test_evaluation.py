@@ -91,7 +91,8 @@ def test_the_tokeniser_follows_the_language(monkeypatch):
 
 def test_ascii_models_are_scored_against_ascii_references_and_say_so():
     scorer = metrics.Scorer(EvaluateConfig(), "fr", "ascii")
-    assert scorer.bleu(["ou est l hotel ?"], [["Où est l'hôtel ?"]]) == pytest.approx(100)
+    scores = scorer.validation_scores(["ou est l hotel ?"], [["Où est l'hôtel ?"]])
+    assert scores["bleu"] == pytest.approx(100)
     assert "normalize=ascii" in scorer.notes[0]
 
 

@@ -5,100 +5,83 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from seq2seq.cli.loading import chosen_paths, load_translator, run_at, search_settings
+from seq2seq.cli.loading import chosen_paths, load_translator, search_settings
+from seq2seq.cli.overwriting import check_output
 from seq2seq.cli.streams import output_to
-from seq2seq.errors import ConfigError, DataError, StorageError
+from seq2seq.errors import StorageError
+from seq2seq.evaluation import inputs
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
-from seq2seq.readers.reading import read_lines
-from seq2seq.runs import Run
+from seq2seq.runs import run_at
 from seq2seq.settings.checking import updated
-from seq2seq.settings.schema import DataConfig, Request
+from seq2seq.settings.schema import Request
 
 log = logging.getLogger(__name__)
 
+_FOLDER = "evaluations"
+
 
 def run(request: Request) -> None:
-    scores = _of_file(request) if request.config.evaluate.hypotheses else _of_model(request)
-    print(
-        json.dumps(scores) if request.config.format == "json" else describe(scores, by_length=True)
-    )
+    """Score the model, or the file of translations, that `request` names."""
+    config = request.config
+    if config.evaluate.hypotheses:
+        scores = _score_file(request, config.evaluate.hypotheses)
+    else:
+        scores = _score_model(request)
+    print(json.dumps(scores) if config.format == "json" else describe(scores, by_length=True))
     for warning in scores["warnings"]:
         log.warning(warning)
 
 
-def _of_model(request: Request) -> dict[str, Any]:
+def _score_file(request: Request, path: str) -> dict[str, Any]:
     config = request.config
-    translator, run = load_translator(config), run_at(chosen_paths(config)[0])
-    settings = (
-        updated(run.config().evaluate, request.given_in("evaluate")) if run else config.evaluate
-    )
-    if run and config.data.test:
-        _read_as_trained(request, run.config().data)
-    config.data.default_to(translator.source, translator.target)
-    test = _test_set(request, run).with_references(config.evaluate.references, config.data.encoding)
-    scores, translations = evaluate_model(
-        translator, test, settings, run, **search_settings(request)
-    )
-    folder = run.path / "evaluations" if run else Path("evaluations")
-    path = config.output or str(folder / f"{Path(test.name).name}.translations")
-    tests = config.data.test if isinstance(config.data.test, list) else [config.data.test]
-    try:
-        with output_to(path, [*tests, *config.evaluate.references, config.glossary]) as output:
-            output.writelines(f"{line}\n" for line in translations)
-    except StorageError as error:
-        if config.output:
-            raise
-        log.warning(f"{error} To save the translations elsewhere, set output=.")
-        return scores
-    log.info(f"The translations are in {path}")
-    return scores | {"translations": path}
-
-
-def _read_as_trained(request: Request, trained: DataConfig) -> None:
-    """Read a file that the run was trained with as it was read then."""
-    config = request.config
-    if config.data.test in (trained.train, trained.dev, trained.test):
-        layout = ("source", "target", "reverse", "columns", "encoding")
-        given = request.given_in("data")
-        config.data = updated(
-            config.data, {k: getattr(trained, k) for k in layout if k not in given}
-        )
-    elif trained.reverse and "data.reverse" not in request.given:
-        log.warning(
-            "This run was trained with data.reverse=true. If data.test is laid out like its "
-            "training data, and names no languages, give data.reverse=true here too."
-        )
-
-
-def _of_file(request: Request) -> dict[str, Any]:
-    config, target = request.config, request.config.data.target
-    paths, encoding = config.evaluate.references, config.data.encoding
-    if paths and not (config.run or _names_data(request)):
-        test = TestSet(paths[0], None, [list(read_lines(paths[0], encoding))])
-        paths = paths[1:]
+    if inputs.names_data(request):
+        test = inputs.choose_test_set(request, None)
+    elif config.evaluate.references and not config.run:
+        test = TestSet.of_references(config.evaluate.references, config.data.encoding)
     else:
-        run = None if _names_data(request) else run_at(chosen_paths(config)[0])
-        test = _test_set(request, run)
-        target = target or test.target
-    test = test.with_references(paths, encoding)
-    translations = list(read_lines(config.evaluate.hypotheses, encoding))
-    if len(translations) != len(test.references[0]):
-        raise DataError(
-            f"{config.evaluate.hypotheses} has {len(translations)} lines and {test.name} has "
-            f"{len(test.references[0])}. Give one translation for each sentence, blank if need be."
-        )
-    return evaluate(translations, test, Scorer(config.evaluate, target))
+        test = inputs.choose_test_set(request, run_at(chosen_paths(config)[0]))
+    hypotheses = inputs.read_hypotheses(path, test, config.data.encoding)
+    return evaluate(hypotheses, test, Scorer(config.evaluate, config.data.target or test.target))
 
 
-def _names_data(request: Request) -> bool:
-    return bool({"data.test", "data.name", "data.train"} & request.given)
+def _score_model(request: Request) -> dict[str, Any]:
+    config = request.config
+    translator = load_translator(config)
+    run = run_at(chosen_paths(config)[0])
+    settings = config.evaluate
+    if run:
+        trained = run.config()
+        settings = updated(trained.evaluate, request.given_in("evaluate"))
+        inputs.adopt_training_layout(request, trained.data)
+    config.data.default_to(translator.source, translator.target)
+    test = inputs.choose_test_set(request, run)
+
+    folder = run.path / _FOLDER if run else Path(_FOLDER)
+    output = config.output or str(folder / f"{Path(test.name).name}.translations")
+    can_save = True
+    try:
+        check_output(output, request, translator, also_read=test.files, own_output=folder)
+    except StorageError as error:
+        _warn_or_raise(error, request)
+        can_save = False
+
+    search = search_settings(request)
+    scores, translations = evaluate_model(translator, test, settings, run, **search)
+    if can_save:
+        try:
+            with output_to(output) as file:
+                file.writelines(f"{line}\n" for line in translations)
+            log.info(f"The translations are in {output}")
+            scores["translations"] = output
+        except StorageError as error:
+            _warn_or_raise(error, request)
+    return scores
 
 
-def _test_set(request: Request, run: Run | None) -> TestSet:
-    if _names_data(request):
-        return TestSet.of_settings(request.config)
-    if run is None:
-        raise ConfigError("A bare model has no test set of its own. Name one with data.test=.")
-    return TestSet.of_run(run)
+def _warn_or_raise(error: StorageError, request: Request) -> None:
+    """A run on a read-only disk can still be scored, unless the user asked for an output file."""
+    if request.config.output:
+        raise error
+    log.warning(f"{error} To save the translations elsewhere, set output=.")

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seq2seq import runs
-from seq2seq.runs import Run
 from seq2seq.settings.schema import Config, Request
 
 if TYPE_CHECKING:
@@ -15,21 +14,17 @@ log = logging.getLogger(__name__)
 
 
 def chosen_paths(config: Config) -> list[Path]:
-    """What `run=` names, or else the newest run, which then stands in `config`."""
+    """Return the paths in `config.run`. If there are none, set it to the newest run first."""
     if not config.run:
         config.run = str(runs.newest().path)
         log.info(f"Using the newest run, {config.run}")
-    return [Path(path) for path in ([config.run] if isinstance(config.run, str) else config.run)]
-
-
-def run_at(path: Path) -> Run | None:
-    """The run that `path` is, or whose model it is."""
-    run = Run(path.parent if path.name == "model" and not Run(path).exists else path)
-    return run if run.exists else None
+    names = [config.run] if isinstance(config.run, str) else config.run
+    return [Path(name) for name in names]
 
 
 def load_translator(config: Config) -> "Translator":
-    paths = chosen_paths(config)
+    """Load the model or ensemble that `config` names, on its device and with its glossary."""
+    paths = chosen_paths(config)  # before importing torch, so that a missing run fails at once
     from seq2seq.hardware import set_threads
     from seq2seq.translation.translator import Translator
 
@@ -38,5 +33,5 @@ def load_translator(config: Config) -> "Translator":
 
 
 def search_settings(request: Request) -> dict[str, Any]:
-    """Only what the user gave: the model's own defaults decide the rest."""
+    """Return the search settings given in `request`. The model's own defaults decide the rest."""
     return {**request.given_in("search"), "seed": request.config.seed}

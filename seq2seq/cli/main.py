@@ -5,13 +5,16 @@ import logging
 import os
 import sys
 from importlib import import_module
+from pathlib import Path
 
 from seq2seq import __version__
 from seq2seq.cli import usage
 from seq2seq.errors import ConfigError, Seq2SeqError
+from seq2seq.storage import shipped
 
 
 def main(words: list[str] | None = None) -> None:
+    """Run the command in `words`, which are by default those of the command line."""
     _set_up_streams()
     try:
         _dispatch(sys.argv[1:] if words is None else words)
@@ -22,26 +25,29 @@ def main(words: list[str] | None = None) -> None:
     except KeyboardInterrupt as interruption:
         print(str(interruption) or "Interrupted.", file=sys.stderr)
         sys.exit(getattr(interruption, "exit_code", 130))
-    except BrokenPipeError:  # as in `seq2seq translate | head`; Python would flush again at exit
+    except BrokenPipeError:  # as in `seq2seq translate | head`
+        # Python flushes standard output at exit, which would raise the same error again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _dispatch(words: list[str]) -> None:
     command, *rest = words or ["--help"]
-    if command in ("-h", "--help", "help", "--version"):
-        print(__version__ if command == "--version" else usage.overview())
+    if command == "--version":
+        print(__version__)
+    elif command in ("-h", "--help", "help"):
+        print(usage.overview())
     elif command not in usage.COMMANDS:
         raise ConfigError(
             f"There is no command {command!r}. There are: {', '.join(usage.COMMANDS)}."
         )
     elif {"-h", "--help"} & set(rest):
-        print(usage.of(command))
+        print(usage.command_help(command))
     else:
         _run(command, rest)
 
 
 def _run(command: str, words: list[str]) -> None:
-    # Imported here, and each command apart, so that --help and `prepare` never load torch.
+    # Modules are imported only when needed, so that --help and `prepare` never load torch.
     from seq2seq.settings import composition, overrides
 
     parsed = overrides.parse(words, takes_paths=command in ("compare", "report"))
@@ -51,9 +57,11 @@ def _run(command: str, words: list[str]) -> None:
         import_module("seq2seq.cli.sweep").run(parsed)
         return
     request = composition.compose_request(parsed.overrides, parsed.config_dir)
+    request.config_files = _config_files(parsed.config_file, parsed.config_dir)
     if parsed.paths:
         request.config.run = list(map(str, parsed.paths))
-    if request.config.format not in (formats := usage.COMMANDS[command].formats):
+    formats = usage.COMMANDS[command].formats
+    if request.config.format not in formats:
         raise ConfigError(
             f"`{command}` has no format={request.config.format}. Use {' or '.join(formats)}."
         )
@@ -61,6 +69,15 @@ def _run(command: str, words: list[str]) -> None:
         print(usage.as_yaml(request.config))
     else:
         import_module(f"seq2seq.cli.{command}").run(request)
+
+
+def _config_files(config_file: Path | None, config_dir: str | None) -> tuple[Path, ...]:
+    files = list(shipped("configs").rglob("*.yaml"))
+    if config_dir:
+        files += Path(config_dir).glob("*/*.yaml")
+    if config_file:
+        files.append(config_file)
+    return tuple(files)
 
 
 def _set_up_streams() -> None:
@@ -75,8 +92,10 @@ def _set_up_streams() -> None:
 
 
 class _Console(logging.Handler):
+    """Prints log messages on standard error, above any progress bar."""
+
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + self.format(record), file=sys.stderr)  # above any progress bar
+        tqdm.write(prefix + self.format(record), file=sys.stderr)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 
 from seq2seq.cli.loading import load_translator
+from seq2seq.cli.overwriting import check_output
 from seq2seq.cli.streams import as_they_come, output_to
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
@@ -18,35 +19,47 @@ log = logging.getLogger(__name__)
 
 
 def run(request: Request) -> None:
+    """Write the model's log-probability of each pair in the input that `request` names."""
     config = request.config
     translator = load_translator(config)
-    inputs = config.input if isinstance(config.input, list) else [config.input]
-    with output_to(config.output, inputs) as output:
-        for pairs in as_they_come(_pairs(config, translator), CHUNK):
-            for (source, target), log_prob in zip(pairs, translator.score(pairs), strict=True):
-                record = {"source": source, "target": target, "log_prob": log_prob}
-                as_json = config.format != "text"
-                print(
-                    json.dumps(record, ensure_ascii=False) if as_json else f"{log_prob:.4f}",
-                    file=output,
-                )
+    check_output(config.output, request, translator)
+    if config.input in (None, "-"):
+        pairs = _pairs_from_standard_input(config)
+    else:
+        pairs = _pairs_from_files(config, translator)
+    with output_to(config.output) as output:
+        for chunk in as_they_come(pairs, CHUNK):
+            for pair, log_prob in zip(chunk, translator.score(chunk), strict=True):
+                print(_line(pair, log_prob, config.format), file=output)
             output.flush()
 
 
-def _pairs(config: Config, translator: Translator) -> Iterator[Pair]:
+def _line(pair: Pair, log_prob: float, output_format: str) -> str:
+    if output_format == "text":
+        return f"{log_prob:.4f}"
+    source, target = pair
+    record = {"source": source, "target": target, "log_prob": log_prob}
+    return json.dumps(record, ensure_ascii=False)
+
+
+def _pairs_from_standard_input(config: Config) -> Iterator[Pair]:
+    for number, line in enumerate(read_lines(None, config.data.encoding, keep_tabs=True), 1):
+        if line.strip() and line.count("\t") != 1:
+            raise DataError(
+                f"Standard input, line {number} is not a source, a tab and a target. "
+                "For other formats, name the file with input=."
+            )
+        source, _, target = line.partition("\t")
+        yield source, target
+
+
+def _pairs_from_files(config: Config, translator: Translator) -> Iterator[Pair]:
     data = config.data
-    if config.input in (None, "-"):
-        for number, line in enumerate(read_lines(None, data.encoding, keep_tabs=True), 1):
-            if line.strip() and line.count("\t") != 1:
-                raise DataError(
-                    f"Standard input, line {number} is not a source, a tab and a target."
-                )
-            yield line.partition("\t")[::2]
-        return
-    languages = data.source or translator.source, data.target or translator.target
-    reading = Reading(*languages, data.columns, data.encoding)
+    source = data.source or translator.source
+    target = data.target or translator.target
+    reading = Reading(source, target, data.columns, data.encoding)
     for _, row in read_rows(locate(config.input, reading, "test"), reading):
         yield row.source, row.target
-    passed_over = [f"{n} {what} got no score." for what, n in reading.passed_over.items()]
-    for note in reading.notes + passed_over:
+    skipped = [f"{count} {kind} got no score." for kind, count in reading.passed_over.items()]
+    for note in reading.notes + skipped:
         log.warning(note)

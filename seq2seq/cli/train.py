@@ -18,8 +18,9 @@ _SAMPLES = 4
 
 
 def run(request: Request) -> None:
+    """Train or resume the run that `request` describes, and print its scores."""
     result = train(request)
-    if result is None:  # a follower
+    if result is None:  # with several processes, only rank 0 has a result
         return
     for warning in result.scores["warnings"]:
         log.warning(warning)
@@ -32,24 +33,26 @@ def run(request: Request) -> None:
 def _summary(result: Result) -> str:
     run = Run(result.run)
     test = TestSet.of_run(run)
-    rows = list(
-        zip(
-            test.sources or [],
-            storage.read_lines(run.translations),
-            test.references[0],
-            strict=True,
-        )
-    )
     lines = [
-        f"source     {source}\nmodel      {translation}\nreference  {reference}\n"
-        for source, translation, reference in rows[len(rows) // 8 :: len(rows) // _SAMPLES + 1]
-    ]
-    lines += [
+        *_sample_translations(run, test),
         describe(result.scores, by_length=False),
         "",
         f"Report:     {run.path / 'report.html'}",
+        f"Translate:  seq2seq translate {shlex.quote(f'run={run.path}')}",
     ]
-    lines.append(f"Translate:  seq2seq translate {shlex.quote(f'run={run.path}')}")
     if test.synthetic:
         lines.append("Real data:  seq2seq train data=tatoeba train.max_minutes=5")
     return "\n".join(lines)
+
+
+def _sample_translations(run: Run, test: TestSet) -> list[str]:
+    """Show a few sentences that are evenly spaced through the test set."""
+    assert test.sources is not None
+    translations = storage.read_lines(run.translations)
+    rows = list(zip(test.sources, translations, test.references[0], strict=True))
+    first = len(rows) // (2 * _SAMPLES)
+    stride = len(rows) // _SAMPLES + 1
+    return [
+        f"source     {source}\nmodel      {translation}\nreference  {reference}\n"
+        for source, translation, reference in rows[first::stride]
+    ]

@@ -1,25 +1,28 @@
-"""The text of `--help`. Its settings are cut from `configs/config.yaml`, comments and all."""
+"""The text of `--help`. Settings are copied from `configs/config.yaml` with their comments."""
 
 import re
 from dataclasses import asdict
 from typing import NamedTuple
 
 from seq2seq.settings import yaml_files
+from seq2seq.settings.overrides import GROUPS
 from seq2seq.settings.schema import Config
 from seq2seq.storage import shipped
 
 
 class Command(NamedTuple):
+    """What the help says of one command."""
+
     summary: str
     examples: list[str]
-    keys: str
+    keys: str  # the top-level settings that it reads, separated by spaces
     formats: tuple[str, ...] = ("text",)
 
 
 _DATA = "max_length data clean normalize tokenizer"
 COMMANDS = {
     "train": Command(
-        "read a corpus, train a model and score it; or go on with a run",
+        "read a corpus, train a model and score it; or resume a run",
         [
             "data=tatoeba train.max_minutes=5",
             "data.train=pairs.tsv data.source=en data.target=fr run=runs/mine",
@@ -78,29 +81,39 @@ COMMANDS = {
 
 
 def overview() -> str:
+    """Return the text of `seq2seq --help`."""
     lines = [f"  {name:<10} {command.summary}" for name, command in COMMANDS.items()]
     return "\n".join(
         ["usage: seq2seq COMMAND key=value ...", "", *lines, "", "More: seq2seq COMMAND --help"]
     )
 
 
-def of(name: str) -> str:
-    from seq2seq.settings.overrides import GROUPS
-
-    command, configs = COMMANDS[name], shipped("configs")
+def command_help(name: str) -> str:
+    """Return the text of `--help` for the command `name`."""
+    command = COMMANDS[name]
     lines = [f"seq2seq {name}: {command.summary}", ""]
     lines += [f"  seq2seq {name} {example}" for example in command.examples]
     keys = command.keys.split()
-    if groups := [group for group in GROUPS if group in keys or name == "train"]:
+    groups = [group for group in GROUPS if group in keys or name == "train"]
+    if groups:
         lines += ["", "Groups (add your own with --config-dir DIR):"]
-    for group in groups:
-        choices = sorted(file.name.removesuffix(".yaml") for file in (configs / group).iterdir())
-        lines.append(f"  {group}={'|'.join(choices)}")
+        lines += [f"  {group}={'|'.join(_choices(group))}" for group in groups]
     lines += ["", "Settings and their defaults, set as in search.beam_size=1 or device=cpu:"]
-    text = (configs / "config.yaml").read_text(encoding="utf-8")
-    blocks = {match[1]: match[0] for match in re.finditer(r"^(\w+):.*(\n .*)*", text, re.MULTILINE)}
-    return "\n".join([*lines, *(blocks[key] for key in keys)])
+    sections = _config_sections()
+    lines += [sections[key] for key in keys]
+    return "\n".join(lines)
+
+
+def _choices(group: str) -> list[str]:
+    return sorted(file.stem for file in (shipped("configs") / group).glob("*.yaml"))
+
+
+def _config_sections() -> dict[str, str]:
+    """Map each top-level key of `config.yaml` to its line and the indented lines below it."""
+    text = (shipped("configs") / "config.yaml").read_text(encoding="utf-8")
+    return {match[1]: match[0] for match in re.finditer(r"^(\w+):.*(\n .*)*", text, re.MULTILINE)}
 
 
 def as_yaml(config: Config) -> str:
+    """Return the text of `--cfg job`: every setting in `config`."""
     return yaml_files.as_yaml(asdict(config)).rstrip()

@@ -3,38 +3,60 @@
 from typing import Any
 
 from seq2seq.corpus import statistics
+from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS
 from seq2seq.settings.schema import Config
 
-Line = dict[str, Any]  # of metrics.jsonl
+LogLine = dict[str, Any]  # one line of metrics.jsonl
 
 
-def advise(config: Config, data: dict[str, Any], metrics: list[Line]) -> list[str]:
-    advice = statistics.warnings(data)
-    dev = [line for line in metrics if line["kind"] == "dev" and line["loss"] is not None]
-    if len(dev) > 1:
-        lowest, last = min(dev, key=lambda line: line["loss"]), dev[-1]
-        if last["loss"] > 1.03 * lowest["loss"] and last["loss"] > lowest["loss"] + 0.02:
-            advice.append(
-                f"Overfitting: dev loss rose from {lowest['loss']:.2f} at step {lowest['step']:,} "
-                f"to {last['loss']:.2f}. Raise model.dropout (now {config.model.dropout}), "
-                "or add data."
-            )
-        elif lowest is last and last["loss"] < 0.99 * dev[-2]["loss"] and last["bleu"] < 99:
-            advice.append(
-                f"Still improving: dev loss fell from {dev[-2]['loss']:.2f} to {last['loss']:.2f} "
-                "between the last two validations. Raise train.max_minutes or train.max_epochs."
-            )
-    if (covered := min(data["vocabulary"]["dev_coverage"].values())) < 0.97:
+def advise(config: Config, data: dict[str, Any], history: list[LogLine]) -> list[str]:
+    """Return advice on a run, one remark for each finding.
+
+    Args:
+        config: The run's settings.
+        data: The report on its data.
+        history: The lines of its `metrics.jsonl`.
+    """
+    advice = statistics.warnings(data) + _about_dev_loss(config, history)
+    coverage = min(data["vocabulary"]["dev_coverage"].values())
+    if coverage < 0.97:
         is_subword = config.tokenizer.kind == "subword"
         remedy = "Add data like the dev set." if is_subword else "Use tokenizer=subword."
-        advice.append(f"Training never saw {1 - covered:.0%} of the dev set's tokens. {remedy}")
-    if skipped := max((line.get("skipped", 0) for line in metrics), default=0):
+        advice.append(f"Training never saw {1 - coverage:.0%} of the dev set's tokens. {remedy}")
+    skipped = max((line.get("skipped", 0) for line in history), default=0)
+    if skipped:
         advice.append(
-            f"{skipped} updates were skipped as not finite. If they are many, lower train.lr."
+            f"{skipped} updates were skipped because their gradients were not finite. "
+            "If that is many, lower train.lr."
         )
     if data["dev"]["pairs"] < 500 and not data["synthetic"]:
         advice.append(
-            f"With {data['dev']['pairs']} dev pairs, small differences in dev BLEU are noise. "
+            f"With {data['dev']['pairs']} dev pairs, small differences in dev "
+            f"{METRICS[MAIN_METRIC].label} are noise. "
             "Raise data.dev_size if you can spare the data."
         )
     return advice
+
+
+def _about_dev_loss(config: Config, history: list[LogLine]) -> list[str]:
+    validations = [line for line in history if line["kind"] == "dev" and line["loss"] is not None]
+    if len(validations) < 2:
+        return []
+    previous, last = validations[-2:]
+    lowest = min(validations, key=lambda line: line["loss"])
+    if last["loss"] > 1.03 * lowest["loss"] and last["loss"] > lowest["loss"] + 0.02:
+        return [
+            f"Overfitting: dev loss rose from {lowest['loss']:.2f} at step {lowest['step']:,} "
+            f"to {last['loss']:.2f}. Raise model.dropout (now {config.model.dropout}), or add data."
+        ]
+    if lowest is last and last["loss"] < 0.99 * previous["loss"] and not _is_near_perfect(last):
+        return [
+            f"Still improving: dev loss fell from {previous['loss']:.2f} to {last['loss']:.2f} "
+            "between the last two validations. Raise train.max_minutes or train.max_epochs."
+        ]
+    return []
+
+
+def _is_near_perfect(validation: LogLine) -> bool:
+    score = validation.get(MAIN_METRIC)
+    return score is not None and METRICS[MAIN_METRIC].merit(score) >= 99

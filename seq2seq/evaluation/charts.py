@@ -7,84 +7,130 @@ from markupsafe import Markup
 
 Points = Sequence[tuple[float, float]]
 
-_WIDTH, _HEIGHT = 400, 250
-_LEFT, _RIGHT, _TOP, _BOTTOM = 38, 382, 14, 210
+_WIDTH = 400
+_HEIGHT = 250  # without the legend
+# The edges of the plot area. In SVG, y grows downwards.
+_LEFT = 38
+_RIGHT = 382
+_TOP = 14
+_BOTTOM = 210
+_LEGEND_ROW_HEIGHT = 18
+_MAX_POINTS = 1000  # a longer curve is thinned out
+_MAX_DOTS = 40  # a longer curve is drawn without a dot at each point
+_MIN_AXIS_SPAN = 0.001
 _COLOURS = ("#2563eb", "#d9480f", "#0b8a5c", "#8b3fd1", "#b58900", "#c2255c", "#0c8599", "#495057")
 
 
 def line_chart(series: Mapping[str, Points], x_label: str, title: str) -> Markup:
-    points = [point for line in series.values() for point in line]
+    """Draw curves on shared axes.
+
+    Args:
+        series: The (x, y) points of each curve, by its name in the legend.
+        x_label: The text under the x axis.
+        title: The chart's name, for screen readers and tooltips.
+    """
+    points = [point for curve in series.values() for point in curve]
     if not points:
         return Markup("<p>Nothing to plot yet.</p>")
     x_ticks = _ticks(0, max(x for x, _ in points))
     y_ticks = _ticks(min(y for _, y in points), max(y for _, y in points))
-    x_at, y_at = _scale(x_ticks, _LEFT, _RIGHT), _scale(y_ticks, _BOTTOM, _TOP)
-    marks = [_text(x_at(tick), _BOTTOM + 16, f"{tick:,.10g}") for tick in x_ticks]
-    for n, (name, line) in enumerate(series.items()):
-        colour = _COLOURS[n % len(_COLOURS)]
-        places = [(x_at(x), y_at(y)) for x, y in line[:: len(line) // 1000 + 1]]
-        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in places)
-        marks.append(_tag("polyline", points=path, fill="none", stroke=colour, stroke_width=2))
-        if len(places) <= 40:
-            marks += [_tag("circle", cx=x, cy=y, r=3, fill=colour) for x, y in places]
-        left, top = _LEFT + n % 2 * 180, _HEIGHT + 10 + n // 2 * 18
-        marks.append(_tag("rect", x=left, y=top - 9, width=10, height=10, rx=2, fill=colour))
-        marks.append(_text(left + 15, top, name if len(name) < 26 else f"…{name[-24:]}", "start"))
-    return _frame(marks, y_ticks, x_label, title, legend_rows=(len(series) + 1) // 2)
+    x_pixel = _scale(x_ticks, _LEFT, _RIGHT)
+    y_pixel = _scale(y_ticks, _BOTTOM, _TOP)
+    shapes = [_text(x_pixel(tick), _BOTTOM + 16, f"{tick:,.10g}") for tick in x_ticks]
+    for index, (name, curve) in enumerate(series.items()):
+        colour = _COLOURS[index % len(_COLOURS)]
+        stride = len(curve) // _MAX_POINTS + 1
+        shapes += _polyline([(x_pixel(x), y_pixel(y)) for x, y in curve[::stride]], colour)
+        shapes += _legend_entry(index, name, colour)
+    return _frame(shapes, y_ticks, x_label, title, legend_rows=math.ceil(len(series) / 2))
 
 
 def bar_chart(bars: Mapping[str, float], x_label: str, title: str) -> Markup:
-    ticks = _ticks(0, 1.08 * max(bars.values()))
-    y_at, slot = _scale(ticks, _BOTTOM, _TOP), (_RIGHT - _LEFT) / len(bars)
-    marks = []
-    for n, (label, value) in enumerate(bars.items()):
-        middle, top, half = _LEFT + (n + 0.5) * slot, y_at(value), min(0.32 * slot, 34)
-        marks += [
-            _tag(
-                "rect",
-                x=middle - half,
-                y=top,
-                width=2 * half,
-                height=_BOTTOM - top,
-                fill=_COLOURS[0],
-            ),
+    """Draw labelled bars.
+
+    Args:
+        bars: The height of each bar, 0 or more, by its label.
+        x_label: The text under the x axis.
+        title: The chart's name, for screen readers and tooltips.
+    """
+    ticks = _ticks(0, 1.08 * max(bars.values()))  # leave room for the figure above each bar
+    y_pixel = _scale(ticks, _BOTTOM, _TOP)
+    spacing = (_RIGHT - _LEFT) / len(bars)
+    width = min(0.64 * spacing, 68)
+    shapes = []
+    for index, (label, value) in enumerate(bars.items()):
+        middle = _LEFT + (index + 0.5) * spacing
+        left = middle - width / 2
+        top = y_pixel(value)
+        shapes += [
+            _tag("rect", x=left, y=top, width=width, height=_BOTTOM - top, fill=_COLOURS[0]),
             _text(middle, top - 4, f"{value:.1f}"),
             _text(middle, _BOTTOM + 16, label),
         ]
-    return _frame(marks, ticks, x_label, title, legend_rows=1)
+    return _frame(shapes, ticks, x_label, title, legend_rows=1)
+
+
+def _polyline(pixels: Points, colour: str) -> list[Markup]:
+    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in pixels)
+    shapes = [_tag("polyline", points=path, fill="none", stroke=colour, stroke_width=2)]
+    if len(pixels) <= _MAX_DOTS:
+        shapes += [_tag("circle", cx=x, cy=y, r=3, fill=colour) for x, y in pixels]
+    return shapes
+
+
+def _legend_entry(index: int, name: str, colour: str) -> list[Markup]:
+    row, column = divmod(index, 2)
+    left = _LEFT + column * 180
+    baseline = _HEIGHT + 10 + row * _LEGEND_ROW_HEIGHT
+    shortened = name if len(name) < 26 else f"…{name[-24:]}"
+    return [
+        _tag("rect", x=left, y=baseline - 9, width=10, height=10, rx=2, fill=colour),
+        _text(left + 15, baseline, shortened, "start"),
+    ]
 
 
 def _frame(
-    marks: list[Markup], ticks: list[float], x_label: str, title: str, legend_rows: int
+    shapes: list[Markup], y_ticks: list[float], x_label: str, title: str, legend_rows: int
 ) -> Markup:
-    y_at, height = _scale(ticks, _BOTTOM, _TOP), _HEIGHT + 18 * legend_rows
+    """Put `shapes` in an `svg` element, over a background with grid lines."""
+    y_pixel = _scale(y_ticks, _BOTTOM, _TOP)
+    height = _HEIGHT + _LEGEND_ROW_HEIGHT * legend_rows
     parts = [_tag("title", title), _tag("rect", width=_WIDTH, height=height, fill="#fff")]
-    for tick in ticks:
-        parts.append(
-            _tag("line", x1=_LEFT, x2=_RIGHT, y1=y_at(tick), y2=y_at(tick), stroke="#e3e7ed")
-        )
-        parts.append(_text(_LEFT - 6, y_at(tick) + 4, f"{tick:g}", "end"))
-    parts += [*marks, _text((_LEFT + _RIGHT) / 2, _BOTTOM + 33, x_label)]
-    style = {"font_family": "sans-serif", "font_size": 12, "role": "img"}
-    box = f"0 0 {_WIDTH} {height}"
+    for tick in y_ticks:
+        y = y_pixel(tick)
+        parts.append(_tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, stroke="#e3e7ed"))
+        parts.append(_text(_LEFT - 6, y + 4, f"{tick:g}", "end"))
+    parts += [*shapes, _text((_LEFT + _RIGHT) / 2, _BOTTOM + 33, x_label)]
     return _tag(
-        "svg", Markup().join(parts), xmlns="http://www.w3.org/2000/svg", viewBox=box, **style
+        "svg",
+        Markup().join(parts),
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"0 0 {_WIDTH} {height}",
+        font_family="sans-serif",
+        font_size=12,
+        role="img",
     )
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    """About five round values that span `low` to `high`."""
-    rough = (high - low or 1) / 5
-    unit = 10 ** math.floor(math.log10(rough))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+    """Return about five round values that span `low` to `high`."""
+    span = high - low if high - low >= _MIN_AXIS_SPAN else 1
+    rough_step = span / 5
+    unit = 10 ** math.floor(math.log10(rough_step))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough_step)
     first = math.floor(low / step)
-    return [n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    last = max(math.ceil(high / step), first + 1)
+    return [n * step for n in range(first, last + 1)]
 
 
 def _scale(ticks: list[float], start: float, end: float) -> Callable[[float], float]:
-    return lambda value: round(
-        start + (value - ticks[0]) / (ticks[-1] - ticks[0]) * (end - start), 1
-    )
+    """Return the function that maps the range of `ticks` to the pixels from `start` to `end`."""
+
+    def to_pixel(value: float) -> float:
+        share = (value - ticks[0]) / (ticks[-1] - ticks[0])
+        return round(start + share * (end - start), 1)
+
+    return to_pixel
 
 
 def _text(x: float, y: float, text: str, anchor: str = "middle") -> Markup:

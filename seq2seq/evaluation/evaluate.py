@@ -8,10 +8,18 @@ import numpy as np
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.splitting import sentence_key
-from seq2seq.evaluation.metrics import Scorer
+from seq2seq.evaluation.metrics import (
+    METRICS,
+    Measurement,
+    Scorer,
+    leading_metric,
+    metrics_in,
+    signature_key,
+)
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import EvaluateConfig
+from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
 from seq2seq.text.sentences import words
 
@@ -29,10 +37,18 @@ def evaluate_model(
     run: Run | None,
     **search: Any,
 ) -> tuple[dict[str, Any], list[str]]:
-    """The scores and the translations. With `run`, the test set is checked against its training."""
+    """Translate a test set, and return the scores and the translations.
+
+    Args:
+        translator: The model.
+        test: A test set that has sources.
+        settings: The `evaluate` section of the config.
+        run: If given, the scores warn of test sentences that this run was trained on.
+        **search: Search settings, as for `Translator.translate`.
+    """
     assert test.sources is not None
-    translations = translator.translate(test.sources, **search)
     scorer = Scorer(settings, translator.target, translator.normal_form)
+    translations = translator.translate(test.sources, **search)
     scores = evaluate(translations, test, scorer)
     if run and (seen := _count_seen(test.sources, run, translator.normal_form)):
         scores["warnings"].append(
@@ -43,47 +59,63 @@ def evaluate_model(
 
 
 def evaluate(translations: list[str], test: TestSet, scorer: Scorer) -> dict[str, Any]:
-    return {
-        **scorer.scores(translations, test.references),
+    """Return the scores of `translations`, as `evaluate format=json` prints them.
+
+    Args:
+        translations: One for each sentence of the test set.
+        test: The test set.
+        scorer: Chooses the metrics and computes them.
+    """
+    measured = {name: scorer.measure(name, translations, test.references) for name in scorer.names}
+    scores: dict[str, Any] = {}
+    notes = list(scorer.notes)
+    warnings = _warnings_about_text(translations, test, scorer)
+    for name, measurement in measured.items():
+        scores[name] = measurement.score()
+        scores[f"{name}_interval"] = list(measurement.interval())
+        scores[signature_key(name)] = measurement.calculator.signature()
+        notes += measurement.calculator.notes
+        warnings += measurement.calculator.warnings
+    if test.synthetic:
+        notes.append(_SMOKE_CHECK)
+    return scores | {
         "sentences": len(translations),
         "set": test.fingerprint,
-        "by_length": _by_length(translations, test, scorer),
-        "notes": scorer.notes + [_SMOKE_CHECK] * test.synthetic,
-        "warnings": _warnings(translations, test, scorer),
+        "by_length": _by_length(measured, test),
+        "notes": notes,
+        "warnings": warnings,
     }
 
 
-def _by_length(translations: list[str], test: TestSet, scorer: Scorer) -> list[dict[str, Any]]:
-    """By words in the source, or in the first reference where there is no source."""
-    lengths = [len(words(text)) for text in test.sources or test.references[0]]
+def _by_length(measured: dict[str, Measurement], test: TestSet) -> list[dict[str, Any]]:
+    """Group by the words in the source, or in the first reference if there is no source."""
+    lengths = [max(len(words(text)), 1) for text in test.sources or test.references[0]]
     groups = []
     for low, high in pairwise(_LENGTH_BOUNDS):
-        if rows := [row for row, length in enumerate(lengths) if low < max(length, 1) <= high]:
-            chosen, *references = (
-                [texts[r] for r in rows] for texts in [translations, *test.references]
-            )
+        rows = [row for row, length in enumerate(lengths) if low < length <= high]
+        if rows:
             label = f"{low + 1}+" if high == _LENGTH_BOUNDS[-1] else f"{low + 1}-{high}"
-            groups.append(
-                {"words": label, "sentences": len(rows), "bleu": scorer.bleu(chosen, references)}
-            )
+            scores = {name: measurement.score(rows) for name, measurement in measured.items()}
+            groups.append({"words": label, "sentences": len(rows), **scores})
     return groups
 
 
-def _warnings(translations: list[str], test: TestSet, scorer: Scorer) -> list[str]:
-    warnings, references = [], test.references[0]
+def _warnings_about_text(translations: list[str], test: TestSet, scorer: Scorer) -> list[str]:
+    references = [text for reference in test.references for text in reference]
+    expects_natural_text = scorer.tokenize != "none" and not scorer.normalizes
+    warnings = []
     for name, texts in (("references", references), ("translations", translations)):
-        split_off = sum(text.endswith(" .") or " , " in text for text in texts)
-        if split_off > len(texts) / 4 and scorer.tokenize != "none" and not scorer.normalizes:
+        if expects_natural_text and _looks_tokenised(texts):
             warnings.append(
                 f"The {name} look tokenised (a space before full stops), so the score does not "
                 "compare with those of natural text. Detokenise, or set evaluate.tokenize=none."
             )
-    if sum(scorer.length(text) < 4 for text in references) > len(references) / 2:
-        warnings.append(
-            "Most references are shorter than the four tokens that BLEU matches, so BLEU means "
-            "little. Go by chrF; for a language without spaces, set evaluate.tokenize=char."
-        )
+        warnings += preprocessing_marks.warnings_about(f"the {name}", texts)
     return warnings
+
+
+def _looks_tokenised(texts: list[str]) -> bool:
+    return sum(text.endswith(" .") or " , " in text for text in texts) > len(texts) / 4
 
 
 def _count_seen(sources: list[str], run: Run, form: str) -> int:
@@ -94,19 +126,25 @@ def _count_seen(sources: list[str], run: Run, form: str) -> int:
 
 
 def describe(scores: dict[str, Any], by_length: bool) -> str:
+    """Write scores as text for the terminal.
+
+    Args:
+        scores: What `evaluate` returned, or a run's `scores.json`.
+        by_length: Whether to add a table of the main metric by sentence length.
+    """
+    metrics = metrics_in(scores)
+    width = max(len(metric.label) for metric in metrics.values())
     lines = []
-    for name, label in (("bleu", "BLEU"), ("chrf", "chrF"), ("ter", "TER")):
-        if name in scores:
-            low, high = scores[f"{name}_interval"]
-            signature = scores.get(f"{name}_signature", scores["signature"])
-            lines.append(
-                f"{label:<4} {scores[name]:.2f}  (95%: {low:.1f} to {high:.1f})  {signature}"
-            )
+    for name, metric in metrics.items():
+        low, high = scores[f"{name}_interval"]
+        figures = f"{scores[name]:.2f}  (95%: {low:.1f} to {high:.1f})"
+        lines.append(f"{metric.label:<{width}} {figures}  {scores[signature_key(name)]}")
     if before := scores.get("before"):
-        lines.append(f"Before fine-tuning: BLEU {before['bleu']:.2f}, chrF {before['chrf']:.2f}")
+        parts = [f"{row.label} {before[name]:.2f}" for name, row in metrics_in(before).items()]
+        lines.append(f"Before fine-tuning: {', '.join(parts)}")
     if by_length:
-        lines += ["", "words  sentences   BLEU"]
-        lines += [
-            f"{g['words']:<6} {g['sentences']:>9} {g['bleu']:>6.1f}" for g in scores["by_length"]
-        ]
+        name = leading_metric(scores["by_length"][0])
+        lines += ["", f"words  sentences {METRICS[name].label:>6}"]
+        for group in scores["by_length"]:
+            lines.append(f"{group['words']:<6} {group['sentences']:>9} {group[name]:>6.1f}")
     return "\n".join([*lines, *scores["notes"]])

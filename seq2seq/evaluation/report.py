@@ -3,16 +3,24 @@
 import json
 import random
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import REASONS
-from seq2seq.evaluation import charts, comparison
-from seq2seq.evaluation.advice import Line, advise
-from seq2seq.evaluation.metrics import Scorer
+from seq2seq.evaluation import charts, comparison, tables
+from seq2seq.evaluation.advice import LogLine, advise
+from seq2seq.evaluation.metrics import (
+    MAIN_METRIC,
+    METRICS,
+    SENTENCE_METRIC,
+    Scorer,
+    leading_metric,
+    metrics_in,
+    signature_key,
+)
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
@@ -20,106 +28,162 @@ from seq2seq.settings.schema import Config
 from seq2seq.text.sentences import words
 from seq2seq.translation.translator import Translator
 
-_EXAMPLES = 5
-_PREVIEW = 200  # dev sentences that stand in for the test set while a run is in progress
+FILE_NAME = "report.html"
+_EXAMPLES = 5  # of each kind: random, best and worst
+_ATTENTION_MAPS = 4
+_PREVIEW_SENTENCES = 200  # of the dev set, shown in place of the test set until the run finishes
+
+
+class _Example(NamedTuple):
+    score: float
+    source: str
+    translation: str
+    reference: str
 
 
 def write_run_report(
     run: Run, device: str, path: Path | None = None, scores: dict[str, Any] | None = None
 ) -> Path:
-    config, metrics = run.config(), read_metrics(run)
+    """Write the page of `run_report` to `path`, by default in the run's folder, and return it."""
+    path = path or run.path / FILE_NAME
+    storage.write_bytes(path, run_report(run, device, scores).encode(errors="backslashreplace"))
+    return path
+
+
+def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> str:
+    """Return the HTML report on a run, which need not be finished.
+
+    Args:
+        run: The run.
+        device: Where to run its model, for examples and attention maps.
+        scores: Its final scores, if they are not yet in its `scores.json`.
+    """
+    config = run.config()
+    history = _read_history(run)
     data = storage.read_json(run.data / store.REPORT)
-    scores = scores or (storage.read_json(run.scores) if run.scores.is_file() else None)
-    losses = {kind: _curve(metrics, kind, "step", "loss") for kind in ("train", "dev")}
+    if scores is None and run.scores.is_file():
+        scores = storage.read_json(run.scores)
+    losses = {kind: _curve(history, kind, "step", "loss") for kind in ("train", "dev")}
     context = {
         "title": run.path.resolve().name,
         "data": data,
         "reasons": {reason: meaning for reason, (meaning, _) in REASONS.items()},
         "scores": scores,
-        "latest": metrics[-1] if metrics else None,
-        "advice": advise(config, data, metrics),
+        "latest": history[-1] if history else None,
+        "advice": advise(config, data, history),
         "settings": _changed_settings(config, run.requested()),
         "loss_chart": charts.line_chart(losses, "step", "Loss"),
-        "bleu_chart": charts.line_chart(
-            {"dev": _curve(metrics, "dev", "step", "bleu")}, "step", "BLEU"
-        ),
+        "dev_charts": _dev_charts({"dev": history}, "step"),
     }
     if scores:
-        bars = {group["words"]: group["bleu"] for group in scores["by_length"]}
-        context["length_chart"] = charts.bar_chart(bars, "source words", "BLEU by length")
+        context |= _about_test_scores(scores)
     if run.model.is_dir():
         context |= _examples(run, config, Translator.load(run.model, device), finished=bool(scores))
-    return _render("run.html", path or run.path / "report.html", context)
+    return _render("run.html", context)
 
 
-def write_comparison_report(runs: list[Run], path: Path) -> Path:
+def comparison_report(runs: list[Run]) -> str:
+    """Return the HTML report that compares `runs`."""
     result = comparison.compare(runs)
-    metrics = {str(run.path): read_metrics(run) for run in runs}
-
-    def chart(measure: str) -> str:
-        curves = {name: _curve(lines, "dev", "seconds", measure) for name, lines in metrics.items()}
-        return charts.line_chart(curves, "seconds", f"Dev {measure}")
-
-    tables = {"Runs": comparison.run_table(result), "Over seeds": comparison.seed_table(result)}
+    histories = {str(run.path): _read_history(run) for run in runs}
+    losses = {name: _curve(lines, "dev", "seconds", "loss") for name, lines in histories.items()}
     context = {
         "title": f"{len(runs)} runs compared",
-        "tables": {
-            name: [list(map(comparison.cell_text, row)) for row in t]
-            for name, t in tables.items()
-            if t
-        },
+        "tables": {"Runs": tables.run_table(result), "Over seeds": tables.seed_table(result)},
         "notes": result["notes"],
-        "bleu_chart": chart("bleu"),
-        "loss_chart": chart("loss"),
+        "dev_charts": _dev_charts(histories, "seconds"),
+        "loss_chart": charts.line_chart(losses, "seconds", "Dev loss"),
     }
-    return _render("comparison.html", path, context)
+    return _render("comparison.html", context)
 
 
-def read_metrics(run: Run) -> list[Line]:
-    """The complete lines: training may be in the middle of writing another."""
+def _read_history(run: Run) -> list[LogLine]:
+    """Read the complete lines of `metrics.jsonl`. Training may be in the middle of another."""
+    if not run.metrics.exists():
+        return []
     with storage.reading_stored(run.metrics):
-        return (
-            list(map(json.loads, storage.read_lines(run.metrics))) if run.metrics.exists() else []
-        )
+        return [json.loads(line) for line in storage.read_lines(run.metrics)]
 
 
-def _curve(metrics: list[Line], kind: str, x: str, y: str) -> list[tuple[float, float]]:
-    return [(line[x], line[y]) for line in metrics if line["kind"] == kind and line[y] is not None]
+def _curve(history: list[LogLine], kind: str, x: str, y: str) -> charts.Points:
+    lines = [line for line in history if line["kind"] == kind]
+    return [(line[x], line[y]) for line in lines if line.get(y) is not None]
+
+
+def _dev_charts(histories: dict[str, list[LogLine]], x: str) -> dict[str, str]:
+    """Draw each metric that was validated, with a curve for each history. The keys are titles."""
+    drawn: dict[str, str] = {}
+    for name, metric in METRICS.items():
+        curves = {label: _curve(history, "dev", x, name) for label, history in histories.items()}
+        if name == MAIN_METRIC or any(curves.values()):
+            title = f"Dev {metric.label}"
+            drawn[title] = charts.line_chart(curves, x, title)
+    return drawn
+
+
+def _about_test_scores(scores: dict[str, Any]) -> dict[str, Any]:
+    name = leading_metric(scores["by_length"][0])
+    bars = {group["words"]: group[name] for group in scores["by_length"]}
+    title = f"Test {METRICS[name].label} by length"
+    return {
+        "signature": scores[signature_key(name)],
+        "length_title": title,
+        "length_chart": charts.bar_chart(bars, "source words", title),
+    }
 
 
 def _changed_settings(config: Config, requested: Config) -> list[tuple[str, Any, bool]]:
-    """Each setting that is not the default: its key, its value, and whether it was fitted."""
-    defaults, asked = flatten(Config()), flatten(requested)
-    changed = {k: v for k, v in flatten(config).items() if v != defaults[k] and k != "run"}
-    return [(key, value, asked[key] is None) for key, value in changed.items()]
+    """List each setting that is not the default: its key, its value, and whether it was fitted."""
+    defaults = flatten(Config())
+    asked = flatten(requested)
+    return [
+        (key, value, asked[key] is None)
+        for key, value in flatten(config).items()
+        if value != defaults[key] and key != "run"
+    ]
 
 
 def _examples(run: Run, config: Config, translator: Translator, finished: bool) -> dict[str, Any]:
-    test = TestSet.of_run(run, "test" if finished else "dev")
-    sources = (test.sources or [])[: None if finished else _PREVIEW]
-    references = test.references[0][: len(sources)]
-    found = storage.read_lines(run.translations) if finished else translator.translate(sources)
-    scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
-    rows = list(
-        zip(scorer.sentence_chrf(found, [references]), sources, found, references, strict=True)
-    )
-    ranked = sorted(rows, key=lambda row: (row[0], len(row[1])))
-    drawn = random.Random(0).sample(rows, min(_EXAMPLES, len(rows)))
-    mapped = [source for _, source, *_ in drawn + ranked[::-1] if 2 < len(words(source)) < 15][:4]
-    aligned = translator.n_best(mapped, 1, alignments=True) if translator.has_attention else []
+    examples = _scored_translations(run, config, translator, finished)
+    merit = METRICS[SENTENCE_METRIC].merit
+    worst_first = sorted(examples, key=lambda example: (merit(example.score), len(example.source)))
+    best_first = worst_first[::-1]
+    drawn = random.Random(0).sample(examples, min(_EXAMPLES, len(examples)))
+    alignments = []
+    if translator.has_attention:
+        sources = [example.source for example in drawn + best_first]
+        legible = [source for source in sources if 2 < len(words(source)) < 15]
+        found = translator.n_best(legible[:_ATTENTION_MAPS], 1, alignments=True)
+        alignments = [options[0].alignment for options in found]
     return {
         "examples": {
             "Random": drawn,
-            "Best": ranked[::-1][:_EXAMPLES],
-            "Worst": ranked[:_EXAMPLES],
+            "Best": best_first[:_EXAMPLES],
+            "Worst": worst_first[:_EXAMPLES],
         },
-        "alignments": [best.alignment for best, *_ in aligned],
+        "example_metric": METRICS[SENTENCE_METRIC].label,
+        "alignments": alignments,
     }
 
 
-def _render(template: str, path: Path, context: dict[str, Any]) -> Path:
+def _scored_translations(
+    run: Run, config: Config, translator: Translator, finished: bool
+) -> list[_Example]:
+    test = TestSet.of_run(run, "test" if finished else "dev")
+    assert test.sources is not None
+    if finished:
+        sources = test.sources
+        translations = storage.read_lines(run.translations)
+    else:
+        sources = test.sources[:_PREVIEW_SENTENCES]
+        translations = translator.translate(sources)
+    references = test.references[0][: len(sources)]
+    scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
+    scores = scorer.sentence_scores(translations, [references])
+    return [_Example(*row) for row in zip(scores, sources, translations, references, strict=True)]
+
+
+def _render(template: str, context: dict[str, Any]) -> str:
     loader = jinja2.PackageLoader("seq2seq.evaluation", "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    page = environment.get_template(template).render(context)
-    storage.write_bytes(path, page.encode(errors="replace"))
-    return path
+    return environment.get_template(template).render(context, metrics_in=metrics_in)

@@ -4,6 +4,8 @@ import hashlib
 import json
 import logging
 from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
 
 from seq2seq import storage
 from seq2seq.corpus import store
@@ -21,57 +23,73 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class TestSet:
+    """Source sentences, if they are known, and one or more reference translations of them."""
+
     name: str
     sources: list[str] | None
     references: list[list[str]]  # one list of sentences for each reference
     target: str | None = None  # the language
     synthetic: bool = False
-
-    @classmethod
-    def of_pairs(cls, name: str, pairs: list[Pair], target: str, synthetic: bool) -> "TestSet":
-        sources, references = map(list, zip(*pairs, strict=True))
-        return cls(name, sources, [references], target, synthetic)
+    files: tuple[Path, ...] = ()  # those of the corpus that it was taken from
 
     @classmethod
     def of_run(cls, run: Run, split: str = "test") -> "TestSet":
-        report, pairs = (
-            storage.read_json(run.data / store.REPORT),
-            store.read_split(run.data, split),
-        )
-        return cls.of_pairs(str(run.data / split), pairs, report["target"], report["synthetic"])
+        """Return the `split` that is stored in `run`: "test" or "dev"."""
+        report = storage.read_json(run.data / store.REPORT)
+        sources, references = _sides(store.read_split(run.data, split))
+        name = str(run.data / split)
+        return cls(name, sources, [references], report["target"], report["synthetic"])
 
     @classmethod
     def of_settings(cls, config: Config) -> "TestSet":
-        """`data.test`, or the test set of a named data set."""
+        """Return `data.test` of `config`, or else the test set of its corpus."""
         data = config.data
         if data.test is None:
-            sources = Sources.find(config)
-            if "test" not in sources.held_out:
+            corpus = Sources.find(config)
+            if "test" not in corpus.held_out:
                 raise ConfigError(
                     "That data set has no test set of its own. Name one with data.test."
                 )
         else:
             reading = Reading(data.source, data.target, data.columns, data.encoding)
-            sources = Sources(
+            corpus = Sources(
                 [], {"test": locate(data.test, reading, "test")}, reading, data.reverse
             )
-        pairs = sources.whole("test")
-        for note in sources.reading.notes:
+        sources, references = _sides(corpus.whole("test"))
+        for note in corpus.reading.notes:
             log.warning(note)
-        return cls.of_pairs(str(sources.held_out["test"][0][0]), pairs, sources.languages[1], False)
+        _, target = corpus.languages
+        bitexts = chain(*corpus.corpora, *corpus.held_out.values())
+        files = tuple(file.path for bitext in bitexts for file in bitext)
+        return cls(str(corpus.held_out["test"][0][0]), sources, [references], target, files=files)
+
+    @classmethod
+    def of_references(cls, paths: list[str], encoding: str | None) -> "TestSet":
+        """Return a test set without sources, from the files at `paths` in that `encoding`."""
+        first, *others = paths
+        references = list(read_lines(first, encoding))
+        if not references:
+            raise DataError(f"{first} is empty. Give a reference for each sentence, one on a line.")
+        return cls(first, None, [references]).with_references(others, encoding)
 
     def with_references(self, paths: list[str], encoding: str | None) -> "TestSet":
+        """Return a copy with further references, from the files at `paths` in that `encoding`."""
         references = list(self.references)
         for path in paths:
-            references.append(list(read_lines(path, encoding)))
-            if len(references[-1]) != len(references[0]):
+            lines = list(read_lines(path, encoding))
+            if len(lines) != len(references[0]):
                 raise DataError(
-                    f"{path} has {len(references[-1])} lines and {self.name} has "
-                    f"{len(references[0])}. A reference needs one line for each sentence."
+                    f"{path} has {len(lines)} lines and {self.name} has {len(references[0])}. "
+                    "A reference needs one line for each sentence."
                 )
+            references.append(lines)
         return replace(self, references=references)
 
     @property
     def fingerprint(self) -> str:
-        """Equal for equal text: only then do two scores compare."""
+        """A hash of the text. Two scores are comparable only if their fingerprints are equal."""
         return hashlib.sha256(json.dumps([self.sources, self.references]).encode()).hexdigest()[:16]
+
+
+def _sides(pairs: list[Pair]) -> tuple[list[str], list[str]]:
+    return [source for source, _ in pairs], [target for _, target in pairs]

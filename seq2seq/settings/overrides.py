@@ -29,6 +29,7 @@ class Arguments:
     overrides: list[str] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)  # words that are not key=value
     multirun: bool = False
+    config_file: Path | None = None
     config_dir: str | None = None
     show_config: bool = False
 
@@ -57,7 +58,8 @@ def parse(words: list[str], takes_paths: bool = False) -> Arguments:
             arguments.overrides.append(_override(key, value, arguments.multirun))
     if "config" in options:
         typed_keys = set(map(key_of, arguments.overrides))
-        from_file = _from_file(expanded(options["config"]), typed_keys)
+        arguments.config_file = expanded(options["config"])
+        from_file = _from_file(arguments.config_file, typed_keys)
         arguments.overrides = from_file + arguments.overrides
     if "config_dir" in options:
         arguments.config_dir = str(expanded(options["config_dir"]).absolute())

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from seq2seq.settings.checking import Rule, flatten
@@ -177,6 +178,7 @@ class EvaluateConfig:
         None, "13a", "intl", "none", "char", "zh", "ja-mecab", "ko-mecab"
     )
     lowercase: bool = False
+    metrics: list[str] = field(default_factory=list)
     ter: bool = False
 
 
@@ -227,6 +229,7 @@ class Request:
 
     config: Config
     given: frozenset[str]
+    config_files: tuple[Path, ...] = ()  # those that the settings may have come from
 
     def given_in(self, section: str) -> dict[str, Any]:
         """Return the values that the user gave in `section`, by their keys within it."""

@@ -1,0 +1,202 @@
+import csv
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+from sacrebleu.metrics import BLEU, CHRF, TER
+from sacrebleu.significance import PairedTest
+from support import ROOT, SAMPLE, SMALL, write_tsv
+
+import seq2seq
+from seq2seq.evaluation import charts, comparison
+from seq2seq.evaluation.calculator import Calculator
+from seq2seq.evaluation.metrics import METRICS, Metric, Scorer
+from seq2seq.settings.schema import EvaluateConfig
+from seq2seq.text.preprocessing_marks import warnings_about
+
+TARGETS = [target for _, target in SAMPLE[:81]]
+ZERO_SCORES = ROOT / "tests/scoring/zero-scores"
+
+
+class ExactMatch(Calculator):
+    def statistics(self, hypotheses):
+        rows = zip(hypotheses, *self.references, strict=True)
+        return [[hypothesis in references, 1] for hypothesis, *references in rows]
+
+    def score(self, totals):
+        return 100 * totals[0] / totals[1]
+
+
+def damaged(texts, share, seed):
+    dice = random.Random(seed)
+    return [" ".join(word for word in text.split() if dice.random() > share) for text in texts]
+
+
+def score_texts(cli, hypotheses, references, *words):
+    write_tsv("hyp", zip(hypotheses))
+    write_tsv("ref", zip(references))
+    files = ["evaluate.hypotheses=hyp", "evaluate.references=ref"]
+    return json.loads(cli("evaluate", *files, "format=json", *words).out)
+
+
+def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trained, monkeypatch):
+    monkeypatch.setitem(METRICS, "exact", Metric("Exact", ExactMatch, in_validation=True))
+    words = ["device=cpu", f"train.init_from={trained}", "train.max_steps=2", "data.dev_size=20"]
+    summary = cli("train", *words, "data.test_size=20", "run=a").out
+    assert "\nExact " in summary and ", Exact " in summary  # after and before fine-tuning
+
+    validation = json.loads(Path("a/metrics.jsonl").read_text().splitlines()[-1])
+    stored = json.loads(Path("a/scores.json").read_text())
+    assert validation["exact"] > 0 and stored["dev"]["exact"] > 0 and stored["before"]["exact"] > 0
+
+    scores = json.loads(cli("evaluate", "run=a", "format=json", "output=out").out)
+    lines = [Path(name).read_text("utf-8").splitlines() for name in ("out", "a/data/test.target")]
+    expected = 100 * sum(map(str.__eq__, *lines)) / 20
+    assert scores["exact"] == stored["exact"] == expected > 0
+    assert scores["exact_interval"][0] <= expected <= scores["exact_interval"][1]
+
+    shutil.copytree("a", "b")
+    config = Path("b/config.yaml")
+    config.write_text(config.read_text().replace("seed: 1", "seed: 2"))
+    compared = json.loads(cli("compare", "a", "b", "format=json").out)
+    assert compared["runs"][1]["exact"] == compared["seeds"][0]["exact"]["mean"] == expected
+    assert cli("compare", "a", "b").out.count("dev Exact") == 2  # for runs and for seeds
+
+    # A run from before the metric existed gets blank cells.
+    table = cli("compare", "a", trained, "format=csv").out.splitlines()
+    assert [row["test Exact"] for row in csv.DictReader(table)] == [f"{expected:.2f}", ""]
+    assert "Dev Exact" in cli("report", "a", trained, "output=-").out
+    assert "Exact" not in cli("report", trained, "output=-").out
+    page = Path("a/report.html").read_text("utf-8")
+    assert all(title in page for title in ("Test Exact<", "Test Exact before", "<h2>Dev Exact"))
+
+
+def test_a_metric_that_is_off_by_default_is_asked_for_by_name(cli, monkeypatch):
+    monkeypatch.setitem(METRICS, "exact", Metric("Exact", ExactMatch, by_default=False))
+    texts = (["a", "b", "c", "d"], ["a", "b", "c", "x"])
+    assert not {"exact", "ter"} & score_texts(cli, *texts).keys()
+    scores = score_texts(cli, *texts, "evaluate.metrics=[exact,ter]")
+    assert (scores["exact"], scores["ter"]) == (75, 25)
+    words = ["evaluate.hypotheses=hyp", "evaluate.references=ref", "evaluate.metrics=[blue]"]
+    assert "choose from bleu, chrf" in cli("evaluate", *words, code=2).err
+
+
+def test_the_verdict_follows_the_direction_of_the_main_metric(cli, trained, monkeypatch):
+    weak = shutil.copytree(trained, "weak")
+    translations = Path(weak, "test.translations")
+    write_tsv(translations, zip(damaged(translations.read_text("utf-8").splitlines(), 0.5, 0)))
+    monkeypatch.setattr(comparison, "MAIN_METRIC", "ter")
+    assert "worse, p=0.001" in cli("compare", trained, weak).out
+    assert "better, p=0.001" in cli("compare", weak, trained).out
+
+
+@pytest.mark.parametrize(("name", "build"), [("bleu", BLEU), ("chrf", CHRF), ("ter", TER)])
+def test_intervals_signatures_and_p_values_equal_sacrebleus(name, build):
+    first = damaged(TARGETS, 0.2, seed=1)
+    second = damaged(TARGETS, 0.23, seed=2)
+    metric = build()
+    theirs = metric.corpus_score(first, [TARGETS], n_bootstrap=1000)
+    scorer = Scorer(EvaluateConfig(), "fr")
+    ours = scorer.measure(name, first, [TARGETS])
+    expected = (theirs.score - theirs._ci, theirs.score + theirs._ci)
+    assert ours.interval() == pytest.approx(expected, abs=1e-3)
+    assert ours.calculator.signature() == str(metric.get_signature())
+    _, results = PairedTest([("a", first), ("b", second)], {name: build()}, [TARGETS], "bs")()
+    p_value = ours.p_value(scorer.measure(name, second, [TARGETS]))
+    assert p_value == pytest.approx(results[theirs.name][1].p_value, abs=0.002)
+
+
+def test_hypotheses_that_score_zero_on_some_resamples(cli):
+    files = [f"evaluate.hypotheses={ZERO_SCORES}.hyp", f"evaluate.references={ZERO_SCORES}.ref"]
+    scores = json.loads(cli("evaluate", *files, "evaluate.ter=true", "format=json").out)
+    assert scores["bleu"] == 0 and scores["bleu_interval"] == [0, 0]
+    assert scores["chrf_interval"][0] < scores["chrf"] < scores["chrf_interval"][1]
+
+
+def test_blank_and_empty_files(cli):
+    scores = score_texts(cli, ["", ""], TARGETS[:2], "evaluate.ter=true")
+    assert (scores["bleu"], scores["chrf"], scores["ter"]) == (0, 0, 100)
+    assert score_texts(cli, TARGETS[:2], ["", ""], "evaluate.ter=true")["chrf"] == 0
+    Path("empty").touch()
+    words = ["evaluate.hypotheses=empty", "evaluate.references=empty"]
+    assert "empty is empty" in cli("evaluate", *words, code=2).err
+
+
+def test_two_runs_that_both_score_zero_are_reported_and_do_not_differ(cli):
+    seq2seq.train(*SMALL, "train.max_steps=1", "run=a")
+    shutil.copytree("a", "b")
+    write_tsv("a/test.translations", zip(["xxx"] * 7 + ["est"]))
+    write_tsv("b/test.translations", zip([""] * 8))
+    assert "no clear difference" in cli("compare", "a", "b").out
+    assert "no clear difference" in cli("report", "a", "b", "output=-").out
+    assert cli("report", "b", "output=-").out.count("<svg") == 3
+
+
+@pytest.mark.parametrize("score", [0.0, 5e-324])
+def test_charts_of_scores_at_zero_lie_on_the_axis(score):
+    assert 'y="210.0" width="68" height="0.0"' in charts.bar_chart({"1-5": score}, "x", "title")
+    assert 'points="38.0,210.0 382.0,210.0"' in charts.line_chart(
+        {"dev": [(0, 0.0), (10, score)]}, "x", "title"
+    )
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [
+        ("ฉันชอบกินข้าวผัด", ["data.target=th"]),
+        ("ฉันชอบกินข้าวผัด", []),
+        ("ខ្ញុំចូលចិត្តបាយ", ["data.target=km"]),
+        ("ང་བོད་པ་ཡིན།", ["data.target=bo"]),
+        ("我喜欢吃炒饭", []),
+    ],
+)
+def test_ter_counts_characters_where_there_are_no_spaces(cli, reference, words):
+    scores = score_texts(cli, [reference[:-1]], [reference], "evaluate.ter=true", *words)
+    assert scores["ter"] == pytest.approx(100 / len(reference))
+    assert "tok:char" in scores["ter_signature"] and "TER is over characters" in scores["notes"][0]
+
+
+def test_ter_of_chinese_is_still_sacrebleus(cli):
+    texts = (["我喜欢吃 pizza。"], ["我不喜欢吃 pasta。"])
+    scores = score_texts(cli, *texts, "evaluate.ter=true", "data.target=zh")
+    expected = TER(normalized=True, asian_support=True).corpus_score(texts[0], [texts[1]])
+    assert scores["ter"] == pytest.approx(expected.score) and scores["notes"] == []
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("Il est fati@@ gué.", "(@@)"),
+        ("▁Il ▁est ▁fati gué .", "(▁)"),
+        ("Il boit de l&apos; eau", "Moses"),
+        ("it &apos;s late", "Moses"),
+        ("&quot; Oui &quot;", "Moses"),
+    ],
+)
+def test_subword_marks_and_escapes_are_warned_of_on_either_side(cli, line, kind):
+    plain = TARGETS[:12]
+    marked = [line] * 4 + plain[4:]
+    for side, texts in (("translations", (marked, plain)), ("references", (plain, marked))):
+        (warning,) = [text for text in score_texts(cli, *texts)["warnings"] if "Found" in text]
+        assert kind in warning and f"4 of 12 lines of the {side}" in warning
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Write to ana@example.org, or @ana @ home.",
+        "Fish &amp; chips, AT&amp;T, 1 &lt; 2",
+        "He said &quot;it&apos;s late&quot;.",
+        "@@ -1,2 +1,3 @@ SELECT @@ROWCOUNT",
+        "Sales ▁▂▃▅▇",
+    ],
+)
+def test_ordinary_text_gives_no_warning_of_marks(line):
+    assert warnings_about("the text", [line] * 10) == []
+
+
+def test_one_stray_mark_in_a_corpus_gives_no_warning():
+    assert warnings_about("the text", [*TARGETS[:20], "What the f@@ is ▁this"]) == []
+    assert warnings_about("the text", []) == []
