@@ -3,42 +3,46 @@
 import tempfile
 from pathlib import Path
 
-from measuring import SEQ2SEQ, measure
+from measuring import SEQ2SEQ, measure, table_header, table_row
 
 from seq2seq import read_pairs
 from seq2seq.corpus.downloads import fetch
 
 
+def write_copies(path: Path, pairs: list[tuple[str, str]], copies: int) -> None:
+    """Write `pairs` to `path`, `copies` times. Copies are numbered, so none is a duplicate."""
+    with path.open("w", encoding="utf-8") as file:
+        for copy in range(copies):
+            suffix = f" {copy}" if copy else ""
+            file.writelines(f"{source}{suffix}\t{target}{suffix}\n" for source, target in pairs)
+
+
+def measure_corpus(corpus: Path) -> list[str]:
+    """Prepare `corpus` twice and train on it briefly. Return the figures for its row."""
+    log = corpus.with_name("log")
+    cache = str(corpus.with_name("cache"))
+    data = [f"data.train={corpus}", "data.source=en", "data.target=fr", "train.max_minutes=5"]
+    first = measure([*SEQ2SEQ, "prepare", *data], log, SEQ2SEQ_CACHE=cache)
+    again = measure([*SEQ2SEQ, "prepare", *data], log, SEQ2SEQ_CACHE=cache)
+    brief = ["model=small", "train.max_steps=30", "search.beam_size=1", f"run={corpus}.run"]
+    training = measure([*SEQ2SEQ, "train", *data, *brief], log, SEQ2SEQ_CACHE=cache)
+    return [
+        f"{first.seconds:.1f}",
+        f"{first.megabytes:.0f}",
+        f"{again.seconds:.1f}",
+        f"{training.megabytes:.0f}",
+    ]
+
+
 def main() -> None:
+    """Print a table with a row for each size of corpus."""
     pairs = list(read_pairs(fetch("tatoeba")["train"][0]))
-    print(
-        "| pairs | prepare, s | its peak, MB | again, s | training's peak, MB |\n"
-        + "| --- " * 5
-        + "|"
-    )
+    print(table_header("pairs", "prepare, s", "its peak, MB", "again, s", "training's peak, MB"))
     with tempfile.TemporaryDirectory() as folder:
-        log, cache = Path(folder, "log"), str(Path(folder, "cache"))
         for copies in (1, 10):
             corpus = Path(folder, f"{copies}.tsv")
-            with corpus.open("w", encoding="utf-8") as file:
-                for copy in range(copies):  # numbered, so that they are not dropped as duplicates
-                    mark = f" {copy}" if copy else ""
-                    file.writelines(f"{en}{mark}\t{fr}{mark}\n" for en, fr in pairs)
-            data = [
-                f"data.train={corpus}",
-                "data.source=en",
-                "data.target=fr",
-                "train.max_minutes=5",
-            ]
-            first, again = (
-                measure([*SEQ2SEQ, "prepare", *data], log, SEQ2SEQ_CACHE=cache) for _ in range(2)
-            )
-            brief = ["model=small", "train.max_steps=30", "search.beam_size=1", f"run={corpus}.run"]
-            training = measure([*SEQ2SEQ, "train", *data, *brief], log, SEQ2SEQ_CACHE=cache)
-            print(
-                f"| {copies * len(pairs):,} | {first.seconds:.1f} | {first.megabytes:.0f} "
-                f"| {again.seconds:.1f} | {training.megabytes:.0f} |"
-            )
+            write_copies(corpus, pairs, copies)
+            print(table_row(f"{copies * len(pairs):,}", *measure_corpus(corpus)))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any
 
 import sentencepiece
 import yaml
-from measuring import measure
+from measuring import Measured, measure
 
 from seq2seq import storage
 
@@ -16,7 +16,8 @@ NAME = "OpenNMT-py 3.5.1"
 STEPS = 3300  # about five minutes on two cores
 _NEEDS = """torch==2.13.0 configargparse pyonmttok pyyaml sacrebleu rapidfuzz pyahocorasick six
     sentencepiece tensorboard fasttext-wheel spacy ctranslate2"""
-_WIDTH, _PIECES = 192, 4000
+_WIDTH = 192
+_PIECES = 4000
 _SETTINGS = {
     "encoder_type": "brnn",
     "rnn_type": "LSTM",
@@ -43,12 +44,23 @@ _SETTINGS = {
 
 
 class Peer:
+    """OpenNMT-py, ready to train on one corpus.
+
+    Args:
+        venv: The virtual environment to run it in, which is made if need be.
+        folder: Where its data, models and logs go.
+        pairs: The training pairs.
+    """
+
     def __init__(self, venv: Path, folder: Path, pairs: list[tuple[str, str]]) -> None:
-        self._python, self._folder, self._pairs = venv / "bin" / "python", folder, pairs
-        if not (venv / "bin" / "onmt_train").exists():  # its own torch pin is too old to share
+        self._python = venv / "bin" / "python"
+        self._folder = folder
+        self._pairs = pairs
+        if not (venv / "bin" / "onmt_train").exists():
             measure([sys.executable, "-m", "venv", venv], folder / "install.log")
             pip = [self._python, "-m", "pip", "install"]
             measure([*pip, *_NEEDS.split()], folder / "install.log")
+            # It pins an old torch. Without its pins, both systems run on the same version.
             measure([*pip, "--no-deps", "OpenNMT-py==3.5.1"], folder / "install.log")
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
@@ -60,11 +72,18 @@ class Peer:
             minloglevel=2,
         )
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-        sizes = [self._write(f"train.{n}", [pair[n] for pair in pairs]) for n in (0, 1)]
-        self._sources_per_target = sizes[0] / (sizes[1] + len(pairs))
+        source_tokens = self._write("train.0", [source for source, _ in pairs])
+        target_tokens = self._write("train.1", [target for _, target in pairs]) + len(pairs)  # EOS
+        self._sources_per_target = source_tokens / target_tokens
 
     def run(self, steps: int, sources: list[str], gpu: bool) -> dict[str, Any]:
-        """Train for `steps`, then translate. Its time is of training alone, with no validation."""
+        """Train, translate, and return the figures. The time is that of training alone.
+
+        Args:
+            steps: How long to train.
+            sources: The sentences to translate.
+            gpu: Whether to use the first GPU.
+        """
         config = self._folder / f"{steps}.yaml"
         config.write_text(yaml.safe_dump(self._settings(steps, gpu)))
         self._call("build_vocab", "-config", config, "-n_sample", -1)
@@ -81,12 +100,17 @@ class Peer:
         }
 
     def translate(self, steps: int, sources: list[str], gpu: bool) -> tuple[list[str], float]:
-        """What the model of `steps` writes, and the seconds that it reports, loading aside."""
+        """Return translations by the model that `run` trained, and the seconds that they took.
+
+        The arguments are those of `run`. The time does not include loading the model.
+        """
         self._write("test", sources)
         output = self._folder / f"{steps}.out"
         words = ["-model", self._folder / f"model_step_{steps}.pt", "-src", self._folder / "test"]
         words += ["-output", output, "-beam_size", 5, "-batch_size", 64, "-report_time"]
-        log = self._call("translate", *words, *["-gpu", 0] * gpu).output
+        if gpu:
+            words += ["-gpu", 0]
+        log = self._call("translate", *words).output
         (seconds,) = re.findall(r"Total translation time \(s\): ([\d.]+)", log)
         lines = storage.read_lines(output)
         return [self._pieces.decode(line.split()) for line in lines], float(seconds)
@@ -109,15 +133,16 @@ class Peer:
             "learning_rate_decay": 0.5,
             "start_decay_steps": round(0.6 * steps),
             "decay_steps": steps // 8,
-            "gpu_ranks": [0] * gpu,
+            "gpu_ranks": [0] if gpu else [],
         }
 
     def _write(self, name: str, sentences: list[str]) -> int:
+        """Write `sentences` as subword pieces, and return the number of pieces."""
         pieces = self._pieces.encode(sentences, out_type=str)
         storage.write_lines(self._folder / name, map(" ".join, pieces))
         return sum(map(len, pieces))
 
-    def _call(self, program: str, *words: object) -> Any:
+    def _call(self, program: str, *words: object) -> Measured:
         command = [self._python, "-m", f"onmt.bin.{program}", *words]
         return measure(
             command, self._folder / f"{program}.log", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"
