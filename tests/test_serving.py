@@ -1,15 +1,20 @@
+import asyncio
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from http.client import HTTPConnection
 
 import pytest
 import uvicorn
 from support import SAMPLE, ask, start_server, wait_for
 
 from seq2seq.serving.app import create_app
-from seq2seq.serving.batcher import Batcher
+from seq2seq.serving.scheduler import Scheduler
+from seq2seq.serving.server import listen
 from seq2seq.settings.schema import ServeConfig
+from seq2seq.translation.rendering import as_record
 
 
 @pytest.fixture(scope="module")
@@ -57,29 +62,58 @@ def test_odd_requests_never_give_a_500(port, body, status):
     assert ask(port, body)[0] == status
 
 
-class Gated:
-    """A translator that waits to be let through, and notes each batch."""
+SHORT = {"texts": ["Paul is sad."]}
+LARGE = {"texts": ["Marie is tired. " * 60], "n_best": 10, "beam_size": 20}
 
-    def __init__(self, translator):
-        self.translator, self.batches, self.gate = translator, [], threading.Event()
+
+class Gated:
+    """A translator that waits to be let through, and notes each batch and how it ended."""
+
+    def __init__(self, translator, holds=lambda texts: True):
+        self.translator = translator
+        self.holds = holds
+        self.gate = threading.Event()
+        self.batches = []
+        self.ended = []
 
     def n_best(self, texts, **options):
         self.batches.append(texts)
-        assert self.gate.wait(60)
-        return self.translator.n_best(texts, **options)
+        assert not self.holds(texts) or self.gate.wait(60)
+        try:
+            found = self.translator.n_best(texts, **options)
+        except Exception:
+            self.ended.append("stopped")
+            raise
+        self.ended.append("finished")
+        return found
 
 
 @contextmanager
 def serving(app):
     server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with listen("127.0.0.1", 0) as listener:
+        port = listener.getsockname()[1]
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
-            yield listener.getsockname()[1]
+            yield port
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture
+def futures(monkeypatch):
+    """The future of each request that the server has queued."""
+    queued = []
+    submit = Scheduler.submit
+
+    def noting(*args):
+        queued.append(submit(*args))
+        return queued[-1]
+
+    monkeypatch.setattr(Scheduler, "submit", noting)
+    return queued
 
 
 def test_waiting_requests_share_a_batch_and_a_full_queue_gives_503(translator):
@@ -88,23 +122,102 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_gives_503(translator):
         serving(create_app(gated, ServeConfig(max_queue=3), {})) as port,
         ThreadPoolExecutor(6) as pool,
     ):
-        answers = [pool.submit(ask, port, {"texts": ["Paul is sad."]})]
+        answers = [pool.submit(ask, port, SHORT)]
         wait_for(lambda: gated.batches)
-        answers += [pool.submit(ask, port, {"texts": ["Paul is sad."]}) for _ in range(5)]
+        answers += [pool.submit(ask, port, SHORT) for _ in range(5)]
         wait_for(lambda: sum(answer.done() for answer in answers) == 2)
         gated.gate.set()
         assert sorted(answer.result()[0] for answer in answers) == [200] * 4 + [503] * 2
     assert list(map(len, gated.batches)) == [1, 3]
 
 
-def test_a_failing_request_does_not_fail_its_batch(translator):
+def test_a_short_request_passes_a_full_queue_of_large_ones(translator):
+    gated = Gated(translator, holds=lambda texts: texts == LARGE["texts"])
+    with (
+        serving(create_app(gated, ServeConfig(max_queue=1), {})) as port,
+        ThreadPoolExecutor(3) as pool,
+    ):
+        large = [pool.submit(ask, port, LARGE)]
+        wait_for(lambda: gated.batches)
+        large += [pool.submit(ask, port, LARGE) for _ in range(2)]
+        wait_for(lambda: any(answer.done() for answer in large))
+        assert ask(port, SHORT)[1]["translations"][0]["translation"] == "Paul est triste."
+        assert gated.ended == ["finished"]
+        gated.gate.set()
+        assert sorted(answer.result()[0] for answer in large) == [200, 200, 503]
+    (expected,) = translator.n_best(LARGE["texts"], 10, beam_size=20)
+    assert large[0].result()[1]["translations"] == [as_record(LARGE["texts"][0], expected)]
+
+
+def test_work_stops_for_clients_that_have_gone(translator, futures):
     gated = Gated(translator)
-    batcher = Batcher(gated.n_best, 5)
-    batcher.submit(["first"], {})
+    with serving(create_app(gated, ServeConfig(max_queue=1), {})) as port:
+        clients = [HTTPConnection("127.0.0.1", port) for _ in range(3)]
+        clients[0].request("POST", "/translate", json.dumps(LARGE))
+        wait_for(lambda: gated.batches)
+        for number in (1, 2):  # the second finds room only if the first has left the queue
+            clients[number].request("POST", "/translate", json.dumps(LARGE))
+            wait_for(lambda number=number: len(futures) > number)
+            clients[number].close()
+            wait_for(futures[number].cancelled)
+        clients[0].close()
+        wait_for(futures[0].cancelled)
+        gated.gate.set()
+        assert ask(port, LARGE)[0] == 200
+    assert gated.ended == ["stopped", "finished"]
+
+
+def held_scheduler(translator):
+    """Return a scheduler whose cheapest lane is held at a gate, and its translator."""
+    gated = Gated(translator, holds=lambda texts: texts == ["Hold on."])
+    scheduler = Scheduler(lambda texts, options, pause: gated.n_best(texts, **options), 5)
+    scheduler.submit(["Hold on."], {}, cost=1)
     wait_for(lambda: gated.batches)
-    bad, good = batcher.submit([None], {}), batcher.submit(["Paul is sad."], {})
+    return scheduler, gated
+
+
+def test_a_large_request_waits_for_short_ones(translator, monkeypatch):
+    monkeypatch.setattr("seq2seq.serving.scheduler._MAX_PAUSE_SECONDS", 60)
+    scheduler, gated = held_scheduler(translator)
+    large = scheduler.submit(["Large."], {}, cost=10**6)
+    scheduler.submit(["Medium."], {}, cost=10**4)
+    scheduler.submit(["Short."], {}, cost=1)
+    gated.gate.set()
+    large.result(60)
+    assert gated.batches[1:] == [["Short."], ["Medium."], ["Large."]]
+
+
+def test_short_requests_do_not_starve_a_large_one(translator):
+    scheduler, gated = held_scheduler(translator)
+    large = scheduler.submit(["Paul is sad."], {}, cost=10**6)
+    assert large.result(50)[0][0].text == "Paul est triste."
+    gated.gate.set()
+    wait_for(lambda: len(gated.ended) == 2)
+
+
+def test_a_failing_or_cancelled_request_does_not_fail_its_batch(translator):
+    scheduler, gated = held_scheduler(translator)
+    bad = scheduler.submit([None], {}, cost=1)
+    scheduler.submit(["Never mind."], {}, cost=1).cancel()
+    good = scheduler.submit(["Paul is sad."], {}, cost=1)
     gated.gate.set()
     assert good.result()[0][0].text == "Paul est triste." and "not a string" in str(bad.exception())
+    assert gated.batches[1] == [None, "Paul is sad."]
+
+
+def test_connections_send_without_delay():
+    async def option_of_a_connection():
+        accepted = asyncio.Queue()
+        listener = listen("127.0.0.1", 0)
+        server = await asyncio.start_server(lambda _, end: accepted.put_nowait(end), sock=listener)
+        with socket.create_connection(listener.getsockname()):
+            end = await accepted.get()
+            option = end.get_extra_info("socket").getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        end.close()
+        server.close()
+        return option
+
+    assert asyncio.run(option_of_a_connection())
 
 
 def test_the_page_translates_in_a_browser_and_text_stays_text(port, page):

@@ -3,24 +3,30 @@
 import asyncio
 import json
 import queue
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import jinja2
 from fastapi import FastAPI, HTTPException, Request
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, Response
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
 from seq2seq import __version__
 from seq2seq.errors import Seq2SeqError
-from seq2seq.serving.batcher import Batcher
-from seq2seq.settings.schema import ServeConfig
+from seq2seq.serving.scheduler import Scheduler
+from seq2seq.settings.schema import SearchConfig, ServeConfig
 from seq2seq.translation import rendering
 from seq2seq.translation.translator import Translator
 
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: two \uXXXX escapes
-_MOST_ALIGNED = 1000  # characters in a text; its weights grow with the square
+_MAX_ALIGNED = 1000  # characters in a text; the number of weights is quadratic in this
+_COST_OF_A_TEXT = 10  # characters to add to each, since even the shortest is searched
+_LOOPBACK = ["127.0.0.1", "localhost"]
+_BROKEN_OFF = "The client closed the connection."
 _POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
 )
@@ -32,6 +38,8 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 
 
 class Question(BaseModel):
+    """The body of a request."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
     texts: list[str] = Field(description="The texts to translate")
@@ -43,21 +51,32 @@ class Question(BaseModel):
 
 
 class Result(BaseModel):
+    """The translations of one text."""
+
     source: str
     translation: str
     n_best: list[rendering.Translation]
 
 
 class Answer(BaseModel):
+    """The body of a response."""
+
     translations: list[Result] = Field(description="One for each text, in order")
 
 
 def create_app(translator: Translator, limits: ServeConfig, search: dict[str, Any]) -> FastAPI:
+    """Build the application.
+
+    Args:
+        translator: The model to serve.
+        limits: The `serve` section of the config.
+        search: Search settings for every request, unless it gives its own.
+    """
     # FastAPI's own documentation pages load their scripts from other hosts.
     app = FastAPI(title="seq2seq", version=__version__, docs_url=None, redoc_url=None)
-    if limits.host in ("127.0.0.1", "localhost"):  # or a web page could reach it by DNS rebinding
-        app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
-    batcher = Batcher(translator.n_best, limits.max_queue)
+    if limits.host in _LOOPBACK:  # otherwise a web page could reach the server by DNS rebinding
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
+    scheduler = Scheduler(partial(_translate_to_json, translator), limits.max_queue)
     body = {
         "required": True,
         "content": {"application/json": {"schema": Question.model_json_schema()}},
@@ -66,19 +85,21 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
     @app.post(
         "/translate", response_model=Answer, responses=_ERRORS, openapi_extra={"requestBody": body}
     )
-    async def translate(request: Request) -> JSONResponse:
+    async def translate(request: Request) -> Response:
         """Translate texts."""
         question = await _read_question(request, limits)
         options = search | question.model_dump(exclude={"texts"}, exclude_none=True)
         try:
-            found = await asyncio.wrap_future(batcher.submit(question.texts, options))
+            future = scheduler.submit(question.texts, options, _cost(question.texts, options))
+            records = await _unless_disconnected(future, request)
         except queue.Full as error:
             raise HTTPException(
                 503, "The queue is full. Try again.", {"Retry-After": "1"}
             ) from error
         except Seq2SeqError as error:
             raise HTTPException(422, str(error)) from error
-        return JSONResponse({"translations": list(map(rendering.as_record, question.texts, found))})
+        content = b'{"translations":[%b]}' % b",".join(records)
+        return Response(content, media_type="application/json")
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -87,7 +108,7 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
-        return _html("translate.html", translator=translator, most_aligned=_MOST_ALIGNED)
+        return _html("translate.html", translator=translator, most_aligned=_MAX_ALIGNED)
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> HTMLResponse:
@@ -97,19 +118,20 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
 
 
 async def _read_question(request: Request, limits: ServeConfig) -> Question:
-    """Read and check the body here, so that one which is too large is never held whole."""
+    """Read and check the body. FastAPI would hold all of it in memory, however large it was."""
     too_large = HTTPException(
         413,
         f"Send at most {limits.max_texts} texts and {limits.max_characters} characters at a time.",
     )
+    max_bytes = _BYTES_PER_CHARACTER * (limits.max_characters + limits.max_texts) + 4096
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > _BYTES_PER_CHARACTER * (limits.max_characters + limits.max_texts) + 4096:
+            if len(body) > max_bytes:
                 raise too_large
     except ClientDisconnect as error:
-        raise HTTPException(400, "The request broke off.") from error
+        raise HTTPException(400, _BROKEN_OFF) from error
     try:
         question = Question.model_validate_json(body)
     except ValidationError as error:
@@ -120,13 +142,62 @@ async def _read_question(request: Request, limits: ServeConfig) -> Question:
         or sum(map(len, question.texts)) > limits.max_characters
     ):
         raise too_large
-    if question.alignments and any(len(text) > _MOST_ALIGNED for text in question.texts):
-        raise HTTPException(413, f"Alignments are for texts of up to {_MOST_ALIGNED} characters.")
+    if question.alignments and any(len(text) > _MAX_ALIGNED for text in question.texts):
+        raise HTTPException(413, f"Alignments are for texts of up to {_MAX_ALIGNED} characters.")
     return question
 
 
+def _cost(texts: list[str], options: dict[str, Any]) -> int:
+    """Estimate the work in a request, as characters times the width of the search."""
+    width = options.get("beam_size", SearchConfig.beam_size)
+    if options["n_best"] > 1:  # alternatives come from a second and wider search
+        width += max(width, 2 * options["n_best"])
+    if options["alignments"]:  # each alternative goes through the model once more
+        width += options["n_best"]
+    return width * sum(len(text) + _COST_OF_A_TEXT for text in texts)
+
+
+async def _unless_disconnected(future: "Future[list[bytes]]", request: Request) -> list[bytes]:
+    """Wait for the result of `future`, and cancel it if the client leaves first."""
+    result = asyncio.wrap_future(future)
+    # The body has been read, so the only message still to come is `http.disconnect`.
+    disconnect = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([result, disconnect], return_when=asyncio.FIRST_COMPLETED)
+        if not result.done():
+            raise HTTPException(400, _BROKEN_OFF)
+        return result.result()
+    finally:
+        result.cancel()
+        disconnect.cancel()
+
+
+def _translate_to_json(
+    translator: Translator, texts: list[str], options: dict[str, Any], pause: Callable[[], None]
+) -> list[bytes]:
+    """Translate a batch, and encode each text's record.
+
+    Alignments can come to 100 MB, and `json.dumps` stops all other threads while it runs. So this
+    is done outside the event loop, one alternative at a time.
+    """
+    encoded = []
+    for text, translations in zip(texts, translator.n_best(texts, **options), strict=True):
+        record = rendering.as_record(text, translations)
+        alternatives = []
+        for alternative in record.pop("n_best"):
+            pause()
+            alternatives.append(_as_json(alternative))
+        other_fields = _as_json(record).removesuffix(b"}")
+        encoded.append(b'%b,"n_best":[%b]}' % (other_fields, b",".join(alternatives)))
+    return encoded
+
+
+def _as_json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+
+
 def _html(template: str, **context: Any) -> HTMLResponse:
-    # The frame and style are the report's.
+    # The pages extend the report's `page.html`.
     loaders = [jinja2.PackageLoader(f"seq2seq.{name}") for name in ("serving", "evaluation")]
     environment = jinja2.Environment(loader=jinja2.ChoiceLoader(loaders), autoescape=True)
     return HTMLResponse(environment.get_template(template).render(context, policy=_POLICY))
