@@ -1,7 +1,7 @@
 """Train and translate with seq2seq and with a rival on this machine, and print the comparison.
 
 The rival is tuned OpenNMT-py or, with --no-peer, seq2seq's own plain path. Each is trained at
-several budgets. Finished runs in --out are kept, so a benchmark that was stopped goes on.
+several budgets. Finished runs in --out are kept, so a benchmark that was stopped resumes.
 """
 
 import argparse
@@ -9,14 +9,14 @@ import platform
 import statistics
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import peer
 import torch
-from measuring import SEQ2SEQ, measure
+from measuring import SEQ2SEQ, measure, table_header, table_row
 
 from seq2seq import Translator, storage
 from seq2seq.corpus import store
@@ -42,40 +42,68 @@ Figures = dict[str, Any]
 
 
 class Benchmark:
+    """Trains both systems on one corpus, as the command line's `options` say."""
+
     def __init__(self, options: argparse.Namespace) -> None:
-        self.options, self.out = options, options.out.absolute()
+        self.options = options
+        self.out = options.out.absolute()
         self.settings = options.settings or ["data=multi30k"]
         config = compose_request(parse(self.settings).overrides).config
-        self.data, self.device = prepare(config), choose_device(config.device)
-        self.sources, self.references = map(
-            list, zip(*store.read_split(self.data.folder, "test"), strict=True)
-        )
+        self.data = prepare(config)
+        self.device = choose_device(config.device)
+        self.on_gpu = self.device.type == "cuda"
+        test = store.read_split(self.data.folder, "test")
+        self.sources = [source for source, _ in test]
+        self.references = [target for _, target in test]
         self.scorer = Scorer(EvaluateConfig(), self.data.vocabulary.target)
-        self.peer = cache(self._set_up_peer)
 
-    def once(self, name: str, work: Callable[[], Figures]) -> Figures:
+    def rival(self, share: float) -> Figures:
+        """Return the rival's figures after that `share` of its full budget."""
+        if self.options.no_peer:
+            return self.ours(f"plain-{share}", share * self.options.seconds, *PLAIN)
+        steps = round(share * peer.STEPS)
+        return self._once(f"peer-{share}", lambda: self._peer.run(steps, self.sources, self.on_gpu))
+
+    def ours(self, name: str, seconds: float, *settings: str) -> Figures:
+        """Return the figures of the run `name`, trained for `seconds` with further `settings`."""
+        return self._once(name, partial(self._train, Run(self.out / name), seconds, settings))
+
+    def translating_seconds(self) -> tuple[float, float]:
+        """Return the rival's time for 1,000 sentences, and ours.
+
+        The two take turns, because the speed of a machine drifts.
+        """
+        time_rival = self._timer("plain-1.0") if self.options.no_peer else self._time_peer
+        time_ours = self._timer("seed-1")
+        rounds = [(time_rival(), time_ours()) for _ in range(5)]
+        rival, ours = np.median(rounds, axis=0) * 1000 / len(self.sources)
+        return rival, ours
+
+    def _timer(self, name: str) -> Callable[[], float]:
+        translator = Translator.load(self.out / name, str(self.device))
+        return partial(seconds_of, lambda: translator.translate(self.sources))
+
+    def _time_peer(self) -> float:
+        _, seconds = self._peer.translate(peer.STEPS, self.sources, self.on_gpu)
+        return seconds
+
+    @cached_property
+    def _peer(self) -> peer.Peer:
+        decode = self.data.vocabulary.lang.decode
+        encoded = (self.data.train[row] for row in range(len(self.data.train)))
+        pairs = [(decode(source), decode(target)) for source, target in encoded]
+        return peer.Peer(self.options.venv.absolute(), self.out / "peer", pairs)
+
+    def _once(self, name: str, work: Callable[[], Figures]) -> Figures:
+        """Do `work`, unless an earlier start of the benchmark has stored its figures."""
         path = self.out / f"{name}.json"
         if not path.exists():
             figures = work()
-            figures["bleu"] = self.scorer.bleu(figures.pop("translations"), [self.references])
+            figures["bleu"] = self._bleu(figures.pop("translations"))
             storage.write_json(path, figures)
-        found: Figures = storage.read_json(path)
-        print(f"{name}: BLEU {found['bleu']:.2f} after {found['seconds']:.0f} s", flush=True)
-        return found
-
-    def rival(self, share: float) -> Figures:
-        if self.options.no_peer:
-            return self.ours(f"plain-{share}", share * self.options.seconds, *PLAIN)
-        steps, gpu = round(share * peer.STEPS), self.device.type == "cuda"
-        return self.once(f"peer-{share}", lambda: self.peer().run(steps, self.sources, gpu))
-
-    def _set_up_peer(self) -> peer.Peer:
-        decode, pairs = self.data.vocabulary.lang.decode, self.data.train
-        text = [(decode(pairs[row][0]), decode(pairs[row][1])) for row in range(len(pairs))]
-        return peer.Peer(self.options.venv.absolute(), self.out / "peer", text)
-
-    def ours(self, name: str, seconds: float, *settings: str) -> Figures:
-        return self.once(name, partial(self._train, Run(self.out / name), seconds, settings))
+        stored: Figures = storage.read_json(path)
+        print(f"{name}: BLEU {stored['bleu']:.2f} after {stored['seconds']:.0f} s", flush=True)
+        return stored
 
     def _train(self, run: Run, seconds: float, settings: tuple[str, ...]) -> Figures:
         storage.remove(run.path)
@@ -84,103 +112,124 @@ class Benchmark:
         training = storage.read_json(run.scores)["training"]
         translator = Translator.load(run.path, str(self.device))
         speed = training["tokens"] / training["seconds"]
-        exact = translator.translate(self.sources, prune=None)
+        overhead_seconds = training["validation_seconds"] + training["saving_seconds"]
         return {
             "seconds": training["seconds"],
             "tokens_per_second": speed,
-            "flops": 6 * products_per_token(run) * speed,
+            "flops": 6 * products_per_token(run) * speed,  # 2 forward and 4 backward
             "megabytes": process.megabytes,
-            "overhead": (training["validation_seconds"] + training["saving_seconds"])
-            / training["seconds"],
-            "exact_bleu": self.scorer.bleu(exact, [self.references]),
+            "overhead": overhead_seconds / training["seconds"],
+            "exact_bleu": self._bleu(translator.translate(self.sources, prune=None)),
             "translations": storage.read_lines(run.translations),
         }
 
-    def translating_seconds(self) -> tuple[float, float]:
-        """The rival's and ours, for 1,000 sentences. They take turns, since machines drift."""
-
-        def timer(name: str) -> Callable[[], float]:
-            translator = Translator.load(self.out / name, str(self.device))
-            return partial(seconds_of, lambda: translator.translate(self.sources))
-
-        def peers() -> float:
-            return self.peer().translate(peer.STEPS, self.sources, self.device.type == "cuda")[1]
-
-        timers = timer("plain-1.0") if self.options.no_peer else peers, timer("seed-1")
-        rounds = [[time_it() for time_it in timers] for _ in range(5)]
-        rival, ours = np.median(rounds, axis=0) * 1000 / len(self.sources)
-        return rival, ours
+    def _bleu(self, translations: list[str]) -> float:
+        return self.scorer.measure("bleu", translations, [self.references]).score()
 
 
 def products_per_token(run: Run) -> float:
-    """Multiply-adds of the forward pass for each target token, not counting padding."""
-    config, network = run.config(), Model.load(run.path).network
+    """Count the multiply-adds in the forward pass of `run` for each target token, less padding."""
+    config = run.config()
+    network = Model.load(run.path).network
     data = prepare_again(run, config)
-    sizes = {name: p.numel() for name, p in network.named_parameters() if p.dim() == 2}
-    on_source = sum(n for name, n in sizes.items() if "encoder" in name or ".attention." in name)
-    on_target = sum(
-        n for name, n in sizes.items() if "decoder" in name and ".attention." not in name
-    )
+    per_source_token = 0
+    per_target_token = 0
+    for name, parameter in network.named_parameters():
+        if parameter.dim() != 2:
+            continue
+        if "encoder" in name or ".attention." in name:
+            per_source_token += parameter.numel()
+        elif "decoder" in name:
+            per_target_token += parameter.numel()
+
+    # A sampled softmax scores the batch's own tokens and a share of the others. The last tenth
+    # of training uses the exact softmax.
     batches = batch_sampler(config, data).batches(0)[:100]
-    own = statistics.mean(len({t for row in rows for t in data.train[row][1]}) for rows in batches)
-    left_out = 0.9 * (1 - (config.train.sampled_softmax or 1)) * (network.shape.n_outputs - own)
-    source, target = data.train.lengths.sum(axis=0)
-    output = network.shape.embedding_size * (network.shape.n_outputs - left_out)
-    return float(on_source * source / target + on_target + output)
+    tokens_in_batch = statistics.mean(
+        len({token for row in rows for token in data.train[row][1]}) for rows in batches
+    )
+    other_tokens = network.shape.n_outputs - tokens_in_batch
+    left_out = 0.9 * (1 - (config.train.sampled_softmax or 1)) * other_tokens
+    output_layer = network.shape.embedding_size * (network.shape.n_outputs - left_out)
+
+    source_tokens, target_tokens = data.train.lengths.sum(axis=0)
+    return float(per_source_token * source_tokens / target_tokens + per_target_token + output_layer)
 
 
 def seconds_of(work: Callable[[], object]) -> float:
+    """Time one call of `work`."""
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
 def matrix_rate(device: torch.device) -> float:
-    """FLOP/s on a large product, in the precision that training uses."""
-    size, dtype = (8192, torch.float16) if device.type == "cuda" else (2048, torch.float32)
+    """Measure the FLOP/s of `device` on a large product, in the precision that training uses."""
+    on_gpu = device.type == "cuda"
+    size = 8192 if on_gpu else 2048
+    dtype = torch.float16 if on_gpu else torch.float32
     matrix = torch.randn(size, size, device=device, dtype=dtype)
     times = [seconds_of(lambda: float((matrix @ matrix)[0, 0])) for _ in range(9)]
     return 2 * size**3 / statistics.median(times)
 
 
 def time_to_reach(bleu: float, curve: list[Figures]) -> str:
-    """Interpolated in the logarithm of time, between runs that were each given that budget."""
-    times, scores = np.log([f["seconds"] for f in curve]), [f["bleu"] for f in curve]
-    if not scores[0] < bleu <= max(scores):
-        return f"under {curve[0]['seconds']:.0f}" if bleu <= scores[0] else "not reached"
-    return f"{np.exp(np.interp(bleu, np.maximum.accumulate(scores), times)):.0f}"
+    """Estimate the seconds to reach `bleu`, interpolating `curve` in the logarithm of time."""
+    log_times = np.log([figures["seconds"] for figures in curve])
+    scores = [figures["bleu"] for figures in curve]
+    if bleu <= scores[0]:
+        return f"under {curve[0]['seconds']:.0f}"
+    if bleu > max(scores):
+        return "not reached"
+    return f"{np.exp(np.interp(bleu, np.maximum.accumulate(scores), log_times)):.0f}"
 
 
 def table(
     name: str, rival: Figures, seeds: list[Figures], curve: list[Figures], rate: float
 ) -> str:
+    """Return the comparison as a Markdown table.
+
+    Args:
+        name: The rival's name.
+        rival: Its figures at the full budget.
+        seeds: Ours at the full budget, for each seed.
+        curve: Ours at each budget. The last is the mean over seeds.
+        rate: The device's `matrix_rate`.
+    """
     ours = curve[-1]
-    rows = [("", name, "seq2seq"), ("---", "---", "---")]
-    measures: dict[str, Callable[[Figures], str]] = {
-        "training time, s": lambda f: f"{f['seconds']:.0f}",
-        "test BLEU": lambda f: f"{f['bleu']:.1f}",
-        "target tokens a second": lambda f: f"{f['tokens_per_second']:,.0f}",
-        f"share of the matrix rate ({rate / 1e9:,.0f} GFLOP/s)": lambda f: (
-            f"{f['flops'] / rate:.0%}"
-        ),
-        "1,000 sentences at beam 5, s": lambda f: f"{f['translating_seconds']:.2f}",
-        "peak host memory in training, MB": lambda f: f"{f['megabytes']:,.0f}",
-    }
-    rows += [(label, show(rival), show(ours)) for label, show in measures.items()]
-    rows += [
-        ("test BLEU of each seed", "", ", ".join(f"{f['bleu']:.1f}" for f in seeds)),
-        ("test BLEU with search.prune=null", "", f"{ours['exact_bleu']:.1f}"),
-        (
-            "time to the rival's BLEU, s",
-            f"{rival['seconds']:.0f}",
-            time_to_reach(rival["bleu"], curve),
-        ),
-        ("validation and saving", "", f"{ours['overhead']:.1%}"),
+
+    def both(label: str, key: str, layout: str, divisor: float = 1) -> str:
+        return table_row(label, *(format(side[key] / divisor, layout) for side in (rival, ours)))
+
+    seed_scores = ", ".join(f"{figures['bleu']:.1f}" for figures in seeds)
+    catching_up = time_to_reach(rival["bleu"], curve)
+    rows = [
+        table_header("", name, "seq2seq"),
+        both("training time, s", "seconds", ".0f"),
+        both("test BLEU", "bleu", ".1f"),
+        both("target tokens a second", "tokens_per_second", ",.0f"),
+        both(f"share of the matrix rate ({rate / 1e9:,.0f} GFLOP/s)", "flops", ".0%", rate),
+        both("1,000 sentences at beam 5, s", "translating_seconds", ".2f"),
+        both("peak host memory in training, MB", "megabytes", ",.0f"),
+        table_row("test BLEU of each seed", "", seed_scores),
+        table_row("test BLEU with search.prune=null", "", f"{ours['exact_bleu']:.1f}"),
+        table_row("time to the rival's BLEU, s", f"{rival['seconds']:.0f}", catching_up),
+        table_row("validation and saving", "", f"{ours['overhead']:.1%}"),
     ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join(rows)
 
 
-def main() -> None:
+def write_chart(path: Path, curves: dict[str, list[Figures]]) -> None:
+    """Draw BLEU against training time for each of `curves`, as an SVG file at `path`."""
+    points = {
+        name: [(figures["seconds"] / 60, figures["bleu"]) for figures in curve]
+        for name, curve in curves.items()
+    }
+    storage.write_lines(path, [line_chart(points, "minutes of training", "Test BLEU")])
+
+
+def parse_options() -> argparse.Namespace:
+    """Read the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "settings", nargs="*", help="as for `seq2seq train`; by default data=multi30k"
@@ -191,31 +240,32 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=300, help="the budget, with --no-peer")
     parser.add_argument("--seeds", type=int, default=1, help="of seq2seq at the full budget")
     parser.add_argument("--shares", type=float, nargs="*", default=[0.2, 0.4], help="of the budget")
-    options = parser.parse_args()
-    threads, benchmark = set_threads(None), Benchmark(options)
-    rate, device = matrix_rate(benchmark.device), benchmark.device
+    return parser.parse_args()
+
+
+def main() -> None:
+    """Run the benchmark, print its table, and write its chart."""
+    options = parse_options()
+    threads = set_threads(None)
+    benchmark = Benchmark(options)
+    device = benchmark.device
+    rate = matrix_rate(device)
+
     rivals = [benchmark.rival(share) for share in [*sorted(options.shares), 1.0]]
     budget = rivals[-1]["seconds"]
     seeds = [benchmark.ours(f"seed-{n}", budget, f"seed={n}") for n in range(1, options.seeds + 1)]
     curve = [benchmark.ours(f"ours-{share}", share * budget) for share in sorted(options.shares)]
     curve.append({key: statistics.mean(figures[key] for figures in seeds) for key in seeds[0]})
-    for figures, seconds in zip((rivals, curve), benchmark.translating_seconds(), strict=True):
-        figures[-1]["translating_seconds"] = seconds
+    rival_seconds, our_seconds = benchmark.translating_seconds()
+    rivals[-1]["translating_seconds"] = rival_seconds
+    curve[-1]["translating_seconds"] = our_seconds
 
     name = "plain path" if options.no_peer else peer.NAME
-    machine = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
-    print(
-        f"\n{' '.join(benchmark.settings)} on {machine}, {threads} threads, "
-        f"torch {torch.__version__}\n"
-    )
+    machine = torch.cuda.get_device_name(device) if benchmark.on_gpu else platform.machine()
+    settings = " ".join(benchmark.settings)
+    print(f"\n{settings} on {machine}, {threads} threads, torch {torch.__version__}\n")
     print(table(name, rivals[-1], seeds, curve, rate))
-    lines = {"seq2seq": curve, name: rivals}
-    points = {
-        label: [(f["seconds"] / 60, f["bleu"]) for f in runs] for label, runs in lines.items()
-    }
-    storage.write_lines(
-        benchmark.out / "bleu.svg", [line_chart(points, "minutes of training", "Test BLEU")]
-    )
+    write_chart(benchmark.out / "bleu.svg", {"seq2seq": curve, name: rivals})
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ SETTINGS = """device=cpu threads=1 model.embedding_size=32 model.hidden_size=32 
 
 
 def start(run: Path, steps: int) -> "subprocess.Popen[bytes]":
+    """Start or resume training `run`, with a budget of `steps`."""
     words = [
         *SETTINGS.split(),
         f"train.max_steps={steps}",
@@ -35,13 +36,20 @@ def start(run: Path, steps: int) -> "subprocess.Popen[bytes]":
         )
 
 
-def kill_once(run: Path, steps: int, while_saving: bool, dice: random.Random) -> bool:
-    """Let the run take a step, kill it soon after, and tell whether a file was half written."""
+def kill_once(run: Path, steps: int, while_saving: bool, generator: random.Random) -> bool:
+    """Let the run take a step, kill it soon after, and return whether a file was half written.
+
+    Args:
+        run: The run's folder.
+        steps: Its budget.
+        while_saving: Whether to wait until a file is being written.
+        generator: Chooses the moment.
+    """
     before = set(run.glob("checkpoints/step-*"))
     process = start(run, steps)
     while process.poll() is None and set(run.glob("checkpoints/step-*")) <= before:
         time.sleep(0.005)
-    time.sleep(dice.uniform(0, 0.3))
+    time.sleep(generator.uniform(0, 0.3))
     while while_saving and process.poll() is None and not any(run.glob(f"*/.*{PARTIAL}")):
         pass
     if process.poll() is not None:
@@ -51,11 +59,12 @@ def kill_once(run: Path, steps: int, while_saving: bool, dice: random.Random) ->
     process.kill()
     process.wait()
     if (run / "model").exists():
-        Model.load(run)
+        Model.load(run)  # raises if the kill damaged it
     return any(run.rglob(f".*{PARTIAL}"))
 
 
 def outcome(run: Path) -> dict[str, object]:
+    """Return the parts of `run` that a kill must not change."""
     tensors, _ = read_tensors(max(run.glob("checkpoints/step-*")), checkpoints.FORMAT)
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return {
@@ -66,18 +75,26 @@ def outcome(run: Path) -> dict[str, object]:
 
 
 def main() -> None:
+    """Print what is identical, and exit with 1 if anything differs."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    steps, dice = 120 + 15 * options.kills, random.Random(options.seed)
+    steps = 120 + 15 * options.kills
+    generator = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as folder:
-        unbroken, broken = Path(folder, "unbroken"), Path(folder, "broken")
-        torn = sum(kill_once(broken, steps, n % 3 == 0, dice) for n in range(options.kills))
+        unbroken = Path(folder, "unbroken")
+        broken = Path(folder, "broken")
+        half_written = sum(
+            kill_once(broken, steps, n % 3 == 0, generator) for n in range(options.kills)
+        )
         if any(start(run, steps).wait() for run in (unbroken, broken)):
             sys.exit(Path(folder, "log").read_text()[-2000:])
-        expected, found = outcome(unbroken), outcome(broken)
-    print(f"{options.kills} kills in {steps} steps, {torn} of them with a file half written")
+        expected = outcome(unbroken)
+        found = outcome(broken)
+    print(
+        f"{options.kills} kills in {steps} steps, {half_written} of them with a file half written"
+    )
     for name in expected:
         print(f"{name}: {'identical' if expected[name] == found[name] else 'DIFFERENT'}")
     sys.exit(expected != found)

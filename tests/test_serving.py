@@ -170,7 +170,7 @@ def test_work_stops_for_clients_that_have_gone(translator, futures):
 def held_scheduler(translator):
     """Return a scheduler whose cheapest lane is held at a gate, and its translator."""
     gated = Gated(translator, holds=lambda texts: texts == ["Hold on."])
-    scheduler = Scheduler(lambda texts, options, pause: gated.n_best(texts, **options), 5)
+    scheduler = Scheduler(lambda texts, options: gated.n_best(texts, **options), 5)
     scheduler.submit(["Hold on."], {}, cost=1)
     wait_for(lambda: gated.batches)
     return scheduler, gated

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import queue
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any
@@ -20,6 +19,7 @@ from seq2seq.errors import Seq2SeqError
 from seq2seq.serving.scheduler import Scheduler
 from seq2seq.settings.schema import SearchConfig, ServeConfig
 from seq2seq.translation import rendering
+from seq2seq.translation.backend import pause
 from seq2seq.translation.translator import Translator
 
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: two \uXXXX escapes
@@ -173,7 +173,7 @@ async def _unless_disconnected(future: "Future[list[bytes]]", request: Request) 
 
 
 def _translate_to_json(
-    translator: Translator, texts: list[str], options: dict[str, Any], pause: Callable[[], None]
+    translator: Translator, texts: list[str], options: dict[str, Any]
 ) -> list[bytes]:
     """Translate a batch, and encode each text's record.
 

@@ -24,9 +24,8 @@ _MAX_BATCH_COST = 25_000  # a request that costs more is translated alone
 _MAX_PAUSE_SECONDS = 1.0
 _TURN_SECONDS = 0.2
 
-# Takes texts, options and a function to call between long stretches of work. Returns one result
-# for each text.
-Translate = Callable[[list[str], dict[str, Any], Callable[[], None]], list[Any]]
+# Takes texts and options, and returns one result for each text.
+Translate = Callable[[list[str], dict[str, Any]], list[Any]]
 
 
 @dataclass(eq=False)
@@ -57,7 +56,7 @@ class Scheduler:
     """Translates requests in background threads, cheap ones first.
 
     Args:
-        translate: Does the work for one batch.
+        translate: Does the work for one batch. It is paused wherever it calls `backend.pause`.
         max_queue: How many requests may wait in each lane.
     """
 
@@ -120,11 +119,11 @@ class Scheduler:
         try:
             pause()
             with pausing(pause):
-                results = iter(self._translate(texts, batch[0].options, pause))
+                results = iter(self._translate(texts, batch[0].options))
         except _AbandonedError:
             return
         except Exception as error:
-            if len(batch) > 1:  # try each request alone, so that only the guilty one fails
+            if len(batch) > 1:  # try each request alone, so that only the faulty one fails
                 for job in batch:
                     self._answer([job], lane)
             elif batch[0].answer.set_running_or_notify_cancel():
