@@ -7,7 +7,7 @@ from seq2seq.text.lang import EOS, UNK
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation import rendering
-from seq2seq.translation.backend import Backend
+from seq2seq.translation.backend import Backend, pause
 from seq2seq.translation.protection import Terms
 from seq2seq.translation.rendering import Draft, Translation
 from seq2seq.translation.segments import Segment, Segmenter
@@ -82,6 +82,7 @@ class Pipeline:
         options = [self._options(segment, drafts) for segment, drafts in parts]
         lines = []
         for rank in range(max(map(len, options), default=1)):
+            pause()
             chosen = [group[min(rank, len(group) - 1)] for group in options]
             lines.append(rendering.joined(chosen, self.settings.length_penalty))
         return lines
@@ -95,6 +96,7 @@ class Pipeline:
             return [(Translation(text, 0.0, 0.0, links if self.alignments else None), 0)]
         options: dict[object, tuple[Translation, int]] = {}
         for n, draft in enumerate(drafts):
+            pause()
             translation = self._render(segment, draft)
             key = n if self.settings.sample else translation.text  # two cuts may spell one text
             options.setdefault(key, (translation, len(draft.found.tokens) + 1))

@@ -1,6 +1,6 @@
 """From a search's tokens to text, and from attention to word alignments."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from seq2seq.search.hypothesis import Hypothesis
@@ -33,7 +33,13 @@ class Translation:
 
 def as_record(source: str, translations: list[Translation]) -> dict[str, Any]:
     """A text's translations as JSON data, the same on the command line and over HTTP."""
-    n_best = [{k: v for k, v in asdict(t).items() if v is not None} for t in translations]
+    n_best = []
+    for translation in translations:
+        # `asdict` would copy every weight, which takes seconds for a long text.
+        fields = {name: value for name, value in vars(translation).items() if value is not None}
+        if translation.alignment:
+            fields["alignment"] = dict(vars(translation.alignment))
+        n_best.append(fields)
     return {"source": source, "translation": translations[0].text, "n_best": n_best}
 
 
