@@ -116,7 +116,7 @@ serve:
   port: 8000            # 0 takes any free one
   max_texts: 64         # in a request
   max_characters: 10000 # in a request
-  max_queue: 64         # requests waiting
+  max_queue: 64         # requests waiting, of each size: short, medium and large
 
 hydra:
   output_subdir: null

@@ -57,9 +57,10 @@ def seconds_to_answer(connection: HTTPConnection, body: Body) -> float:
     started = time.perf_counter()
     connection.request("POST", "/translate", json.dumps(body).encode())
     response = connection.getresponse()
-    content = response.read()
     if response.status != 200:
-        sys.exit(f"The server answered {response.status}: {content.decode()}")
+        sys.exit(f"The server answered {response.status}: {response.read().decode()}")
+    while response.read(2**16):  # in pieces, so that a large answer does not delay this process
+        pass
     return time.perf_counter() - started
 
 

@@ -4,6 +4,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import asdict
 from http.client import HTTPConnection
 
 import pytest
@@ -29,6 +30,17 @@ def test_concurrent_requests_get_what_python_gives(port, translator):
         answers = list(pool.map(lambda text: ask(port, {"texts": [text]}), sources))
     found = [body["translations"][0]["translation"] for _, body in answers]
     assert found == translator.translate(sources)
+
+
+@pytest.mark.parametrize("count", [1, 3])  # the larger answer is sent in pieces
+def test_an_answer_holds_the_records_that_python_gives(port, translator, count):
+    texts = ["Paul is sad. " * 30] * count + ['"é" \\ }', ""]
+    status, body = ask(port, {"texts": texts, "n_best": 10, "alignments": True})
+    found = translator.n_best(texts, 10, alignments=True)
+    assert status == 200 and (len(json.dumps(body)) > 2**20) == (count > 1)
+    for record, text, options in zip(body["translations"], texts, found, strict=True):
+        assert (record["source"], record["translation"]) == (text, options[0].text)
+        assert record["n_best"] == [asdict(option) for option in options]
 
 
 def test_health_and_documentation(port):

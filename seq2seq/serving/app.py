@@ -16,10 +16,10 @@ from starlette.requests import ClientDisconnect
 
 from seq2seq import __version__
 from seq2seq.errors import Seq2SeqError
+from seq2seq.serving.responses import EncodedRecord, json_response, translate_to_json
 from seq2seq.serving.scheduler import Scheduler
 from seq2seq.settings.schema import SearchConfig, ServeConfig
 from seq2seq.translation import rendering
-from seq2seq.translation.backend import pause
 from seq2seq.translation.translator import Translator
 
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: two \uXXXX escapes
@@ -76,7 +76,7 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
     app = FastAPI(title="seq2seq", version=__version__, docs_url=None, redoc_url=None)
     if limits.host in _LOOPBACK:  # otherwise a web page could reach the server by DNS rebinding
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
-    scheduler = Scheduler(partial(_translate_to_json, translator), limits.max_queue)
+    scheduler = Scheduler(partial(translate_to_json, translator), limits.max_queue)
     body = {
         "required": True,
         "content": {"application/json": {"schema": Question.model_json_schema()}},
@@ -98,8 +98,7 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
             ) from error
         except Seq2SeqError as error:
             raise HTTPException(422, str(error)) from error
-        content = b'{"translations":[%b]}' % b",".join(records)
-        return Response(content, media_type="application/json")
+        return json_response(records)
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -157,43 +156,22 @@ def _cost(texts: list[str], options: dict[str, Any]) -> int:
     return width * sum(len(text) + _COST_OF_A_TEXT for text in texts)
 
 
-async def _unless_disconnected(future: "Future[list[bytes]]", request: Request) -> list[bytes]:
+async def _unless_disconnected(
+    future: "Future[list[EncodedRecord]]", request: Request
+) -> list[EncodedRecord]:
     """Wait for the result of `future`, and cancel it if the client leaves first."""
     result = asyncio.wrap_future(future)
     # The body has been read, so the only message still to come is `http.disconnect`.
     disconnect = asyncio.ensure_future(request.receive())
     try:
-        await asyncio.wait([result, disconnect], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [result, disconnect]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not result.done():
             raise HTTPException(400, _BROKEN_OFF)
         return result.result()
     finally:
         result.cancel()
         disconnect.cancel()
-
-
-def _translate_to_json(
-    translator: Translator, texts: list[str], options: dict[str, Any]
-) -> list[bytes]:
-    """Translate a batch, and encode each text's record.
-
-    Alignments can come to 100 MB, and `json.dumps` stops all other threads while it runs. So this
-    is done outside the event loop, one alternative at a time.
-    """
-    encoded = []
-    for text, translations in zip(texts, translator.n_best(texts, **options), strict=True):
-        record = rendering.as_record(text, translations)
-        alternatives = []
-        for alternative in record.pop("n_best"):
-            pause()
-            alternatives.append(_as_json(alternative))
-        other_fields = _as_json(record).removesuffix(b"}")
-        encoded.append(b'%b,"n_best":[%b]}' % (other_fields, b",".join(alternatives)))
-    return encoded
-
-
-def _as_json(value: Any) -> bytes:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
 def _html(template: str, **context: Any) -> HTMLResponse:

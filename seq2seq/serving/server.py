@@ -1,5 +1,6 @@
 """Running the application: the socket and uvicorn."""
 
+import gc
 import logging
 import socket
 import sys
@@ -22,6 +23,7 @@ def serve(app: FastAPI, host: str, port: int) -> None:
     shown_host = f"[{host}]" if ":" in host else host
     log.info(f"Serving on http://{shown_host}:{listener.getsockname()[1]} (Ctrl-C stops)")
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
+    gc.freeze()  # a full collection stops every thread; spare it the libraries' many objects
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
