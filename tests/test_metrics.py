@@ -1,7 +1,9 @@
 import csv
 import json
 import random
+import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,9 +12,8 @@ from sacrebleu.significance import PairedTest
 from support import ROOT, SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.evaluation import charts, comparison
-from seq2seq.evaluation.calculator import Calculator
-from seq2seq.evaluation.metrics import METRICS, Metric, Scorer
+from seq2seq.evaluation import charts, comparison, metrics
+from seq2seq.evaluation.metrics import METRICS, Scorer
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text.preprocessing_marks import warnings_about
 
@@ -20,13 +21,15 @@ TARGETS = [target for _, target in SAMPLE[:81]]
 ZERO_SCORES = ROOT / "tests/scoring/zero-scores"
 
 
-class ExactMatch(Calculator):
-    def statistics(self, hypotheses):
-        rows = zip(hypotheses, *self.references, strict=True)
-        return [[hypothesis in references, 1] for hypothesis, *references in rows]
-
-    def score(self, totals):
-        return 100 * totals[0] / totals[1]
+@pytest.fixture
+def exact_match(monkeypatch):
+    """Add the metric `exact` by running the example in the docs."""
+    page = (ROOT / "docs/experiments.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(class ExactMatch.*?)```", page, re.DOTALL)
+    rows = {}
+    exec(example, vars(metrics) | {"METRICS": rows})
+    monkeypatch.setitem(METRICS, "exact", rows["exact"])
+    return rows["exact"]
 
 
 def damaged(texts, share, seed):
@@ -41,8 +44,7 @@ def score_texts(cli, hypotheses, references, *words):
     return json.loads(cli("evaluate", *files, "format=json", *words).out)
 
 
-def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trained, monkeypatch):
-    monkeypatch.setitem(METRICS, "exact", Metric("Exact", ExactMatch, in_validation=True))
+def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trained, exact_match):
     words = ["device=cpu", f"train.init_from={trained}", "train.max_steps=2", "data.dev_size=20"]
     summary = cli("train", *words, "data.test_size=20", "run=a").out
     assert "\nExact " in summary and ", Exact " in summary  # after and before fine-tuning
@@ -73,8 +75,8 @@ def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trai
     assert all(title in page for title in ("Test Exact<", "Test Exact before", "<h2>Dev Exact"))
 
 
-def test_a_metric_that_is_off_by_default_is_asked_for_by_name(cli, monkeypatch):
-    monkeypatch.setitem(METRICS, "exact", Metric("Exact", ExactMatch, by_default=False))
+def test_a_metric_that_is_off_by_default_is_asked_for_by_name(cli, exact_match):
+    METRICS["exact"] = replace(exact_match, by_default=False)
     texts = (["a", "b", "c", "d"], ["a", "b", "c", "x"])
     assert not {"exact", "ter"} & score_texts(cli, *texts).keys()
     scores = score_texts(cli, *texts, "evaluate.metrics=[exact,ter]")
