@@ -90,7 +90,9 @@ TEXTS = st.text(CHARACTERS, max_size=12).filter(lambda text: normalize(text) or 
 @pytest.mark.parametrize("case", CASES, ids=[case["path"] for case in CASES])
 def test_files_as_people_have_them(case):
     if "pairs" in case:
-        assert read(INPUTS / case["path"]) == list(map(tuple, case["pairs"]))
+        assert read(INPUTS / case["path"], *case.get("languages", ())) == list(
+            map(tuple, case["pairs"])
+        )
         return
     with pytest.raises(Seq2SeqError) as error:
         read(INPUTS / case["path"])
@@ -143,7 +145,7 @@ def test_a_guessed_encoding_is_announced_and_can_be_overridden(caplog):
     ("name", "content", "mentions"),
     [
         ("a.tsv", "é\tà\nü\tç\n".encode() + b"caf\xe9\tx\n", "line 3 is not valid utf-8"),
-        ("a.tsv", b"caf\xe9\tx\n" + b"a\tb\n" * 70_000 + "é\tà\n".encode(), "line 70002"),
+        ("a.tsv", b"caf\xe9\tx\n" + b"a\tb\n" * 70_000 + "é\tà\n".encode(), "line 1 is not valid"),
         ("a.tsv", b"a\tb\tCC-BY\n" * 5 + b"c\td\te\tCC-BY\n", "line 6 has 4 columns"),
         ("a.tsv", b"a\tb\tCC-BY\n" * 5 + b"c\tCC-BY\n", "line 6 has 2 columns"),
         ("a.csv", b'en,fr\n"a,b\nc,d\ne",f\n', "line 2 .* on to line 4"),

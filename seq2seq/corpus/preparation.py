@@ -23,7 +23,7 @@ from seq2seq.settings.schema import Config
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary, copied_words
 
-_RECIPE = 3  # raise this with any change that prepares the same files differently
+_RECIPE = 4  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords are learnt
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 

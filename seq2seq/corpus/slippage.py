@@ -3,27 +3,36 @@
 from array import array
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
 from seq2seq.corpus.cleaning import letters
-from seq2seq.readers.lines import Note
+from seq2seq.readers.decoding import Note
 from seq2seq.readers.locating import Bitext
 from seq2seq.readers.rows import Row
 
-_WINDOW = 40
+_WINDOW = 40  # lines over which lengths are correlated
 _UNRELATED = 0.3  # translations' lengths correlate at 0.7 or more
 _LEAST_SPREAD = 0.15  # in a file sorted by length, correlation within a window means nothing
 
 
 def watched(rows: Iterator[tuple[Bitext, Row]], note: Note) -> Iterator[tuple[Bitext, Row]]:
-    """Pass the rows on, and make a note of any two aligned files that slip."""
-    for bitext, group in groupby(rows, key=lambda item: item[0]):
-        source_lengths, target_lengths = array("I"), array("I")
+    """Yield the rows unchanged, and warn about any two aligned files that slip out of step.
+
+    Args:
+        rows: The rows of one or more bitexts, as `read_rows` yields them.
+        note: Called with the warning.
+    """
+    for bitext, group in groupby(rows, key=itemgetter(0)):
+        if len(bitext) == 1:
+            yield from group
+            continue
+        source_lengths = array("I")
+        target_lengths = array("I")
         for _, row in group:
-            if len(bitext) == 2:
-                source_lengths.append(letters(row.source))
-                target_lengths.append(letters(row.target))
+            source_lengths.append(letters(row.source))
+            target_lengths.append(letters(row.target))
             yield bitext, row
         if line := find_slip(source_lengths, target_lengths):
             note(
@@ -33,7 +42,12 @@ def watched(rows: Iterator[tuple[Bitext, Row]], note: Note) -> Iterator[tuple[Bi
 
 
 def find_slip(source_lengths: Sequence[int], target_lengths: Sequence[int]) -> int | None:
-    """The line near which the lengths of the two sides stop correlating, if they do."""
+    """Return the line near which the lengths of the two sides stop correlating, if they do.
+
+    Args:
+        source_lengths: The length of each line of the source.
+        target_lengths: The length of each line of the target.
+    """
     count = len(source_lengths) // _WINDOW
     if count < 2:
         return None

@@ -1,198 +1,116 @@
-"""Which two columns of a table hold the source and the target."""
+"""Choosing the source and the target by what the columns hold, where no header names them."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers import names
 from seq2seq.readers.files import File
-from seq2seq.readers.lines import one_line
-from seq2seq.readers.rows import Reading, Record, Row
+from seq2seq.readers.rows import Columns, Reading, Record
 from seq2seq.text import languages
 
-SAMPLE = 1000  # rows from which a table's layout is judged
-_TITLE_ROWS = 10  # how far down a header may stand
-_ROLES = (
-    {"source", "src", "input", "original", "front"},
-    {"target", "tgt", "trg", "output", "translation", "translated", "reference", "back"},
-)
-_FILLER = re.compile(r"\(.*\)|(?<![a-z])(texts?|sentences?|phrases?|words?|terms?)(?![a-z])")
-_CREDIT = "CC-BY"
-_NOT_TEXT = re.compile(rf"[\d\s.,:/+TZ-]*|{_CREDIT}.*|https?://\S+")
-
-Columns = tuple[int, int]
+CREDIT = "CC-BY"  # the start of the last cell in Anki's exports of Tatoeba
+_NOT_TEXT = re.compile(rf"[\d\s.,:/+TZ-]*|{CREDIT}.*|https?://\S+")
+_CLEAR_EVIDENCE = 0.15  # a difference in `languages.resemblance` that chance does not give
+_LEAST_TEXT = 200  # characters needed to judge a language
 
 
-def table_rows(records: Iterable[Record], file: File, reading: Reading) -> Iterator[Row]:
-    records = _without_blanks(records, reading)
-    sample = list(islice(records, SAMPLE))
-    if not sample:
-        raise NotParallelError(f"{file} is empty. Name a file that holds sentence pairs.")
-    header, columns = None, None
-    for index, (line, cells) in enumerate(sample[:_TITLE_ROWS]):
-        if columns := named_columns(cells, file, reading, certain=_is_top(sample[:index])):
-            if index:
-                reading.note(f"{file}: the rows above the header on line {line} were passed over.")
-            reading.passed_over["title and header rows"] += index + 1
-            header, sample = cells, sample[index + 1 :]
-            break
-    width = len(header) if header else _usual_width(sample)
-    first, second = columns or _unnamed_columns(sample, width, file, reading)
-    width = max(width, first + 1, second + 1)
-    for line, cells in chain(sample, records):
-        if cells == header:  # two tables joined
-            reading.passed_over["title and header rows"] += 1
-        elif _is_shifted(cells, width, max(first, second)):
-            problem = f"has {len(cells)} columns where the table has {width}"
-            yield reading.malformed(file, line, problem, " | ".join(cells))
-        else:
-            cells = cells + [""] * (width - len(cells))
-            yield Row(line, cells[first], cells[second])
+def text_columns(sample: list[Record], width: int, file: File) -> Columns:
+    """Find the only two columns that hold text.
 
-
-def _is_shifted(cells: list[str], width: int, last_text: int) -> bool:
-    """Whether a separator too many or too few has moved a row's cells."""
-    if cells[-1].startswith(_CREDIT) and len(cells) <= last_text + 2:
-        return len(cells) <= last_text + 1  # a credit may follow the text on some rows only
-    return len(cells) > width
-
-
-def _without_blanks(records: Iterable[Record], reading: Reading) -> Iterator[Record]:
-    for line, cells in records:
-        cells = [one_line(cell) for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield line, cells
-        else:
-            reading.passed_over["blank rows"] += 1
-
-
-def _is_top(above: list[Record]) -> bool:
-    """Whether nothing but titles stands above."""
-    return all(sum(map(bool, cells)) < 2 for _, cells in above)
-
-
-def _usual_width(sample: list[Record]) -> int:
-    """The most columns that a third of the rows reach, since a last cell may often be blank."""
-    widths = sorted(len(cells) for _, cells in sample)
-    return max(widths[len(widths) * 2 // 3], min(widths[-1], 2))
-
-
-def named_columns(
-    cells: list[str], file: File, reading: Reading, certain: bool = True
-) -> Columns | None:
-    """The columns that a header picks, or None if `cells` is no header.
-
-    Unless the row is `certain` to be where a header would stand, only the very names asked for
-    count. Languages that the header names are filled into `reading` where it has none.
+    Args:
+        sample: The first rows of the table.
+        width: The number of columns.
+        file: The file that holds the table.
     """
-    labels = [_label(cell) for cell in cells]
-    if reading.columns and not all(column.isdecimal() for column in reading.columns):
-        folded = [cell.casefold() for cell in cells]
-        wanted = [column.casefold() for column in reading.columns]
-        found = all(column in folded for column in wanted)
-        return (folded.index(wanted[0]), folded.index(wanted[1])) if found else None
-    columns = _by_language(labels, reading) or (_by_role(cells) if certain else None)
-    codes = {i: code for i, label in enumerate(labels) if (code := _language_of(label))}
-    if not columns and certain and len(set(codes.values())) > 1:
-        columns = _among(codes, cells, file, reading)
-    if columns and reading.columns:
-        return _numbered(reading.columns, len(cells), file)
-    return columns
-
-
-def _label(cell: str) -> str:
-    return _FILLER.sub("", cell.casefold()).strip(" _-:*/") or cell
-
-
-def _language_of(label: str) -> str | None:
-    code = languages.identify(label)
-    return code if languages.is_major(code) and label not in ("id", "no") else None
-
-
-def _by_language(labels: list[str], reading: Reading) -> Columns | None:
-    if not (reading.source and reading.target):
-        return None
-    first, second = (
-        [i for i, label in enumerate(labels) if label == code.casefold()]
-        or [i for i, label in enumerate(labels) if languages.names(label, code)]
-        for code in (reading.source, reading.target)
-    )
-    return (first[0], second[0]) if len(first) == len(second) == 1 and first != second else None
-
-
-def _by_role(cells: list[str]) -> Columns | None:
-    labels = [_label(cell) for cell in cells]
-    first, second = ([i for i, label in enumerate(labels) if label in role] for role in _ROLES)
-    return (first[0], second[0]) if first and second else None
-
-
-def _among(codes: dict[int, str], cells: list[str], file: File, reading: Reading) -> Columns:
-    """Choose from a header that names languages, though not plainly the two wanted."""
-    if reading.columns:
-        return _numbered(reading.columns, len(cells), file)
-    for first, second in (list(codes)[:2], list(codes)[1::-1]):
-        if len(codes) == 2 and reading.adopt(codes[first], codes[second]):
-            return first, second
-    raise NotParallelError(
-        f"{file} has the columns {', '.join(cells)}, which do not settle "
-        f"data.source={reading.source} and data.target={reading.target}. "
-        "Set those to two of its languages, or set data.columns."
-    )
-
-
-def _numbered(columns: list[str], width: int, file: File) -> Columns:
-    if not all(column.isdecimal() and 1 <= int(column) <= width for column in columns):
-        raise DataError(
-            f"{file} has no columns {' and '.join(columns)}. Set data.columns to two names "
-            f"from its header, or to two numbers from 1 to {width}."
-        )
-    return int(columns[0]) - 1, int(columns[1]) - 1
-
-
-def _unnamed_columns(sample: list[Record], width: int, file: File, reading: Reading) -> Columns:
-    if reading.columns:
-        return _numbered(reading.columns, max(len(cells) for _, cells in sample), file)
-    columns = [[cells[i] for _, cells in sample if i < len(cells)] for i in range(width)]
-    texts = [0, 1] if width == 2 else [i for i in range(width) if _is_text(columns[i])]
-    numbered_list = width == 2 and _is_text(columns[0]) != _is_text(columns[1]) and len(sample) > 2
-    if len(texts) < 2 or numbered_list:
+    texts = [i for i in range(width) if is_text(column(sample, i))]
+    is_numbered_list = len(texts) == 1 and len(sample) > 2
+    if width == 2 and not is_numbered_list:
+        return 0, 1
+    if len(texts) < 2:
         raise NotParallelError(
             f"{file} has no second column of text (see line {sample[0][0]}). Put a tab between "
             "each sentence and its translation, or name two aligned files as [source,target]."
         )
     if len(texts) > 2:
-        raise DataError(
+        error = DataError if names.promises_pairs(file) else NotParallelError
+        raise error(
             f"{file} has {len(texts)} columns of text and no header that names two languages "
             f"(see line {sample[0][0]}). Choose two, as in "
             f"data.columns=[{texts[0] + 1},{texts[1] + 1}]."
         )
-    first, second = texts
-    if _reversed(" ".join(columns[first]), " ".join(columns[second]), reading):
-        reading.note(
-            f"{file}: column {second + 1} looks like {reading.source} and column {first + 1} like "
-            f"{reading.target}, so they were read that way round. data.columns overrides this."
-        )
-        return second, first
-    return first, second
+    return texts[0], texts[1]
 
 
-def _is_text(column: list[str]) -> bool:
-    """False for ids, dates, credits, links, and a language code repeated on every row."""
-    cells = Counter(filter(None, column))
-    if len(cells) == 1 and cells.total() > 1 and languages.identify(next(iter(cells))):
-        return False
-    return sum(n for cell, n in cells.items() if not _NOT_TEXT.fullmatch(cell)) > cells.total() / 4
+def tag_columns(sample: list[Record], width: int) -> list[int]:
+    """Find the columns, among the first `width` of `sample`, that give each row's languages."""
+    return [i for i in range(width) if _holds_tags(column(sample, i))]
 
 
-def _reversed(first: str, second: str, reading: Reading) -> bool:
-    """Whether script or common English words show that the first column is the target."""
-    if not (reading.source and reading.target) or len(first) + len(second) < 200:
-        return False
-    evidence = sum(
-        sign * (languages.resemblance(second, code) - languages.resemblance(first, code))
-        for sign, code in ((1, reading.source), (-1, reading.target))
+def in_order(columns: Columns, sample: list[Record], file: File, reading: Reading) -> Columns:
+    """Put the source first. The text decides if it can, and otherwise the file's name.
+
+    Args:
+        columns: The two columns of text, from left to right.
+        sample: The first rows of the table.
+        file: The file that holds the table.
+        reading: The languages that are wanted.
+    """
+    if not (reading.source and reading.target):
+        return columns
+    left, right = columns
+    evidence = _evidence_for_swap(
+        " ".join(column(sample, left)), " ".join(column(sample, right)), reading
     )
-    return evidence > 0.15
+    named = names.language_pair(file, reading)
+    if named and not all(_is_wanted(tag, reading) for tag in named):
+        reading.note(
+            f"{file} is named for {' and '.join(named)}, but was read as {reading.source} and "
+            f"{reading.target}. Check data.source and data.target."
+        )
+    if evidence > _CLEAR_EVIDENCE:
+        reason = (
+            f"column {right + 1} looks like {reading.source} and column {left + 1} like "
+            f"{reading.target}"
+        )
+    elif evidence > -_CLEAR_EVIDENCE and named and reading.order(named, file) == (1, 0):
+        reason = f"its name puts {reading.source} in column {right + 1}"
+    else:
+        return columns
+    reading.note(
+        f"{file}: {reason}, so the columns were read that way round. data.columns overrides this."
+    )
+    return right, left
+
+
+def column(sample: list[Record], index: int) -> list[str]:
+    """Return the cells of `sample` in the column at `index`, without the empty ones."""
+    return [cells[index] for _, cells in sample if index < len(cells) and cells[index]]
+
+
+def is_text(cells: list[str]) -> bool:
+    """Tell whether `cells` hold text, and not ids, dates, credits, links or language tags."""
+    if _holds_tags(cells):
+        return False
+    return sum(not _NOT_TEXT.fullmatch(cell) for cell in cells) > len(cells) / 4
+
+
+def _holds_tags(cells: list[str]) -> bool:
+    counts = Counter(cells)
+    if len(cells) < 2 or len(counts) > max(len(cells) / 2, 2):  # tags repeat, and words do not
+        return False
+    tags = sum(count for cell, count in counts.items() if languages.identify(cell))
+    return tags > 0.8 * len(cells)
+
+
+def _is_wanted(tag: str, reading: Reading) -> bool:
+    return any(languages.matches(tag, code) for code in reading.wanted)
+
+
+def _evidence_for_swap(left: str, right: str, reading: Reading) -> float:
+    """Measure how much more `right` looks like the source, and `left` like the target."""
+    if len(left) + len(right) < _LEAST_TEXT:
+        return 0.0
+    source, target = reading.wanted
+    swapped = languages.resemblance(right, source) + languages.resemblance(left, target)
+    return swapped - languages.resemblance(left, source) - languages.resemblance(right, target)

@@ -1,43 +1,40 @@
-"""Files as streams of bytes, whether plain, compressed or inside a zip. Nothing is unpacked."""
+"""Files as streams of bytes, whether plain, compressed or inside an archive."""
 
-import bz2
-import gzip
 import io
 import lzma
 import re
+import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 from seq2seq import storage
 from seq2seq.errors import DataError
-from seq2seq.readers.limits import EXPANSION_GRACE, MAX_EXPANSION
+from seq2seq.readers import archives
+from seq2seq.readers.limits import MAX_DOCUMENT, check_expansion
 
 CHUNK = 2**18
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
-}
-# RuntimeError is zipfile's word for a password or an unknown method.
+_HEAD = 2**13
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz")
 _READ_ERRORS = (
     OSError,
     EOFError,
     ValueError,
-    RuntimeError,
+    RuntimeError,  # zipfile raises this for a password or an unknown method
     zlib.error,
     lzma.LZMAError,
+    tarfile.TarError,
     zipfile.BadZipFile,
 )
 
 
 @dataclass(frozen=True)
 class File:
-    """A file on disk, or the `member` of a zip there."""
+    """A file on disk, or the `member` of an archive there."""
 
     path: Path
     member: str | None = None
@@ -49,67 +46,83 @@ class File:
 
     @property
     def name(self) -> str:
-        """The file's own name in lower case, less any ending that tells of compression."""
+        """The file's own name in lower case, without a suffix for compression."""
         name = PurePosixPath(self.member).name if self.member else self.path.name
         return re.sub(r"\.(gz|bz2|xz)$", "", name.lower())
 
-    def chunks(self) -> Iterator[bytes]:
-        """The content, decompressed."""
-        with reading_file(self), ExitStack() as stack:
-            stream: Any = stack.enter_context(self.path.open("rb"))
-            if not self.path.is_file():  # a pipe has no size, and must not be waited on
+    @property
+    def is_pipe(self) -> bool:
+        """Whether this is a pipe or device, which can be read only once."""
+        return self.path.exists() and not (self.path.is_file() or self.path.is_dir())
+
+    def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
+        """Yield the decompressed content, `size` bytes at a time."""
+        with reading_file(self), self._open() as stream:
+            if self.is_pipe:
                 yield from stream_chunks(stream)
                 return
-            if self.member is not None:
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                check_expansion(self, archive.getinfo(self.member).file_size)
-                stream = stack.enter_context(archive.open(self.member))
-            start = stream.peek(10)
-            for magic, decompress in _DECOMPRESSORS.items():
-                if re.match(magic, start):
-                    stream = stack.enter_context(decompress(stream))
-            size = 0
-            while chunk := stream.read(CHUNK):
-                size += len(chunk)
-                check_expansion(self, size)
+            content = archives.decompressed(stream)
+            total = 0
+            while chunk := content.read(size):
+                total += len(chunk)
+                check_expansion(self, self.path, total)
                 yield chunk
 
     def head(self) -> bytes:
-        return next(self.chunks(), b"")
+        """Return enough of the content to recognise its format, or nothing for a pipe."""
+        return b"" if self.is_pipe else next(self.chunks(_HEAD), b"")
+
+    def start(self) -> str:
+        """Return the ASCII characters of the head, whichever encoding the file is in."""
+        return self.head().replace(b"\0", b"").decode("ascii", "ignore").lstrip()
+
+    def document(self) -> bytes:
+        """Return the whole content, for a parser that cannot stream."""
+        content = bytearray()
+        for chunk in self.chunks():
+            content += chunk
+            if len(content) > MAX_DOCUMENT:
+                raise DataError(
+                    f"{self} is over {MAX_DOCUMENT // 2**20} MiB, and a file in its format has "
+                    "to be loaded whole. Split it, or convert it to JSON Lines or TSV."
+                )
+        return bytes(content)
+
+    def _open(self) -> AbstractContextManager[IO[bytes]]:
+        if self.member is None:
+            return self.path.open("rb")
+        return archives.open_member(self.path, self.member)
 
 
 def stream_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
-    """The bytes of a pipe or terminal, as soon as they come."""
+    """Yield the bytes of `stream`, a pipe or terminal, as soon as they come."""
     read = getattr(stream, "read1", stream.read)
     while chunk := read(CHUNK):
         yield chunk
 
 
-def check_expansion(file: File, size: int) -> None:
-    if size > EXPANSION_GRACE and size > MAX_EXPANSION * file.path.stat().st_size:
-        raise DataError(
-            f"{file} expands to over {MAX_EXPANSION} times its size, which real text does not. "
-            "If you trust it, unpack it yourself and name the unpacked file."
-        )
-
-
 def members(path: Path) -> list[File] | None:
-    """The files in a folder or zip. None for any other file, a workbook included."""
+    """List the files in the folder or archive at `path`. Return None for any other file."""
     with reading_file(path):
         if path.is_dir():
-            runs = {mark.parent for mark in path.rglob("run.json")}  # our own output is no input
-            items = [item for item in sorted(path.rglob("*")) if runs.isdisjoint(item.parents)]
-            inside = [item for item in items if item.is_file()]
-            shown = [item for item in inside if not _is_hidden(item.relative_to(path).as_posix())]
-            return [file for item in shown for file in members(item) or [File(item)]]
-        with path.open("rb") as stream:
-            if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
-                return None
-        with zipfile.ZipFile(path) as archive:
-            names = sorted({item.filename for item in archive.infolist() if not item.is_dir()})
-    if "[Content_Types].xml" in names:
+            return list(_files_in_folder(path))
+        names = archives.member_names(path)
+    if names is None:
         return None
     return [File(path, name) for name in names if not _is_hidden(name)]
+
+
+def _files_in_folder(folder: Path) -> Iterator[File]:
+    runs = {mark.parent for mark in folder.rglob("run.json")}  # a run's files are not a corpus
+    for path in sorted(folder.rglob("*")):
+        if not path.is_file() or not runs.isdisjoint(path.parents):
+            continue
+        if _is_hidden(path.relative_to(folder).as_posix()):
+            continue
+        file = File(path)
+        # The suffix decides here, because checkpoints and documents are zip files too.
+        inside = members(path) if file.name.endswith(_ARCHIVE_SUFFIXES) else None
+        yield from inside or [file]
 
 
 def _is_hidden(name: str) -> bool:
@@ -117,12 +130,14 @@ def _is_hidden(name: str) -> bool:
 
 
 def digest(path: Path) -> str:
+    """Return the SHA-256 of the file at `path`."""
     with reading_file(path):
         return storage.sha256(path)
 
 
 @contextmanager
 def reading_file(name: object) -> Iterator[None]:
+    """Turn a failure to read or decompress into a `DataError` about the file `name`."""
     try:
         yield
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

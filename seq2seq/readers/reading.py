@@ -1,26 +1,23 @@
-"""Sentence pairs from files of any supported format."""
+"""Sentence pairs, and lines of text, from files in any supported format."""
 
 import logging
-import re
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import repeat
+from typing import Literal
 
 from seq2seq.errors import DataError, NotParallelError
-from seq2seq.readers.files import File, stream_chunks
-from seq2seq.readers.formats import aligned, delimited, jsonl, tmx
+from seq2seq.readers.files import stream_chunks
+from seq2seq.readers.formats import aligned, detection
 from seq2seq.readers.lines import decode_lines, one_line
 from seq2seq.readers.locating import Bitext, Location, locate, single_file
 from seq2seq.readers.rows import Reading, Row
 
 log = logging.getLogger(__name__)
 
-_UNSUPPORTED = {
-    rb"\xd0\xcf\x11\xe0": "an old Excel or Word file. Save it as .xlsx or CSV",
-    rb"PAR1": "a Parquet file. Export it as JSON Lines or CSV",
-    rb"%PDF": "a PDF. Export its pairs as TSV or CSV",
-    rb".{257}ustar": "a tar archive. Unpack it, and name the folder",
-    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "compressed with zstd, 7z or RAR. Unpack it",
-}
+_MOST_LISTED = 10  # file names in one warning
+# These are counted in the data report, but no text is lost with them, so they need no warning.
+_LAYOUT = ("blank rows", "title and header rows", "line breaks inside quoted cells")
 
 
 def read_pairs(
@@ -31,10 +28,17 @@ def read_pairs(
     columns: Sequence[str | int] | None = None,
     encoding: str | None = None,
 ) -> Iterator[tuple[str, str]]:
-    """Stream the (source, target) pairs of a file, prefix, folder, zip or two aligned files.
+    """Stream the (source, target) pairs of a corpus.
 
-    `source` and `target` are language codes. `columns` names two columns, or numbers them from 1.
-    Pairs with an empty side are left out; their count and any guess are logged as warnings.
+    Pairs with an empty side are left out. Counts of what was left out, and any guess that was
+    made, are logged as warnings at the end.
+
+    Args:
+        path: A file, a prefix of two files, a folder, an archive, or a list of two aligned files.
+        source: The language tag of the source, such as `en` or `pt-BR`.
+        target: The language tag of the target.
+        columns: The source and target columns, by name or by number from 1.
+        encoding: The encoding of the text. It is detected by default.
     """
     reading = Reading(source, target, list(map(str, columns)) if columns else None, encoding)
     empty = 0
@@ -45,73 +49,96 @@ def read_pairs(
             empty += 1
     if empty:
         reading.note(f"{path}: left out {empty} with an empty side.")
+    for what, count in reading.passed_over.items():
+        if what not in _LAYOUT:
+            reading.note(f"{path}: left out {count} {what}.")
     for note in reading.notes:
         log.warning(note)
 
 
-def read_lines(path: str | None, encoding: str | None, keep_tabs: bool = False) -> Iterator[str]:
-    """Stream every line of a text file, blank ones too; with no `path`, of standard input."""
+def read_lines(
+    path: str | None,
+    encoding: str | None,
+    keep_tabs: bool = False,
+    *,
+    side: Literal["source", "reference"] | None = None,
+) -> Iterator[str]:
+    """Stream every line of a text file, or every segment of a WMT or IWSLT test set.
+
+    Args:
+        path: The file. None or `-` means standard input, which is always read as plain lines.
+        encoding: The encoding of the text, or None to detect it.
+        keep_tabs: Leave the lines as they are, rather than replace tabs and strip them.
+        side: Which text to take from a test set that holds both sources and references.
+    """
     if path is None or path == "-":
         # Unbuffered, since a thread that waits inside a buffered read blocks Python's exit.
-        name, chunks = (
-            "standard input",
-            stream_chunks(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)),
-        )
+        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        lines = decode_lines(stream_chunks(stream), "standard input", encoding, log.warning)
     else:
         file = single_file(path)
-        name, chunks = str(file), file.chunks()
-    lines = decode_lines(chunks, name, encoding, log.warning)
+        reading = Reading(encoding=encoding)
+        segments = detection.segment_lines(file, reading, side)
+        if segments is None:
+            lines = decode_lines(file.chunks(), str(file), encoding, log.warning)
+        else:
+            lines = iter(segments)
+        for note in reading.notes:
+            log.warning(note)
     return lines if keep_tabs else map(one_line, lines)
 
 
 def read_rows(bitexts: list[Bitext], reading: Reading) -> Iterator[tuple[Bitext, Row]]:
-    """Every row of every bitext. Among several, one that holds no pairs is passed over aloud."""
-    strangers, read = [], []
+    """Yield every row of every bitext. Among several files, skip any without pairs, with a warning.
+
+    Args:
+        bitexts: What `locate` found.
+        reading: How to read. It also collects warnings, and counts what is not a pair.
+    """
+    read = []
+    skipped = {}
     for bitext in bitexts:
-        started = False
+        if len(bitext) == 2:
+            rows = aligned.rows(bitext[0], bitext[1], reading)
+        elif len(bitexts) == 1:
+            rows = detection.rows(bitext[0], reading)
+        else:
+            rows = detection.rows_among_others(bitext[0], reading)
+        counted_before = reading.passed_over.copy()
         try:
-            for row in _rows(bitext, reading):
-                started = True
-                yield bitext, row
+            first = next(rows, None)
         except NotParallelError as error:
-            if started:
-                raise
-            strangers.append(error)
-        if started:
+            skipped[str(bitext[0])] = error
+            reading.passed_over -= reading.passed_over - counted_before
+            continue
+        if first is not None:
             read.append(str(bitext[0]))
+            yield bitext, first
+            yield from zip(repeat(bitext), rows)
+    if not read and skipped:
+        raise next(iter(skipped.values()))
     if not read:
-        names = " and ".join(map(str, bitexts[0]))
-        raise strangers[0] if strangers else DataError(f"There are no pairs in {names}.")
+        raise _no_pairs(bitexts[0], reading)
     if len(read) > 1:
-        listing = ", ".join(read[:10]) + ", ..." * (len(read) > 10)
-        reading.note(f"These {len(read)} were read as one corpus: {listing}")
-    if strangers:
-        others = f" Nor were {len(strangers) - 1} more such files." if strangers[1:] else ""
-        reading.note(f"Not read: {strangers[0]}{others}")
+        reading.note(f"These {len(read)} were read as one corpus: {_listing(read)}")
+    if skipped:
+        first_name, *other_names = skipped
+        reading.note(f"Not read: {skipped[first_name]}")
+        if other_names:
+            reading.note(f"Not read, as they hold no pairs either: {_listing(other_names)}")
 
 
-def _rows(bitext: Bitext, reading: Reading) -> Iterator[Row]:
-    if len(bitext) == 2:
-        return aligned.rows(bitext[0], bitext[1], reading)
-    file = bitext[0]
-    head = file.head()
-    if head.startswith(b"PK\x03\x04"):
-        from seq2seq.readers.formats import workbook  # openpyxl is slow to import
-
-        return workbook.rows(file, reading)
-    _refuse_unsupported(file, head)
-    start = head[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
-    if file.name.endswith(".tmx") or re.match(rb"<\?xml |<tmx[ >]|<!DOCTYPE tmx", start):
-        return tmx.rows(file, reading)
-    named_table = file.name.endswith((".tsv", ".csv"))
-    if file.name.endswith((".jsonl", ".ndjson", ".json")) or (
-        not named_table and re.match(rb'\{\s*"[^"\t]*"\s*:', start)
-    ):
-        return jsonl.rows(file, reading)
-    return delimited.rows(file, reading)
+def _no_pairs(bitext: Bitext, reading: Reading) -> DataError:
+    found = ", ".join(f"{count} {what}" for what, count in reading.passed_over.items())
+    only = f", only {found}" if found else ""
+    return DataError(
+        f"There are no pairs in {' and '.join(map(str, bitext))}{only}. "
+        "Check the path, data.source and data.target."
+    )
 
 
-def _refuse_unsupported(file: File, head: bytes) -> None:
-    for magic, what in _UNSUPPORTED.items():
-        if re.match(magic, head, re.DOTALL) and b"\0" in head:
-            raise NotParallelError(f"{file} is {what}.")
+def _listing(names: list[str]) -> str:
+    listing = ", ".join(names[:_MOST_LISTED])
+    if len(names) > _MOST_LISTED:
+        listing += f" and {len(names) - _MOST_LISTED} more"
+    return listing

@@ -1,74 +1,218 @@
-"""Language codes, names and scripts, from the Unicode CLDR by way of Babel."""
+"""Language tags, names and scripts. Babel knows the names, and langcodes parses BCP 47 tags."""
 
 import re
-from functools import cache
+import unicodedata
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 import regex
 from babel import Locale, localedata
 from babel.core import get_global
+from babel.languages import get_official_languages
+
+if TYPE_CHECKING:
+    from langcodes import Language
 
 # Scripts written without spaces between words, with their own punctuation.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー　-〿！-･"
 
-_CODE = re.compile(r"([a-z]{2,3})(?:[-_](?:[a-z]{2}|\d{3}|[a-z]{4}(?:[-_][a-z]{2})?))?")
+_TAG = re.compile(
+    r"(?P<language>[a-z]{2,3})"
+    r"(-[a-z]{4})?"  # script
+    r"(-[a-z]{2}|-[0-9]{3})?"  # region
+    r"(-valencia|-tarask|-[0-9]{4})?"  # the variants in common use; others look like plain words
+    r"(-x(-[a-z0-9]{1,8})+)?"  # private use
+)
 _SCRIPTS_OF = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hiragana Katakana", "Kore": "Hangul Han"}
 _ENGLISH = re.compile(r"\b(?:the|you|and|that|this|with|what|have|are|it|of|she|they|his)\b", re.I)
+_SAME_LANGUAGE = 1  # the distance that langcodes gives between `no` and `nb`
+_OTHER_REGION = 5  # and between `es-419` and `es-ES`; `es-MX` is nearer
 
 
 def identify(label: str) -> str | None:
-    """The code of the language that `label` names: `FR`, `fra`, `fr-CA` and `French` give `fr`."""
-    label = label.strip().casefold()
-    if match := _CODE.fullmatch(label):
-        code = str(get_global("language_aliases").get(match[1], match[1])).split("_")[0]
-        if code in _english_names().values():
+    """Return the code of the language in `label`: `FR`, `fra`, `fr-CA` and `French` give `fr`."""
+    if match := _TAG.fullmatch(_hyphenated(label)):
+        code = match["language"]
+        code = str(get_global("language_aliases").get(code, code)).split("_")[0]
+        if code in _known_codes():
             return code
-    return _english_names().get(label)
+    tag = _names_in("en").get(_folded(label))
+    return tag.split("-")[0] if tag else None
 
 
 def canonical(code: str) -> str:
-    """One spelling for each language. A code of the user's own, such as `src`, stands."""
+    """Return one spelling for the language of `code`. An unknown code is only put in lower case."""
     return identify(code) or code.strip().casefold()
 
 
-def names(label: str, code: str) -> bool:
-    """Whether `label` names the language `code`: by code, in English or in the language itself."""
-    code = canonical(code)
-    return canonical(label) == code or label.strip().casefold() == _own_name(code)
-
-
 def is_major(code: str | None) -> bool:
-    """Whether a language has a two-letter code. Many three-letter codes are also plain words."""
+    """Tell whether `code` has two letters. Many three-letter codes are also plain words."""
     return code is not None and len(code) == 2
 
 
+def is_tag(label: str) -> bool:
+    """Tell whether `label` has the form of a language tag, such as `fr`, `pt_BR` or `zho-Hant`."""
+    return bool(_TAG.fullmatch(_hyphenated(label))) and _parse(label) is not None
+
+
+def is_official(language: str, region: str) -> bool:
+    """Tell whether `language` is official in `region`, as `pt` is in `br`."""
+    official = get_official_languages(region.upper(), de_facto=True)
+    return canonical(language) in [tag.split("_")[0] for tag in official]
+
+
+def tag_of_name(name: str, written_in: Iterable[str]) -> str | None:
+    """Return the tag for a language's name, such as `Anglais` or `Portuguese (Brazil)`.
+
+    Args:
+        name: The name, perhaps with a region, a script or a tag in parentheses.
+        written_in: The codes of the languages in which the name may be written.
+    """
+    language, _, qualifier = _folded(name).removesuffix(")").partition("(")
+    for code in map(canonical, written_in):
+        if tag := _names_in(code).get(language.strip()):
+            return _qualified(tag, qualifier.strip(), code)
+    return None
+
+
+def matching(tags: Iterable[str], wanted: str) -> list[str]:
+    """Return those of `tags` whose text can be used where the language `wanted` is asked for.
+
+    These are the tags that `wanted` covers, as in BCP 47 filtering: `pt` covers `pt-BR`, and
+    `zh-Hans` covers `zh-CN`. If there are none, they are the tags that cover `wanted`, as in
+    BCP 47 lookup. Another region or script never matches.
+    """
+    tags = list(tags)
+    covered = [tag for tag in tags if _covers(wanted, tag)]
+    return covered or [tag for tag in tags if _covers(tag, wanted)]
+
+
+def closest(tags: Iterable[str], wanted: str) -> list[str]:
+    """Return those of `tags` that mean exactly `wanted`, or else all that match it."""
+    found = matching(tags, wanted)
+    spelt_alike = [tag for tag in found if _hyphenated(tag) == _hyphenated(wanted)]
+    return spelt_alike or [tag for tag in found if same(tag, wanted)] or found
+
+
+def matches(tag: str, wanted: str) -> bool:
+    """Tell whether text marked with `tag` can be used where `wanted` is asked for."""
+    return _covers(wanted, tag) or _covers(tag, wanted)
+
+
+def same(first: str, second: str) -> bool:
+    """Tell whether `first` and `second` are spellings of one tag, as `pt_BR` and `por-br` are."""
+    return _covers(first, second) and _covers(second, first)
+
+
+def script(tag: str) -> str | None:
+    """Return the script that `tag` states or implies: `zh-TW` gives `Hant`."""
+    language = _parse(tag)
+    return language.maximize().script if language else None
+
+
 def resemblance(text: str, code: str) -> float:
-    """How far `text` looks like the language, from 0 to 1: by script, and for English by words."""
+    """Return how much `text` looks like the language `code`, from 0 to 1.
+
+    English is recognised by its common words, and other languages by their script. Other
+    languages in the Latin script always get 0.
+    """
     code = canonical(code)
-    likely = get_global("likely_subtags").get(code)
-    if likely is None:
-        return 0.0
-    script = str(likely).split("_")[1]
     if code == "en":
         return min(1.0, 5 * len(_ENGLISH.findall(text)) / max(len(text.split()), 1))
-    if script == "Latn":
-        return 0.0  # too many languages share it
+    likely_tag = get_global("likely_subtags").get(code)
+    if likely_tag is None:
+        return 0.0
+    usual_script = str(likely_tag).split("_")[1]
+    if usual_script == "Latn":
+        return 0.0
+    scripts = _SCRIPTS_OF.get(usual_script, usual_script).split()
     try:
-        letters = regex.compile(
-            "|".join(rf"\p{{{s}}}" for s in _SCRIPTS_OF.get(script, script).split())
-        )
+        letters = regex.compile("|".join(rf"\p{{{name}}}" for name in scripts))
     except regex.error:  # a script that is newer than the `regex` package
         return 0.0
     return min(1.0, len(letters.findall(text)) / max(sum(map(str.isalpha, text)), 1))
 
 
-@cache
-def _english_names() -> dict[str, str]:
-    known = Locale("en").languages.items()
-    return {name.casefold(): code.split("_")[0] for code, name in known} | {"mandarin": "zh"}
+@lru_cache(maxsize=4096)
+def _covers(broad_tag: str, narrow_tag: str) -> bool:
+    """Tell whether all text in `narrow_tag` is also in `broad_tag`."""
+    if _hyphenated(broad_tag) == _hyphenated(narrow_tag):
+        return True
+    narrow = _parse(narrow_tag)
+    broad = _parse(broad_tag)
+    if narrow is None or broad is None:
+        return False
+    from langcodes import tag_distance
+
+    if tag_distance(str(broad.language), str(narrow.language)) > _SAME_LANGUAGE:
+        return False
+    if broad.script or broad.territory:
+        if not (narrow.script or narrow.territory):
+            return False
+        if script(broad_tag) != script(narrow_tag):
+            return False
+    if broad.territory and broad.territory != narrow.territory:
+        spans_countries = broad.territory.isdigit()
+        if not (spans_countries and tag_distance(narrow, broad) < _OTHER_REGION):
+            return False
+    if broad.private and broad.private != narrow.private:
+        return False
+    return set(broad.variants or ()) <= set(narrow.variants or ())
 
 
-@cache
-def _own_name(code: str) -> str | None:
-    if not code.isalpha() or not localedata.exists(code):
+@lru_cache(maxsize=4096)
+def _parse(label: str) -> "Language | None":
+    """Parse a tag or the English name of a language."""
+    tag = _hyphenated(label)
+    if not _TAG.fullmatch(tag):
+        tag = _names_in("en").get(_folded(label), "")
+    if not tag:
         return None
-    return (Locale(code).get_language_name() or code).casefold()
+    from langcodes import Language  # imported late, since most tables name no language
+
+    language = Language.get(tag).prefer_macrolanguage()
+    # A column name such as `fr_note` has the form of a tag with a script.
+    return language if Language.make(script=language.script).is_valid() else None
+
+
+def _qualified(tag: str, qualifier: str, written_in: str) -> str:
+    """Add to `tag` the region or script that `qualifier` names, if it names one."""
+    if not qualifier:
+        return tag
+    if identify(qualifier) == tag:
+        return qualifier if is_tag(qualifier) else tag
+    locale = Locale(written_in)
+    subtags = {"simplified": "Hans", "traditional": "Hant", "uk": "GB"}
+    for subtag, name in (*locale.territories.items(), *locale.scripts.items()):
+        subtags.setdefault(_folded(name), subtag)
+        subtags.setdefault(subtag.lower(), subtag)
+    if qualifier in subtags and is_tag(f"{tag}-{subtags[qualifier]}"):
+        return f"{tag}-{subtags[qualifier]}"
+    return tag
+
+
+@cache
+def _names_in(code: str) -> dict[str, str]:
+    """Map the names of languages, as the language `code` writes them, to their tags."""
+    if not code.isalpha() or not localedata.exists(code):
+        return {}
+    names = {_folded(name): tag.replace("_", "-") for tag, name in Locale(code).languages.items()}
+    if code == "en":
+        names["mandarin"] = "zh"
+    return names
+
+
+@cache
+def _known_codes() -> frozenset[str]:
+    return frozenset(_names_in("en").values())
+
+
+def _hyphenated(tag: str) -> str:
+    return tag.strip().casefold().replace("_", "-")
+
+
+def _folded(name: str) -> str:
+    """Drop case and accents, since people type `Francais` for `français`."""
+    letters = unicodedata.normalize("NFD", name.strip().casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

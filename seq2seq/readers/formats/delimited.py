@@ -4,15 +4,17 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 from seq2seq.errors import DataError
-from seq2seq.readers.columns import SAMPLE, table_rows
 from seq2seq.readers.files import File
 from seq2seq.readers.limits import MAX_LINE
-from seq2seq.readers.rows import Reading, Record, Row
+from seq2seq.readers.rows import SAMPLE, Reading, Record, Row
+from seq2seq.readers.tables import table_rows
 
 _FAST_ALIGN = " ||| "
+_CSV_SEPARATORS = ",;|"
+_REGULAR = 0.8  # the share of rows of one width that shows a table; prose has commas too
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
 _QUOTED = r'"(?:[^"]|"")*+"'
 _CELL = rf'(?:{_QUOTED}|[^"\t\n]*+)'
@@ -20,32 +22,70 @@ _SPREADSHEET_ROW = re.compile(rf"{_CELL}(?:\t{_CELL})*+")
 
 
 def rows(file: File, reading: Reading) -> Iterator[Row]:
-    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    sample = [line for line in islice(reading.lines(file), SAMPLE) if line.strip()]
+    """Yield the rows of a table.
+
+    Args:
+        file: The table.
+        reading: The languages and columns that are wanted.
+    """
+    sample = _sample(file, reading)
     hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
     separator = hint[1] if hint else _separator(sample, file)
+    records: Iterator[Record]
     if separator == _FAST_ALIGN or (separator == "\t" and not _is_quoted(file, reading)):
-        records: Iterator[Record] = (
-            (number, line.split(separator)) for number, line in enumerate(reading.lines(file), 1)
-        )
+        records = enumerate(map(str.split, reading.lines(file), repeat(separator)), 1)
     else:
         records = _csv_records(file, reading, separator)
-    return table_rows(islice(records, 1 if hint else 0, None), file, reading)
+    if hint:
+        next(records)
+    return table_rows(records, file, reading)
 
 
-def _separator(sample: list[str], file: File) -> str:
+def is_table(file: File, reading: Reading) -> bool:
+    """Tell whether a file has columns, rather than one sentence on each line.
+
+    Args:
+        file: A text file.
+        reading: Gives the encoding.
+    """
+    sample = [line.strip() for line in _sample(file, reading)]
+    if _plain_separator(sample):
+        return True
+    for separator in _CSV_SEPARATORS:
+        lines_with_bare_one = sum(_has_bare(separator, line) for line in sample)
+        is_plausible = file.name.endswith(".csv") or lines_with_bare_one > len(sample) / 2
+        if is_plausible and _regularity(sample, separator) > _REGULAR:
+            return True
+    return False
+
+
+def _sample(file: File, reading: Reading) -> list[str]:
+    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
+    return [line for line in islice(reading.lines(file), SAMPLE) if line.strip()]
+
+
+def _plain_separator(sample: list[str]) -> str | None:
+    """Return the separator that most lines have, if it is one that prose does not use."""
     for separator in ("\t", _FAST_ALIGN):
         if sum(separator in line for line in sample) > len(sample) / 2:
             return separator
-    if any("\t" in line for line in sample) and not file.name.endswith(".csv"):
+    return None
+
+
+def _separator(sample: list[str], file: File) -> str:
+    is_csv = file.name.endswith(".csv")
+    # A quoted cell of a CSV may hold tabs.
+    unquoted = [re.sub(_QUOTED, "", line) for line in sample] if is_csv else sample
+    if separator := _plain_separator(unquoted):
+        return separator
+    if not is_csv and any("\t" in line for line in sample):
         return "\t"
-    regularity, best = max((_regularity(sample, separator), separator) for separator in ",;|")
-    # Plain sentences hold commas too, so a file that does not call itself CSV must be regular.
-    return best if regularity > (0 if file.name.endswith(".csv") else 0.8) else "\t"
+    regularity, best = max((_regularity(sample, mark), mark) for mark in _CSV_SEPARATORS)
+    return best if regularity > (0 if is_csv else _REGULAR) else "\t"
 
 
 def _regularity(sample: list[str], separator: str) -> float:
-    """The share of rows that split into the commonest number of cells, two or more."""
+    """Return the share of rows that split into the commonest number of cells, two or more."""
     lines = (line.replace("\r", " ") for line in sample)
     try:
         table = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
@@ -57,13 +97,23 @@ def _regularity(sample: list[str], separator: str) -> float:
     return max(widths.values(), default=0) / max(len(table), 1) / (1 + as_punctuation / 1000)
 
 
+def _has_bare(separator: str, text: str) -> bool:
+    """Tell whether `text` has a separator that is not punctuation, nor part of a number."""
+    return bool(re.search(rf"{re.escape(separator)}(?![\s\d]|$)", text))
+
+
 def _is_quoted(file: File, reading: Reading) -> bool:
-    """Whether a TSV's quotation marks are a spreadsheet's and not part of the sentences.
+    """Tell whether a TSV's quotation marks are a spreadsheet's, and not part of the sentences.
 
     They are if every one of them encloses a cell, and either some cell could not have been
     written without them or they enclose just the cells that a spreadsheet would quote.
     """
-    needed, quoted_all, quoted_commas, row = False, True, True, ""
+    if not any(b'"' in chunk for chunk in file.chunks()):
+        return False
+    some_need_quotes = False
+    all_are_quoted = True
+    commas_are_quoted = True
+    row = ""
     for line in reading.lines(file):
         row += line
         if row.count('"') % 2:
@@ -72,27 +122,33 @@ def _is_quoted(file: File, reading: Reading) -> bool:
             row += "\n"
             continue
         if '"' not in row:
-            quoted_all = quoted_all and not row.strip()
-            quoted_commas = quoted_commas and "," not in row
+            all_are_quoted = all_are_quoted and not row.strip()
+            commas_are_quoted = commas_are_quoted and "," not in row
         elif not _SPREADSHEET_ROW.fullmatch(row):
             return False
         else:
             cells = [cell for cell in re.findall(_CELL, row) if cell]
-            inner = [cell[1:-1] for cell in cells if cell[0] == '"']
-            if any("\t" in text and "\n" in text for text in inner):
+            quoted = [cell[1:-1] for cell in cells if cell.startswith('"')]
+            bare = [cell for cell in cells if not cell.startswith('"')]
+            if any("\t" in text and "\n" in text for text in quoted):
                 return False  # a quotation that runs over several pairs
-            needed = needed or any(re.search('["\t\n]', text) for text in inner)
-            quoted_all = quoted_all and all(c[0] == '"' or not c.strip("0123456789") for c in cells)
-            quoted_commas = quoted_commas and all((c[0] == '"') == ("," in c) for c in cells)
+            some_need_quotes |= any(re.search('["\t\n]', text) for text in quoted)
+            all_are_quoted &= all(map(str.isdecimal, bare))
+            commas_are_quoted &= all("," in text for text in quoted) and "," not in "".join(bare)
         row = ""
-    return not row and (needed or quoted_all or quoted_commas)
+    return not row and (some_need_quotes or all_are_quoted or commas_are_quoted)
 
 
-def _holds_rows(cell: str, separator: str) -> bool:
-    """Whether a quoted cell has swallowed rows. In prose, a space follows a comma."""
-    lines = cell.split("\n")[:-1]
-    bare = re.compile(rf"{re.escape(separator)}(?![\s\d]|$)")
-    return bool(lines) and all(map(bare.search, filter(None, lines))) and any(lines)
+def _swallowed_rows(cells: list[str], separator: str) -> bool:
+    """Tell whether two stray quotation marks have made one cell of several rows.
+
+    Such a cell holds whole lines that look like rows, while its translation has no line breaks.
+    """
+    broken = [cell for cell in cells if "\n" in cell]
+    if len(broken) != 1:
+        return False
+    lines = [line for line in broken[0].split("\n")[:-1] if line]
+    return len(lines) > 1 and all(_has_bare(separator, line) for line in lines)
 
 
 def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Record]:
@@ -103,7 +159,7 @@ def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Recor
         for cells in table:
             if table.line_num > start:
                 reading.passed_over["line breaks inside quoted cells"] += table.line_num - start
-                if any(_holds_rows(cell, separator) for cell in cells):
+                if _swallowed_rows(cells, separator):
                     raise csv.Error(f"it runs on to line {table.line_num}")
             yield start, cells
             start = table.line_num + 1

@@ -1,128 +1,109 @@
-"""Translation memories in TMX. Entities are refused and a DTD is never fetched."""
+"""Translation memories in TMX."""
 
-from collections.abc import Iterable, Iterator
-from xml.etree.ElementTree import ParseError
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser
-
-from seq2seq.errors import DataError, NotParallelError
-from seq2seq.readers.columns import named_columns
-from seq2seq.readers.files import CHUNK, File
-from seq2seq.readers.limits import MAX_LINE
-from seq2seq.readers.lines import decode, one_line
-from seq2seq.readers.rows import Reading, Row
+from seq2seq.errors import NotParallelError
+from seq2seq.readers.files import File
+from seq2seq.readers.inline_codes import plain_text
+from seq2seq.readers.rows import SAMPLE, UNNAMED, Reading, Row
+from seq2seq.readers.xml_units import units
 from seq2seq.text import languages
-
-_NATIVE_CODE = {"bpt", "ept", "it", "ph", "ut"}  # these hold the original file's markup, not text
-_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-
-Unit = tuple[int, dict[str, str]]  # a line number, and the segment in each language
 
 
 def rows(file: File, reading: Reading) -> Iterator[Row]:
-    seen: set[str] = set()
-    complete = False
-    for line, segments in _units(file, reading):
-        seen.update(segments)
-        if not (reading.source and reading.target):
-            named_columns(list(segments), file, reading)
-        wanted = reading.columns or (reading.source, reading.target)
-        row = Row(line, _segment(segments, wanted[0]), _segment(segments, wanted[1]))
-        complete = complete or bool(row.source and row.target)
-        yield row
-    if not complete:
+    """Yield a row for each unit. A unit that lacks one of the languages has an empty side.
+
+    Args:
+        file: The translation memory.
+        reading: The languages that are wanted. `columns` may give their tags instead.
+    """
+    source, target, tags = _survey(file, reading)
+    chosen: dict[tuple[str, ...], tuple[str, str]] = {}  # for each combination of languages
+    for unit in units(file, reading, {"tu"}):
+        segments = _segments(unit.element)
+        present = tuple(segments)
+        if present not in chosen:
+            tags.update(present)
+            place = f"{file}, line {unit.line}"
+            source_tag = _tag_for(source, target, present, tags, place, reading)
+            target_tag = _tag_for(target, source, present, tags, place, reading)
+            reading.record_tag(source, source_tag or None, file)
+            reading.record_tag(target, target_tag or None, file)
+            chosen[present] = (source_tag, target_tag if target_tag != source_tag else "")
+        source_tag, target_tag = chosen[present]
+        original = plain_text(segments.get(source_tag))
+        yield Row(unit.line, original, plain_text(segments.get(target_tag)))
+
+
+def _survey(file: File, reading: Reading) -> tuple[str, str, set[str]]:
+    """Read until both languages have occurred, and return them with the tags seen so far."""
+    tags: dict[str, None] = {}  # in the order of their first use
+    declared_source = ""
+    for number, unit in enumerate(units(file, reading, {"header", "tu"}), 1):
+        declared_source = declared_source or unit.element.get("srclang", "")
+        tags.update(dict.fromkeys(_segments(unit.element)))
+        if number % SAMPLE == 0 and (
+            pair := _two_languages(list(tags), declared_source, file, reading)
+        ):
+            return *pair, set(tags)
+    if not tags:
         raise NotParallelError(
-            f"{file} has no unit with both {reading.source} and {reading.target}; its languages "
-            f"are: {', '.join(sorted(seen)) or 'none'}. Set data.source and data.target to two."
+            f"{file} has no translation units. Name a TMX or XLIFF file, or a WMT test set."
         )
+    if pair := _two_languages(list(tags), declared_source, file, reading):
+        return *pair, set(tags)
+    raise reading.other_languages(list(tags), file)
 
 
-def _segment(segments: dict[str, str], code: str | None) -> str:
-    if code is None:
-        return ""
-    similar = (text for label, text in segments.items() if languages.names(label, code))
-    return segments.get(code.casefold()) or next(similar, "")
+def _two_languages(
+    tags: list[str], declared_source: str, file: File, reading: Reading
+) -> tuple[str, str] | None:
+    """Return the source and the target if both are among `tags`, or if the file has just two."""
+    wanted = reading.columns or reading.wanted
+    if len(wanted) == 2:
+        sources, targets = (languages.matching(tags, code) for code in wanted)
+        if sources and targets and len({*sources, *targets}) > 1:
+            return wanted[0], wanted[1]
+    if reading.columns:
+        return None
+    codes = list(dict.fromkeys(map(languages.canonical, tags)))
+    sides = tags if len(tags) == 2 else codes
+    if len(sides) != 2 or (len(wanted) == 2 and not set(wanted) <= set(UNNAMED)):
+        return None
+    sides = sorted(sides, key=lambda tag: not languages.matches(tag, declared_source))
+    order = reading.order(sides, file)
+    if order is None:
+        return None
+    if set(reading.wanted) & set(UNNAMED):
+        return sides[order[0]], sides[order[1]]
+    return reading.wanted[0], reading.wanted[1]
 
 
-def _units(file: File, reading: Reading) -> Iterator[Unit]:
-    collector = _Collector(file)
-    chunks: Iterable[bytes | str] = file.chunks()  # XML declares its own encoding
-    if reading.encoding:
-        chunks = decode(file.chunks(), str(file), reading.encoding, reading.note)
-    try:
-        for number, chunk in enumerate(chunks):
-            collector.feed(chunk if number else _from_first_tag(chunk))
-            yield from collector.units
-            collector.units.clear()
-        collector.parser.close()
-        yield from collector.units
-    except DefusedXmlException as error:
-        raise DataError(
-            f"{file}, line {collector.line} declares an XML entity, which could expand without "
-            "bound or name another file. Remove the declaration, and write its text out."
-        ) from error
-    except (ParseError, ValueError, LookupError) as error:
-        raise DataError(
-            f"{file} is not well-formed XML: {error}. Export it again, or set data.encoding."
-        ) from error
+def _tag_for(
+    code: str,
+    other_code: str,
+    present: tuple[str, ...],
+    tags: set[str],
+    place: str,
+    reading: Reading,
+) -> str:
+    """Choose the tag for `code` among those `present` in a unit, or return an empty string.
+
+    Matching is done against the `tags` of the whole file, so that a unit without `pt-BR` is not
+    filled from `pt` in a file that has both.
+    """
+    usable = languages.matching((tag for tag in tags if not languages.same(tag, other_code)), code)
+    found = languages.closest((tag for tag in present if tag in usable), code)
+    if len(found) > 1:
+        raise reading.ambiguous(code, found, place)
+    return found[0] if found else ""
 
 
-def _from_first_tag(chunk: bytes | str) -> bytes | str:
-    return chunk if isinstance(chunk, bytes) and b"\0" in chunk else chunk.lstrip()
-
-
-class _Collector:
-    """Receives the parser's events and gathers finished units."""
-
-    def __init__(self, file: File) -> None:
-        self.file = file
-        self.parser = DefusedXMLParser(target=self)
-        self._expat = self.parser.parser
-        self.units: list[Unit] = []
-        self._unit: Unit = (0, {})
-        self._language = ""
-        self._text: str | None = None  # None outside a segment
-        self._code_depth = 0
-        self._since_tag = 0
-
-    @property
-    def line(self) -> int:
-        return int(self._expat.CurrentLineNumber)
-
-    def feed(self, chunk: bytes | str) -> None:
-        self._since_tag += len(chunk)
-        self.parser.feed(chunk)
-        if self._since_tag > 4 * MAX_LINE + CHUNK:
-            raise self._too_long()
-
-    def start(self, tag: str, attributes: dict[str, str]) -> None:
-        tag, self._since_tag = tag.rpartition("}")[2].lower(), 0
-        if tag == "tu":
-            self._unit = (self.line, {})
-        elif tag == "tuv":
-            self._language = (attributes.get(_LANG) or attributes.get("lang", "")).casefold()
-        elif tag == "seg":
-            self._text = ""
-        self._code_depth += tag in _NATIVE_CODE
-
-    def data(self, text: str) -> None:
-        if self._text is not None and not self._code_depth:
-            self._text += text
-            if len(self._text) > MAX_LINE:
-                raise self._too_long()
-
-    def end(self, tag: str) -> None:
-        tag = tag.rpartition("}")[2].lower()
-        self._code_depth -= tag in _NATIVE_CODE
-        if tag == "seg":
-            self._unit[1].setdefault(self._language, one_line(self._text or ""))
-            self._text = None
-        elif tag == "tu":
-            self.units.append(self._unit)
-
-    def _too_long(self) -> DataError:
-        return DataError(
-            f"{self.file}, line {self.line} has an element longer than {MAX_LINE:,} characters. "
-            "Put one sentence or paragraph in each segment."
-        )
+def _segments(unit: Element) -> dict[str, Element | None]:
+    """Map each language tag in a unit to its first segment."""
+    segments: dict[str, Element | None] = {}
+    for variant in unit.iter("tuv"):
+        if tag := variant.get("lang", "").strip().casefold():
+            segments.setdefault(tag, variant.find("seg"))
+    return segments

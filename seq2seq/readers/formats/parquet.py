@@ -1,0 +1,50 @@
+"""Parquet tables, with a column for each language or Hugging Face's `translation` column."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.files import File
+from seq2seq.readers.limits import check_expansion
+from seq2seq.readers.records import record_rows
+from seq2seq.readers.rows import Reading, Row
+
+_BATCH = 1024  # rows in memory at a time
+
+
+def rows(file: File, reading: Reading) -> Iterator[Row]:
+    """Yield a row for each record. A row's line is its record's position.
+
+    Args:
+        file: The Parquet file.
+        reading: The languages and columns that are wanted.
+    """
+    return record_rows(enumerate(_records(file), 1), file, reading)
+
+
+def _records(file: File) -> Iterator[dict[str, Any]]:
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ConfigError(
+            f"{file} is a Parquet file, which needs an extra: pip install 'seq2seq[parquet]'"
+        ) from error
+    # Parquet is read from its end, so a file that is compressed or archived has to be loaded.
+    is_plain = file.member is None and file.name == file.path.name.lower()
+    source = file.path if is_plain else io.BytesIO(b"".join(file.chunks()))
+    try:
+        with pyarrow.parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False) as table:
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            check_expansion(file, file.path, sum(group.total_byte_size for group in groups))
+            size = 0
+            for batch in table.iter_batches(_BATCH, use_threads=False):
+                size += batch.nbytes  # dictionary encoding expands beyond the stated size
+                check_expansion(file, file.path, size)
+                yield from batch.to_pylist(maps_as_pydicts="strict")
+    except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
+        raise DataError(
+            f"{file} is not a Parquet file that can be read ({error}). It may be cut off, or be "
+            "only a Git LFS pointer; fetch it again."
+        ) from error
