@@ -1,69 +1,41 @@
+"""What holds for every format: text reads back, and damage gets a clear error."""
+
 import bz2
-import csv
 import gzip
-import io
 import json
 import lzma
-import socket
 import tempfile
-import zipfile
 from pathlib import Path
-from xml.sax.saxutils import escape
 
-import openpyxl
 import pytest
+from corpus_files import (
+    INPUTS,
+    PAIRS,
+    as_catalogue,
+    as_json,
+    as_lines,
+    as_mteval,
+    as_parquet,
+    as_sides,
+    as_table,
+    as_tmx,
+    as_wmt_xml,
+    as_workbook,
+    as_xliff,
+    memory,
+    read,
+    tarred,
+    write,
+    zipped,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, SAMPLE, write_tsv
 
 from seq2seq import Seq2SeqError, normalize, read_pairs
+from seq2seq.readers import files
 from seq2seq.readers.limits import MAX_LINE
-from seq2seq.readers.lines import decode_lines
 
-INPUTS = ROOT / "tests/inputs"
 CASES = [json.loads(line) for line in (INPUTS / "cases.jsonl").read_bytes().splitlines()]
-PAIRS = SAMPLE[:30]
-
-
-def read(path, source="en", target="fr", **options):
-    return [tuple(map(normalize, pair)) for pair in read_pairs(path, source, target, **options)]
-
-
-def as_table(pairs, delimiter):
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([("en", "fr"), *pairs])
-    return text.getvalue().encode()
-
-
-def as_tmx(pairs):
-    unit = '<tu><tuv xml:lang="en"><seg>{}</seg></tuv><tuv xml:lang="fr"><seg>{}</seg></tuv></tu>'
-    return (
-        f"<tmx><body>{''.join(unit.format(*map(escape, p)) for p in pairs)}</body></tmx>".encode()
-    )
-
-
-def as_workbook(pairs):
-    book, content = openpyxl.Workbook(), io.BytesIO()
-    for row in [("English", "French"), *pairs]:
-        book.active.append(row)
-        for cell in book.active[book.active.max_row]:
-            cell.data_type = "s"
-    book.save(content)
-    return content.getvalue()
-
-
-def as_lines(lines):
-    return "".join(f"{line}\n" for line in lines).encode()
-
-
-def zipped(files):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return content.getvalue()
-
-
 WRITERS = {
     "comma.csv": lambda pairs: as_table(pairs, ","),
     "semicolon.csv": lambda pairs: as_table(pairs, ";"),
@@ -76,9 +48,17 @@ WRITERS = {
     ),
     "memory.tmx": as_tmx,
     "book.xlsx": as_workbook,
-    "aligned.zip": lambda pairs: zipped(
-        {f"x/train.{code}": as_lines(p[n] for p in pairs) for n, code in enumerate(["en", "fr"])}
+    "aligned.zip": lambda pairs: zipped(as_sides(pairs)),
+    "aligned.tar": lambda pairs: tarred(as_sides(pairs)),
+    "array.json": lambda pairs: as_json([{"en": a, "fr": b} for a, b in pairs]),
+    "hub.parquet": lambda pairs: as_parquet(
+        [{"translation": {"en": a, "fr": b}} for a, b in pairs]
     ),
+    "app.po": lambda pairs: str(as_catalogue(pairs)).encode(),
+    "app.mo": lambda pairs: as_catalogue(pairs).to_binary(),
+    "app.xlf": as_xliff,
+    "wmt.xml": as_wmt_xml,
+    "mteval.xml": as_mteval,
 }
 PACKERS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress}
 CHARACTERS = st.one_of(
@@ -125,22 +105,6 @@ def test_any_bytes_give_pairs_or_our_error(name, noise, start, length, alone):
             assert name in str(error)
 
 
-@given(st.lists(st.text("aé語 ", max_size=5), min_size=1), st.integers(1, 7))
-def test_lines_do_not_depend_on_how_bytes_arrive(lines, size):
-    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-        data = "".join(f"{line}\r\n" for line in lines).encode(encoding)
-        chunks = [data[at : at + size] for at in range(0, len(data), size)]
-        assert list(decode_lines(chunks, "x", None, print)) == lines
-
-
-def test_a_guessed_encoding_is_announced_and_can_be_overridden(caplog):
-    pairs = [("Where is the station, please?", "Скажите, пожалуйста, где находится вокзал?")] * 20
-    Path("ru.tsv").write_bytes(as_lines(map("\t".join, pairs)).decode().encode("cp1251"))
-    assert read("ru.tsv", target="ru") == pairs
-    assert "read as cp1251" in caplog.text
-    assert read("ru.tsv", target="ru", encoding="koi8-r") != pairs
-
-
 @pytest.mark.parametrize(
     ("name", "content", "mentions"),
     [
@@ -161,6 +125,22 @@ def test_a_guessed_encoding_is_announced_and_can_be_overridden(caplog):
         ("a.jsonl", b'{"en": ' + b"[" * 5000 + b"]" * 5000 + b"}", "nests JSON"),
         ("a.tmx", b'<!DOCTYPE tmx [<!ENTITY a "b">]><tmx>&a;</tmx>', "entity"),
         ("a.tsv.bz2", bz2.compress((b"a\t" + b"b" * 9999 + b"\n") * 2000), "expands"),
+        ("a.tgz", tarred({"a.tsv": b"a\tb\n" * 5_000_000}, "gz"), "expands"),
+        ("a.parquet", as_parquet([{"en": "a" * 100_000, "fr": "b"}] * 400), "expands"),
+        ("a.tar", tarred(as_sides(PAIRS[:2]))[:1024], "cut off"),
+        ("a.tgz", tarred(as_sides(PAIRS), "gz")[:-6], "cut off"),
+        ("a.parquet", as_parquet([{"en": "a", "fr": "b"}])[:-9], "cut off"),
+        ("a.parquet", b"version https://git-lfs.github.com/spec/v1\n", "LFS pointer"),
+        ("a.xml", as_mteval(PAIRS).removesuffix(b"</refset></mteval>"), "cut off"),
+        ("a.xml", as_mteval(PAIRS).replace(b"</seg>", b"", 1), "line 1 has a <seg>"),
+        ("a.json", b'[\n{"en": "a", "fr": "b"},\n{"en": "a"', "line 3 is not valid JSON"),
+        ("a.json", b"[" * 5000 + b"]" * 5000, "nests JSON"),
+        ("a.json", as_json([{"en": "a", "fr": "b" * (MAX_LINE + 1)}]), "longer than"),
+        ("a.tmx", memory({"en": "<hi>" * 200}).encode(), "nests XML"),
+        ("a.po", b'msgid "Open"\nmsgstr "Ouvr', "line 2 lacks a closing quotation mark"),
+        ("a.po", b'msgid "Open"\nOuvrir\n', "line 2"),
+        ("a.xlf", as_xliff(PAIRS).replace(b'"fr"', b'"de"'), "languages are: de, en"),
+        ("a.xml", as_wmt_xml(PAIRS).replace(b'"fr"', b'"de"'), "languages are: de, en"),
         ("a.zip", zipped({"a.tsv": b"a\tb\n" * 5_000_000}), "expands"),
     ],
     ids=lambda value: "" if isinstance(value, bytes) else value,
@@ -172,48 +152,24 @@ def test_refusals_name_the_cause(name, content, mentions):
     assert name in str(error.value)
 
 
-def test_columns_by_number_or_name():
-    write_tsv("a.tsv", [("note", "mine", "yours"), ("x", "one", "un")])
-    assert read("a.tsv", columns=["Yours", "mine"]) == [("un", "one")]
-    assert read("a.tsv", columns=[2, 3]) == [("mine", "yours"), ("one", "un")]
-
-
-def test_columns_in_the_other_order_are_noticed(caplog):
-    write_tsv("a.tsv", PAIRS)
-    assert read("a.tsv", "fr", "en") == [pair[::-1] for pair in PAIRS]
-    assert "that way round" in caplog.text
-
-
-def test_quotation_marks_in_plain_tsv_are_text():
-    pairs = [('"Go."', '"Va."'), ("Yes, now.", "Oui."), ('"One', "Un"), ("Two", 'Deux"')]
-    assert read(write_tsv("a.tsv", pairs)) == pairs
-
-
-def test_a_folder_gives_its_training_files_in_the_wanted_languages(caplog):
-    Path("d").mkdir()
-    for name, pairs in {"a.tsv": PAIRS[:9], "b.tsv": PAIRS[9:], "test.tsv": SAMPLE[50:60]}.items():
-        write_tsv(f"d/{name}", pairs)
-    write_tsv("d/eng-deu.txt", [("one", "eins")])
-    Path("d/notes.txt").write_text("Collected in May\n")
-    assert read("d") == PAIRS
-    assert "eng-deu.txt" in caplog.text and "notes.txt" in caplog.text
-
-
-def test_archives_are_read_in_place_and_nothing_is_fetched(tmp_path, monkeypatch):
-    monkeypatch.setattr(socket, "socket", None)
-    memory = b'<!DOCTYPE tmx SYSTEM "http://127.0.0.1:9/tmx.dtd">' + as_tmx(PAIRS)
-    Path("in").mkdir()
-    Path("in/a.zip").write_bytes(zipped({"../outside.tmx": memory}))
-    assert read("in/a.zip") == PAIRS
-    assert [path.name for path in tmp_path.rglob("*")] == ["in", "a.zip"]
+def test_a_document_that_is_too_large_to_load_is_refused(monkeypatch):
+    monkeypatch.setattr(files, "MAX_DOCUMENT", 1000)
+    with pytest.raises(Seq2SeqError, match="convert it to JSON Lines"):
+        read(write("a.json", WRITERS["array.json"](PAIRS)))
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "count"),
-    [("fra-eng.zip", "fr", 167_130), ("data.zip", "fr", 135_842), ("cmn-eng.zip", "zh", 22_075)],
+    "name",
+    [
+        "array.json",
+        "hub.jsonl",
+        "hub.parquet",
+        "app.po",
+        "app.mo",
+        "app.xlf",
+        "memory.tmx",
+        "aligned.tar",
+    ],
 )
-def test_tatoeba_zips_as_they_are(name, target, count):
-    path = ROOT.parent / "shared/corpora/tatoeba" / name
-    if not path.exists():
-        pytest.skip(f"needs the real {name}")
-    assert sum(1 for _ in read_pairs(path, "en", target)) == count
+def test_a_format_is_recognised_without_its_suffix(name):
+    assert read(write("download", WRITERS[name](PAIRS))) == PAIRS

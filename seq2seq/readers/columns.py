@@ -96,11 +96,10 @@ def is_text(cells: list[str]) -> bool:
 
 
 def _holds_tags(cells: list[str]) -> bool:
-    counts = Counter(cells)
-    if len(cells) < 2 or len(counts) > max(len(cells) / 2, 2):  # tags repeat, and words do not
-        return False
-    tags = sum(count for cell, count in counts.items() if languages.identify(cell))
-    return tags > 0.8 * len(cells)
+    """Tell whether most cells name a language. Unlike the words of a word list, tags repeat."""
+    counts = Counter(map(str.casefold, cells))
+    tags = sum(count for cell, count in counts.items() if count > 1 and languages.identify(cell))
+    return tags > len(cells) / 2
 
 
 def _is_wanted(tag: str, reading: Reading) -> bool:

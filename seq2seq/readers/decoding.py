@@ -13,6 +13,13 @@ Note = Callable[[str], None]  # takes a warning for the user
 _ASCII = bytes(range(1, 128))
 _EVIDENCE = 2**12  # bytes outside ASCII that are plenty for a guess
 _LOOK_AHEAD = 32 * CHUNK  # how far a file is searched for them
+# chardet knows many more, but on little text it takes Windows-1252 for one of the rare ones.
+_CANDIDATES = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *(f"cp{number}" for number in (866, 874, 932, 949, *range(1250, 1259))),
+    *(f"iso8859-{part}" for part in (1, 2, 5, 6, 7, 8, 9, 13, 15)),
+    *("big5hkscs", "euc_jis_2004", "gb18030", "koi8-r", "koi8-u", "mac-roman", "cp850"),
+)
 
 
 def decode(
@@ -85,13 +92,10 @@ def _detect(sample: bytes, name: str, note: Note, declared: str | None) -> str:
 
     if b"\0" not in sample:  # chardet weighs only the start, which plain lines would fill
         sample = b"".join(line for line in sample.splitlines(True) if not line.isascii())
-    eras = chardet.EncodingEra
-    encoding = chardet.detect(
-        sample,
-        encoding_era=eras.MODERN_WEB | eras.LEGACY_ISO | eras.LEGACY_MAC | eras.DOS,
-        prefer_superset=True,
-        compat_names=False,
-    )["encoding"]
+    guess = chardet.detect(
+        sample, include_encodings=_CANDIDATES, prefer_superset=True, compat_names=False
+    )
+    encoding = guess["encoding"]
     if encoding is None:
         raise NotParallelError(
             f"{name} is not text in any encoding that could be recognised. "

@@ -184,10 +184,11 @@ def _is_only_stray_files(bitexts: list[Bitext], split: str, reading: Reading) ->
     """Tell whether a split has only files such as `test.log`, and if so warn about them."""
     problems = []
     for file, *other_side in bitexts:
-        is_meant = re.fullmatch(rf"({names.SPLITS[split]})(\.txt|\.json)?", file.name)
-        if other_side or is_meant or names.promises_pairs(file):
+        if other_side or _is_meant_as_corpus(file, split, reading):
             return False
-        trial = Reading(reading.source, reading.target, reading.columns, reading.encoding, True)
+        trial = Reading(
+            reading.source, reading.target, reading.columns, reading.encoding, skip_malformed=True
+        )
         try:
             next(detection.rows_among_others(file, trial), None)
         except NotParallelError as problem:
@@ -197,3 +198,12 @@ def _is_only_stray_files(bitexts: list[Bitext], split: str, reading: Reading) ->
     for reason in problems:
         reading.note(f"Not read: {reason}")
     return True
+
+
+def _is_meant_as_corpus(file: File, split: str, reading: Reading) -> bool:
+    """Tell whether a file without pairs is a mistake, rather than a reason to drop its split."""
+    if names.promises_pairs(file) or names.side_of(file, reading):
+        return True
+    if split == "train":  # without this split, the dev or test set would be trained on
+        return names.may_be_corpus(file) or not PurePath(file.name).suffix
+    return bool(re.fullmatch(rf"({names.SPLITS[split]})(\.txt|\.json)?", file.name))

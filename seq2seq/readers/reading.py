@@ -116,7 +116,15 @@ def read_rows(bitexts: list[Bitext], reading: Reading) -> Iterator[tuple[Bitext,
             yield bitext, first
             yield from zip(repeat(bitext), rows)
     if not read and skipped:
-        raise next(iter(skipped.values()))
+        # The cause is often another file, which was left out when the folder was searched.
+        left_out = [note for note in reading.notes if note.endswith("another language.")]
+        problem = next(iter(skipped.values()))
+        if not left_out:
+            raise problem
+        raise NotParallelError(
+            f"{problem} {left_out[0]} Check data.source={reading.source} and "
+            f"data.target={reading.target}."
+        )
     if not read:
         raise _no_pairs(bitexts[0], reading)
     if len(read) > 1:

@@ -189,8 +189,10 @@ def _states_its_languages(cells: list[str], below: list[Record]) -> bool:
     others = [record for record in below if record[1] != cells]
     if len(cells) < 3 or not others:
         return False
-    tags = columns.tag_columns([(0, cells), *others], len(cells))
-    return any(cells[index] in columns.column(others, index) for index in tags)
+    for index in columns.tag_columns([(0, cells), *others], len(cells)):
+        if cells[index].casefold() in map(str.casefold, columns.column(others, index)):
+            return True
+    return False
 
 
 def _starts_word_list(cells: list[str], below: list[Record]) -> bool:

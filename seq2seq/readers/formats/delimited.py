@@ -81,7 +81,11 @@ def _separator(sample: list[str], file: File) -> str:
     if not is_csv and any("\t" in line for line in sample):
         return "\t"
     regularity, best = max((_regularity(sample, mark), mark) for mark in _CSV_SEPARATORS)
-    return best if regularity > (0 if is_csv else _REGULAR) else "\t"
+    if not is_csv:
+        return best if regularity > _REGULAR else "\t"
+    # A CSV with one column has only the commas of its sentences.
+    has_columns = regularity > 0.5 or any(_has_bare(best, line) for line in sample)
+    return best if has_columns else "\t"
 
 
 def _regularity(sample: list[str], separator: str) -> float:

@@ -1,0 +1,108 @@
+"""From bytes to lines."""
+
+from pathlib import Path
+
+import pytest
+from corpus_files import (
+    as_lines,
+    memory,
+    read,
+    write,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seq2seq import Seq2SeqError
+from seq2seq.readers.lines import decode_lines
+from seq2seq.readers.reading import read_lines
+
+
+@given(st.lists(st.text("aé語 ", max_size=5), min_size=1), st.integers(1, 7))
+def test_lines_do_not_depend_on_how_bytes_arrive(lines, size):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        data = "".join(f"{line}\r\n" for line in lines).encode(encoding)
+        chunks = [data[at : at + size] for at in range(0, len(data), size)]
+        assert list(decode_lines(chunks, "x", None, print)) == lines
+
+
+def test_a_guessed_encoding_is_announced_and_can_be_overridden(caplog):
+    pairs = [("Where is the station, please?", "Скажите, пожалуйста, где находится вокзал?")] * 20
+    Path("ru.tsv").write_bytes(as_lines(map("\t".join, pairs)).decode().encode("cp1251"))
+    assert read("ru.tsv", target="ru") == pairs
+    assert "read as cp1251" in caplog.text
+    assert read("ru.tsv", target="ru", encoding="koi8-r") != pairs
+
+
+FRENCH = "Où est la bibliothèque ? Elle a été déplacée près du théâtre, à côté du marché.\n"
+POLISH = "Dworzec główny jest zamknięty. Przyjdę w środę. Możemy już iść.\n"
+JAPANESE = "駅はどこですか。今日は天気がいいですね。\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (FRENCH, "cp1252"),
+        (FRENCH, "mac-roman"),
+        (POLISH, "cp1250"),
+        (POLISH, "iso8859-2"),
+        (JAPANESE, "cp932"),
+        ("It’s late, and it costs £5.\n", "cp1252"),
+    ],
+)
+@pytest.mark.parametrize("plain_lines", [0, 100_000])
+def test_legacy_text_is_read_with_a_warning_however_late_it_starts(
+    text, encoding, plain_lines, caplog
+):
+    content = "A plain line.\n" * plain_lines + text * 3
+    assert list(read_lines(write("a.txt", content.encode(encoding)), None)) == content.splitlines()
+    assert "is not UTF-8 and was read as" in caplog.text
+
+
+def test_a_guess_does_not_rest_on_the_first_accent_alone():
+    content = "Café.\n" + "A plain line.\n" * 100_000 + POLISH * 3
+    assert list(read_lines(write("a.txt", content.encode("cp1250")), None)) == content.splitlines()
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+)
+@pytest.mark.parametrize("text", ["Plain text.\n", FRENCH, JAPANESE])
+def test_unicode_is_read_without_a_warning(text, encoding, caplog):
+    assert list(read_lines(write("a.txt", (text * 3).encode(encoding)), None)) == [text.strip()] * 3
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("typed", [["Hello.", "é", "Où ?"], ["語", "Hello."]])
+def test_a_typed_line_is_given_before_the_next_is_read(typed):
+    answered = []
+
+    def terminal():
+        for count, line in enumerate(typed):
+            assert answered == typed[:count]
+            yield f"{line}\n".encode()
+
+    for line in decode_lines(terminal(), "terminal", None, pytest.fail):
+        answered.append(line)
+    assert answered == typed
+
+
+@pytest.mark.parametrize("line", [1, 4, 9000])
+def test_a_damaged_byte_in_utf8_is_an_error_with_its_line(line):
+    content = FRENCH.encode() * (line - 1) + b"caf\xe9\n" + FRENCH.encode() * 5
+    with pytest.raises(Seq2SeqError, match=f"line {line} is not valid utf-8"):
+        list(read_lines(write("a.txt", content), None))
+
+
+def test_utf8_after_legacy_text_is_an_error_with_its_line():
+    content = FRENCH.encode("cp1252") * 5000 + b"Plain.\n" * 50_000 + FRENCH.encode()
+    with pytest.raises(Seq2SeqError, match="line 55001 is not valid cp1252"):
+        list(read_lines(write("a.txt", content), None))
+
+
+@pytest.mark.parametrize(
+    ("declared", "actual"), [("Shift_JIS", "shift_jis"), ("UTF-8", "utf-16"), ("UTF-16", "utf-8")]
+)
+def test_xml_is_read_in_its_declared_encoding_unless_that_is_untrue(declared, actual, caplog):
+    content = f'<?xml version="1.0" encoding="{declared}"?>' + memory({"en": "Dog", "ja": "犬"})
+    assert read(write("a.tmx", content.encode(actual)), "en", "ja") == [("Dog", "犬")]
+    assert not caplog.text
