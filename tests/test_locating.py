@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from corpus_files import (
     PAIRS,
+    as_sides,
     as_table,
     as_tmx,
     as_workbook,
@@ -53,6 +54,7 @@ STRAY_FILES = {
     "logo.png": b"\x89PNG\r\n\x1a\n" + bytes(range(256)),
     "layout.xml": "<?xml version='1.0'?><page/>",
     "other.tmx": memory({"de": "Ja", "it": "Sì"}),
+    "stats.csv": "a,b,c\nd,e,f\n",
     "test.log": "step\tloss\n",
     "test_plan.txt": "To do.\n",
 }
@@ -79,6 +81,19 @@ def test_the_dev_set_never_stands_in_for_an_unusable_training_set(name):
     write(f"d/{name}", "Yes.\nNo.\n")
     with pytest.raises(Seq2SeqError, match=name):
         read("d")
+
+
+def test_vocabularies_beside_a_corpus_are_not_aligned_files(caplog):
+    write("d.zip", zipped(as_sides(PAIRS) | {"x/vocab.en": "the\na\n", "x/vocab.fr": "de\n"}))
+    assert read("d.zip") == PAIRS
+    assert "vocab.en" in caplog.text
+
+
+@pytest.mark.parametrize("names", [("a-fr-en", "a-fr-fr"), ("a_en_US", "a_fr_FR"), ("en", "fr")])
+def test_files_are_paired_by_the_tags_that_end_their_names(names):
+    write(f"d/{names[0]}.txt", "Yes.\n")
+    write(f"d/{names[1]}.txt", "Oui.\n")
+    assert read("d") == [("Yes.", "Oui.")]
 
 
 def test_a_damaged_part_of_a_corpus_is_not_skipped():

@@ -46,6 +46,9 @@ def test_quotation_marks_in_plain_tsv_are_text():
         "Translation,English",
         "fr,Sentence",
         "Traduction,Original",
+        "tgt,src",
+        "FrenchText,EnglishText",
+        "Project,French\nfr,en",
     ],
 )
 def test_a_header_picks_the_columns(header):
@@ -79,6 +82,7 @@ def test_a_header_without_both_languages_is_refused(header):
         ("English", "inglés"),
         ("word", "palabra"),
         ("no", "no"),
+        ("translation", "traducción"),
     ],
 )
 def test_a_word_list_keeps_its_first_row(first):
@@ -136,6 +140,17 @@ def test_a_csv_of_one_column_is_not_split_at_its_commas():
 @pytest.mark.parametrize("rows", ["Yes.,Oui.,x,\nNo.,Non.,,\n", "Yes.,Oui.,,\nNo.,Non.\n"])
 def test_separators_at_the_ends_of_rows_are_harmless(rows):
     assert read(write("a.csv", "en,fr,note\n" + rows)) == [("Yes.", "Oui."), ("No.", "Non.")]
+
+
+def test_a_stray_comma_before_an_empty_cell_is_refused():
+    with pytest.raises(Seq2SeqError, match="line 3 has 3 columns where the table has 2"):
+        read(write("a.csv", "en,fr\nNo.,Non.,\nYes, please.,\nGo.,Va.\nHi.,Salut.\n"))
+
+
+def test_a_column_of_ids_is_not_indonesian():
+    assert read(write("a.csv", "id,English,Indonesian\n1,Yes.,Ya.\n"), "en", "id") == [
+        ("Yes.", "Ya.")
+    ]
 
 
 def test_error_values_in_an_export_are_empty_sides():

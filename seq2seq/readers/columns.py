@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from seq2seq.errors import DataError, NotParallelError
+from seq2seq.errors import NotParallelError
 from seq2seq.readers import names
 from seq2seq.readers.files import File
 from seq2seq.readers.rows import Columns, Reading, Record
@@ -33,8 +33,7 @@ def text_columns(sample: list[Record], width: int, file: File) -> Columns:
             "each sentence and its translation, or name two aligned files as [source,target]."
         )
     if len(texts) > 2:
-        error = DataError if names.promises_pairs(file) else NotParallelError
-        raise error(
+        raise NotParallelError(
             f"{file} has {len(texts)} columns of text and no header that names two languages "
             f"(see line {sample[0][0]}). Choose two, as in "
             f"data.columns=[{texts[0] + 1},{texts[1] + 1}]."

@@ -70,11 +70,12 @@ def decode(
 
 
 def _sample(chunk: bytes, chunks: Iterator[bytes]) -> bytes:
-    """Extend `chunk` to a whole line, and further where that does not keep a pipe waiting."""
+    """Extend `chunk` to a whole line, and further if a guess is needed and no pipe must wait."""
     sample = chunk
     while len(sample) < _LOOK_AHEAD and len(sample.translate(None, _ASCII)) < _EVIDENCE:
+        has_whole_line = b"\n" in sample.lstrip(_ASCII)
         more_is_ready = len(chunk) == CHUNK
-        if not more_is_ready and b"\n" in sample.lstrip(_ASCII):
+        if has_whole_line and (not more_is_ready or _is_utf8(sample, complete=False)):
             break
         chunk = next(chunks, b"")
         if not chunk:

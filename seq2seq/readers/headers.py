@@ -17,8 +17,9 @@ _TARGET = (
     "|cible|traduction|ziel|zieltext|übersetzung|destino|traducción"
 )
 _TEXT = "texts?|sentences?|phrases?|words?|terms?|segments?"
-_METADATA = "id|key|name|identifier|index|context|comments?|notes?|score|url|lang|language"
-_PLACEHOLDER = "col|column|field|unnamed|question|answer"
+_METADATA = "id|key|name|label|identifier|index|context|comments?|notes?|score|url|lang|language"
+_PLACEHOLDER = "col|column|field|unnamed"
+_ROW_NUMBERS = ("id", "no")  # these are far more often row numbers than Indonesian and Norwegian
 _SEPARATORS = " _-:*/."
 
 
@@ -56,8 +57,8 @@ def columns_by_name(cells: list[str], file: File, reading: Reading) -> Columns |
     if not (reading.source and reading.target):
         return None
     tags = [_heading(cell, reading).tag for cell in cells]
-    sources = _columns_in(reading.source, reading.target, tags)
-    targets = _columns_in(reading.target, reading.source, tags)
+    sources = _columns_in(reading.source, reading.target, cells, tags)
+    targets = _columns_in(reading.target, reading.source, cells, tags)
     if not sources or not targets or sources == targets:
         return None
     if reading.columns:
@@ -152,11 +153,12 @@ def _has_named_columns(reading: Reading) -> bool:
     return any(not column.isdecimal() for column in reading.columns or ())
 
 
-def _columns_in(code: str, other_code: str, tags: list[str | None]) -> list[int]:
+def _columns_in(code: str, other_code: str, cells: list[str], tags: list[str | None]) -> list[int]:
     """Find the columns in the language `code`, leaving any that is exactly `other_code` to it."""
     available = [tag for tag in tags if tag and not languages.same(tag, other_code)]
     closest = languages.closest(available, code)
-    return [column for column, tag in enumerate(tags) if tag in closest]
+    found = [column for column, tag in enumerate(tags) if tag in closest]
+    return [column for column in found if cells[column].casefold() not in _ROW_NUMBERS] or found
 
 
 def _two_sides(headings: list[_Heading]) -> Columns | None:
@@ -172,7 +174,7 @@ def _two_sides(headings: list[_Heading]) -> Columns | None:
     if len(tagged) > 1:
         return None
     candidates = sorted({*sources, *targets, *texts, *tagged})
-    if len(candidates) != 2 or not (targets or tagged):
+    if len(candidates) != 2 or not (len(targets) == 1 or tagged):
         return None
     first, second = candidates
     if first in targets or second in sources:
@@ -196,6 +198,7 @@ def _heading(cell: str, reading: Reading) -> _Heading:
     if not name or not is_label(name):
         return _Heading(None, None)
     tag = _language(name, reading)
+    name = re.sub("(?<=[a-z]{3})(?=[A-Z][a-z])", " ", cell).casefold()  # "EnglishText"
     main, _, qualifier = name.removesuffix(")").partition("(")
     rest = _ROLE_WORDS.sub("", main).strip(_SEPARATORS)
     if tag is None and rest != main.strip():  # "text_en", "French translation", "Source (en)"
@@ -213,7 +216,7 @@ def _language(name: str, reading: Reading) -> str | None:
     if name in [code.casefold() for code in reading.wanted]:
         return name
     code = name.partition("(")[0].strip(_SEPARATORS)
-    if not code or code in ("id", "no"):  # row numbers, far more often than languages
+    if not code or code in _ROW_NUMBERS or _ROLE_WORDS.fullmatch(code):  # `src` is also Sardinian
         return None
     if languages.is_tag(code):
         is_wanted = any(languages.matches(code, wanted) for wanted in reading.wanted)

@@ -120,6 +120,13 @@ def _bitexts(files: list[File], path: Path, reading: Reading) -> list[Bitext]:
     files = [file for file in files if not names.is_paperwork(file)]
     bitexts = _aligned(files, reading)
     paired = {file for bitext in bitexts for file in bitext}
+    vocabularies = [bitext for bitext in bitexts if names.is_vocabulary(bitext[0])]
+    if len(vocabularies) < len(bitexts):
+        for source, target in vocabularies:
+            reading.note(
+                f"Not read: {source} and {target} are vocabularies, judging by their names."
+            )
+            bitexts.remove((source, target))
     for file in files:
         if file in paired:
             continue

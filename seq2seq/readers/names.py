@@ -41,6 +41,11 @@ def is_tooling(file: File) -> bool:
     return bool(_TOOLS.search(file.name))
 
 
+def is_vocabulary(file: File) -> bool:
+    """Tell whether `file` is named as toolkits name the list of one language's tokens."""
+    return bool(re.fullmatch(r"vocab(\.\w+)*\.[a-z]{2,3}|dict\.[a-z]{2,3}\.txt", file.name))
+
+
 def promises_pairs(file: File) -> bool:
     """Tell whether the suffix of `file` is that of a format for tables or translations."""
     return bool(_PAIRS.search(file.name))
@@ -59,7 +64,7 @@ def side_of(file: File, reading: Reading) -> Side | None:
         reading: Gives the wanted languages, which count as tags whatever their form.
     """
     name = re.sub(r"\.(txt|sgml?|xml)$", "", file.name)
-    for stem, tag in _endings(name):
+    for stem, tag in _endings(name, file, reading):
         if _is_language(tag, reading):
             match = re.fullmatch(r"(.*)[._-](src|ref)", stem)
             return Side(match[1], tag, match[2]) if match else Side(stem, tag, "")
@@ -113,13 +118,16 @@ def split_of(file: File, root: Path) -> str:
     return "train"
 
 
-def _endings(name: str) -> list[tuple[str, str]]:
+def _endings(name: str, file: File, reading: Reading) -> list[tuple[str, str]]:
     """List the ways to cut `name` into a stem and a tag, the likeliest first."""
     stem, dot, suffix = name.rpartition(".")
     endings = [(stem, suffix)] if dot else []
     match = re.fullmatch(r"(?:(.*)[_-])?([a-z]{2,3})[_-]([a-z]{2}|[a-z]{4}|\d{3})", name)
     if match and _is_subtag(match[3], match[2]):
-        endings.append((match[1] or "", f"{match[2]}-{match[3]}"))
+        # `news_fr_FR` ends in one tag, but `news-fr-fr` goes with `news-fr-en`.
+        in_capitals = re.search(f"{match[2]}[_-]{match[3].upper()}", str(file))
+        if in_capitals or match[3] not in reading.wanted:
+            endings.append((match[1] or "", f"{match[2]}-{match[3]}"))
     if match := re.fullmatch(r"(.*)[_-]([^_-]+)", name):
         endings.append((match[1], match[2]))
     return [*endings, ("", name)]

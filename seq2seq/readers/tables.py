@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from itertools import chain
 from statistics import median_low
 
+import regex
+
 from seq2seq.errors import NotParallelError
 from seq2seq.readers import columns, headers
 from seq2seq.readers.files import File
 from seq2seq.readers.lines import one_line
 from seq2seq.readers.rows import SAMPLE, Columns, Reading, Record, Row
+from seq2seq.text import languages
 
 _TITLE_ROWS = 10  # how far down a header may stand
+_WORDS = regex.compile(r"[\p{L}\p{M}'’-]{1,30}( [\p{L}\p{M}'’-]{1,30})?")  # one or two
+_MISSING_NUMBERS = ("", "n/a", "na", "nan", "null", "none")
 _HEADER_ROWS = "title and header rows"
 # What a spreadsheet shows, and exports, where a formula has failed.
 _ERROR_VALUES = frozenset(
@@ -68,7 +73,7 @@ def _checked_row(
     if cells == layout.header:  # two tables were joined
         reading.passed_over[_HEADER_ROWS] += 1
         return None
-    if _is_shifted(cells, len(raw_cells), layout):
+    if _is_shifted(cells, raw_cells, layout):
         count = len(raw_cells) if len(cells) == layout.width else len(cells)
         problem = f"has {count} columns where the table has {layout.width}"
         return reading.malformed(file, line, problem, " | ".join(cells))
@@ -81,14 +86,18 @@ def _checked_row(
     return Row(line, texts[order[0]], texts[order[1]])
 
 
-def _is_shifted(cells: list[str], cell_count: int, layout: _Layout) -> bool:
+def _is_shifted(cells: list[str], raw_cells: list[str], layout: _Layout) -> bool:
     """Tell whether a separator too many or too few has moved a row's cells."""
     text_end = max(layout.sides) + 1
     if cells[-1].startswith(columns.CREDIT) and len(cells) <= text_end + 1:
         return len(cells) <= text_end  # a credit may follow the text on some rows only
-    # A separator in the text pushes it into a column that is often empty, such as one for notes.
-    spills_over = cell_count > layout.cell_count and len(cells) > text_end
-    return spills_over or len(cells) > layout.width
+    if len(cells) > layout.width:
+        return True
+    if len(raw_cells) <= layout.cell_count:
+        return False
+    # The surplus cells are empty. That is harmless, unless text was pushed into a later column
+    # that was empty, or a cell starts with the space that follows a comma in prose.
+    return len(cells) > text_end or any(cell.startswith(" ") for cell in raw_cells[1:text_end])
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -159,28 +168,32 @@ def _usual_width(sample: list[Record]) -> int:
 
 def _find_header(sample: list[Record], file: File, reading: Reading) -> tuple[int, Columns | None]:
     """Return the number of rows down to the header, and the columns that it picks, if any."""
-    only_titles_above = True
-    for index, (line, cells) in enumerate(sample[:_TITLE_ROWS]):
-        below = sample[index + 1 :]
-        if _states_its_languages(cells, below):
+    top = sample[:_TITLE_ROWS]
+    first = next((i for i, (_, cells) in enumerate(top) if sum(map(bool, cells)) > 1), None)
+    if first is None:
+        return 0, None
+    for index, (_, cells) in enumerate(top[first:], first):
+        if _states_its_languages(cells, sample[index + 1 :]):
+            if index == first:
+                return 0, None
             break
         if sides := headers.columns_by_name(cells, file, reading):
             return index + 1, sides
-        if not only_titles_above or sum(map(bool, cells)) < 2:
-            continue
-        only_titles_above = False
-        try:
-            if sides := headers.columns_by_header(cells, file, reading):
-                return index + 1, sides
-        except NotParallelError:
-            if not _starts_word_list(cells, below):
-                raise
-            reading.note(
-                f"{file}, line {line} ({', '.join(cells)}) was read as a pair of words. "
-                "If it is a header, check data.source and data.target."
-            )
-        if below and _is_plain_header(cells, below):
-            return index + 1, None
+    # Other kinds of header are less certain, so they count only where titles alone stand above.
+    line, cells = top[first]
+    below = sample[first + 1 :]
+    try:
+        sides = headers.columns_by_header(cells, file, reading)
+    except NotParallelError:
+        if not _starts_word_list(cells, below):
+            raise
+        reading.note(
+            f"{file}, line {line} ({', '.join(cells)}) was read as a pair of words. "
+            "If it is a header, check data.source and data.target."
+        )
+        return 0, None
+    if sides or (below and _is_plain_header(cells, below)):
+        return first + 1, sides
     return 0, None
 
 
@@ -197,11 +210,11 @@ def _states_its_languages(cells: list[str], below: list[Record]) -> bool:
 
 def _starts_word_list(cells: list[str], below: list[Record]) -> bool:
     """Tell whether a row such as `is, es` holds words that only happen to be language codes."""
-    if min(map(len, cells)) > 3 or any(map(headers.is_column_name, cells)):
+    has_code = any(cell.isalpha() and languages.is_tag(cell) for cell in cells)
+    if not has_code or any(map(headers.is_column_name, cells)):
         return False
     entries = [cell for _, row in below for cell in row if cell]
-    words = [cell for cell in entries if headers.is_label(cell) and len(cell.split()) <= 2]
-    return len(words) > len(entries) * 2 / 3
+    return sum(bool(_WORDS.fullmatch(cell)) for cell in entries) > len(entries) * 2 / 3
 
 
 def _is_plain_header(cells: list[str], below: list[Record]) -> bool:
@@ -209,10 +222,12 @@ def _is_plain_header(cells: list[str], below: list[Record]) -> bool:
     names = [cell for cell in cells if cell]
     if len(set(names)) < len(names) or not all(map(headers.is_label, names)):
         return False
-    if all(map(headers.is_column_name, names)):
+    may_be_words = len(cells) == 2 and all(map(str.isalpha, names))  # such as "note, notes"
+    if not may_be_words and all(map(headers.is_column_name, names)):
         return True
     for index, cell in enumerate(cells):
         values = columns.column(below, index)
-        if len(cells) > 2 and values and columns.is_text([cell]) and not columns.is_text(values):
+        is_word = cell.casefold() not in _MISSING_NUMBERS and columns.is_text([cell])
+        if len(cells) > 2 and is_word and values and not columns.is_text(values):
             return True  # a word above a column of numbers
     return False

@@ -26,17 +26,14 @@ _TAG = re.compile(
 )
 _SCRIPTS_OF = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hiragana Katakana", "Kore": "Hangul Han"}
 _ENGLISH = re.compile(r"\b(?:the|you|and|that|this|with|what|have|are|it|of|she|they|his)\b", re.I)
-_SAME_LANGUAGE = 1  # the distance that langcodes gives between `no` and `nb`
-_OTHER_REGION = 5  # and between `es-419` and `es-ES`; `es-MX` is nearer
+_OTHER_REGION = 5  # the distance that langcodes gives from `es-419` to `es-ES`; `es-MX` is nearer
 
 
 def identify(label: str) -> str | None:
     """Return the code of the language in `label`: `FR`, `fra`, `fr-CA` and `French` give `fr`."""
-    if match := _TAG.fullmatch(_hyphenated(label)):
-        code = match["language"]
-        code = str(get_global("language_aliases").get(code, code)).split("_")[0]
-        if code in _known_codes():
-            return code
+    code = _primary_subtag(label)
+    if code in _known_codes():
+        return code
     tag = _names_in("en").get(_folded(label))
     return tag.split("-")[0] if tag else None
 
@@ -53,7 +50,8 @@ def is_major(code: str | None) -> bool:
 
 def is_tag(label: str) -> bool:
     """Tell whether `label` has the form of a language tag, such as `fr`, `pt_BR` or `zho-Hant`."""
-    return bool(_TAG.fullmatch(_hyphenated(label))) and _parse(label) is not None
+    tag = _hyphenated(label)
+    return bool(_TAG.fullmatch(tag)) and ("-" not in tag or _parse(tag) is not None)
 
 
 def is_official(language: str, region: str) -> bool:
@@ -139,14 +137,16 @@ def _covers(broad_tag: str, narrow_tag: str) -> bool:
     """Tell whether all text in `narrow_tag` is also in `broad_tag`."""
     if _hyphenated(broad_tag) == _hyphenated(narrow_tag):
         return True
+    # Most comparisons end here, without the 30 MB that the tables of langcodes take.
+    codes = {identify(tag) or _primary_subtag(tag) or tag for tag in (broad_tag, narrow_tag)}
+    if len(codes) > 1 and codes != {"no", "nb"}:  # "Norwegian" nearly always means Bokmål
+        return False
     narrow = _parse(narrow_tag)
     broad = _parse(broad_tag)
     if narrow is None or broad is None:
         return False
     from langcodes import tag_distance
 
-    if tag_distance(str(broad.language), str(narrow.language)) > _SAME_LANGUAGE:
-        return False
     if broad.script or broad.territory:
         if not (narrow.script or narrow.territory):
             return False
@@ -176,6 +176,15 @@ def _parse(label: str) -> "Language | None":
     return language if Language.make(script=language.script).is_valid() else None
 
 
+def _primary_subtag(label: str) -> str | None:
+    """Return the usual code for the language of a tag: `fre` and `cmn-Hans` give `fr` and `zh`."""
+    match = _TAG.fullmatch(_hyphenated(label))
+    if match is None:
+        return None
+    code = match["language"]
+    return str(get_global("language_aliases").get(code, code)).split("_")[0]
+
+
 def _qualified(tag: str, qualifier: str, written_in: str) -> str:
     """Add to `tag` the region or script that `qualifier` names, if it names one."""
     if not qualifier:
@@ -200,6 +209,8 @@ def _names_in(code: str) -> dict[str, str]:
     names = {_folded(name): tag.replace("_", "-") for tag, name in Locale(code).languages.items()}
     if code == "en":
         names["mandarin"] = "zh"
+    if code == "zh":  # the written language is called 英文, and the spoken one 英语
+        names |= {name.replace("语", "文"): tag for name, tag in names.items()}
     return names
 
 

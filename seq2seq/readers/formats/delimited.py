@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, repeat
+from itertools import islice, repeat, tee
 
 from seq2seq.errors import DataError
 from seq2seq.readers.files import File
@@ -156,11 +156,14 @@ def _swallowed_rows(cells: list[str], separator: str) -> bool:
 
 
 def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Record]:
-    lines = (line.replace("\r", " ").strip(" ") + "\n" for line in reading.lines(file))
+    lines, copies = tee(line.replace("\r", " ").strip(" ") + "\n" for line in reading.lines(file))
     table = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
     start = 1
     try:
         for cells in table:
+            text = "".join(islice(copies, table.line_num - start + 1))
+            if '"' not in text:  # keep the spaces after separators, which tell of a stray one
+                cells = text[:-1].split(separator)
             if table.line_num > start:
                 reading.passed_over["line breaks inside quoted cells"] += table.line_num - start
                 if _swallowed_rows(cells, separator):
