@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from statistics import median_low
 
 import regex
 
@@ -47,11 +46,11 @@ def table_rows(records: Iterable[Record], file: File, reading: Reading) -> Itera
         raise NotParallelError(f"{file} is empty. Name a file that holds sentence pairs.")
     layout, body = _layout(sample, file, reading)
     first, second = layout.sides
-    width = 0 if layout.tags else layout.width
+    plain_width = None if layout.tags else layout.width
     unusual = {"", *_ERROR_VALUES, *(layout.header or ())}
     for line, cells in chain(body, records):
-        # Nearly every row is full and plain. Taking those directly halves the time of reading.
-        if len(cells) == width:
+        # Nearly every row is full and plain. Taking those directly is much faster.
+        if len(cells) == plain_width:
             source = one_line(cells[first])
             target = one_line(cells[second])
             has_credit = columns.CREDIT in source or columns.CREDIT in target
@@ -142,8 +141,8 @@ def _layout(raw: list[Record], file: File, reading: Reading) -> tuple[_Layout, l
     if tags:
         sides = (min(sides), max(sides))
     width = max(width, max(sides) + 1)
-    cell_counts = [len(cells) for _, cells in raw]
-    cell_count = max(width, median_low(cell_counts), cell_counts[start - 1] if start else 0)
+    median_count = sorted(len(cells) for _, cells in raw)[(len(raw) - 1) // 2]
+    cell_count = max(width, median_count, len(raw[start - 1][1]) if start else 0)
     return _Layout(sides, width, cell_count, header, tags), raw[start:]
 
 
