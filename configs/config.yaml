@@ -36,6 +36,7 @@ data:
   encoding: null  # of every file read
   dev_size: null  # pairs to hold out; by default 5%, up to 1,000
   test_size: null # by default 5%, up to 2,000
+  augment: true   # add a few pairs that teach the model placeholders and single words
 
 clean:                  # these rules touch only the training pairs
   empty: true           # drop pairs with an empty side
@@ -97,7 +98,8 @@ search:               # a model keeps those it was trained with as its defaults
   length_penalty: 1.0 # hypotheses rank by log-probability / length ** this
   prune: 2.0          # drop those this far in log-probability behind the best; null is exact
   max_repeats: 3      # of a phrase in a row, unless the source repeats; null allows loops
-  protect: true       # carry over numbers, links, placeholders and unseen characters
+  protect: true       # carry over numbers, codes, links, markup and unfamiliar names
+  verbatim: false     # give the model each line as it stands: no splitting, recasing or repair
   sample: false       # draw at random, as shaped by the next three
   temperature: 1.0
   top_k: null         # null keeps all tokens
@@ -110,6 +112,7 @@ evaluate:
   lowercase: false
   metrics: []      # to compute besides the default ones, as in [ter]
   ter: false       # the same as metrics=[ter]
+  robustness: false # also score the test set in capitals, as chat, with typos and so on
 
 serve:
   host: 127.0.0.1

@@ -30,7 +30,9 @@ _RUN_FILES = (
     "report.html",
 )
 _RUN_FOLDERS = ("data", "model", "start", "checkpoints", "tensorboard", "evaluations")
-_MODEL_FILES = ("model.json", "text.json", "vocabulary.*", "weights.*")
+_MODEL_FILES = ("model.json", "text.json", "conventions.json", "vocabulary.*", "weights.*")
+# Settings that a run of format 1 does not name, where it did not use today's default.
+_BEFORE_FORMAT_2 = {"data.augment": False}
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,11 @@ class Run:
         """Whether this is a run, fully set up: `config.yaml` is written last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
 
+    @property
+    def format_version(self) -> int:
+        """Of the run's own files."""
+        return int(self._description()["format_version"])
+
     def write_request(self, requested: Config) -> None:
         """Mark the folder as a run, and store the settings as the user `requested` them."""
         storage.write_json(
@@ -98,7 +105,7 @@ class Run:
     def update_config(self, config: Config) -> None:
         """Replace the settings by `config`. A run of an older format takes the newest."""
         self.write_config(config)
-        if self._description()["format_version"] < FORMAT:
+        if self.format_version < FORMAT:
             self.write_request(self.requested())
 
     def config(self) -> Config:
@@ -108,7 +115,7 @@ class Run:
 
     def _config(self, stored: dict[str, Any]) -> Config:
         try:
-            return updated(Config(), flatten(stored) | {"run": str(self.path)})
+            return updated(Config(), _BEFORE_FORMAT_2 | flatten(stored) | {"run": str(self.path)})
         except ConfigError as error:
             raise StorageError(f"In the settings of {self.path}: {error}") from error
 

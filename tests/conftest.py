@@ -52,6 +52,12 @@ def translator(trained):
     return seq2seq.Translator.load(trained, "cpu")
 
 
+@pytest.fixture(scope="session")
+def weak_translator(unbroken):
+    """One that writes nonsense, for what must hold whatever the model does."""
+    return seq2seq.Translator.load(unbroken, "cpu")
+
+
 @pytest.fixture
 def own_run(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "own")

@@ -101,7 +101,7 @@ def test_help_lists_settings_and_loads_neither_torch_nor_hydra():
 def test_translate_gives_a_line_for_each_line_in_any_encoding(cli, trained, translator):
     lines = ["Paul is sad.", "", "  ", "Marie\u2028is\rhappy.", "Où is\tmy hat?"]
     expected = "".join(f"{text}\n" for text in translator.translate(lines))
-    assert expected.count("\n") == 5 and "\n\n\n" in expected
+    assert expected.count("\n") == 5 and "\n\n  \n" in expected and "\t" in expected
     for encoding in ("utf-8", "utf-16"):
         assert (
             cli("translate", f"run={trained}", stdin="\r\n".join(lines).encode(encoding)).out

@@ -1,17 +1,40 @@
 import re
 
+import numpy as np
 import pytest
 
-from seq2seq.translation.placing import Slot, place
-from seq2seq.translation.protection import Span
+from seq2seq.translation.masking import Kind, Masks, Span
+from seq2seq.translation.placing import place
+from seq2seq.translation.segments import Slot
 
 
 def placed(target, looks_at, *slots, source_size=5):
     """`looks_at` gives, for each target word, the one source token that it attends to."""
     texts = re.findall(r" ?[\w]+| ?\S", target)
-    attention = [[float(s == at) for s in range(source_size)] for at in looks_at]
-    made = [Slot(Span(0, 0, kind, output), shown, range(*at)) for kind, output, shown, *at in slots]
-    return " ".join("".join(place(texts, attention, made, source_size)).split())
+    attention = np.eye(source_size, dtype=np.float32)[looks_at] if looks_at else None
+    masks = Masks()
+    made = []
+    for kind, output, shown, start, end in slots:
+        span = Span(Kind[kind.upper()], output, output)
+        made.append(Slot(masks.add(span), span, shown, range(start, end)))
+    texts, _ = place(texts, attention, made, source_size, tidy=True)
+    return " ".join(masks.as_output("".join(texts)).split())
+
+
+def test_a_stand_in_that_was_written_twice_does_not_leak():
+    assert (
+        placed("Tom voit Tom ici", [0, 1, 1, 2], ("name", "Priya", "Tom", 0, 1)) == "Priya voit ici"
+    )
+
+
+def test_a_placeholder_of_the_wrong_number_is_used_and_a_spare_one_removed():
+    slot = ("name", "Priya", "\ufdd1", 0, 1)
+    assert placed("\ufdd2 voit \ufdd3 ici", [0, 1, 1, 2], slot) == "Priya voit ici"
+
+
+def test_a_second_number_that_was_written_for_a_value_is_removed():
+    slot = ("number", "12", "12", 1, 2)
+    assert placed("Voici 12 21 chats", [0, 1, 1, 2], slot) == "Voici 12 chats"
 
 
 def test_a_term_replaces_the_words_that_render_it_but_not_their_article():

@@ -183,6 +183,14 @@ def test_prepare_reports_without_torch():
     assert json.loads(done.stdout)["read"] == len(SAMPLE)
 
 
+def test_a_corpus_with_subword_marks_gets_a_warning(cli):
+    write_tsv(
+        "a.tsv", [(a, b.replace("ai", "ai@@ ").replace("es", "e@@ s")) for a, b in SAMPLE[:200]]
+    )
+    err = cli("prepare", "data.train=a.tsv", "data.source=en", "data.target=fr").err
+    assert "@@" in err and "fr training text" in err and "en training text" not in err
+
+
 def test_the_sample_never_changes_because_runs_on_it_must_resume():
     checksum = hashlib.sha256((ROOT / "data/sample.tsv").read_bytes()).hexdigest()
     assert checksum == "5d28254b41eef1398e4d8d652083c6d5b74e6e14053f545c8ef9fdf8feee59db"

@@ -32,7 +32,7 @@ def test_its_model_translates_and_scores_the_same(stored):
 def test_its_model_translates_awkward_text_the_same(release):
     sources, translations = zip(*json.loads((release / "typed.json").read_bytes()), strict=True)
     translator = seq2seq.Translator.load(release / "run", "cpu")
-    assert translator.translate(sources) == list(translations)
+    assert translator.translate(sources, verbatim=True) == list(translations)
 
 
 def test_its_checkpoint_resumes_to_the_same_end(stored, caplog):

@@ -15,7 +15,7 @@ from seq2seq.serving.app import create_app
 from seq2seq.serving.scheduler import Scheduler
 from seq2seq.serving.server import listen
 from seq2seq.settings.schema import ServeConfig
-from seq2seq.translation.rendering import as_record
+from seq2seq.translation.results import as_record
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +41,13 @@ def test_an_answer_holds_the_records_that_python_gives(port, translator, count):
     for record, text, options in zip(body["translations"], texts, found, strict=True):
         assert (record["source"], record["translation"]) == (text, options[0].text)
         assert record["n_best"] == [asdict(option) for option in options]
+
+
+def test_layout_and_doubts_come_over_http(port):
+    texts = ["\tPaul is sad.\r\n\r\n1. Marie is sad.\n", "Wer bist du und warum?"]
+    laid_out, foreign = ask(port, {"texts": texts})[1]["translations"]
+    assert laid_out["translation"] == "\tPaul est triste.\r\n\r\n1. Marie est triste.\n"
+    assert laid_out["doubts"] == [] and "unfamiliar" in foreign["doubts"]
 
 
 def test_health_and_documentation(port):
@@ -238,6 +245,12 @@ def test_the_page_translates_in_a_browser_and_text_stays_text(port, page):
     page.wait_for_selector("#translation:text('Paul est triste.')")
     assert page.locator("#alternatives tr").count() == 5
     assert page.locator("#attention td").count() == 9
+    assert page.locator("#doubts li").count() == 0
+    page.fill("#source", "Paul is sad.\n\n  - Marie is sad.")
+    page.wait_for_selector("#translation:has-text('Marie est triste')")
+    assert page.inner_text("#translation") == "Paul est triste.\n\n  - Marie est triste."
+    page.fill("#source", "Wer bist du und warum?")
+    page.wait_for_selector("#doubts:has-text('unlike what the model was trained on')")
     page.fill("#source", "<img src=x onerror=alert(1)> is sad.")
     page.wait_for_selector("#translation:has-text('<img src=x onerror=alert(1)>')")
     assert page.locator("img").count() == 0

@@ -87,7 +87,7 @@ def test_normalising_twice_changes_nothing(text, form):
 def test_languages_are_known_by_code_and_name():
     assert {languages.identify(label) for label in ["FR", "fra", "fr-CA", "French"]} == {"fr"}
     assert languages.canonical("cmn") == languages.canonical("zh_Hant") == "zh"
-    assert languages.names("Français", "fr")
+    assert languages.tag_of_name("Français", ["fr"]) == "fr"
     assert languages.identify("comment") is None
 
 

@@ -204,6 +204,14 @@ def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
     assert 20 < score.scores["bleu"] < 95
 
 
+def test_a_very_long_dev_pair_is_left_out_of_the_loss_with_a_warning(trained, caplog):
+    model = Model.load(trained)
+    long = (" ".join(source for source, _ in SAMPLE[:700]), "Oui.")
+    with_long = Validator(model, [*SAMPLE[:5], long], EvaluateConfig()).validate()
+    assert "leaves out 1 of the dev pairs" in caplog.text
+    assert with_long.loss == Validator(model, SAMPLE[:5], EvaluateConfig()).validate().loss
+
+
 def test_first_weights_follow_from_counts():
     dice = random.Random(0)
     topics = [[4, 5, 6, 7], [8, 9, 10, 11]]

@@ -119,10 +119,28 @@ def test_a_glossary_changes_only_sentences_with_its_terms(trained, translator):
 @given(
     st.lists(st.one_of(st.text(max_size=6), st.sampled_from([*SPANS, "Paul is sad. "])), max_size=4)
 )
-def test_any_text_gives_one_line(translator, parts):
+def test_verbatim_gives_one_line_for_any_text(translator, parts):
     text = "".join(parts)
-    ((best, *_),) = translator.n_best([text], 1, alignments=True, beam_size=2)
+    ((best, *_),) = translator.n_best([text], 1, alignments=True, beam_size=2, verbatim=True)
     assert len(best.text.splitlines()) == bool(seq2seq.normalize(text))
+
+
+def test_the_first_sample_of_n_best_is_the_translation(translator):
+    search = {"sample": True, "temperature": 2.0, "seed": 3}
+    groups = translator.n_best(SOURCES, 4, **search)
+    assert [group[0].text for group in groups] == translator.translate(SOURCES, **search)
+    assert any(len({option.text for option in group}) == 4 for group in groups)
+
+
+def test_limits_are_refused_with_their_figures(translator):
+    long = "word " * 5000
+    for call, message in [
+        (lambda: translator.score([(long, "Oui.")]), "4,096"),
+        (lambda: translator.n_best([long], 1, alignments=True), "5,000 words.*3,000"),
+        (lambda: translator.n_best([long], 1000), "n_best=1000 the limit is"),
+    ]:
+        with pytest.raises(Seq2SeqError, match=message):
+            call()
 
 
 def test_a_word_model_copies_the_word_behind_unk():
@@ -202,6 +220,10 @@ def test_mistakes_in_python_get_our_errors(translator):
         (lambda: translator.translate([None]), "not a string"),
         (lambda: translator.translate(["a"], beam=2), "search.beam_size"),
         (lambda: translator.translate(["a"], beam_size=0), "from 1 to"),
+        (lambda: translator.score(("no", "si")), "Give a list of pairs"),
+        (lambda: translator.score(("Paul is sad.", "Paul est triste.")), "Give a list of pairs"),
+        (lambda: translator.score([("a", "b", "c")]), "Pair 1 is"),
+        (lambda: translator.score([("a", "b"), None]), "Pair 2 is None"),
         (lambda: Translator.load("nowhere"), "does not exist"),
     ]:
         with pytest.raises(Seq2SeqError, match=message):

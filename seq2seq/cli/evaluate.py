@@ -8,7 +8,7 @@ from typing import Any
 from seq2seq.cli.loading import chosen_paths, load_translator, search_settings
 from seq2seq.cli.overwriting import check_output
 from seq2seq.cli.streams import output_to
-from seq2seq.errors import StorageError
+from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation import inputs
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
 from seq2seq.evaluation.metrics import Scorer
@@ -36,6 +36,8 @@ def run(request: Request) -> None:
 
 def _score_file(request: Request, path: str) -> dict[str, Any]:
     config = request.config
+    if config.evaluate.robustness:
+        raise ConfigError("evaluate.robustness needs a model. Leave out evaluate.hypotheses.")
     if inputs.names_data(request):
         test = inputs.choose_test_set(request, None)
     elif config.evaluate.references and not config.run:

@@ -101,7 +101,12 @@ def _check_values(overrides: list[str], config_dir: str | None) -> None:
         parsed = OverridesParser.create().parse_overrides(overrides)
     for override in parsed:
         for value in _values_to_check(override):
-            composition.compose_request([f"{override.get_key_element()}={value}"], config_dir)
+            word = f"{override.get_key_element()}={value}"
+            model = composition.compose_request([word], config_dir).config.model
+            if word.lstrip("+").startswith(("model.attention=", "model.cell=")):
+                from seq2seq.model.network import check_architecture  # it imports torch
+
+                check_architecture(model)
 
 
 def _values_to_check(override: Override) -> list[str]:

@@ -2,46 +2,67 @@
 
 import json
 import logging
+import re
 import sys
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
 
 from seq2seq.cli.loading import load_translator, search_settings
 from seq2seq.cli.overwriting import check_output
 from seq2seq.cli.streams import as_they_come, output_to
+from seq2seq.documents import files as documents
 from seq2seq.errors import ConfigError
 from seq2seq.readers.reading import read_lines
-from seq2seq.settings.schema import Request
-from seq2seq.translation.rendering import Translation, as_record
-from seq2seq.translation.translator import CHUNK
+from seq2seq.settings.schema import Config, Request
+from seq2seq.translation.results import as_record
+from seq2seq.translation.translator import CHUNK, Translator
 
 log = logging.getLogger(__name__)
 
+# What some programs take for the end of a line. In the output it would shift the later lines.
+_STRAY_BREAK = re.compile("[\v\f\r\x1c-\x1e\x85\u2028\u2029]")
+
 
 def run(request: Request) -> None:
-    """Translate the input that `request` names, writing one line for each line."""
+    """Translate the input that `request` names: a document, or else line by line."""
     config = request.config
-    search = search_settings(request)
     if isinstance(config.input, list):
         raise ConfigError("`translate` takes one input= file.")
     if config.alignments and config.format == "text":
         raise ConfigError("alignments=true needs format=jsonl.")
-    lines = read_lines(config.input, config.data.encoding)
+    lines = read_lines(config.input, config.data.encoding, keep_tabs=True, side="source")
     translator = load_translator(config)
     check_output(config.output, request, translator)
-    if config.input is None and sys.stdin.isatty():
-        log.info(f"Type {translator.source} text, a line at a time. Ctrl-D ends.")
-    as_json = config.format != "text"
+    search = search_settings(request)
+    chunks: Iterable[list[str]]
+    if config.format == "text" and documents.is_document(config.input):
+        documents.check_same_kind(config.input, config.output)
+        translate = partial(translator.translate, **search)
+        encoding = config.data.encoding
+        chunks = [
+            documents.translate_document(config.input, encoding, translator.target, translate)
+        ]
+    else:
+        if config.input is None and sys.stdin.isatty():
+            log.info(f"Type {translator.source} text, a line at a time. Ctrl-D ends.")
+        chunks = _translated_lines(lines, translator, config, search)
     with output_to(config.output) as output:
-        for chunk in as_they_come(lines, CHUNK):
-            found = translator.n_best(chunk, alignments=config.alignments, **search)
-            for source, translations in zip(chunk, found, strict=True):
-                record = as_record(source, translations)
-                print(
-                    json.dumps(record, ensure_ascii=False) if as_json else _plain(translations),
-                    file=output,
-                )
+        for chunk in chunks:
+            output.writelines(f"{line}\n" for line in chunk)
             output.flush()
 
 
-def _plain(translations: list[Translation]) -> str:
-    """Alternatives share a line, between tabs, so that output and input lines still match."""
-    return "\t".join(translation.text for translation in translations)
+def _translated_lines(
+    lines: Iterator[str], translator: Translator, config: Config, search: dict[str, Any]
+) -> Iterator[list[str]]:
+    """Yield the output lines for each chunk of `lines` as soon as it has come."""
+    texts = (_STRAY_BREAK.sub(" ", line) for line in lines)
+    for chunk in as_they_come(texts, CHUNK):
+        found = translator.n_best(chunk, alignments=config.alignments, **search)
+        if config.format == "text":
+            # Alternatives share a line, between tabs, so that output and input lines still match.
+            yield ["\t".join(option.text for option in options) for options in found]
+        else:
+            records = map(as_record, chunk, found)
+            yield [json.dumps(record, ensure_ascii=False) for record in records]

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
 
     pair: Pair  # normalised
     original: Pair
-    file: str
+    file: str  # empty for a pair that augmentation made
     line: int
 
 
@@ -73,18 +73,30 @@ class CleanedPairs:
 
     def where(self, mask: NDArray[np.bool_]) -> Iterator[Entry]:
         """Yield the pairs for which `mask` is true, in order."""
-        with self._path.open(encoding="utf-8", newline="\n") as file:
-            for text in compress(file, mask.tobytes().rstrip(b"\0")):
-                name, line, source, target, *original = text[:-1].split("\t")
-                pair = (source, target)
-                as_read = (original[0], original[1]) if any(original) else pair
-                yield Entry(pair, as_read, self._file_names[int(name)], int(line))
+        for text in self._lines(mask):
+            name, line, source, target, *original = text[:-1].split("\t")
+            pair = (source, target)
+            as_read = (original[0], original[1]) if any(original) else pair
+            yield Entry(pair, as_read, self._file_names[int(name)], int(line))
 
     def at(self, indices: NDArray[np.intp] | list[int]) -> Iterator[Entry]:
         """Yield the pairs at `indices`, in the order of the file."""
+        return self.where(self._mask(indices))
+
+    def pairs_at(self, indices: NDArray[np.intp]) -> Iterator[Pair]:
+        """Yield only the normalised text of the pairs at `indices`, which is quicker than `at`."""
+        for text in self._lines(self._mask(indices)):
+            _, _, source, target, _ = text.split("\t", 4)
+            yield source, target
+
+    def _mask(self, indices: NDArray[np.intp] | list[int]) -> NDArray[np.bool_]:
         mask = np.zeros(len(self.keys), dtype=bool)
         mask[indices] = True
-        return self.where(mask)
+        return mask
+
+    def _lines(self, mask: NDArray[np.bool_]) -> Iterator[str]:
+        with self._path.open(encoding="utf-8", newline="\n") as file:
+            yield from compress(file, mask.tobytes().rstrip(b"\0"))
 
 
 def _check_latin(rows: list[Row], name: str) -> None:

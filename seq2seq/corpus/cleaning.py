@@ -19,7 +19,7 @@ TOO_LONG = "too_long"
 # Each reason for dropping a pair: what it means, and how to keep such pairs.
 REASONS = {
     "malformed": ("malformed row", "Correct the file"),
-    "empty": ("empty side", "Check the columns, and data.columns"),
+    "empty": ("empty side", "Check that the file has translations, and data.columns"),
     "copy": ("untranslated copy", "Set clean.copies=false to keep them"),
     "ratio": ("length ratio", "Raise clean.max_ratio, or set it to null"),
     "duplicate": ("exact duplicate", "Set clean.duplicates=false to keep them"),

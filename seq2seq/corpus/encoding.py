@@ -25,10 +25,13 @@ _ID_BYTES = 4
 _DEFAULT_WORDS = 30000
 
 
-def new_lang(name: str, sample: list[Pair], n_pairs: int, config: Config) -> Lang:
+def new_lang(
+    name: str, sample: list[Pair], n_pairs: int, config: Config, reserved: list[str]
+) -> Lang:
     """Return a `Lang` called `name`, with the tokenizer that `config` asks for and no counts.
 
-    Subwords are learnt from `sample`. Their number suits a corpus of `n_pairs` pairs.
+    Subwords are learnt from `sample`. Their number suits a corpus of `n_pairs` pairs. Each of
+    `reserved` is a token of its own.
     """
     if config.tokenizer.kind in PLAIN_TOKENIZERS:
         return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
@@ -36,7 +39,9 @@ def new_lang(name: str, sample: list[Pair], n_pairs: int, config: Config) -> Lan
     size = config.tokenizer.vocab_size or (
         SubwordTokenizer.least_size(sentences) + min(_merges(n_pairs), most_merges(config))
     )
-    lang = Lang(name, SubwordTokenizer.learn(sentences, size))
+    if reserved and not config.tokenizer.vocab_size:
+        size += len(reserved)
+    lang = Lang(name, SubwordTokenizer.learn(sentences, size, reserved))
     for piece in lang.tokenizer.inventory():
         lang.add_word(piece, count=0)
     return lang
@@ -78,11 +83,12 @@ def encode(
         learn: Whether to add the corpus's tokens to it, and then trim and reorder it.
         config: The length limit and the tokenizer's settings.
         folder: Where the ids go.
-        drops: Counts the pairs that are too long.
+        drops: Counts the pairs that are too long, unless augmentation made them.
     """
     draft = folder / "draft.bin"  # ids from before the vocabulary is reordered
     lengths = array("i")
     kept = bytearray()
+    augmented_drops = Drops()
     to_ids = _encoder(lang, learn)
     source_counts: Counter[int] = Counter()
     target_counts: Counter[int] = Counter()
@@ -94,8 +100,9 @@ def encode(
                 target = to_ids(pair[1])
                 own_lengths = (len(source) // _ID_BYTES, len(target) // _ID_BYTES)
                 lengths.extend(own_lengths)
+                counted_in = drops if name else augmented_drops
                 fits = fits_max_length(
-                    own_lengths, config.max_length, drops, (original, line, name)
+                    own_lengths, config.max_length, counted_in, (original, line, name)
                 )
                 kept.append(fits)
                 if fits:

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import random
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +14,25 @@ from numpy.typing import NDArray
 
 from seq2seq import storage
 from seq2seq.corpus import cache, encoding, statistics, store
-from seq2seq.corpus.cleaned_pairs import CleanedPairs
+from seq2seq.corpus.augmentation import augment
+from seq2seq.corpus.cleaned_pairs import CleanedPairs, Entry
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.dictionary import copied_words, learn_dictionary
+from seq2seq.corpus.learning_conventions import learn_conventions
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
+from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
-from seq2seq.text.vocabulary import Vocabulary, copied_words
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 4  # raise this with any change that prepares the same files differently
-_SAMPLE = 50_000  # pairs from which subwords are learnt
+_RECIPE = 5  # raise this with any change that prepares the same files differently
+_SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
+_LEXICON_PAIRS = 1_000_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
@@ -37,17 +45,18 @@ def prepare_again(run: Run, config: Config) -> Prepared:
     """Return the data of an existing `run` with the settings `config`. It must not have changed."""
     report = storage.read_json(run.data / store.REPORT)
     sources = Sources.find(config)
+    vocabulary = Vocabulary.load(run.data)
     changed = _changed_files(report["files"], sources.files)
     prepared = None if changed else cache.open_entry(report["key"])
     if prepared is None or prepared.report["fingerprint"] != report["fingerprint"]:
-        prepared = _prepare(config, sources, Vocabulary.load(run.data))
+        prepared = _prepare(config, sources, vocabulary)
     if prepared.report["fingerprint"] != report["fingerprint"]:
         raise DataError(
             f"The data is not what {run.path} was started on: {changed or 'how it is read'} "
             f"differs. Restore it, or give a new run= folder, with train.init_from={run.path} to "
             "start from its model."
         )
-    return prepared
+    return replace(prepared, vocabulary=vocabulary)
 
 
 def _prepare(config: Config, sources: Sources, vocabulary: Vocabulary | None) -> Prepared:
@@ -87,6 +96,7 @@ def _cache_key(config: Config, files: list[dict[str, str]], vocabulary: Vocabula
     learning: list[Any] = [asdict(config.tokenizer), encoding.most_merges(config)]
     if vocabulary:
         learning = [vocabulary.form, vocabulary.n_outputs, list(vocabulary.lang.word2int)]
+        learning.append(asdict(vocabulary.conventions))
     settings = [data, asdict(config.clean), config.normalize.form, config.max_length, learning]
     return hashlib.sha256(json.dumps([_RECIPE, files, settings]).encode()).hexdigest()[:24]
 
@@ -94,31 +104,59 @@ def _cache_key(config: Config, files: list[dict[str, str]], vocabulary: Vocabula
 def _build(
     config: Config, sources: Sources, given: Vocabulary | None, folder: Path
 ) -> dict[str, Any]:
+    """Prepare the corpus in `folder`, and return the data report."""
     form = given.form if given else config.normalize.form
     cleaned = CleanedPairs(folder / "cleaned.tsv", sources, form, config.clean)
     held_out, in_training = _split(cleaned, sources, config, form)
     rows = np.flatnonzero(in_training)
-    chosen = np.random.default_rng(0).permutation(rows)[:_SAMPLE]
-    sample = [entry.pair for entry in cleaned.at(chosen)]
+    shuffled = np.random.default_rng(0).permutation(rows)
+    entries = list(cleaned.at(shuffled[:_SAMPLE]))
+    sample = [entry.pair for entry in entries]
+    random.Random(0).shuffle(entries)
+    shuffled_sample = [entry.pair for entry in entries]
+
+    dictionary = learn_dictionary(shuffled_sample)
+    conventions = learn_conventions(
+        lambda: cleaned.pairs_at(shuffled[:_LEXICON_PAIRS]), entries, dictionary.translations
+    )
+    extra = []
+    if config.data.augment and form == "unicode":
+        extra = augment(shuffled_sample, dictionary, conventions, len(rows))
+
     name = "-".join(sources.languages)
-    lang = given.lang if given else encoding.new_lang(name, sample, len(rows), config)
-    encoded = encoding.encode(cleaned.at(rows), lang, given is None, config, folder, cleaned.drops)
+    reserved = PLACEHOLDERS if extra else []
+    lang = given.lang if given else encoding.new_lang(name, sample, len(rows), config, reserved)
+    everything = chain(cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in extra))
+    encoded = encoding.encode(everything, lang, given is None, config, folder, cleaned.drops)
     (folder / "cleaned.tsv").unlink()
-    if not encoded.kept.any():
+    kept_rows = rows[encoded.kept[: len(rows)]]
+    if not len(kept_rows):
         raise cleaned.drops.nothing_left()
 
-    n_outputs = max(encoded.n_outputs, given.n_outputs if given else 0)
-    copied = given.copied if given else copied_words(sample)
-    vocabulary = Vocabulary(*sources.languages, form, encoded.lang, n_outputs, copied)
+    vocabulary = Vocabulary(
+        *sources.languages,
+        form=form,
+        lang=encoded.lang,
+        n_outputs=max(encoded.n_outputs, given.n_outputs if given else 0),
+        copied=given.copied if given else copied_words(sample),
+        conventions=conventions,
+    )
+    if given and given.source == vocabulary.source:
+        vocabulary.conventions = given.conventions.updated_by(conventions)
     vocabulary.save(folder)
     np.save(folder / store.LENGTHS, encoded.lengths[encoded.kept])
-    np.save(folder / store.KEYS, np.unique(cleaned.keys[rows[encoded.kept], 0]))
+    np.save(folder / store.KEYS, np.unique(cleaned.keys[kept_rows, 0]))
     for split, pairs in held_out.items():
         store.write_split(folder, split, pairs)
-    kept = np.diff(np.searchsorted(rows[encoded.kept], [0, *cleaned.ends])).tolist()
-    return statistics.describe(
-        config, sources, cleaned, kept, held_out, vocabulary, encoded.lengths
-    )
+    for side, texts in zip(
+        sources.languages, zip(*shuffled_sample[:2000], strict=True), strict=True
+    ):
+        for warning in preprocessing_marks.warnings_about(f"the {side} training text", texts):
+            sources.reading.note(warning)
+    kept = np.diff(np.searchsorted(kept_rows, [0, *cleaned.ends])).tolist()
+    lengths = encoded.lengths[: len(rows)]
+    report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
+    return report | {"augmented": int(encoded.kept[len(rows) :].sum())}
 
 
 def _split(

@@ -109,6 +109,8 @@ def details(report: dict[str, Any]) -> str:
     lines = [summary(report), ""]
     lines += [f"{c['name']}: read {c['read']:,}, kept {c['kept']:,}" for c in report["corpora"]]
     lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report["passed_over"].items()]
+    if augmented := report.get("augmented"):
+        lines.append(f"Made by augmentation, and trained on as well: {augmented:,} pairs")
     for reason, count in report["dropped"].items():
         lines += ["", f"{REASONS[reason][0].capitalize()}: {count:,}"]
         for example in report["examples"][reason]:

@@ -16,17 +16,19 @@ from seq2seq.evaluation.metrics import (
     metrics_in,
     signature_key,
 )
+from seq2seq.evaluation.robustness import as_table, robustness
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
-from seq2seq.text.sentences import words
+from seq2seq.text.words import words
 
 if TYPE_CHECKING:
     from seq2seq.translation.translator import Translator
 
 _LENGTH_BOUNDS = (0, 5, 10, 15, 20, 30, 50, 10**9)
+_ROBUSTNESS_SENTENCES = 1000
 _SMOKE_CHECK = "This is a smoke check on synthetic text, not a measure of translation quality."
 
 
@@ -50,6 +52,8 @@ def evaluate_model(
     scorer = Scorer(settings, translator.target, translator.normal_form)
     translations = translator.translate(test.sources, **search)
     scores = evaluate(translations, test, scorer)
+    if settings.robustness:
+        scores["robustness"] = robustness(translator, test, scorer, _ROBUSTNESS_SENTENCES, **search)
     if run and (seen := _count_seen(test.sources, run, translator.normal_form)):
         scores["warnings"].append(
             f"{seen:,} of the {len(test.sources):,} test sentences were in the training data, "
@@ -147,4 +151,10 @@ def describe(scores: dict[str, Any], by_length: bool) -> str:
         lines += ["", f"words  sentences {METRICS[name].label:>6}"]
         for group in scores["by_length"]:
             lines.append(f"{group['words']:<6} {group['sentences']:>9} {group[name]:>6.1f}")
+    if "robustness" in scores:
+        table = as_table(scores["robustness"])
+        lines += [
+            "",
+            *(f"{form:<16}{own:>6}{clean:>7}{kept:>6}" for form, own, clean, kept in table),
+        ]
     return "\n".join([*lines, *scores["notes"]])

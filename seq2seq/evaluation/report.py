@@ -21,16 +21,18 @@ from seq2seq.evaluation.metrics import (
     metrics_in,
     signature_key,
 )
+from seq2seq.evaluation.robustness import as_table, robustness
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import Config
-from seq2seq.text.sentences import words
+from seq2seq.text.words import words
 from seq2seq.translation.translator import Translator
 
 FILE_NAME = "report.html"
 _EXAMPLES = 5  # of each kind: random, best and worst
 _ATTENTION_MAPS = 4
+_ROBUSTNESS_SENTENCES = 100  # each is translated nine times
 _PREVIEW_SENTENCES = 200  # of the dev set, shown in place of the test set until the run finishes
 
 
@@ -78,7 +80,10 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
     if scores:
         context |= _about_test_scores(scores)
     if run.model.is_dir():
-        context |= _examples(run, config, Translator.load(run.model, device), finished=bool(scores))
+        translator = Translator.load(run.model, device)
+        context |= _examples(run, config, translator, finished=bool(scores))
+        if scores:
+            context["robustness"] = _robustness_table(run, config, translator, scores)
     return _render("run.html", context)
 
 
@@ -130,6 +135,16 @@ def _about_test_scores(scores: dict[str, Any]) -> dict[str, Any]:
         "length_title": title,
         "length_chart": charts.bar_chart(bars, "source words", title),
     }
+
+
+def _robustness_table(
+    run: Run, config: Config, translator: Translator, scores: dict[str, Any]
+) -> list[list[str]]:
+    rows = scores.get("robustness")
+    if rows is None:
+        scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
+        rows = robustness(translator, TestSet.of_run(run), scorer, _ROBUSTNESS_SENTENCES)
+    return as_table(rows)
 
 
 def _changed_settings(config: Config, requested: Config) -> list[tuple[str, Any, bool]]:

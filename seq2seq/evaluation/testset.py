@@ -67,7 +67,7 @@ class TestSet:
     def of_references(cls, paths: list[str], encoding: str | None) -> "TestSet":
         """Return a test set without sources, from the files at `paths` in that `encoding`."""
         first, *others = paths
-        references = list(read_lines(first, encoding))
+        references = list(read_lines(first, encoding, side="reference"))
         if not references:
             raise DataError(f"{first} is empty. Give a reference for each sentence, one on a line.")
         return cls(first, None, [references]).with_references(others, encoding)
@@ -76,7 +76,7 @@ class TestSet:
         """Return a copy with further references, from the files at `paths` in that `encoding`."""
         references = list(self.references)
         for path in paths:
-            lines = list(read_lines(path, encoding))
+            lines = list(read_lines(path, encoding, side="reference"))
             if len(lines) != len(references[0]):
                 raise DataError(
                     f"{path} has {len(lines)} lines and {self.name} has {len(references[0])}. "

@@ -19,7 +19,7 @@ from seq2seq.errors import Seq2SeqError
 from seq2seq.serving.responses import EncodedRecord, json_response, translate_to_json
 from seq2seq.serving.scheduler import Scheduler
 from seq2seq.settings.schema import SearchConfig, ServeConfig
-from seq2seq.translation import rendering
+from seq2seq.translation import results
 from seq2seq.translation.translator import Translator
 
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: two \uXXXX escapes
@@ -55,7 +55,8 @@ class Result(BaseModel):
 
     source: str
     translation: str
-    n_best: list[rendering.Translation]
+    doubts: list[str] = Field(description="Any of dropped, invented, unfamiliar and unsure")
+    n_best: list[results.Translation]
 
 
 class Answer(BaseModel):

@@ -12,7 +12,7 @@ from typing import Any
 from fastapi.responses import Response, StreamingResponse
 
 from seq2seq.translation.backend import pause
-from seq2seq.translation.rendering import Translation, as_record
+from seq2seq.translation.results import Translation, as_record
 from seq2seq.translation.translator import Translator
 
 EncodedRecord = list[bytes]  # the pieces of one text's JSON object

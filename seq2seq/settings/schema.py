@@ -70,6 +70,7 @@ class DataConfig:
     encoding: str | None = None
     dev_size: int | None = _at_least(1)
     test_size: int | None = _at_least(1)
+    augment: bool = True
 
     def default_to(self, source: str, target: str) -> None:
         """Unless languages are set, take those of a model that translates `source` to `target`."""
@@ -162,6 +163,7 @@ class SearchConfig:
     prune: float | None = _positive(2.0)
     max_repeats: int | None = _between(1, 20, 3)
     protect: bool = True
+    verbatim: bool = False
     sample: bool = False
     temperature: float = _between(0.01, 100, 1.0)
     top_k: int | None = _at_least(1)
@@ -180,6 +182,7 @@ class EvaluateConfig:
     lowercase: bool = False
     metrics: list[str] = field(default_factory=list)
     ter: bool = False
+    robustness: bool = False
 
 
 @dataclass

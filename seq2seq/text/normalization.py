@@ -24,13 +24,19 @@ def normalize(text: str, form: str = "unicode") -> str:
     `unicode`: NFC, single plain spaces, no invisible marks; case, accents and scripts stay.
     `ascii`: lower case, no accents, `.!?` split off, everything else but letters dropped.
     """
-    if not text.isprintable():
-        text = _INVISIBLE.sub("", text)
+    text = composed(text)
     if form == "unicode":
-        return " ".join(unicodedata.normalize("NFC", text).split())
+        return " ".join(text.split())
     if form == "ascii":
         return " ".join(_ASCII_TOKEN.findall(_unaccented(text)))
     raise ConfigError(f"There is no normal form {form!r}. Use 'unicode' or 'ascii'.")
+
+
+def composed(text: str) -> str:
+    """Return `text` in NFC and without invisible marks. Its spaces stay as they are."""
+    if not text.isprintable():
+        text = _INVISIBLE.sub("", text)
+    return unicodedata.normalize("NFC", text)
 
 
 def share_lost_to_ascii(text: str) -> float:

@@ -98,8 +98,13 @@ class SubwordTokenizer(Tokenizer):
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     @classmethod
-    def learn(cls, sentences: list[str], size: int) -> "SubwordTokenizer":
-        """Learn up to `size` pieces from `sentences`. A small corpus yields fewer."""
+    def learn(
+        cls, sentences: list[str], size: int, reserved: Sequence[str] = ()
+    ) -> "SubwordTokenizer":
+        """Learn up to `size` pieces from `sentences`. A small corpus yields fewer.
+
+        If there is room, each of `reserved` becomes a piece that is never merged with another.
+        """
         sentences = [cls._escape(sentence) for sentence in sentences]
         least = cls.least_size(sentences)
         if size < least:
@@ -116,6 +121,7 @@ class SubwordTokenizer(Tokenizer):
             hard_vocab_limit=False,
             character_coverage=1.0,
             byte_fallback=True,
+            user_defined_symbols=list(reserved) if size >= least + len(reserved) else [],
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             bos_id=-1,

@@ -1,15 +1,17 @@
-"""All that a model knows about text: its languages, normaliser and tokens."""
+"""All that a model knows about text: its languages, normaliser, tokens and conventions."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from seq2seq import storage
+from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
 from seq2seq.text.normalization import normalize
+from seq2seq.text.words import PLACEHOLDERS
 
-_WORD = re.compile("[A-Za-z0-9]+")
+_TOKENS = "vocabulary.txt"
+_FACTS = "text.json"
+_CONVENTIONS = "conventions.json"
 
 
 @dataclass
@@ -22,40 +24,41 @@ class Vocabulary:
     lang: Lang
     n_outputs: int  # ids below this can be written; the others occur only in source text
     copied: list[str]  # words that translations take over unchanged, the most reliable first
+    conventions: Conventions
+
+    @property
+    def placeholders(self) -> list[str]:
+        """The placeholder tokens that the model was trained to write. There may be none."""
+        ids = self.lang.word2int
+        return [token for token in PLACEHOLDERS if ids.get(token, self.n_outputs) < self.n_outputs]
 
     def tokens(self, text: str) -> list[str]:
+        """Normalise `text`, and cut it into tokens."""
         return self.lang.tokenizer.split(normalize(text, self.form))
 
     def encode(self, text: str) -> list[int]:
+        """Normalise `text`, and return its ids, ending with EOS."""
         return self.lang.encode(normalize(text, self.form))
 
     def save(self, folder: Path) -> list[Path]:
-        self.lang.save(folder / "vocabulary.txt")
-        storage.write_json(
-            folder / "text.json", {k: v for k, v in vars(self).items() if k != "lang"}
-        )
-        return [folder / "text.json", *sorted(folder.glob("vocabulary.*"))]
+        """Write the vocabulary into `folder`, and return the paths of its files."""
+        self.lang.save(folder / _TOKENS)
+        self.conventions.save(folder / _CONVENTIONS)
+        facts = ("source", "target", "form", "n_outputs", "copied")
+        storage.write_json(folder / _FACTS, {name: getattr(self, name) for name in facts})
+        return [folder / _FACTS, folder / _CONVENTIONS, *sorted(folder.glob(f"{_TOKENS}*"))]
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
-        with storage.reading_stored(folder / "text.json"):
-            fields = storage.read_json(folder / "text.json")
-            return cls(lang=Lang.load(folder / "vocabulary.txt"), **fields)
+        """Read what `save` wrote into `folder`."""
+        lang = Lang.load(folder / _TOKENS)
+        if (folder / _CONVENTIONS).exists():
+            conventions = Conventions.load(folder / _CONVENTIONS)
+        else:  # format 1
+            conventions = Conventions.estimate(lang)
+        with storage.reading_stored(folder / _FACTS):
+            return cls(lang=lang, conventions=conventions, **storage.read_json(folder / _FACTS))
 
     def same_ids(self, other: "Vocabulary") -> bool:
+        """Return whether `other` gives every text the same ids."""
         return self.form == other.form and self.lang.word2int == other.lang.word2int
-
-
-def copied_words(pairs: list[tuple[str, str]], most: int = 8) -> list[str]:
-    """The numbers and the other words that most reliably stand on both sides of a pair."""
-    seen: Counter[str] = Counter()
-    copied: Counter[str] = Counter()
-    for source, target in pairs:
-        words = set(_WORD.findall(source))
-        seen.update(words)
-        copied.update(words.intersection(_WORD.findall(target)))
-    share = {word: count / (seen[word] + 10) for word, count in copied.items() if count > 2}
-    ranked = sorted(share, key=lambda word: (-share[word], word))
-    numbers = [word for word in ranked if word.isdigit()]
-    names = [word for word in ranked if word.isalpha() and len(word) > 2 and share[word] > 0.3]
-    return numbers[:most] + names[:most]

@@ -26,9 +26,12 @@ def batch_sampler(config: Config, data: Prepared) -> BatchSampler:
     """Return the sampler that `config` asks for, over the training pairs of `data`."""
     sizes = [corpus["kept"] for corpus in data.report["corpora"]]
     weights = config.data.weights or [1.0] * len(sizes)
+    corpora = list(zip(sizes, weights, strict=True))
+    if augmented := data.report.get("augmented"):  # these come after the corpora
+        corpora.append((augmented, 1.0))
     return BatchSampler(
         lengths=data.train.lengths,
-        corpora=list(zip(sizes, weights, strict=True)),
+        corpora=corpora,
         batch_tokens=(config.train.batch_tokens or 1) * config.train.accumulate,
         seed=config.seed,
         bucket=config.train.bucket,

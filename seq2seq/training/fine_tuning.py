@@ -38,6 +38,8 @@ def inherit(request: Request) -> tuple[Config, Vocabulary | None]:
             )
     if "max_length" not in request.given:
         inherited["max_length"] = start.max_length
+    if not vocabulary.placeholders:
+        inherited["data.augment"] = False
     config = updated(request.config, inherited)
     if config.data.train is not None:
         config.data.default_to(vocabulary.source, vocabulary.target)

@@ -1,7 +1,7 @@
 """The end of a run: scoring the best model on the test set, and writing the report."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,9 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
     scores["training"]["stopped_early"] = progress.stale >= (config.train.patience or float("inf"))
     if config.train.init_from:
         start = Translator.load(run.start_model, config.device)
-        before, _ = evaluate_model(start, test, config.evaluate, None, **asdict(config.search))
+        before, _ = evaluate_model(
+            start, test, replace(config.evaluate, robustness=False), None, **asdict(config.search)
+        )
         scores["before"] = {name: before[name] for name in METRICS if name in before}
     storage.write_lines(run.translations, translations)
     report.write_run_report(run, config.device, scores=scores)

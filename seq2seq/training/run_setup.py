@@ -89,7 +89,11 @@ def _choose_run(config: Config) -> Run:
         if run.path.parent != runs.ROOT or run.scores.exists():
             continue
         try:
-            if updated(run.requested(), {"run": None}) == config:
+            requested = run.requested()
+            if updated(requested, {"run": None}) == config or (
+                run.format_version == 1  # which had no augmentation to ask for
+                and updated(requested, {"run": None, "data.augment": True}) == config
+            ):
                 return run
         except StorageError as error:
             log.warning(f"Skipping {run.path}: {error}")

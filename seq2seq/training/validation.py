@@ -1,46 +1,60 @@
 """Scoring the network on the dev set while it trains."""
 
+import logging
 import math
 import time
-from dataclasses import dataclass
 
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.errors import DataError
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.training.progress import DevScore
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
-from seq2seq.translation.translator import Translator
+from seq2seq.translation.translator import MAX_SCORED_TOKENS, Translator
+
+log = logging.getLogger(__name__)
 
 
-@dataclass
 class Validator:
     """Validates a model on the pairs of a dev set."""
 
-    model: Model
-    dev: list[Pair]
-    settings: EvaluateConfig
+    def __init__(self, model: Model, dev: list[Pair], settings: EvaluateConfig) -> None:
+        self.model = model
+        description = model.description
+        vocabulary = description.vocabulary
+        backend = TorchBackend([model.network], vocabulary.lang, description.max_length)
+        self._translator = Translator(backend, description)
+        self._scorer = Scorer(settings, vocabulary.target, vocabulary.form)
+        self._sources = [source for source, _ in dev]
+        self._references = [target for _, target in dev]
+
+        limit = max(MAX_SCORED_TOKENS, description.max_length)
+        lengths = [[len(vocabulary.encode(side)) for side in pair] for pair in dev]
+        scored = [index for index, own in enumerate(lengths) if max(own) <= limit]
+        self._scored_pairs = [dev[index] for index in scored]
+        self._scored_tokens = sum(lengths[index][1] for index in scored)
+        if not scored:
+            raise DataError(
+                f"Every dev pair is over {limit:,} tokens long. Split them into sentences."
+            )
+        if too_long := len(dev) - len(scored):
+            log.warning(
+                f"The dev loss leaves out {too_long:,} of the dev pairs, which are over {limit:,} "
+                "tokens long. They are still translated and scored. Split them into sentences."
+            )
 
     def validate(self) -> DevScore:
         """Return the loss for each token, without smoothing, and the scores of greedy search."""
         started = time.monotonic()
-        network = self.model.network
-        description = self.model.description
-        vocabulary = description.vocabulary
-        backend = TorchBackend([network], vocabulary.lang, description.max_length)
-        translator = Translator(backend, description)
-        sources = [source for source, _ in self.dev]
-        references = [target for _, target in self.dev]
-
-        network.eval()
-        token_count = sum(len(vocabulary.encode(target)) for target in references)
-        loss = -sum(translator.score(self.dev)) / token_count
+        self.model.network.eval()
+        loss = -sum(self._translator.score(self._scored_pairs)) / self._scored_tokens
         if math.isfinite(loss):
-            translations = translator.translate(sources, beam_size=1, protect=False, sample=False)
+            translations = self._translator.translate(
+                self._sources, beam_size=1, verbatim=True, protect=False, sample=False
+            )
         else:  # a search would fail
-            translations = [""] * len(sources)
-        network.train()
-
-        scorer = Scorer(self.settings, vocabulary.target, vocabulary.form)
-        scores = scorer.validation_scores(translations, [references])
+            translations = [""] * len(self._sources)
+        self.model.network.train()
+        scores = self._scorer.validation_scores(translations, [self._references])
         return DevScore(scores, loss, time.monotonic() - started)

@@ -1,1 +1,1 @@
-"""A trained model's way from text to text."""
+"""A trained model's path from text to text. `pipeline.py` shows its stages."""

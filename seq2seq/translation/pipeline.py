@@ -1,111 +1,199 @@
-"""Lines to translations: segment, search, and render."""
+"""The one path from text to text.
 
+1. `layout` separates line breaks, indentation and list markers from passages.
+2. `protection` finds numbers, codes and links, and `masking` hides them.
+3. `markup` takes out tags, emphasis and emoji.
+4. `passages` splits what is left into sentences.
+5. `standardizing` gives each the corpus's case, spelling and final mark, and masks its names.
+6. `segments` cuts a sentence that is too long, and shows the model placeholders for the masks.
+7. This file searches, and searches again where a `drafts.Draft` has faults.
+8. `placing` puts the masks into the translation, `standardizing` restores the typed style, and
+   `projection` the markup.
+
+`search.verbatim=true` leaves out steps 1, 3, 4 and 5, and the second search.
+"""
+
+import math
 from dataclasses import dataclass, replace
 
+from seq2seq.search.hypothesis import Hypothesis
 from seq2seq.settings.schema import SearchConfig
-from seq2seq.text.lang import EOS, UNK
-from seq2seq.text.normalization import normalize
+from seq2seq.text.lang import EOS
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.translation import rendering
+from seq2seq.translation.alignment import Aligned, side_by_side
 from seq2seq.translation.backend import Backend, pause
-from seq2seq.translation.protection import Terms
-from seq2seq.translation.rendering import Draft, Translation
-from seq2seq.translation.segments import Segment, Segmenter
+from seq2seq.translation.drafts import Draft
+from seq2seq.translation.passages import Passage, Text, TextReader
+from seq2seq.translation.results import Translation
+from seq2seq.translation.segments import ModelInput, Segment
+
+_RETRY_BEAM = 8
+_RETRY_MARGIN = 6.0  # as `search.prune`
+_FAULT_COST = 0.5  # in the score of a hypothesis, when the second search chooses among them
 
 
 @dataclass
 class Pipeline:
-    """One call's settings, over a translator's lasting parts."""
+    """The settings of one call, with the parts of a translator that do the work."""
 
     backend: Backend
-    segmenter: Segmenter
+    reader: TextReader
     vocabulary: Vocabulary
     settings: SearchConfig
-    terms: Terms | None
     seed: int
-    alignments: bool
+    alignments: bool = False
+    doubts: bool = False  # whether to look for them
 
-    def run(self, lines: list[str]) -> list[list[Translation]]:
-        by_line = [self.segmenter.split(line, self.terms, self.settings.protect) for line in lines]
-        segments = [segment for group in by_line for segment in group if not segment.is_only_spans]
-        found = self._search(segments, replace(self.settings, n_best=1))
-        if self.settings.n_best > 1:
-            found = self._with_alternatives(segments, found)
-        drafts = iter(found)
+    def run(self, texts: list[str]) -> list[list[Translation]]:
+        """Return the `n_best` translations of each of `texts`."""
+        read = self.reader.read_verbatim if self.settings.verbatim else self.reader.read
+        trees = [read(text, self.settings.protect) for text in texts]
+        segments = [_segments_of(tree) for tree in trees]
+        self._translate([segment for own in segments for segment in own])
+        return [self._write(tree, own) for tree, own in zip(trees, segments, strict=True)]
+
+    def _translate(self, segments: list[Segment]) -> None:
+        """Fill in the options of each segment."""
+        for segment in segments:
+            if segment.is_only_spans:
+                segment.options = [Aligned.copied(segment.before + segment.text + segment.after)]
+        segments = [segment for segment in segments if not segment.options]
+        present = self.reader.segmenter.present
+        if self.settings.sample:
+            inputs = [present(segment.text, segment.masks) for segment in segments]
+            groups = self._search(segments, inputs, self.settings)
+        else:
+            groups = self._with_alternatives(self._best_drafts(segments))
+        self._attend([draft for drafts in groups for draft in drafts])
+        for segment, drafts in zip(segments, groups, strict=True):
+            segment.options = self._options(drafts)
+
+    def _search(
+        self, segments: list[Segment], inputs: list[ModelInput], settings: SearchConfig
+    ) -> list[list[Draft]]:
+        found = self.backend.search([self._ids(own) for own in inputs], settings, self.seed)
         return [
-            self._assemble([(s, [] if s.is_only_spans else next(drafts)) for s in group])
-            for group in by_line
+            [self._draft(segment, own, hypothesis) for hypothesis in hypotheses]
+            for segment, own, hypotheses in zip(segments, inputs, found, strict=True)
         ]
 
-    def _with_alternatives(
-        self, segments: list[Segment], best: list[list[Draft]]
-    ) -> list[list[Draft]]:
+    def _best_drafts(self, segments: list[Segment]) -> list[Draft]:
+        """Search each segment and its variant, and search again where the better has faults."""
+        present = self.reader.segmenter.present
+        varied = [segment for segment in segments if segment.variant]
+        inputs = [present(segment.text, segment.masks) for segment in segments]
+        inputs += [present(segment.variant or "", segment.masks) for segment in varied]
+        found = self._search(segments + varied, inputs, replace(self.settings, n_best=1))
+        best = {drafts[0].segment: drafts[0] for drafts in found[: len(segments)]}
+        if self.settings.verbatim:
+            return list(best.values())
+        for (draft,) in found[len(segments) :]:
+            best[draft.segment] = max(best[draft.segment], draft, key=self._merit)
+
+        # The second search is wider, and has every span as a placeholder.
+        faulty = [segment for segment, draft in best.items() if draft.count_faults(self._ratio)]
+        inputs = [present(best[own].input.text, own.masks, hide_all=True) for own in faulty]
+        beam = max(self.settings.beam_size, _RETRY_BEAM)
+        wide = replace(self.settings, beam_size=beam, n_best=beam, prune=_RETRY_MARGIN)
+        for segment, drafts in zip(faulty, self._search(faulty, inputs, wide), strict=True):
+            # A name that the model got wrong can be put right only in a draft that hid it.
+            if not best[segment].input.expected_names:
+                drafts.append(best[segment])
+            best[segment] = max(drafts, key=self._merit)
+        return list(best.values())
+
+    def _merit(self, draft: Draft) -> float:
+        return draft.found.score - _FAULT_COST * draft.count_faults(self._ratio)
+
+    @property
+    def _ratio(self) -> float:
+        return math.exp(self.vocabulary.conventions.length_ratio[0])
+
+    def _with_alternatives(self, best: list[Draft]) -> list[list[Draft]]:
         """Lists that start with `best`, so that asking for more never changes the translation."""
-        if self.settings.sample:
-            return self._search(segments, self.settings)
-        beam = max(self.settings.beam_size, 2 * self.settings.n_best)
-        wide = self._search(
-            segments, replace(self.settings, prune=None, beam_size=beam, n_best=beam)
+        count = self.settings.n_best
+        if count == 1:
+            return [[draft] for draft in best]
+        # Several hypotheses may spell one text, so more are sought than are needed.
+        beam = max(self.settings.beam_size, count + min(count, 50))
+        wide = replace(self.settings, prune=None, beam_size=beam, n_best=beam)
+        found = self._search(
+            [draft.segment for draft in best], [draft.input for draft in best], wide
         )
         return [
             [first, *(draft for draft in others if draft.found.score <= first.found.score)]
-            for (first, *_), others in zip(best, wide, strict=True)
+            for first, others in zip(best, found, strict=True)
         ]
-
-    def _search(self, segments: list[Segment], settings: SearchConfig) -> list[list[Draft]]:
-        inputs = list(map(self.segmenter.present, segments))
-        found = self.backend.search(
-            [self._ids(tokens) for tokens, _ in inputs], settings, self.seed
-        )
-        drafts = [
-            [Draft(tokens, slots, hypothesis) for hypothesis in group]
-            for (tokens, slots), group in zip(inputs, found, strict=True)
-        ]
-        self._attend([draft for group in drafts for draft in group])
-        return drafts
 
     def _attend(self, drafts: list[Draft]) -> None:
-        """Fill in attention, where it is asked for or needed to place a span or unknown word."""
-        drafts = [d for d in drafts if self.alignments or d.slots or UNK in d.found.tokens]
-        results = self.backend.force(
-            [(self._ids(d.source), [*d.found.tokens, EOS]) for d in drafts], attention=True
+        """Fill in the attention of those drafts that need it."""
+        if not self.backend.has_attention:
+            return
+        if not self.alignments:
+            drafts = [own for own in drafts if own.segment.needs_attention or own.needs_attention]
+        pairs = [(self._ids(draft.input), [*draft.found.tokens, EOS]) for draft in drafts]
+        for draft, forced in zip(drafts, self.backend.force(pairs, attention=True), strict=True):
+            if forced.attention is not None and draft.input.tokens and draft.found.tokens:
+                draft.attention = forced.attention[:-1, :-1]
+
+    def _options(self, drafts: list[Draft]) -> list[Aligned]:
+        """A segment's distinct translations. Samples may repeat."""
+        options: dict[object, Aligned] = {}
+        for number, draft in enumerate(drafts):
+            pause()
+            option = draft.render(self.vocabulary.lang, tidy=not self.settings.verbatim)
+            options.setdefault(number if self.settings.sample else option.target_text, option)
+            if len(options) == self.settings.n_best:
+                break
+        return list(options.values())
+
+    def _write(self, tree: Text, segments: list[Segment]) -> list[Translation]:
+        """A text's translations. The nth takes each segment's nth option, or else its last."""
+        translations: dict[object, Translation] = {}
+        for rank in range(max((len(segment.options) for segment in segments), default=1)):
+            pause()
+            translation = self._write_one(tree, rank)
+            translations.setdefault(rank if self.settings.sample else translation.text, translation)
+        return list(translations.values())
+
+    def _write_one(self, tree: Text, rank: int) -> Translation:
+        texts = []
+        parts: list[Aligned] = []
+        for piece in tree:
+            if isinstance(piece, str):
+                texts.append(piece)
+                parts.append(Aligned.copied(piece))
+                continue
+            text, own_parts = self.reader.write(piece, rank, self.doubts)
+            texts.append(piece.masks.as_output(text))
+            if self.alignments:
+                own_parts = [
+                    p.mapped(piece.masks.as_source, piece.masks.as_output) for p in own_parts
+                ]
+            parts += own_parts
+        log_prob = sum((part.log_prob for part in parts), 0.0)
+        length = max(sum(part.token_count for part in parts), 1)
+        return Translation(
+            text="".join(texts),
+            score=log_prob / length**self.settings.length_penalty,
+            log_prob=log_prob,
+            alignment=side_by_side([part.by_word() for part in parts]) if self.alignments else None,
+            doubts=sorted({doubt for part in parts for doubt in part.doubts}),
         )
-        for draft, (_, attention) in zip(drafts, results, strict=True):
-            if attention is not None:
-                draft.attention = attention[:-1, :-1].tolist()
 
-    def _ids(self, tokens: list[str]) -> list[int]:
-        return [*self.vocabulary.lang.ids(tokens), EOS]
+    def _draft(self, segment: Segment, model_input: ModelInput, found: Hypothesis) -> Draft:
+        lang = self.vocabulary.lang
+        return Draft(segment, model_input, found, lang.tokenizer.texts(lang.words(found.tokens)))
 
-    def _assemble(self, parts: list[tuple[Segment, list[Draft]]]) -> list[Translation]:
-        """The line's n best: the nth takes each segment's nth, or its last."""
-        options = [self._options(segment, drafts) for segment, drafts in parts]
-        lines = []
-        for rank in range(max(map(len, options), default=1)):
-            pause()
-            chosen = [group[min(rank, len(group) - 1)] for group in options]
-            lines.append(rendering.joined(chosen, self.settings.length_penalty))
-        return lines
+    def _ids(self, model_input: ModelInput) -> list[int]:
+        return [*self.vocabulary.lang.ids(model_input.tokens), EOS]
 
-    def _options(self, segment: Segment, drafts: list[Draft]) -> list[tuple[Translation, int]]:
-        """A segment's distinct translations, each with its number of tokens."""
-        if not drafts:
-            core = segment.substituted([span.output for span in segment.spans])
-            text = segment.surrounding(core)
-            links = rendering.copied_alignment(segment.surrounding(segment.text), text)
-            return [(Translation(text, 0.0, 0.0, links if self.alignments else None), 0)]
-        options: dict[object, tuple[Translation, int]] = {}
-        for n, draft in enumerate(drafts):
-            pause()
-            translation = self._render(segment, draft)
-            key = n if self.settings.sample else translation.text  # two cuts may spell one text
-            options.setdefault(key, (translation, len(draft.found.tokens) + 1))
-        return list(options.values())[: self.settings.n_best]
 
-    def _render(self, segment: Segment, draft: Draft) -> Translation:
-        lang, alignment = self.vocabulary.lang, None
-        texts = draft.target_texts(lang)
-        if self.alignments:
-            alignment = rendering.align(draft.source_texts(lang), texts, draft.attention)
-        text = segment.surrounding(normalize("".join(texts)))
-        return Translation(text, draft.found.score, draft.found.log_prob, alignment)
+def _segments_of(tree: Text) -> list[Segment]:
+    return [
+        segment
+        for piece in tree
+        if isinstance(piece, Passage)
+        for sentence in piece.sentences()
+        for segment in sentence.segments
+    ]

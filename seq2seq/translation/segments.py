@@ -1,103 +1,163 @@
-"""A line as the model will take it: in parts that fit, with stand-ins for protected text."""
+"""A sentence as the model is given it: in parts that fit, with placeholders for its spans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
+from typing import NamedTuple
 
-from seq2seq.text.normalization import normalize
+import regex
+
 from seq2seq.text.sentences import split_to_fit
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.translation.placing import Slot
-from seq2seq.translation.protection import Protector, Span, Terms, detach_symbols
+from seq2seq.text.words import MASKS
+from seq2seq.translation.alignment import Aligned
+from seq2seq.translation.masking import MASK, Kind, Masks, Span
 
 _READABLE_DIGITS = 4
+_MOST_SPANS = 4
 _SPARE_STAND_INS = ["2", "3", "4", "5", "6", "7"]
+_SYMBOLS = regex.compile(r"[^\p{L}\p{N}{]+")
+_AROUND_MASKS = regex.compile(f"([{MASKS}])")
 
 
-@dataclass
+class Slot(NamedTuple):
+    """A span as the model saw it."""
+
+    mask: str
+    span: Span
+    shown: str  # its own text, a placeholder or a stand-in
+    tokens: range  # in the source
+
+
+class ModelInput(NamedTuple):
+    """What the model reads for a segment."""
+
+    text: str  # masked
+    tokens: list[str]
+    slots: list[Slot]
+    expected_names: list[Span]  # the names that it was shown as they are
+
+
+@dataclass(eq=False)
 class Segment:
+    """A masked text that fits the model."""
+
     text: str
-    spans: list[Span]
-    before: str = ""  # symbols that go around the model
+    masks: Masks
+    before: str = ""  # symbols at its edges, which the model need not see
     after: str = ""
+    variant: str | None = None  # another way to write it, which the model may be surer of
+    is_lone_word: bool = False
+    needs_attention: bool = False  # for markup
+    options: list[Aligned] = field(default_factory=list)  # its translations, best first
 
     @property
     def is_only_spans(self) -> bool:
-        """Whether there is nothing for the model to translate."""
-        rest = self.substituted([""] * len(self.spans))
-        return not (any(map(str.isalnum, rest)) if self.spans else rest)
-
-    def surrounding(self, core: str) -> str:
-        return f"{self.before}{core}{self.after}"
-
-    def substituted(self, replacements: list[str]) -> str:
-        parts, at = [], 0
-        for span, replacement in zip(self.spans, replacements, strict=True):
-            parts += [self.text[at : span.start], replacement]
-            at = span.end
-        return "".join(parts) + self.text[at:]
+        """Whether there is nothing in it for the model to translate."""
+        if not (self.masks.spans and MASK.search(self.text)):
+            return not self.text
+        return not any(map(str.isalnum, self.text))
 
 
 class Segmenter:
+    """Makes segments and inputs for one model."""
+
     def __init__(self, vocabulary: Vocabulary, max_length: int) -> None:
-        self._vocabulary, self._max_length = vocabulary, max_length
-        self._protector = Protector(vocabulary)
+        self._vocabulary = vocabulary
+        self._max_length = max_length
+        self._placeholders = vocabulary.placeholders
+        # A model without placeholders is shown stand-ins: words that it tends to copy.
         numbers = [word for word in vocabulary.copied if word.isdigit()]
         names = [word for word in vocabulary.copied if not word.isdigit()]
-        self._stand_ins = {
-            "number": numbers or names or _SPARE_STAND_INS,
-            "name": names or numbers or _SPARE_STAND_INS,
-            "mark": ['"' if '"' in vocabulary.lang.word2int else ","],
-        }
+        self._number_stand_ins = numbers or names or _SPARE_STAND_INS
+        self._name_stand_ins = names or numbers or _SPARE_STAND_INS
+        self._mark_stand_ins = ['"' if '"' in vocabulary.lang.word2int else ","]
 
-    def split(self, line: str, terms: Terms | None, protect: bool) -> list[Segment]:
-        line = self._protector.familiar(normalize(line))
-        spans = self._protector.find(line, terms, protect)
-        # Each span becomes one private-use character meanwhile, so that no cut falls inside one.
-        free = (chr(code) for code in range(0xF0000, 0x110000) if chr(code) not in line)
-        hidden = dict(zip(dict.fromkeys(line[s.start : s.end] for s in spans), free, strict=False))
-        shown = {ord(mark): text for text, mark in hidden.items()}
-        marked = Segment(line, spans).substituted([hidden[line[s.start : s.end]] for s in spans])
-        brief = {code: text[:12] if text.isascii() else "x" for code, text in shown.items()}
+    def split(self, text: str, masks: Masks, limit_spans: bool) -> list[Segment]:
+        """Cut the masked `text` into segments of at most `max_length` tokens.
+
+        With `limit_spans`, none has more spans than a model can keep apart.
+        """
+
+        def briefly(mask: regex.Match[str]) -> str:
+            typed = masks.spans[mask[0]].text
+            return typed[:12] if typed.isascii() else "x"
 
         def fits(part: str) -> bool:
             if len(part) > 40 * self._max_length:  # too long to be worth encoding
                 return False
-            return len(self._vocabulary.tokens(part.translate(brief))) < self._max_length
+            if masks.spans:
+                part, span_count = MASK.subn(briefly, part)
+                if limit_spans and span_count > _MOST_SPANS:
+                    return False
+            if len(part) + 1 < self._max_length and part.isascii():
+                return True
+            return len(self._vocabulary.tokens(part)) < self._max_length
 
-        parts = [part.translate(shown) for part in split_to_fit(marked, fits)]
-        if not spans:
-            return [Segment(part, []) for part in parts]
-        return [self._segment(part, terms, protect) for part in parts]
+        return [_with_symbols_detached(part, masks) for part in split_to_fit(text, fits)]
 
-    def _segment(self, text: str, terms: Terms | None, protect: bool) -> Segment:
-        before, core, after = detach_symbols(text, self._protector.find(text, terms, protect))
-        return Segment(core, self._protector.find(core, terms, protect), before, after)
+    def present(self, text: str, masks: Masks, hide_all: bool = False) -> ModelInput:
+        """Return the model's input for a segment's `text`, whose spans are in `masks`.
 
-    def present(self, segment: Segment) -> tuple[list[str], list[Slot]]:
-        """The tokens that the model is to read, and where the spans stand among them.
-
-        What it could not read is stood in for by a word that it copies by habit.
+        Terms, short numbers and known names are shown as they are, since the words around them then
+        agree with them. With `hide_all`, only terms are.
         """
-        tokens, text = self._vocabulary.tokens, segment.text
-        if not segment.spans:
-            return tokens(text), []
-        supply = {
-            kind: cycle([word for word in words if word not in text] or words)
-            for kind, words in self._stand_ins.items()
-        }
-        shown = [
-            text[span.start : span.end] if self._is_readable(span) else next(supply[span.kind])
-            for span in segment.spans
-        ]
+        tokens = self._vocabulary.tokens
+        pieces = _AROUND_MASKS.split(text) if masks.spans else [text]
+        if len(pieces) == 1:
+            return ModelInput(text, tokens(text), [], [])
+        supplies = self._supplies(masks.as_source(text))
+        masked = text
+        text = pieces[0]
         slots = []
-        for n, span in enumerate(segment.spans):
-            before = Segment(text[: span.start], segment.spans[:n]).substituted(shown[:n])
-            end = len(tokens(before + shown[n]))
-            slots.append(
-                Slot(span, shown[n], range(min(len(tokens(before)), max(end - 1, 0)), end))
-            )
-        return tokens(segment.substituted(shown)), slots
+        expected_names = []
+        for mask, following in zip(pieces[1::2], pieces[2::2], strict=True):
+            span = masks.spans[mask]
+            is_shown = span.kind is Kind.TERM or (not hide_all and self._is_readable(span))
+            if is_shown and span.kind is Kind.KNOWN_NAME:
+                expected_names.append(span)
+                text += span.text + following
+                continue
+            shown = span.text if is_shown else next(supplies.get(span.kind, supplies[Kind.NAME]))
+            if shown in self._placeholders and self._vocabulary.lang.tokenizer.kind == "word":
+                text += " " if text[-1:].isalnum() or text[-1:] in "'’-" else ""
+                following = f" {following}" if following[:1] not in ".,;:!? " else following
+            if span.kind is Kind.JOINER:
+                following = f" {following}"
+            start = len(tokens(text))
+            end = len(tokens(text + shown))
+            slots.append(Slot(mask, span, shown, range(min(start, max(end - 1, 0)), end)))
+            text += shown + following
+        return ModelInput(masked, tokens(text), slots, expected_names)
+
+    def _supplies(self, source: str) -> dict[Kind, "cycle[str]"]:
+        """For each kind of span, what to show for one after another."""
+
+        def unused(words: list[str]) -> "cycle[str]":
+            return cycle([word for word in words if word not in source] or words)
+
+        supplies = {Kind.MARK: unused(self._mark_stand_ins), Kind.JOINER: cycle([","])}
+        if self._placeholders:
+            return supplies | {Kind.NAME: cycle(self._placeholders)}
+        names = unused(self._name_stand_ins)
+        return supplies | {Kind.NAME: names, Kind.NUMBER: unused(self._number_stand_ins)}
 
     def _is_readable(self, span: Span) -> bool:
-        is_short = span.kind == "number" and len(span.output) <= _READABLE_DIGITS
-        return span.kind == "term" or (is_short and self._vocabulary.form != "ascii")
+        if span.kind is Kind.NUMBER and span.text.isascii() and span.text[0].isdigit():
+            return len(span.text) <= _READABLE_DIGITS and self._vocabulary.form != "ascii"
+        return span.kind is Kind.KNOWN_NAME
+
+
+def _with_symbols_detached(text: str, masks: Masks) -> Segment:
+    """A segment with protected symbols, such as an emoji, cut off both its ends."""
+
+    def is_symbol(character: str) -> bool:
+        span = masks.spans.get(character)
+        return bool(span and span.kind is not Kind.TERM and _SYMBOLS.fullmatch(span.output))
+
+    start = 0
+    end = len(text)
+    while start < end and is_symbol(text[start]):
+        start += 2 if text[start + 1 : start + 2] == " " else 1
+    while start < end and is_symbol(text[end - 1]):
+        end -= 2 if end - 1 > start and text[end - 2] == " " else 1
+    return Segment(text[start:end], masks, text[:start], text[end:])

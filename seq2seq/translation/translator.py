@@ -1,25 +1,32 @@
 """`Translator`: the only way from text to text. Commands, validation and the server all use it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any, TypeVar
 
 from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.rows import UNNAMED
 from seq2seq.settings.checking import updated
 from seq2seq.text import languages
-from seq2seq.translation.backend import Backend
+from seq2seq.text.words import words
+from seq2seq.translation.backend import Backend, Ids
+from seq2seq.translation.glossary import Glossary, GlossarySource
 from seq2seq.translation.model_folder import ModelDescription, find_model
+from seq2seq.translation.passages import TextReader
 from seq2seq.translation.pipeline import Pipeline
-from seq2seq.translation.protection import Glossary, Terms
-from seq2seq.translation.rendering import Translation
-from seq2seq.translation.segments import Segmenter
+from seq2seq.translation.results import Translation
 
 PathLike = str | os.PathLike[str]
 Item = TypeVar("Item")
 
-CHUNK = 1024  # lines taken at a time; the more, the better they batch by length
+CHUNK = 1024  # texts taken at a time; the more, the better they batch by length
+_CHUNK_CHARACTERS = 500_000  # of those texts together, times the translations wanted of each
+
+# Limits. docs/translating.md lists them.
+MAX_CHARACTERS = 10_000_000  # of a text, times the translations wanted of it
+MAX_ALIGNED_WORDS = 3000  # of a text; an alignment grows with their square
+MAX_SCORED_TOKENS = 4096  # of either side of a pair; attention grows with their product
 
 
 class Translator:
@@ -30,14 +37,15 @@ class Translator:
     """
 
     def __init__(
-        self, backend: Backend, model: ModelDescription, glossary: Glossary | None = None
+        self, backend: Backend, model: ModelDescription, glossary: GlossarySource | None = None
     ) -> None:
         """Not public: use `load`. `backend` runs the network that `model` describes."""
         self._backend = backend
         self._vocabulary = model.vocabulary
         self._search = model.search
-        self._segmenter = Segmenter(model.vocabulary, model.max_length)
-        self._terms = Terms(glossary, model.vocabulary) if glossary else None
+        self._max_scored_tokens = max(MAX_SCORED_TOKENS, model.max_length)
+        terms = Glossary(glossary, self.source, self.target) if glossary else None
+        self._reader = TextReader(model.vocabulary, model.max_length, terms)
 
     @classmethod
     def load(
@@ -45,11 +53,14 @@ class Translator:
         path: PathLike | Sequence[PathLike],
         device: str = "auto",
         *,
-        glossary: Glossary | None = None,
+        glossary: GlossarySource | None = None,
     ) -> "Translator":
-        """Load a run or model folder, or a list of them as an ensemble.
+        """Load a trained model.
 
-        `glossary`, a mapping or a file of pairs, gives source terms and how they must come out.
+        Args:
+            path: A run folder or a model folder, or a list of them for an ensemble.
+            device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+            glossary: Source terms and how they must be translated: a mapping, or a file of pairs.
         """
         paths = [path] if isinstance(path, str | os.PathLike) else list(path)
         if not paths:
@@ -83,54 +94,106 @@ class Translator:
         return self._backend.has_attention
 
     def translate(self, texts: Iterable[str], **search: Any) -> list[str]:
-        """One translation for each text, in order."""
+        """Return one translation for each of `texts`, in order, under the `search` settings."""
         return list(self.stream(texts, **search))
 
     def stream(self, texts: Iterable[str], **search: Any) -> Iterator[str]:
-        """Like `translate`, but lazy: it reads at most 1,024 texts ahead, so any number will do."""
-        found = self._run(texts, False, {**search, "n_best": 1})
-        return (translations[0].text for translations in found)
+        """Do what `translate(texts, **search)` does, lazily, reading at most 1,024 texts ahead."""
+        pipeline = self._pipeline({**search, "n_best": 1})
+        return (translations[0].text for translations in _run(pipeline, texts))
 
     def n_best(
         self, texts: Iterable[str], n: int | None = None, *, alignments: bool = False, **search: Any
     ) -> list[list[Translation]]:
-        """Up to `n` translations of each text, with scores. The first is what `translate` gives."""
-        return list(self._run(texts, alignments, search if n is None else {**search, "n_best": n}))
+        """Return several translations of each text, with their scores and doubts.
+
+        The first of each is what `translate` gives.
+
+        Args:
+            texts: What to translate.
+            n: The most translations of each; by default `search.n_best`.
+            alignments: Whether to add the attention between source and target words.
+            **search: Settings for this call.
+        """
+        if alignments and not self.has_attention:
+            raise ConfigError("This model has no attention (model.attention=none) to align by.")
+        pipeline = self._pipeline(search if n is None else {**search, "n_best": n})
+        return list(_run(replace(pipeline, alignments=alignments, doubts=True), texts))
 
     def score(self, pairs: Iterable[tuple[str, str]]) -> list[float]:
-        """The natural log of the probability of each target, EOS included, given its source."""
-        scores = []
-        for chunk in _chunks(pairs):
-            encoded = [tuple(map(self._vocabulary.encode, _texts(pair))) for pair in chunk]
-            forced = self._backend.force(
-                [(source, target) for source, target in encoded], attention=False
-            )
+        """Return, for each of `pairs`, the natural log of the target's probability, with EOS."""
+        scores: list[float] = []
+        encoded = (self._encode_pair(pair, number) for number, pair in enumerate(pairs, 1))
+        for chunk in _chunks(encoded, lambda pair: len(pair[0]) + len(pair[1])):
+            forced = self._backend.force(chunk, attention=False)
             scores += [float(result.log_probs.sum()) for result in forced]
         return scores
 
-    def _run(
-        self, texts: Iterable[str], alignments: bool, search: dict[str, Any]
-    ) -> Iterator[list[Translation]]:
-        if isinstance(texts, str):
-            raise DataError("Give a list of texts, not one string: translate([text]).")
-        if alignments and not self._backend.has_attention:
-            raise ConfigError("This model has no attention (model.attention=none) to align by.")
+    def _encode_pair(self, pair: Any, number: int) -> tuple[Ids, Ids]:
+        sides = [] if isinstance(pair, str | dict) or not isinstance(pair, Iterable) else list(pair)
+        if len(sides) != 2:
+            raise DataError(
+                f"Pair {number} is {repr(pair)[:80]}, and not a source and a target. "
+                "Give a list of pairs, even of one: score([(source, target)])."
+            )
+        source, target = (self._vocabulary.encode(_checked_text(side)) for side in sides)
+        if (length := max(len(source), len(target))) > self._max_scored_tokens:
+            raise DataError(
+                f"The pair that starts {sides[0][:40]!r} has a side of {length:,} tokens, and the "
+                f"most that can be scored is {self._max_scored_tokens:,}. Split it into sentences."
+            )
+        return source, target
+
+    def _pipeline(self, search: dict[str, Any]) -> Pipeline:
         seed = search.get("seed", 1)
         if not isinstance(seed, int) or seed < 0:
             raise ConfigError(f"seed={seed!r} is not valid: it must be a whole number, 0 or more.")
-        settings = updated(
-            self._search, {k: v for k, v in search.items() if k != "seed"}, "search."
+        changes = {key: value for key, value in search.items() if key != "seed"}
+        settings = updated(self._search, changes, prefix="search.")
+        return Pipeline(self._backend, self._reader, self._vocabulary, settings, seed)
+
+
+def _run(pipeline: Pipeline, texts: Iterable[str]) -> Iterator[list[Translation]]:
+    if isinstance(texts, str):
+        raise DataError("Give a list of texts, not one string: translate([text]).")
+    count = pipeline.settings.n_best
+    checked = (_within_limits(_checked_text(text), count, pipeline.alignments) for text in texts)
+    chunks = _chunks(checked, lambda text: len(text) * count)
+    return (translations for chunk in chunks for translations in pipeline.run(chunk))
+
+
+def _chunks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    chunk = []
+    size = 0
+    for item in items:
+        chunk.append(item)
+        size += size_of(item)
+        if len(chunk) == CHUNK or size >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk = []
+            size = 0
+    if chunk:
+        yield chunk
+
+
+def _checked_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise DataError(f"{text!r} is not a string. Give texts as strings.")
+    return text
+
+
+def _within_limits(text: str, n_best: int, alignments: bool) -> str:
+    if len(text) * n_best > MAX_CHARACTERS:
+        raise DataError(
+            f"The text that starts {text[:40]!r} has {len(text):,} characters, and with "
+            f"n_best={n_best} the limit is {MAX_CHARACTERS // n_best:,}. Give it in parts."
         )
-        pipeline = Pipeline(
-            self._backend,
-            self._segmenter,
-            self._vocabulary,
-            settings,
-            self._terms,
-            seed,
-            alignments,
+    if alignments and (count := len(words(text))) ** 2 * n_best > MAX_ALIGNED_WORDS**2:
+        raise DataError(
+            f"The text that starts {text[:40]!r} has {count:,} words. With n_best={n_best}, "
+            f"alignments are for up to {int(MAX_ALIGNED_WORDS / n_best**0.5):,}. Give it in parts."
         )
-        return (found for chunk in _chunks(texts) for found in pipeline.run(_texts(chunk)))
+    return text
 
 
 def _ensemble_description(
@@ -138,11 +201,12 @@ def _ensemble_description(
 ) -> ModelDescription:
     """Check that the members can work together, and describe them as one model."""
     first = members[0].vocabulary
-    for path, member in zip(paths, members, strict=True):
+    for path, member in zip(paths[1:], members[1:], strict=True):
         other = member.vocabulary
-        if not (
-            _same_language(other.source, first.source)
-            and _same_language(other.target, first.target)
+        sides = ((other.source, first.source), (other.target, first.target))
+        is_comparable = (other.source in UNNAMED) == (first.source in UNNAMED)
+        if is_comparable and any(
+            languages.canonical(own) != languages.canonical(wanted) for own, wanted in sides
         ):
             raise ConfigError(
                 f"{path} translates {other.source} to {other.target}, and {paths[0]} "
@@ -154,21 +218,3 @@ def _ensemble_description(
                 "ensemble. Train its members on the same data with the same tokenizer."
             )
     return replace(members[0], max_length=min(member.max_length for member in members))
-
-
-def _same_language(first: str, second: str) -> bool:
-    return languages.canonical(first) == languages.canonical(second)
-
-
-def _chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
-    items = iter(items)
-    while chunk := list(islice(items, CHUNK)):
-        yield chunk
-
-
-def _texts(items: Iterable[str]) -> list[str]:
-    texts = list(items)
-    for text in texts:
-        if not isinstance(text, str):
-            raise DataError(f"{text!r} is not a string. Give texts as strings.")
-    return texts

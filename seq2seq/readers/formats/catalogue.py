@@ -56,6 +56,14 @@ def rows(file: File, reading: Reading) -> Iterator[Row]:
                 yield Row(line, one_line(texts[order[0]]), one_line(texts[order[1]]))
 
 
+def read_po(file: File, reading: Reading) -> polib.POFile:
+    """Parse the PO `file`, in the encoding of `reading` or else the one that it declares."""
+    catalogue = _load(file, reading)
+    if not isinstance(catalogue, polib.POFile):
+        raise DataError(f"{file} is a compiled catalogue. Name the PO file that it was made from.")
+    return catalogue
+
+
 def _load(file: File, reading: Reading) -> _Catalogue:
     content = file.document()
     try:
@@ -74,6 +82,9 @@ def _po_text(content: bytes, file: File, reading: Reading) -> str:
     declared = charset[1].decode() if charset else None
     lines = []
     for line in decode_lines([content], str(file), reading.encoding, reading.note, declared):
+        keyword, quote, string = line.strip().partition('"')
+        if not keyword.startswith("#"):  # a tab in a message is part of its key
+            line = keyword + quote + string.replace("\t", "\\t")
         lines.append(one_line(line))  # polib would end a line at U+2028 or a form feed
         if _OPEN_STRING.fullmatch(lines[-1]):  # polib would silently drop its last letter
             raise ValueError(f"line {len(lines)} lacks a closing quotation mark")

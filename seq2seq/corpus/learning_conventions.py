@@ -1,0 +1,188 @@
+"""Learning from the training pairs how the corpus is written."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from difflib import SequenceMatcher
+from itertools import islice
+
+import regex
+
+from seq2seq.corpus.cleaned_pairs import Entry
+from seq2seq.corpus.cleaning import Pair, letters
+from seq2seq.text.conventions import Conventions, common_marks
+from seq2seq.text.final_marks import FinalMarks
+from seq2seq.text.lexicon import FAMILIAR_NAME, Lexicon
+from seq2seq.text.sentences import sentence_starts
+from seq2seq.text.typography import Typography
+from seq2seq.text.words import APOSTROPHES, CONTENT, LETTER, LETTERS, fold, script_of
+
+_MOST_WORDS = 200_000
+_HABIT_LINES = 20_000  # enough to show a corpus's habits
+_LINE_START = "\1"  # marks the first word of a line while words are counted
+_CONTRACTION = regex.compile(rf"{LETTER}+[{APOSTROPHES}]{LETTER}+", regex.V1)
+_DOTTED = regex.compile(r"\W*(\p{L}[\p{L}\p{M}.]*)\.[,;]?")
+_ENTITY = regex.compile(r"&(?:[a-z]+|#\d+);")
+
+
+def learn_conventions(
+    corpus: Callable[[], Iterator[Pair]], sample: list[Entry], dictionary: dict[str, str]
+) -> Conventions:
+    """Learn a corpus's conventions.
+
+    Args:
+        corpus: Yields the normalised training pairs, anew at each call.
+        sample: Some of them in random order, with their text as it was read.
+        dictionary: Words that translate each other.
+    """
+    sample = sample[:_HABIT_LINES]
+    sources = [entry.pair[0] for entry in sample]
+    targets = [entry.pair[1] for entry in sample]
+    # In a script without spaces, the few words between spaces are foreign ones.
+    source_words = _WordCounts((source for source, _ in corpus()) if _is_spaced(sources) else [])
+    target_lexicon = _WordCounts(targets if _is_spaced(targets) else []).lexicon()
+    names = _learn_names(corpus(), source_words, target_lexicon, dictionary)
+    lexicon = source_words.lexicon(names)
+    sentence_counts = sorted(1 + len(sentence_starts(line, lexicon)) for line in sources)
+    ratios = [
+        math.log((letters(t) + 5) / (letters(s) + 5)) for s, t in zip(sources, targets, strict=True)
+    ]
+    return Conventions(
+        lexicon=lexicon,
+        names=names,
+        final_marks=FinalMarks.learn(sources),
+        common_marks=common_marks(sources),
+        has_entities=sum(bool(_ENTITY.search(line)) for line in sources) > len(sources) / 100,
+        capitalised_share=statistics.fmean(not line[:1].islower() for line in sources),
+        sentences_per_line=sentence_counts[len(sources) * 3 // 4],
+        source_typography=Typography.learn(sources),
+        target_typography=Typography.learn([entry.original[1] for entry in sample]),
+        shares_script=target_lexicon.script == lexicon.script,
+        target_names=sorted(
+            word
+            for word in target_lexicon.counts
+            if word[0].isupper() and target_lexicon.usual_spelling(word) == word
+        ),
+        length_ratio=[statistics.fmean(ratios), statistics.pstdev(ratios)],
+    )
+
+
+def _is_spaced(lines: list[str]) -> bool:
+    text = " ".join(lines[:1000])
+    return 2 * len(LETTERS.findall(text)) > len(CONTENT.findall(text))
+
+
+class _WordCounts:
+    """The words of one side of a corpus, by whether they start a sentence."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        # Whatever stands between spaces is counted first, so each distinct one is cut only once.
+        self.tokens: Counter[str] = Counter()
+        self.last_tokens: Counter[str] = Counter()
+        lines = iter(lines)
+        while block := list(islice(lines, 10_000)):
+            text = _LINE_START + f" {_LINE_START}".join(block)
+            self.tokens.update(text.split())
+            self.last_tokens.update(line.rpartition(" ")[2] for line in block)
+        self.inside: Counter[str] = Counter()
+        self.first: Counter[str] = Counter()
+        for token, count in self.tokens.items():
+            is_first = not (token[0].isalnum() or token[0] in APOSTROPHES)  # or after a quote
+            for position, word in enumerate(LETTERS.findall(token)):
+                (self.first if is_first and position == 0 else self.inside)[word] += count
+            for word in _CONTRACTION.findall(token):
+                plain = regex.sub(f"[{APOSTROPHES}]", "'", word)
+                (self.first if is_first else self.inside)[plain] += count
+
+    def lexicon(self, names: Iterable[str] = ()) -> Lexicon:
+        """Credit first words to their usual spelling. `names` keep their capital regardless."""
+        counts = Counter(self.inside)
+        inside = Lexicon(dict(self.inside))
+        names = set(names)
+        for word, count in self.first.items():
+            usual = inside.usual_spelling(word)
+            if usual is None:
+                usual = word.lower() if word.istitle() and word not in names else word
+            counts[usual] += count
+        totals = Lexicon(dict(counts))
+        seen_once = sum(count == 1 for count in totals.folded_counts.values())
+        starters = {
+            fold(word)
+            for word, count in self.first.items()
+            if count >= max(5, 0.05 * totals.count(word))
+        }
+        return Lexicon(
+            counts=dict(counts.most_common(_MOST_WORDS)),
+            starters=sorted(starters),
+            abbreviations=self._abbreviations(totals),
+            unknown_rate=(seen_once + 1) / (totals.total + 1),  # the Good-Turing estimate
+        )
+
+    def _abbreviations(self, lexicon: Lexicon) -> list[str]:
+        """The words that mostly have a full stop after them in the middle of a line."""
+        mid_line: Counter[str] = Counter()
+        for counts, sign in ((self.tokens, 1), (self.last_tokens, -1)):
+            for token, count in counts.items():
+                if "." in token and (dotted := _DOTTED.fullmatch(token)):
+                    mid_line[fold(dotted[1])] += sign * count
+        return sorted(
+            word
+            for word, count in mid_line.items()
+            if count >= max(2 if len(word) <= 4 else 5, lexicon.count(word) / 2)
+        )
+
+
+def _learn_names(
+    pairs: Iterable[Pair], words: _WordCounts, target: Lexicon, dictionary: dict[str, str]
+) -> dict[str, str]:
+    """What each rare name becomes: itself, or the target word that goes with it."""
+    lexicon = words.lexicon()
+    if not lexicon.has_lower_case:
+        return {}
+    inside = Lexicon(dict(words.inside))
+    rare = {
+        word
+        for word in words.first.keys() | words.inside.keys()
+        if len(word) > 1
+        and word[0].isupper()
+        and "'" not in word
+        and not lexicon.is_abbreviation(word)
+        if lexicon.count(word) < FAMILIAR_NAME and (inside.usual_spelling(word) or word) == word
+    }
+    tokens = {token.lstrip(_LINE_START) for token in words.tokens}
+    rare_tokens = {token for token in tokens if not rare.isdisjoint(LETTERS.findall(token))}
+    translations = defaultdict(list)
+    for source, translation in pairs:
+        if not rare_tokens.isdisjoint(source.split()):
+            for word in sorted(rare.intersection(LETTERS.findall(source))):
+                translations[word].append(translation)
+
+    names = {}
+    for word, texts in translations.items():
+        if 2 * sum(word in LETTERS.findall(text) for text in texts) >= len(texts):
+            names[word] = word
+        elif word in words.inside and lexicon.capitals_mark_names:
+            found = _translated_name(word, texts, target, dictionary)
+            if found:
+                names[word] = found
+    return names
+
+
+def _translated_name(
+    name: str, texts: list[str], target: Lexicon, dictionary: dict[str, str]
+) -> str | None:
+    """What `name` becomes in `texts`, the translations of its sentences, if that is clear."""
+    entry = dictionary.get(name.lower())
+    if target.script != script_of(name[0]):
+        # From so few examples, the model cannot have learnt to spell it in another script.
+        return name if len(texts) <= 2 and entry is None else None
+    counts = Counter(word for text in texts for word in set(LETTERS.findall(text)))
+    usual = [word for word, n in counts.items() if word.istitle() and 3 * n >= 2 * len(texts)]
+    if entry and entry.capitalize() in usual:
+        return entry.capitalize()
+    likeness = {word: SequenceMatcher(None, name, word).ratio() for word in sorted(usual)}
+    best = max(likeness, key=lambda word: likeness[word], default=None)
+    if best and likeness[best] >= 0.5 and not target.is_attested(best.lower()):
+        return best
+    return None

@@ -1,0 +1,1 @@
+"""Translating files that have a structure of their own: catalogues and subtitles."""

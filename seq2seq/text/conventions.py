@@ -1,0 +1,123 @@
+"""How a corpus is written. A model stores this, to bring typed text into the form that it knows."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from seq2seq import storage
+from seq2seq.text.final_marks import FinalMarks
+from seq2seq.text.lang import Lang
+from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.typography import Typography
+from seq2seq.text.words import APOSTROPHES, LETTERS, fold
+
+_COMMON_MARK_SHARE = 0.01  # of lines
+
+
+@dataclass
+class Conventions:
+    """What `corpus/learning_conventions.py` found."""
+
+    lexicon: Lexicon = field(default_factory=Lexicon)
+    names: dict[str, str] = field(default_factory=dict)  # rare source names, and what they become
+    final_marks: FinalMarks = field(default_factory=FinalMarks)
+    common_marks: str = ""  # the punctuation and symbols that the model has seen enough of
+    has_entities: bool = False  # whether the source has escapes such as &apos; as ordinary text
+    capitalised_share: float = 0.0  # of source lines, those that do not start with a small letter
+    sentences_per_line: int = 1  # three lines in four have at most this many
+    source_typography: Typography = field(default_factory=Typography)
+    target_typography: Typography = field(default_factory=Typography)
+    shares_script: bool = True  # whether the two languages are written in the same letters
+    target_names: list[str] = field(default_factory=list)  # words that always have a capital
+    # The mean and standard deviation of the log of a target's length over its source's.
+    length_ratio: list[float] = field(default_factory=lambda: [0.0, 0.3])
+
+    @cached_property
+    def target_name_set(self) -> frozenset[str]:
+        """`target_names`, for look-up."""
+        return frozenset(self.target_names)
+
+    def save(self, path: Path) -> None:
+        """Write these conventions to `path`."""
+        storage.write_bytes(path, self._as_json)
+
+    @cached_property
+    def _as_json(self) -> bytes:
+        return json.dumps(asdict(self), ensure_ascii=False).encode()
+
+    @classmethod
+    def load(cls, path: Path) -> "Conventions":
+        """Read what `save` wrote to `path`."""
+        stored = storage.read_json(path)
+        with storage.reading_stored(path):
+            stored["lexicon"] = Lexicon(**stored["lexicon"])
+            stored["final_marks"] = FinalMarks(**stored["final_marks"])
+            for side in ("source_typography", "target_typography"):
+                stored[side] = Typography(**stored[side])
+            return cls(**stored)
+
+    def updated_by(self, newer: "Conventions") -> "Conventions":
+        """Return the conventions of a model that is fine-tuned on a corpus with `newer` ones.
+
+        It knows the words of both corpora, and writes as the newer one does.
+        """
+        old = self.lexicon
+        new = newer.lexicon
+        lexicon = Lexicon(
+            counts=dict(Counter(old.counts) + Counter(new.counts)),
+            starters=sorted({*old.starters, *new.starters}),
+            abbreviations=sorted({*old.abbreviations, *new.abbreviations}),
+            unknown_rate=old.unknown_rate if old.total > new.total else new.unknown_rate,
+        )
+        if old.unknown_rate is None:
+            lexicon.unknown_rate = None
+        final_marks = replace(
+            newer.final_marks, cues=self.final_marks.cues | newer.final_marks.cues
+        )
+        return replace(
+            newer,
+            lexicon=lexicon,
+            names=self.names | newer.names,
+            final_marks=final_marks,
+            common_marks="".join(sorted({*self.common_marks, *newer.common_marks})),
+            target_names=sorted({*self.target_names, *newer.target_names}),
+        )
+
+    @classmethod
+    def estimate(cls, lang: Lang) -> "Conventions":
+        """Estimate conventions from the token counts of `lang`, for a model that stored none."""
+        characters: Counter[str] = Counter()
+        words: Counter[str] = Counter()
+        for token, count in lang.word2count.items():
+            text = lang.tokenizer.surface(token)
+            for character in text:
+                characters[character] += count
+            if count and text.startswith(" ") and LETTERS.fullmatch(text[1:]):
+                words[text[1:]] += count
+        # Tokens do not tell a sentence's first capital from a name's. A word that ever has a small
+        # letter first is taken to be no name.
+        for word in [word for word in words if word.istitle() and word.lower() in words]:
+            words[word.lower()] += words.pop(word)
+        usual = max(".。।։።", key=lambda mark: characters[mark])
+        has_sentences = characters[usual] > 0.002 * characters.total()
+        has_capitals = any(character.isupper() and n for character, n in characters.items())
+        least = _COMMON_MARK_SHARE * max(characters[usual], characters.total() / 200)
+        common = [mark for mark, n in characters.items() if not mark.isalnum() and n >= least]
+        apostrophes = sorted(set(APOSTROPHES) & set(common), key=lambda mark: -characters[mark])
+        return cls(
+            lexicon=Lexicon(dict(words), starters=[fold(w) for w, _ in words.most_common(50)]),
+            final_marks=FinalMarks(usual, 1.0) if has_sentences else FinalMarks(),
+            common_marks="".join(sorted(common)),
+            has_entities=any(word in lang.word2int for word in ("apos", "quot", "&apos;s")),
+            capitalised_share=float(has_sentences and has_capitals),
+            source_typography=Typography(apostrophes="".join(apostrophes)),
+        )
+
+
+def common_marks(lines: list[str]) -> str:
+    """Return the punctuation and symbols that enough of `lines` have for a model to learn them."""
+    counts = Counter(character for line in lines for character in set(line))
+    least = _COMMON_MARK_SHARE * len(lines)
+    return "".join(sorted(mark for mark, n in counts.items() if not mark.isalnum() and n >= least))

@@ -1,0 +1,74 @@
+"""The marks that end sentences, and guessing the one that a sentence was typed without."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import regex
+
+from seq2seq.text.words import CONTENT, fold
+
+FINAL_MARK = r"[\p{Sentence_Terminal}…]"
+CLAUSE_MARKS = ",;:，；："
+_ENDING = regex.compile(rf"(?r)\s*({FINAL_MARK}+)$")
+_CLOSED = regex.compile(r"[\p{P}--[_*/\\#@&%]]$", regex.V1)
+_MIN_EXAMPLES = 3
+_SURE = 0.8
+
+
+def split_final_marks(sentence: str) -> tuple[str, str]:
+    """Return `sentence` without its final marks or the space before them, and those marks."""
+    ending = _ENDING.match(sentence)
+    return (sentence[: ending.start()], ending[1]) if ending else (sentence, "")
+
+
+def ends_in_punctuation(sentence: str) -> bool:
+    """Return whether `sentence` ends in a mark of any kind, such as a colon or a quotation mark."""
+    return _CLOSED.match(sentence[-1:]) is not None
+
+
+@dataclass
+class FinalMarks:
+    """Which final marks a corpus's source lines have."""
+
+    usual: str = ""  # the commonest; empty if most lines have none
+    share: float = 0.0  # of lines that end in any punctuation
+    clause_ends: str = ""  # those of , ; and : that lines often end in
+    # First words ("where"), first two ("do you") or last ("$ 吗") that call for another mark.
+    cues: dict[str, str] = field(default_factory=dict)
+
+    def guess(self, sentence: str) -> str:
+        """Return the mark that `sentence` would have had in the corpus."""
+        last, first_two, first = _cues_of(sentence)
+        return self.cues.get(last) or self.cues.get(first_two) or self.cues.get(first, self.usual)
+
+    @classmethod
+    def learn(cls, lines: Sequence[str]) -> "FinalMarks":
+        """Learn from `lines` of a corpus."""
+        totals: Counter[str] = Counter()
+        by_cue: list[dict[str, Counter[str]]] = [defaultdict(Counter) for _ in range(3)]
+        for line in lines:
+            body, marks = split_final_marks(line)
+            if len(marks) == 1:
+                totals[marks] += 1
+                for counts, cue in zip(by_cue, _cues_of(body), strict=True):
+                    counts[cue][marks] += 1
+        share = sum(map(ends_in_punctuation, lines)) / max(len(lines), 1)
+        if totals.total() < 0.4 * len(lines) or not totals:
+            return cls("", share)
+        endings = Counter(line[-1:] for line in lines)
+        clause_ends = "".join(mark for mark in CLAUSE_MARKS if endings[mark] > len(lines) / 100)
+        learnt = cls(totals.most_common(1)[0][0], share, clause_ends)
+        last_words, first_pairs, first_words = by_cue
+        for counts, least_share in ((first_words, 0.5), (first_pairs, 0.5), (last_words, _SURE)):
+            for cue, marks_after in counts.items():
+                mark, count = marks_after.most_common(1)[0]
+                is_clear = count >= _MIN_EXAMPLES and count > least_share * marks_after.total()
+                if is_clear and mark != learnt.cues.get(cue.partition(" ")[0], learnt.usual):
+                    learnt.cues[cue] = mark
+        return learnt
+
+
+def _cues_of(sentence: str) -> tuple[str, str, str]:
+    words = CONTENT.findall(sentence) or [""]
+    return f"$ {fold(words[-1])}", fold(f"{words[0]} {''.join(words[1:2])}"), fold(words[0])

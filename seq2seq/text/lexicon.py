@@ -1,0 +1,153 @@
+"""The words of a corpus's source side: how often they occur, and how they are usually written."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from seq2seq.text.words import fold, script_of
+
+FAMILIAR_NAME = 50  # occurrences, from which a model needs no help with a name
+_ATTESTED_SHARE = 0.05  # of a word's occurrences, from which a spelling is one of its own
+_FEWEST_WORDS = 250
+_MIN_STEM = 4  # letters
+_MAX_SUFFIX = 3  # letters
+_PRODUCTIVE_SHARE = 0.004  # of all words that must take a suffix
+
+
+@dataclass
+class Lexicon:
+    """Word counts, and what follows from them."""
+
+    # By exact spelling. A capital that only starts a sentence is not counted as one.
+    counts: dict[str, int] = field(default_factory=dict)
+    starters: list[str] = field(default_factory=list)  # folded words that often start a sentence
+    abbreviations: list[str] = field(default_factory=list)  # folded, without the last full stop
+    # The share of the words of new text that will be unknown. None if `counts` has only the
+    # commonest words, so that a word's absence says little.
+    unknown_rate: float | None = None
+
+    def usual_spelling(self, word: str) -> str | None:
+        """Return the commonest case of `word`, or None if it is unknown in every case."""
+        return self._usual.get(fold(word))
+
+    def count(self, word: str) -> int:
+        """Return how often `word` occurs, in any case."""
+        return self.folded_counts.get(fold(word), 0)
+
+    def is_attested(self, word: str) -> bool:
+        """Return whether the corpus writes `word` in this very case, and not just by mistake."""
+        count = self.counts.get(word, 0)
+        return count > 0 and count >= _ATTESTED_SHARE * self.count(word)
+
+    def starts_sentences(self, word: str) -> bool:
+        """Return whether `word` is often the first of a sentence."""
+        return fold(word) in self._starters
+
+    def is_abbreviation(self, word: str) -> bool:
+        """Return whether `word` usually has a full stop after it that does not end a sentence."""
+        return fold(word) in self._abbreviations
+
+    def resembles_known(self, word: str) -> bool:
+        """Return whether the unknown `word` is an inflection or a compound of known ones."""
+        word = fold(word)
+        common = self._common_words
+        for stem, suffix in self._suffix_cuts(word):
+            if suffix in self._suffixes and stem in common:
+                return True
+        if len(word) >= _MIN_STEM and any(word + suffix in common for suffix in self._suffixes):
+            return True
+        cuts = range(_MIN_STEM, min(len(word), 40) - _MIN_STEM + 1)
+        return any(word[:cut] in common and word[cut:] in common for cut in cuts)
+
+    def stem_of(self, word: str) -> str | None:
+        """Return the known word or name that the unknown `word` adds a usual ending to."""
+        cuts = self._suffix_cuts(fold(word))
+        stems = (stem for stem, suffix in cuts if suffix in self._suffixes and stem in self._usual)
+        return next(map(self._usual.get, stems), None)
+
+    def has_known_stem(self, word: str) -> bool:
+        """Return whether the unknown `word` is a known one with a few more letters of any kind."""
+        return any(stem in self._common_words for stem, _ in self._suffix_cuts(fold(word)))
+
+    @cached_property
+    def ordinary(self) -> frozenset[str]:
+        """The spellings that a model can be given as they are, with no further thought."""
+        return frozenset(
+            word
+            for word, count in self.counts.items()
+            if self.is_attested(word)
+            and (word.islower() or count >= FAMILIAR_NAME or not self.has_lower_case)
+        )
+
+    @property
+    def is_informative(self) -> bool:
+        """Whether it has enough words for any other to be a rare one."""
+        return self.unknown_rate is not None or len(self.counts) >= _FEWEST_WORDS
+
+    @cached_property
+    def total(self) -> int:
+        """The number of words in the corpus."""
+        return sum(self.counts.values())
+
+    @cached_property
+    def script(self) -> str | None:
+        """The script of most words."""
+        scripts: Counter[str] = Counter()
+        for word, count in self.counts.items():
+            scripts[script_of(word[0])] += count
+        return max(scripts, key=lambda name: scripts[name], default=None)
+
+    @cached_property
+    def has_lower_case(self) -> bool:
+        """Whether most words have small letters. If not, capitals in a text are no style."""
+        return 2 * sum(n for word, n in self.counts.items() if word != word.upper()) > self.total
+
+    @cached_property
+    def capitals_mark_names(self) -> bool:
+        """False where many other words have capitals too, as German nouns do."""
+        capitalised = sum(n for word, n in self.counts.items() if word[0].isupper())
+        return capitalised < 0.2 * self.total
+
+    @cached_property
+    def _usual(self) -> dict[str, str]:
+        rarest_first = sorted(self.counts, key=lambda word: (self.counts[word], word))
+        return {fold(word): word for word in rarest_first}
+
+    @cached_property
+    def folded_counts(self) -> dict[str, int]:
+        """How often each folded word occurs."""
+        totals: Counter[str] = Counter()
+        for word, count in self.counts.items():
+            totals[fold(word)] += count
+        return totals
+
+    @cached_property
+    def _starters(self) -> frozenset[str]:
+        return frozenset(self.starters)
+
+    @cached_property
+    def _abbreviations(self) -> frozenset[str]:
+        return frozenset(self.abbreviations)
+
+    @cached_property
+    def _common_words(self) -> set[str]:
+        """The folded words that are no names."""
+        return {
+            folded
+            for folded, usual in self._usual.items()
+            if usual.islower() or not self.capitals_mark_names
+        }
+
+    @cached_property
+    def _suffixes(self) -> set[str]:
+        """The endings that turn many known words into other known words."""
+        common = self._common_words
+        cuts = (cut for word in common for cut in self._suffix_cuts(word))
+        counts = Counter(suffix for stem, suffix in cuts if stem in common)
+        least = max(3, _PRODUCTIVE_SHARE * len(common))
+        return {suffix for suffix, count in counts.items() if count >= least}
+
+    @staticmethod
+    def _suffix_cuts(word: str) -> list[tuple[str, str]]:
+        cuts = range(max(_MIN_STEM, len(word) - _MAX_SUFFIX), len(word))
+        return [(word[:cut], word[cut:]) for cut in cuts]

@@ -1,0 +1,73 @@
+"""What counts as a word, in any script."""
+
+import unicodedata
+from functools import lru_cache
+
+import regex
+
+from seq2seq.text.languages import UNSPACED
+
+# While a text is translated, each protected span is one private-use character: its mask.
+MASKS = "\U000f0000-\U0010fffd"
+# Reserved tokens that a model learns to carry from the source into the translation. They are
+# Unicode noncharacters, which real text does not hold.
+PLACEHOLDERS = ["\ufdd1", "\ufdd2", "\ufdd3", "\ufdd4"]
+APOSTROPHES = "'’´`‘"
+
+LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"  # of a script that has spaces
+WORD_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"  # a letter or digit of such a script
+
+# Anything between spaces. In a script without spaces, one character.
+WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
+# A run of letters in a script that has spaces. An apostrophe or a hyphen ends it.
+LETTERS = regex.compile(rf"(?=\p{{L}}){LETTER}+", regex.V1)
+# A run of letters and digits, a mask, or one letter of a script without spaces.
+CONTENT = regex.compile(rf"(?=[\p{{L}}\p{{N}}]){WORD_PART}+|\p{{L}}\p{{M}}*|[{MASKS}]", regex.V1)
+_UNIT = regex.compile(rf"{WORD_PART}+|\X", regex.V1)
+_WORD_PART = regex.compile(WORD_PART, regex.V1)
+_LETTER = regex.compile(r"\p{L}")
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_ACCENTS = regex.compile("[\u0300-\u036f]")
+
+
+def words(text: str) -> list[str]:
+    """Return the words of `text`; in scripts that have no spaces, its characters."""
+    return WORD.findall(text)
+
+
+def units(text: str) -> list[regex.Match[str]]:
+    """Return the runs of letters and digits in `text`, and each other character but spaces."""
+    return [unit for unit in _UNIT.finditer(text) if not unit[0].isspace()]
+
+
+def has_letters(text: str) -> bool:
+    """Return whether `text` has a letter of any script."""
+    return _LETTER.search(text) is not None
+
+
+def is_word_part(character: str) -> bool:
+    """Return whether `character` is a letter or a digit of a script that has spaces."""
+    return _WORD_PART.fullmatch(character) is not None
+
+
+def is_unspaced(text: str) -> bool:
+    """Return whether `text` starts in a script that is written without spaces."""
+    return _UNSPACED.match(text) is not None
+
+
+def fold(word: str) -> str:
+    """Return one spelling for every case of `word`, the Turkish i's included."""
+    if word.isascii():
+        return word.lower()
+    return word.casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+def without_accents(word: str) -> str:
+    """Return `word` as it is typed on a keyboard that has no accents."""
+    return word if word.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFD", word))
+
+
+@lru_cache(4096)
+def script_of(letter: str) -> str:
+    """Return the first word of the Unicode name of `letter`, such as LATIN or CHEROKEE."""
+    return unicodedata.name(letter, "UNKNOWN").split()[0]

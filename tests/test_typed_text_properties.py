@@ -1,0 +1,95 @@
+"""What holds for any text, and for a model that writes nonsense as much as for a good one."""
+
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import ROOT, SAMPLE
+
+from seq2seq import Translator
+from seq2seq.text.words import MASKS, PLACEHOLDERS
+
+SENTENCES = st.sampled_from([source for source, _ in SAMPLE[:50] if not re.search(r"\d", source)])
+WORDS = st.sampled_from("Paul bought a red car yesterday and the children sing Priya".split())  # noqa: SIM905
+MARKERS = st.sampled_from(["", "  ", "- ", "* ", "12. ", "  3) ", "> ", "## ", "• "])
+BREAKS = st.sampled_from(["\n", "\n\n", "\r\n", "\t", " \n \n", "\n---\n", "\t42\t"])
+NUMBERS = st.from_regex(r"[-+]?[1-9][0-9]{0,5}([.,][0-9]{1,2})?( (mg|km)|%| €)?", fullmatch=True)
+TAGS = st.sampled_from(["b", "i", "u", "span", "g1"])
+MARKED_UP = st.recursive(
+    WORDS | SENTENCES | st.just("<img/>"),
+    lambda inner: (
+        st.lists(inner, min_size=1, max_size=4).map(" ".join)
+        | st.builds("<{0}>{1}</{0}>".format, TAGS, inner)
+    ),
+    max_leaves=8,
+)
+FRAGMENTS = st.sampled_from(
+    [
+        *"*_\"'()[]<>«».?!:\n\t &-é我🦊\ud800\0\u200b",
+        *["**", "</b>", "<b>", "](x)", "12", "Paul is sad", "PAUL", "&amp;"],
+        *[PLACEHOLDERS[0], MASKS[0]],
+    ]
+)
+
+
+@pytest.fixture(scope="module", params=["trained", "weak", "classic", "word", "char"])
+def any_translator(request):
+    if request.param in ("trained", "weak"):
+        return request.getfixturevalue(
+            "translator" if request.param == "trained" else "weak_translator"
+        )
+    return Translator.load(ROOT / f"tests/released/format-1-{request.param}/run")
+
+
+def translate(translator, text):
+    return translator.translate([text], beam_size=2)[0]
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.tuples(MARKERS, st.lists(SENTENCES, min_size=1, max_size=2), BREAKS), max_size=3)
+)
+def test_layout_is_kept_and_each_sentence_translated_once(any_translator, lines):
+    def laid_out(change):
+        return "".join(marker + " ".join(map(change, own)) + end for marker, own, end in lines)
+
+    expected = laid_out(lambda sentence: translate(any_translator, sentence))
+    assert translate(any_translator, laid_out(str)) == expected
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(WORDS, NUMBERS), min_size=1, max_size=7))
+def test_every_value_comes_out_whole_and_no_other(any_translator, parts):
+    output = translate(any_translator, " ".join(f"{word} {value}" for word, value in parts) + ".")
+    value = r"(?:(?<![^ ])[-+])?\d+(?:[.,]\d+)*(?: (?:mg|km)|%| €)?"
+    assert Counter(re.findall(value, output)) == Counter(value for _, value in parts), output
+
+
+def tree(element):
+    return element.tag, sorted(map(tree, element))
+
+
+@settings(max_examples=25)
+@given(MARKED_UP)
+def test_tags_keep_their_nesting_and_do_not_change_the_text(any_translator, text):
+    output = translate(any_translator, text)
+    before, after = (
+        ElementTree.fromstring(f"<p>{own.replace('<unk>', '')}</p>") for own in (text, output)
+    )
+    assert tree(after) == tree(before)
+    plain = translate(any_translator, " ".join("".join(before.itertext()).split()))
+    assert "".join("".join(after.itertext()).split()) == "".join(plain.replace("<unk>", "").split())
+
+
+@settings(max_examples=120)
+@given(st.lists(FRAGMENTS | st.text(max_size=4), max_size=10).map("".join))
+def test_any_text_keeps_its_lines_and_gains_no_reserved_character(translator, text):
+    ((best, *_),) = translator.n_best([text], 2, alignments=True, beam_size=2)
+    assert re.findall("[\t\n]", best.text) == re.findall("[\t\n]", text)
+    reserved = f"[{MASKS}{''.join(PLACEHOLDERS)}]"
+    assert sorted(re.findall(reserved, best.text)) == sorted(re.findall(reserved, text))
+    assert best.text == translate(translator, text)
+    assert all(sum(row) == pytest.approx(1, abs=1e-3) for row in best.alignment.weights)
