@@ -50,8 +50,12 @@ COMMANDS = {
         ("text", "json"),
     ),
     "translate": Command(
-        "one line out for each line in",
-        ["run=runs/mine input=in.en output=out.fr", "search.n_best=3 format=jsonl < in.en"],
+        "one line out for each line in; or a PO file or subtitles",
+        [
+            "run=runs/mine input=in.en output=out.fr",
+            "input=messages.po output=fr.po       # or .srt, .vtt",
+            "search.n_best=3 format=jsonl < in.en",
+        ],
         "run device threads seed input output format alignments glossary search",
         ("text", "jsonl", "json"),
     ),

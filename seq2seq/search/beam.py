@@ -12,6 +12,7 @@ from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, SOS
 
 _BLOCKS = 64
+_WIDE_BEAM = 100
 _RECOMBINATION_TOKENS = 2
 
 
@@ -61,14 +62,18 @@ def beam_search(
         if settings.prune:
             can_win &= ~_recombined(live, beam)
         live = live.where(can_win & (live.tokens != EOS))
-    return [hypotheses[: settings.n_best] for hypotheses in finished]
+    return finished
 
 
 def _expand(live: _Rows, log_probs: Tensor, batch_size: int, settings: SearchConfig) -> _Rows:
     """Each sentence's best continuations, except those more than `prune` behind its best."""
     beam = settings.beam_size
-    width = min(beam, log_probs.size(1))
-    best, tokens = top_k(log_probs, width)  # [R, width]
+    if beam < min(_WIDE_BEAM, log_probs.size(1)):
+        best, tokens = top_k(log_probs, beam)
+    else:  # narrowing each row first would cost more than it saves
+        best = log_probs
+        tokens = torch.arange(best.size(1), device=best.device).expand_as(best)
+    width = best.size(1)
     candidates = best.new_full((batch_size * beam, width), -torch.inf)
     candidates[live.slots] = best + live.log_probs[:, None]
     totals, picks = candidates.view(batch_size, -1).topk(beam)  # [B, beam]
@@ -88,9 +93,11 @@ def _finish(
     rows = zip(sentences, ended.history[:, :-1].tolist(), ended.log_probs.tolist(), strict=True)
     for sentence, tokens, log_prob in rows:
         finished[sentence].append(Hypothesis.scored(tokens, log_prob, settings.length_penalty))
+    for sentence in set(sentences):
         finished[sentence].sort(key=lambda hypothesis: -hypothesis.score)
-    if full := [s for s in set(sentences) if len(finished[s]) >= settings.n_best]:
-        to_beat[full] = to_beat.new_tensor([finished[s][settings.n_best - 1].score for s in full])
+        del finished[sentence][settings.n_best :]
+    if full := [s for s in set(sentences) if len(finished[s]) == settings.n_best]:
+        to_beat[full] = to_beat.new_tensor([finished[s][-1].score for s in full])
 
 
 def _upper_bound(live: _Rows, constraints: Constraints, settings: SearchConfig) -> Tensor:

@@ -1,6 +1,6 @@
 """Finding the sentences of a line, cutting one that is too long, and joining translations."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import regex
 
@@ -82,6 +82,13 @@ def split_to_fit(line: str, fits: Callable[[str], bool]) -> list[str]:
         return [line]
     parts = [part for piece in _PLAIN_END.split(line) for part in _halve_to_fit(piece, fits)]
     return [part.strip() for part in parts if part.strip()]
+
+
+def stretches_within(text: str, start: int, end: int, limit: int) -> Iterator[tuple[int, int]]:
+    """Cut `text[start:end]` at clauses, then words, into stretches of at most `limit` characters."""
+    for piece in _halve_to_fit(text[start:end], lambda piece: len(piece) <= limit):
+        yield start, start + len(piece)
+        start += len(piece)
 
 
 def space_between(before: str, after: str) -> str:

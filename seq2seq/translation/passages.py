@@ -10,7 +10,7 @@ import regex
 from seq2seq.text.casing import upper
 from seq2seq.text.final_marks import split_final_marks
 from seq2seq.text.normalization import composed, normalize
-from seq2seq.text.sentences import sentence_starts, space_between
+from seq2seq.text.sentences import sentence_starts, space_between, stretches_within
 from seq2seq.text.typography import Typography
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import CONTENT, LETTERS, has_letters
@@ -67,6 +67,8 @@ class TextReader:
     def __init__(self, vocabulary: Vocabulary, max_length: int, glossary: Glossary | None) -> None:
         self.segmenter = Segmenter(vocabulary, max_length)
         self._conventions = vocabulary.conventions
+        # Text that runs on for longer counts as several sentences. That bounds the work on each.
+        self._longest_sentence = max(1000, 20 * max_length)  # characters
         self._upper = partial(upper, language=vocabulary.target)
         self._protector = Protector(vocabulary, glossary)
         self._standardizer = Standardizer(vocabulary, self._protector)
@@ -136,10 +138,11 @@ class TextReader:
             for found in _CLAUSE_BREAK.finditer(text, start, end):
                 if found[1] not in conventions.common_marks:
                     cuts += found.span()
-            for low, high in zip(cuts[::2], [*cuts[1::2], end], strict=True):
-                piece = text[low:high]
-                if CONTENT.search(piece):
-                    yield high - len(piece.lstrip()), low + len(piece.rstrip())
+            for clause in zip(cuts[::2], [*cuts[1::2], end], strict=True):
+                for low, high in stretches_within(text, *clause, self._longest_sentence):
+                    piece = text[low:high]
+                    if CONTENT.search(piece):
+                        yield high - len(piece.lstrip()), low + len(piece.rstrip())
 
     def _read_sentence(self, typed: str, masks: Masks, protect: bool) -> Sentence:
         if not has_letters(typed):

@@ -38,7 +38,7 @@ _FILE_OR_HOST = rf"""{_START} (?: {_PART}++ [\-./\\] ){{0,20}}
 _SIGIL = rf"(?<!{_PART}|[\-&]) (?: [$@\#] | -- | (?<=\s) - (?=[a-zA-Z]\b) ) (?=[\p{{L}}_])"
 _VARIABLE = rf"{_SIGIL} {_PART}++ (?: - {_PART}++ )*+"
 _SNAKE_CASE = rf"{_START} {WORD_PART}++ (?: _++ {WORD_PART}++ )++ (?:\(\))?"
-_CALL = rf"{_START} {_PART}++ (?: \. {_PART}++ )*+ \(\)"
+_CALL = rf"{_START} {_PART}++ (?: \. {_PART}++ ){{0,20}}+ \(\)"
 
 _PICTURE = r"(?: (?= [\p{Extended_Pictographic}\p{Regional_Indicator}] ) \X )++"
 _EMOTICON = r"(?<!\S) (?: [:;=] -? [()DPp/|*] | <3 | \^_?\^ | :[a-z_]{2,30}: ) (?![^\s.!?])"
