@@ -11,7 +11,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 run: null         # the run folder; by default a new one to train, and the newest otherwise
-max_length: 50    # a training pair stays if each side, in tokens with EOS, fits
+max_length: null  # a training pair stays if each side, in tokens with EOS, fits; 50 or more
 device: auto      # auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps
 precision: auto   # of training: auto (mixed on CUDA, else fp32), fp32, bf16 or fp16
 threads: null     # CPU threads for each process
@@ -26,8 +26,9 @@ data:
   name: sample    # a named data set; ignored once `train` is set
   train: null     # a file, prefix, folder, zip or [source_file,target_file]
   dev: null       # likewise; by default held out of `train`
-  test: null      # likewise
+  test: null      # likewise; evaluate takes a list of several
   extra: []       # further training corpora
+  monolingual: null # text in the target language, to be back-translated and trained on
   weights: null   # how often an epoch sees each pair of `train`, then of each of `extra`
   source: null    # the language code of the first side
   target: null    # and of the second
@@ -50,9 +51,10 @@ normalize:
   form: unicode # unicode or ascii
 
 tokenizer:
-  kind: subword    # subword, word or char
+  kind: subword    # subword, word, space or char
+  model: null      # a run, model folder or SentencePiece file whose vocabulary is to be used
   vocab_size: null # the most tokens, for both languages together
-  min_count: null  # rarer words or characters become UNK; by default 2 for word, 1 for char
+  min_count: null  # rarer words or characters become UNK; by default 2 for word, else 1
 
 model:
   embedding_size: null
@@ -72,6 +74,9 @@ train:
   max_epochs: null         # the first limit to be reached ends the run
   max_steps: null
   init_from: null          # a run or model to fine-tune
+  replay: null             # in fine-tuning, tokens of the first run's data for each new token
+  metric: auto             # picks the best model: auto, bleu, chrf, chrf++, ter, wer, exact, loss
+  tune_search: null        # choose search.length_penalty and prune on the dev set, unless given
   batch_tokens: null       # target tokens in a batch, over all processes
   accumulate: 1            # batches in each update
   bucket: true             # batch pairs of similar length
@@ -110,7 +115,7 @@ evaluate:
   references: []   # files of references, besides any in the test set
   tokenize: null   # sacreBLEU's tokeniser; by default that of the target language
   lowercase: false
-  metrics: []      # to compute besides the default ones, as in [ter]
+  metrics: []      # to compute besides the default ones, of chrf++, ter, wer and exact
   ter: false       # the same as metrics=[ter]
   robustness: false # also score the test set in capitals, as chat, with typos and so on
 

@@ -20,6 +20,7 @@ from measuring import SEQ2SEQ, measure, table_header, table_row
 
 from seq2seq import Translator, storage
 from seq2seq.corpus import store
+from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.preparation import prepare, prepare_again
 from seq2seq.evaluation.charts import line_chart
 from seq2seq.evaluation.metrics import Scorer
@@ -144,7 +145,7 @@ def products_per_token(run: Run) -> float:
 
     # A sampled softmax scores the batch's own tokens and a share of the others. The last tenth
     # of training uses the exact softmax.
-    batches = batch_sampler(config, data).batches(0)[:100]
+    batches = batch_sampler(config, Mixture.of(data, config.data.weights)).batches(0)[:100]
     tokens_in_batch = statistics.mean(
         len({token for row in rows for token in data.train[row][1]}) for rows in batches
     )

@@ -29,10 +29,20 @@ _RUN_FILES = (
     "test.translations",
     "report.html",
 )
-_RUN_FOLDERS = ("data", "model", "start", "checkpoints", "tensorboard", "evaluations")
+_RUN_FOLDERS = (
+    "data",
+    "model",
+    "start",
+    "general",
+    "back-translation",
+    "checkpoints",
+    "tensorboard",
+    "evaluations",
+)
 _MODEL_FILES = ("model.json", "text.json", "conventions.json", "vocabulary.*", "weights.*")
 # Settings that a run of format 1 does not name, where it did not use today's default.
-_BEFORE_FORMAT_2 = {"data.augment": False}
+_BEFORE_FORMAT_2 = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False}
+_MAX_LENGTH_BEFORE_FORMAT_2 = 50  # the default then
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,16 @@ class Run:
     def start_model(self) -> Path:
         """In a fine-tuning run, a copy of the model that it began with."""
         return self.path / "start"
+
+    @property
+    def general(self) -> Path:
+        """In a fine-tuning run, the folder of the first run's test set and of pairs to replay."""
+        return self.path / "general"
+
+    @property
+    def back_translation(self) -> Path:
+        """With `data.monolingual`, the folder of the synthetic pairs and the model behind them."""
+        return self.path / "back-translation"
 
     @property
     def checkpoints(self) -> Path:
@@ -81,11 +101,6 @@ class Run:
         """Whether this is a run, fully set up: `config.yaml` is written last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
 
-    @property
-    def format_version(self) -> int:
-        """Of the run's own files."""
-        return int(self._description()["format_version"])
-
     def write_request(self, requested: Config) -> None:
         """Mark the folder as a run, and store the settings as the user `requested` them."""
         storage.write_json(
@@ -96,7 +111,10 @@ class Run:
     def requested(self) -> Config:
         """Return the settings as the user gave them, before the open ones were chosen."""
         with storage.reading_stored(self.path / "run.json"):
-            return self._config(self._description()["requested"])
+            stored = flatten(self._description()["requested"])
+            if "data.augment" not in stored and stored["max_length"] == _MAX_LENGTH_BEFORE_FORMAT_2:
+                del stored["max_length"]
+            return self._config(stored)
 
     def write_config(self, config: Config) -> None:
         """Store `config` as the run's settings."""
@@ -105,17 +123,18 @@ class Run:
     def update_config(self, config: Config) -> None:
         """Replace the settings by `config`. A run of an older format takes the newest."""
         self.write_config(config)
-        if self.format_version < FORMAT:
-            self.write_request(self.requested())
+        description = self._description()
+        if description["format_version"] < FORMAT:
+            storage.write_json(self.path / "run.json", description | {"format_version": FORMAT})
 
     def config(self) -> Config:
         """Return the run's settings, with every value chosen."""
         self._description()
-        return self._config(read_yaml(self.path / "config.yaml"))
+        return self._config(_BEFORE_FORMAT_2 | flatten(read_yaml(self.path / "config.yaml")))
 
     def _config(self, stored: dict[str, Any]) -> Config:
         try:
-            return updated(Config(), _BEFORE_FORMAT_2 | flatten(stored) | {"run": str(self.path)})
+            return updated(Config(), stored | {"run": str(self.path)})
         except ConfigError as error:
             raise StorageError(f"In the settings of {self.path}: {error}") from error
 

@@ -41,7 +41,7 @@ def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
         ("model.attention=psychic", "one of dot, additive"),
         ("model.cell=prison", "one of lstm, gru"),
         ("model.encoder_size=7", "must be even"),
-        ("data.target=de", "English and French"),
+        ("data.target=de", "is en and fr"),
         ("pairs.tsv", "key=value"),
     ],
 )

@@ -171,3 +171,35 @@ def test_the_report_works_offline_in_a_browser_and_text_stays_text(page):
     assert f"{result.scores['chrf']:.1f}" in page.inner_text("#scores")
     assert "train.max_steps" in page.inner_text("#settings")
     assert page.locator("svg").count() == 3 and page.locator(".map").count() >= 2
+
+
+def test_several_test_sets_are_each_scored_as_they_are_alone(cli, own_run):
+    Path("b").mkdir()
+    write_tsv("test.tsv", [(a, b.replace("est", "fut")) for a, b in SAMPLE[:20]])
+    write_tsv("b/test.tsv", SAMPLE[20:50])
+    write_tsv("c.en", [pair[:1] for pair in SAMPLE[50:60]])
+    write_tsv("c.fr", [pair[1:] for pair in SAMPLE[50:60]])
+
+    def scored(test):
+        return json.loads(cli("evaluate", f"run={own_run}", f"data.test={test}", "format=json").out)
+
+    for sets in (["test.tsv", "b/test.tsv"], ["c", "test.tsv"], ["test.tsv", "[c.en,c.fr]", "c"]):
+        together = scored(f"[{','.join(sets)}]")["tests"]
+        assert len({own["translations"] for own in together}) == len(sets)
+        assert [own["bleu"] for own in together] == [scored(own)["bleu"] for own in sets]
+    words = ["evaluate", f"run={own_run}", "data.test=[test.tsv,b/test.tsv]"]
+    assert cli(*words).out.count("test.tsv\nBLEU") == 2
+    assert "lists 2 test sets" in cli(*words, "output=x", code=2).err
+
+
+def test_another_systems_output_is_compared_with_runs(cli, trained):
+    references = (trained / "data/test.target").read_text("utf-8").splitlines()
+    write_tsv("theirs.fr", [(text.replace("e ", "a "),) for text in references])
+    _, theirs = json.loads(cli("compare", trained, "theirs.fr", "format=json").out)["runs"]
+    words = ["evaluate", f"run={trained}", "evaluate.hypotheses=theirs.fr", "format=json"]
+    assert theirs["bleu"] == json.loads(cli(*words).out)["bleu"]
+    assert theirs["verdict"] == "worse, p=0.001"
+    assert "better, p=0.001" in cli("compare", "theirs.fr", trained).out
+    assert "finished run" in cli("compare", "theirs.fr", code=2).err
+    write_tsv("theirs.fr", [("Non.",)])
+    assert "has 1 lines" in cli("compare", trained, "theirs.fr", code=2).err

@@ -4,15 +4,18 @@ import random
 import re
 import shutil
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU, CHRF, TER
 from sacrebleu.significance import PairedTest
 from support import ROOT, SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.evaluation import charts, comparison, metrics
+from seq2seq.evaluation import charts, metrics
 from seq2seq.evaluation.metrics import METRICS, Scorer
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text.preprocessing_marks import warnings_about
@@ -22,14 +25,14 @@ ZERO_SCORES = ROOT / "tests/scoring/zero-scores"
 
 
 @pytest.fixture
-def exact_match(monkeypatch):
-    """Add the metric `exact` by running the example in the docs."""
+def same_ending(monkeypatch):
+    """Add the metric `ending` by running the example in the docs."""
     page = (ROOT / "docs/experiments.md").read_text("utf-8")
-    (example,) = re.findall(r"```python\n(class ExactMatch.*?)```", page, re.DOTALL)
+    (example,) = re.findall(r"```python\n(class SameEnding.*?)```", page, re.DOTALL)
     rows = {}
     exec(example, vars(metrics) | {"METRICS": rows})
-    monkeypatch.setitem(METRICS, "exact", rows["exact"])
-    return rows["exact"]
+    monkeypatch.setitem(METRICS, "ending", rows["ending"])
+    return rows["ending"]
 
 
 def damaged(texts, share, seed):
@@ -44,54 +47,57 @@ def score_texts(cli, hypotheses, references, *words):
     return json.loads(cli("evaluate", *files, "format=json", *words).out)
 
 
-def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trained, exact_match):
+def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trained, same_ending):
     words = ["device=cpu", f"train.init_from={trained}", "train.max_steps=2", "data.dev_size=20"]
     summary = cli("train", *words, "data.test_size=20", "run=a").out
-    assert "\nExact " in summary and ", Exact " in summary  # after and before fine-tuning
+    assert "\nEnding " in summary and ", Ending " in summary  # after and before fine-tuning
 
     validation = json.loads(Path("a/metrics.jsonl").read_text().splitlines()[-1])
     stored = json.loads(Path("a/scores.json").read_text())
-    assert validation["exact"] > 0 and stored["dev"]["exact"] > 0 and stored["before"]["exact"] > 0
+    assert (
+        validation["ending"] > 0 and stored["dev"]["ending"] > 0 and stored["before"]["ending"] > 0
+    )
 
     scores = json.loads(cli("evaluate", "run=a", "format=json", "output=out").out)
     lines = [Path(name).read_text("utf-8").splitlines() for name in ("out", "a/data/test.target")]
-    expected = 100 * sum(map(str.__eq__, *lines)) / 20
-    assert scores["exact"] == stored["exact"] == expected > 0
-    assert scores["exact_interval"][0] <= expected <= scores["exact_interval"][1]
+    expected = 100 * sum(a[-1] == b[-1] for a, b in zip(*lines, strict=True)) / 20
+    assert scores["ending"] == stored["ending"] == expected > 0
+    assert scores["ending_interval"][0] <= expected <= scores["ending_interval"][1]
 
     shutil.copytree("a", "b")
     config = Path("b/config.yaml")
     config.write_text(config.read_text().replace("seed: 1", "seed: 2"))
     compared = json.loads(cli("compare", "a", "b", "format=json").out)
-    assert compared["runs"][1]["exact"] == compared["seeds"][0]["exact"]["mean"] == expected
-    assert cli("compare", "a", "b").out.count("dev Exact") == 2  # for runs and for seeds
+    assert compared["runs"][1]["ending"] == compared["seeds"][0]["ending"]["mean"] == expected
+    assert cli("compare", "a", "b").out.count("dev Ending") == 2  # for runs and for seeds
 
     # A run from before the metric existed gets blank cells.
     table = cli("compare", "a", trained, "format=csv").out.splitlines()
-    assert [row["test Exact"] for row in csv.DictReader(table)] == [f"{expected:.2f}", ""]
-    assert "Dev Exact" in cli("report", "a", trained, "output=-").out
-    assert "Exact" not in cli("report", trained, "output=-").out
+    assert [row["test Ending"] for row in csv.DictReader(table)] == [f"{expected:.2f}", ""]
+    assert "Dev Ending" in cli("report", "a", trained, "output=-").out
+    assert "Ending" not in cli("report", trained, "output=-").out
     page = Path("a/report.html").read_text("utf-8")
-    assert all(title in page for title in ("Test Exact<", "Test Exact before", "<h2>Dev Exact"))
+    assert all(title in page for title in ("Test Ending<", "<td>Ending ", "<h2>Dev Ending"))
 
 
-def test_a_metric_that_is_off_by_default_is_asked_for_by_name(cli, exact_match):
-    METRICS["exact"] = replace(exact_match, by_default=False)
+def test_a_metric_that_is_off_by_default_is_asked_for_by_name(cli, same_ending):
+    METRICS["ending"] = replace(same_ending, by_default=False)
     texts = (["a", "b", "c", "d"], ["a", "b", "c", "x"])
-    assert not {"exact", "ter"} & score_texts(cli, *texts).keys()
-    scores = score_texts(cli, *texts, "evaluate.metrics=[exact,ter]")
-    assert (scores["exact"], scores["ter"]) == (75, 25)
+    assert not {"ending", "ter"} & score_texts(cli, *texts).keys()
+    scores = score_texts(cli, *texts, "evaluate.metrics=[ending,ter]")
+    assert (scores["ending"], scores["ter"]) == (75, 25)
     words = ["evaluate.hypotheses=hyp", "evaluate.references=ref", "evaluate.metrics=[blue]"]
     assert "choose from bleu, chrf" in cli("evaluate", *words, code=2).err
 
 
-def test_the_verdict_follows_the_direction_of_the_main_metric(cli, trained, monkeypatch):
+def test_the_verdict_follows_the_direction_of_the_metric(cli, trained):
     weak = shutil.copytree(trained, "weak")
     translations = Path(weak, "test.translations")
     write_tsv(translations, zip(damaged(translations.read_text("utf-8").splitlines(), 0.5, 0)))
-    monkeypatch.setattr(comparison, "MAIN_METRIC", "ter")
+    config = Path(weak, "config.yaml")
+    config.write_text(config.read_text().replace("metric: auto", "metric: ter"))
+    assert "better by TER, p=0.001" in cli("compare", weak, trained).out
     assert "worse, p=0.001" in cli("compare", trained, weak).out
-    assert "better, p=0.001" in cli("compare", weak, trained).out
 
 
 @pytest.mark.parametrize(("name", "build"), [("bleu", BLEU), ("chrf", CHRF), ("ter", TER)])
@@ -202,3 +208,30 @@ def test_ordinary_text_gives_no_warning_of_marks(line):
 def test_one_stray_mark_in_a_corpus_gives_no_warning():
     assert warnings_about("the text", [*TARGETS[:20], "What the f@@ is ▁this"]) == []
     assert warnings_about("the text", []) == []
+
+
+def test_chrf_plus_plus_equals_sacrebleus():
+    hypotheses = damaged(TARGETS, 0.2, seed=1)
+    ours = Scorer(EvaluateConfig(), "fr").measure("chrf++", hypotheses, [TARGETS]).score()
+    assert ours == pytest.approx(CHRF(word_order=2).corpus_score(hypotheses, [TARGETS]).score)
+
+
+@given(*[st.lists(st.sampled_from("abc"), max_size=7)] * 2)
+def test_word_error_rate_counts_the_fewest_edits(first, second):
+    @cache
+    def edits(a, b):
+        if not a or not b:
+            return len(a + b)
+        return min(edits(a[1:], b) + 1, edits(a, b[1:]) + 1, edits(a[1:], b[1:]) + (a[0] != b[0]))
+
+    measured = Scorer(EvaluateConfig(), None).measure(
+        "wer", [" ".join(first)], [[" ".join(second)]]
+    )
+    assert measured.score() == 100 * edits("".join(first), "".join(second)) / max(len(second), 1)
+
+
+def test_word_error_rate_and_exact_match_from_the_command(cli):
+    asked = "evaluate.metrics=[wer,exact,chrf++]"
+    scores = score_texts(cli, ["a k  t", "b ɔ̃", "", "X"], ["a k t", "b o n", "i", "x"], asked)
+    assert (scores["wer"], scores["exact"]) == (50, 25) and "chrf++" in scores
+    assert score_texts(cli, ["我很好"], ["我不很好"], asked)["wer"] == 25

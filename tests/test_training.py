@@ -1,4 +1,3 @@
-import json
 import random
 import subprocess
 import sys
@@ -29,7 +28,7 @@ import seq2seq
 from seq2seq import Seq2SeqError, Translator, hardware
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
-from seq2seq.settings.schema import Config, EvaluateConfig, TrainConfig
+from seq2seq.settings.schema import Config, TrainConfig
 from seq2seq.text.lang import EOS, UNK
 from seq2seq.training import auto_settings, loop
 from seq2seq.training.initialization import initialize_from_counts
@@ -185,7 +184,7 @@ def test_the_last_tenth_of_a_run_uses_the_exact_softmax():
 def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
     dev = [(source, target.replace("est", "fut")) for source, target in SAMPLE[:40]]
     model = Model.load(trained)
-    score = Validator(model, dev, EvaluateConfig()).validate()
+    score = Validator(model, dev, Config()).validate()
 
     network = model.network.eval()
     vocabulary = model.description.vocabulary
@@ -207,9 +206,9 @@ def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
 def test_a_very_long_dev_pair_is_left_out_of_the_loss_with_a_warning(trained, caplog):
     model = Model.load(trained)
     long = (" ".join(source for source, _ in SAMPLE[:700]), "Oui.")
-    with_long = Validator(model, [*SAMPLE[:5], long], EvaluateConfig()).validate()
+    with_long = Validator(model, [*SAMPLE[:5], long], Config()).validate()
     assert "leaves out 1 of the dev pairs" in caplog.text
-    assert with_long.loss == Validator(model, SAMPLE[:5], EvaluateConfig()).validate().loss
+    assert with_long.loss == Validator(model, SAMPLE[:5], Config()).validate().loss
 
 
 def test_first_weights_follow_from_counts():
@@ -238,7 +237,7 @@ def fitted(pairs, **settings):
     data = SimpleNamespace(
         train=SimpleNamespace(lengths=np.full((pairs, 2), 15, dtype=np.int32)),
         vocabulary=SimpleNamespace(n_outputs=3000),
-        report={"synthetic": False, "corpora": [{"kept": pairs}]},
+        report={"synthetic": False, "max_length": 50, "corpora": [{"kept": pairs}]},
     )
     config = updated(
         Config(), {"threads": 2} | {k.replace("__", "."): v for k, v in settings.items()}
@@ -266,24 +265,6 @@ def test_threads_respect_a_containers_quota(tmp_path):
     assert hardware.usable_cores(tmp_path) == hardware.usable_cores(tmp_path / "none")
     (tmp_path / "cpu.max").write_text("50000 100000\n")
     assert hardware.usable_cores(tmp_path) == 1
-
-
-def test_fine_tuning_keeps_the_vocabulary_and_reports_before_and_after(trained, cli):
-    write_tsv(
-        "new.tsv", [(a, b.replace(".", " Ω !").replace("hier", "jadis")) for a, b in SAMPLE[:900]]
-    )
-    words = ["train", "data.train=new.tsv", f"train.init_from={trained}", "train.max_steps=60"]
-    assert "Before fine-tuning" in cli(*words, "run=tuned", "train.lr=0.01").out
-    scores = json.loads(Path("tuned/scores.json").read_text())
-    assert scores["bleu"] > scores["before"]["bleu"] + 10
-    assert (
-        Path("tuned/model/vocabulary.txt").read_bytes()
-        == (trained / "model/vocabulary.txt").read_bytes()
-    )
-    assert Translator.load("tuned").translate(["Paul is sad."]) == ["Paul est triste Ω !"]
-    prepared = json.loads(cli("prepare", *words[1:], "format=json").out)
-    assert prepared == json.loads(Path("tuned/data/report.json").read_text())
-    assert "tokenizer.kind=word cannot apply" in cli(*words, "tokenizer=word", code=2).err
 
 
 def test_several_corpora_train_with_their_weights():

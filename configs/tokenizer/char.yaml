@@ -1,2 +1,2 @@
-# One token for each character. Raise max_length to suit.
+# One token for each character.
 kind: char

@@ -32,12 +32,6 @@ class BatchSampler:
         batches = [rows[span] for span in _cut(costs, self.batch_tokens)]
         return [batches[index] for index in random.permutation(len(batches))]
 
-    def tokens_per_epoch(self) -> float:
-        """Return the expected number of target tokens in an epoch."""
-        sizes, weights = zip(*self.corpora, strict=True)
-        parts = np.split(self.lengths[:, 1], np.cumsum(sizes)[:-1])
-        return float(sum(weight * part.sum() for weight, part in zip(weights, parts, strict=True)))
-
     def _draw_pairs(self, random: np.random.Generator) -> Indices:
         """A weight of 2.5 takes every pair twice, and a random half of them once more."""
         drawn = []

@@ -1,19 +1,24 @@
 """`seq2seq compare`."""
 
 import json
+from pathlib import Path
 
 from seq2seq.cli.loading import chosen_paths
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation import comparison, tables
+from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 
 
 def run(request: Request) -> None:
-    """Print a comparison of the runs that `request` names."""
+    """Print a comparison of the runs and files of translations that `request` names."""
     config = request.config
     if not config.run:
         raise ConfigError("Name the runs to compare, as in: seq2seq compare runs/a runs/b")
-    result = comparison.compare(comparison.find_runs(chosen_paths(config)))
+    systems: list[Run | Path] = []
+    for path in chosen_paths(config):
+        systems += [path] if path.is_file() else comparison.find_runs([path])
+    result = comparison.compare(systems)
     if config.format == "json":
         print(json.dumps(result))
     elif config.format == "csv":

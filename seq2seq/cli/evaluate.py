@@ -10,6 +10,7 @@ from seq2seq.cli.overwriting import check_output
 from seq2seq.cli.streams import output_to
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation import inputs
+from seq2seq.evaluation.criterion import scoring_settings
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.evaluation.testset import TestSet
@@ -25,13 +26,27 @@ _FOLDER = "evaluations"
 def run(request: Request) -> None:
     """Score the model, or the file of translations, that `request` names."""
     config = request.config
+    each = inputs.one_for_each_test_set(request)
+    if len(each) > 1 and (
+        config.output or config.evaluate.hypotheses or config.evaluate.references
+    ):
+        raise ConfigError(
+            f"data.test lists {len(each)} test sets, and output, evaluate.hypotheses and "
+            "evaluate.references are for one. Leave those out, or evaluate each set by itself."
+        )
     if config.evaluate.hypotheses:
-        scores = _score_file(request, config.evaluate.hypotheses)
+        results = [_score_file(each[0], config.evaluate.hypotheses)]
     else:
-        scores = _score_model(request)
-    print(json.dumps(scores) if config.format == "json" else describe(scores, by_length=True))
-    for warning in scores["warnings"]:
-        log.warning(warning)
+        results = _score_model(request, each)
+    if config.format == "json":
+        print(json.dumps(results[0] if len(results) == 1 else {"tests": results}))
+    elif len(results) == 1:
+        print(describe(results[0], by_length=True))
+    else:
+        print("\n\n".join(f"{own['name']}\n{describe(own, by_length=False)}" for own in results))
+    for scores in results:
+        for warning in scores["warnings"]:
+            log.warning(f"{scores['name']}: {warning}" if len(results) > 1 else warning)
 
 
 def _score_file(request: Request, path: str) -> dict[str, Any]:
@@ -48,38 +63,50 @@ def _score_file(request: Request, path: str) -> dict[str, Any]:
     return evaluate(hypotheses, test, Scorer(config.evaluate, config.data.target or test.target))
 
 
-def _score_model(request: Request) -> dict[str, Any]:
+def _score_model(request: Request, each: list[Request]) -> list[dict[str, Any]]:
+    """Score the model on the test set of `each` request. All are read before any is translated."""
     config = request.config
     translator = load_translator(config)
     run = run_at(chosen_paths(config)[0])
     settings = config.evaluate
     if run:
-        trained = run.config()
-        settings = updated(trained.evaluate, request.given_in("evaluate"))
-        inputs.adopt_training_layout(request, trained.data)
-    config.data.default_to(translator.source, translator.target)
-    test = inputs.choose_test_set(request, run)
+        settings = updated(scoring_settings(run.config()), request.given_in("evaluate"))
+    tests = []
+    for own in each:
+        if run:
+            inputs.adopt_training_layout(own, run.config().data)
+        own.config.data.default_to(translator.source, translator.target)
+        tests.append(inputs.choose_test_set(own, run))
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
-    output = config.output or str(folder / f"{Path(test.name).name}.translations")
-    can_save = True
-    try:
-        check_output(output, request, translator, also_read=test.files, own_output=folder)
-    except StorageError as error:
-        _warn_or_raise(error, request)
-        can_save = False
-
-    search = search_settings(request)
-    scores, translations = evaluate_model(translator, test, settings, run, **search)
-    if can_save:
+    files = [file for test in tests for file in test.files]
+    names = [Path(test.name).name for test in tests]
+    results = []
+    for number, (test, name) in enumerate(zip(tests, names, strict=True), 1):
+        distinct_name = name if names.count(name) == 1 else f"{number}-{name}"
+        output: str | None = config.output or str(folder / f"{distinct_name}.translations")
         try:
-            with output_to(output) as file:
-                file.writelines(f"{line}\n" for line in translations)
-            log.info(f"The translations are in {output}")
-            scores["translations"] = output
+            check_output(output, request, translator, also_read=files, own_output=folder)
         except StorageError as error:
             _warn_or_raise(error, request)
-    return scores
+            output = None
+        search = search_settings(request)
+        scores, translations = evaluate_model(translator, test, settings, run, **search)
+        if output and _saved(translations, output, request):
+            scores["translations"] = output
+        results.append({"name": test.name, **scores})
+    return results
+
+
+def _saved(translations: list[str], output: str, request: Request) -> bool:
+    try:
+        with output_to(output) as file:
+            file.writelines(f"{line}\n" for line in translations)
+    except StorageError as error:
+        _warn_or_raise(error, request)
+        return False
+    log.info(f"The translations are in {output}")
+    return True
 
 
 def _warn_or_raise(error: StorageError, request: Request) -> None:

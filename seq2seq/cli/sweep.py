@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 from seq2seq import runs, storage
 from seq2seq.errors import ConfigError, Seq2SeqError, StorageError, TrainingError
 from seq2seq.evaluation import comparison, tables
-from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS
+from seq2seq.evaluation.criterion import Criterion
 from seq2seq.settings import composition
 from seq2seq.settings.checking import updated
 from seq2seq.settings.overrides import Arguments, key_of, literal
@@ -61,7 +61,7 @@ def _print_results(folder: Path) -> None:
 
 
 def train_one(composed: DictConfig) -> float:
-    """Train one job of a sweep from its `composed` config, and return its main dev score.
+    """Train one job of a sweep from its `composed` config, and return its dev `train.metric`.
 
     A job that fails is recorded and returns the worst score, so that the others can continue.
     """
@@ -70,17 +70,19 @@ def train_one(composed: DictConfig) -> float:
     job = HydraConfig.get()
     folder = Path(job.sweep.dir) / job.sweep.subdir
     overrides = list(job.overrides.task)
-    worst_score = 0.0 if METRICS[MAIN_METRIC].higher_is_better else math.inf
+    worst_score = 0.0
     log.info(f"\n{folder}: {' '.join(overrides)}")
     try:
         request = composition.to_request(composed, overrides)
+        criterion = Criterion(request.config.train.metric)
+        worst_score = 0.0 if criterion.higher_is_better else math.inf
         result = train(Request(updated(request.config, {"run": str(folder)}), request.given))
     except Exception as error:
         log.warning(f"{folder} failed: {error}", exc_info=not isinstance(error, Seq2SeqError))
         reason = f"{' '.join(overrides)}: {error}"
         storage.write_lines(Path(job.sweep.dir) / _FAILURES / f"{folder.name}.txt", [reason])
         return worst_score
-    return result.scores["dev"][MAIN_METRIC] if result else worst_score
+    return criterion.figure(result.scores["dev"]) if result else worst_score
 
 
 def _folder(arguments: Arguments) -> Path:
@@ -102,11 +104,12 @@ def _check_values(overrides: list[str], config_dir: str | None) -> None:
     for override in parsed:
         for value in _values_to_check(override):
             word = f"{override.get_key_element()}={value}"
-            model = composition.compose_request([word], config_dir).config.model
+            config = composition.compose_request([word], config_dir).config
+            Criterion(config.train.metric)
             if word.lstrip("+").startswith(("model.attention=", "model.cell=")):
                 from seq2seq.model.network import check_architecture  # it imports torch
 
-                check_architecture(model)
+                check_architecture(config.model)
 
 
 def _values_to_check(override: Override) -> list[str]:

@@ -43,7 +43,7 @@ COMMANDS = {
         "BLEU and chrF of a model, or of a file of translations",
         [
             "run=runs/mine",
-            "run=runs/mine data.test=other.tsv format=json",
+            "run=runs/mine data.test=[news.tsv,chat.tsv] format=json",
             "evaluate.hypotheses=theirs.fr evaluate.references=[a.fr,b.fr] data.target=fr",
         ],
         "run device output format glossary evaluate search",
@@ -66,8 +66,8 @@ COMMANDS = {
         ("text", "jsonl", "json"),
     ),
     "compare": Command(
-        "runs side by side, with a test of significance",
-        ["runs/a runs/b", "runs/my-sweep format=csv"],
+        "runs and other systems side by side, with a test of significance",
+        ["runs/a runs/b", "runs/a theirs.fr", "runs/my-sweep format=csv"],
         "format",
         ("text", "json", "csv"),
     ),

@@ -1,5 +1,6 @@
-"""Learning the vocabulary from the training pairs, and writing them as ids."""
+"""Writing the training pairs as ids, and counting their tokens."""
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -15,51 +16,25 @@ from numpy.typing import NDArray
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Drops, Pair, fits_max_length
+from seq2seq.corpus.vocabularies import DEFAULT_WORDS, min_count
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import EOS, UNK, Lang
-from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
 
 _BLOCK_PAIRS = 10_000  # handled at a time
 _BLOCK_TOKENS = 2**20  # likewise
 _ID_BYTES = 4
-_DEFAULT_WORDS = 30000
+
+# A fitted `max_length` keeps this share of the pairs, unless that would take more than the most.
+_KEPT_PERCENTILE = 99
+_MOST_FITTED_LENGTH = 300
+_LENGTH_SAMPLE = 5000  # pairs
 
 
-def new_lang(
-    name: str, sample: list[Pair], n_pairs: int, config: Config, reserved: list[str]
-) -> Lang:
-    """Return a `Lang` called `name`, with the tokenizer that `config` asks for and no counts.
-
-    Subwords are learnt from `sample`. Their number suits a corpus of `n_pairs` pairs. Each of
-    `reserved` is a token of its own.
-    """
-    if config.tokenizer.kind in PLAIN_TOKENIZERS:
-        return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
-    sentences = [sentence for pair in sample for sentence in pair]
-    size = config.tokenizer.vocab_size or (
-        SubwordTokenizer.least_size(sentences) + min(_merges(n_pairs), most_merges(config))
-    )
-    if reserved and not config.tokenizer.vocab_size:
-        size += len(reserved)
-    lang = Lang(name, SubwordTokenizer.learn(sentences, size, reserved))
-    for piece in lang.tokenizer.inventory():
-        lang.add_word(piece, count=0)
-    return lang
-
-
-def _merges(n_pairs: int) -> int:
-    """How many pieces longer than a character a corpus has enough examples for."""
-    return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
-
-
-def most_merges(config: Config) -> int:
-    """Return the most subword merges for `config`. Short runs need a narrow output layer."""
-    minutes = config.train.max_minutes
-    if minutes and minutes <= 15:
-        return 4000
-    if minutes and minutes <= 120:
-        return 8000
-    return 16000
+def fitted_max_length(sample: list[Pair], lang: Lang, least: int) -> int:
+    """Return a `max_length` of at least `least` that nearly all of `sample` fits, in `lang`."""
+    lengths = [max(len(lang.encode(side)) for side in pair) for pair in sample[:_LENGTH_SAMPLE]]
+    needed = np.percentile(lengths, _KEPT_PERCENTILE, method="higher")
+    return max(least, min(10 * math.ceil(needed / 10), _MOST_FITTED_LENGTH))
 
 
 @dataclass
@@ -85,11 +60,14 @@ def encode(
         folder: Where the ids go.
         drops: Counts the pairs that are too long, unless augmentation made them.
     """
+    assert config.max_length is not None
     draft = folder / "draft.bin"  # ids from before the vocabulary is reordered
     lengths = array("i")
     kept = bytearray()
     augmented_drops = Drops()
-    to_ids = _encoder(lang, learn)
+    # Spaces are tokens to the char tokenizer, and someone else's pieces may span them.
+    by_word = config.tokenizer.kind != "char" and not config.tokenizer.model
+    to_ids = _encoder(lang, learn, by_word)
     source_counts: Counter[int] = Counter()
     target_counts: Counter[int] = Counter()
     with draft.open("wb") as file:
@@ -128,8 +106,8 @@ def _renumber(draft: Path, new_ids: NDArray[Any], path: Path) -> None:
     draft.unlink()
 
 
-def _encoder(lang: Lang, learn: bool) -> Callable[[str], bytes]:
-    """`lang.encode` of normalised text, as 32-bit ids. Each distinct word is looked up once."""
+def _encoder(lang: Lang, learn: bool, by_word: bool) -> Callable[[str], bytes]:
+    """`lang.encode` of normalised text, as 32-bit ids. `by_word` looks up each word only once."""
 
     def ids(text: str) -> bytes:
         words = lang.tokenizer.split(text)
@@ -138,7 +116,7 @@ def _encoder(lang: Lang, learn: bool) -> Callable[[str], bytes]:
 
     of_word = lru_cache(2**17)(ids)
     end = array("I", [EOS]).tobytes()
-    if lang.tokenizer.kind == "char":  # for which the spaces are tokens too
+    if not by_word:
         return lambda sentence: ids(sentence) + end
     return lambda sentence: b"".join(map(of_word, sentence.split(" "))) + end
 
@@ -158,7 +136,6 @@ def _final_lang(
     if settings.kind == "subword":  # every piece stays, or some text could not be spelt
         trimmed = lang.trimmed(min_count=0)
     else:
-        min_count = settings.min_count or (2 if settings.kind == "word" else 1)
-        trimmed = lang.trimmed(min_count, settings.vocab_size or _DEFAULT_WORDS)
+        trimmed = lang.trimmed(min_count(settings), settings.vocab_size or DEFAULT_WORDS)
     ordered = sorted(trimmed.word2int, key=lambda word: lang.word2int[word] not in target_counts)
     return trimmed.restricted(ordered)

@@ -13,15 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq import storage
-from seq2seq.corpus import cache, encoding, statistics, store
+from seq2seq.corpus import cache, encoding, statistics, store, vocabularies
 from seq2seq.corpus.augmentation import augment
 from seq2seq.corpus.cleaned_pairs import CleanedPairs, Entry
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.dictionary import copied_words, learn_dictionary
 from seq2seq.corpus.learning_conventions import learn_conventions
+from seq2seq.corpus.monolingual import prepare_monolingual
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.store import Prepared
+from seq2seq.corpus.vocabularies import Inherited
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
@@ -30,15 +32,15 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 5  # raise this with any change that prepares the same files differently
+_RECIPE = 8  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
 _LEXICON_PAIRS = 1_000_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
-def prepare(config: Config, vocabulary: Vocabulary | None = None) -> Prepared:
-    """Return the data that `config` names, encoded with `vocabulary` or with one learnt from it."""
-    return _prepare(config, Sources.find(config), vocabulary)
+def prepare(config: Config, inherited: Inherited | None = None) -> Prepared:
+    """Return the data that `config` names. Its vocabulary is learnt, unless it is `inherited`."""
+    return _prepare(config, Sources.find(config), inherited or Inherited())
 
 
 def prepare_again(run: Run, config: Config) -> Prepared:
@@ -49,7 +51,7 @@ def prepare_again(run: Run, config: Config) -> Prepared:
     changed = _changed_files(report["files"], sources.files)
     prepared = None if changed else cache.open_entry(report["key"])
     if prepared is None or prepared.report["fingerprint"] != report["fingerprint"]:
-        prepared = _prepare(config, sources, vocabulary)
+        prepared = _prepare(config, sources, Inherited(vocabulary))
     if prepared.report["fingerprint"] != report["fingerprint"]:
         raise DataError(
             f"The data is not what {run.path} was started on: {changed or 'how it is read'} "
@@ -59,12 +61,12 @@ def prepare_again(run: Run, config: Config) -> Prepared:
     return replace(prepared, vocabulary=vocabulary)
 
 
-def _prepare(config: Config, sources: Sources, vocabulary: Vocabulary | None) -> Prepared:
+def _prepare(config: Config, sources: Sources, inherited: Inherited) -> Prepared:
     _check_weights(config)
-    key = _cache_key(config, sources.files, vocabulary)
+    key = _cache_key(config, sources.files, inherited)
 
     def build(folder: Path) -> None:
-        report = _build(config, sources, vocabulary, folder)
+        report = _build(config, sources, inherited, folder)
         report |= {"fingerprint": store.fingerprint(folder), "files": sources.files, "key": key}
         storage.write_json(folder / store.REPORT, report)
 
@@ -91,21 +93,23 @@ def _check_weights(config: Config) -> None:
         )
 
 
-def _cache_key(config: Config, files: list[dict[str, str]], vocabulary: Vocabulary | None) -> str:
+def _cache_key(config: Config, files: list[dict[str, str]], inherited: Inherited) -> str:
     data = {**asdict(config.data), "weights": None}
-    learning: list[Any] = [asdict(config.tokenizer), encoding.most_merges(config)]
-    if vocabulary:
+    learning: list[Any] = [asdict(config.tokenizer), vocabularies.most_merges(config)]
+    if inherited.tokenizer:
+        learning.append(hashlib.sha256(inherited.tokenizer.model).hexdigest())
+    if vocabulary := inherited.vocabulary:
         learning = [vocabulary.form, vocabulary.n_outputs, list(vocabulary.lang.word2int)]
-        learning.append(asdict(vocabulary.conventions))
+        learning += [asdict(vocabulary.conventions), asdict(config.tokenizer)]
+        learning += [inherited.fine_tunes, inherited.least_max_length]
     settings = [data, asdict(config.clean), config.normalize.form, config.max_length, learning]
     return hashlib.sha256(json.dumps([_RECIPE, files, settings]).encode()).hexdigest()[:24]
 
 
-def _build(
-    config: Config, sources: Sources, given: Vocabulary | None, folder: Path
-) -> dict[str, Any]:
+def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path) -> dict[str, Any]:
     """Prepare the corpus in `folder`, and return the data report."""
-    form = given.form if given else config.normalize.form
+    given = inherited.vocabulary
+    form = config.normalize.form
     cleaned = CleanedPairs(folder / "cleaned.tsv", sources, form, config.clean)
     held_out, in_training = _split(cleaned, sources, config, form)
     rows = np.flatnonzero(in_training)
@@ -125,7 +129,10 @@ def _build(
 
     name = "-".join(sources.languages)
     reserved = PLACEHOLDERS if extra else []
-    lang = given.lang if given else encoding.new_lang(name, sample, len(rows), config, reserved)
+    lang = vocabularies.choose_lang(name, sample, len(rows), config, reserved, inherited)
+    if config.max_length is None:
+        fitted = encoding.fitted_max_length(shuffled_sample, lang, inherited.least_max_length)
+        config = replace(config, max_length=fitted)
     everything = chain(cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in extra))
     encoded = encoding.encode(everything, lang, given is None, config, folder, cleaned.drops)
     (folder / "cleaned.tsv").unlink()
@@ -138,10 +145,12 @@ def _build(
         form=form,
         lang=encoded.lang,
         n_outputs=max(encoded.n_outputs, given.n_outputs if given else 0),
-        copied=given.copied if given else copied_words(sample),
+        copied=given.copied if given and inherited.fine_tunes else copied_words(sample),
         conventions=conventions,
     )
-    if given and given.source == vocabulary.source:
+    if config.data.monolingual:  # the model learns to write both languages
+        vocabulary.n_outputs = vocabulary.lang.n_words
+    if given and inherited.fine_tunes and given.source == vocabulary.source:
         vocabulary.conventions = given.conventions.updated_by(conventions)
     vocabulary.save(folder)
     np.save(folder / store.LENGTHS, encoded.lengths[encoded.kept])
@@ -156,6 +165,9 @@ def _build(
     kept = np.diff(np.searchsorted(kept_rows, [0, *cleaned.ends])).tolist()
     lengths = encoded.lengths[: len(rows)]
     report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
+    if config.data.monolingual:
+        unseen = [*held_out["dev"], *held_out["test"]]
+        report["monolingual"] = prepare_monolingual(config, vocabulary, unseen, folder)
     return report | {"augmented": int(encoded.kept[len(rows) :].sum())}
 
 

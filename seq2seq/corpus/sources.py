@@ -8,9 +8,9 @@ from pathlib import Path
 from seq2seq.corpus import downloads
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.slippage import watched
-from seq2seq.errors import ConfigError
-from seq2seq.readers.files import digest
-from seq2seq.readers.locating import Bitext, locate, locate_splits
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.files import File, digest
+from seq2seq.readers.locating import Bitext, locate, locate_splits, single_file
 from seq2seq.readers.reading import read_rows
 from seq2seq.readers.rows import UNNAMED, Reading, Row
 from seq2seq.settings.schema import Config, DataConfig
@@ -27,6 +27,8 @@ class Sources:
     reverse: bool
     named: Sequence[list[Bitext]] = ()  # those of a named data set, which have their own layout
     verified: dict[Path, str] = field(default_factory=dict)  # checksums that are known already
+    named_languages: tuple[str, str] = UNNAMED  # in the order of that layout
+    monolingual: File | None = None
 
     @classmethod
     def find(cls, config: Config) -> "Sources":
@@ -34,14 +36,15 @@ class Sources:
         data = config.data
         named = []
         verified = {}
+        offered = downloads.languages_of(data.name)
         reading = Reading(
             data.source, data.target, data.columns, data.encoding, config.clean.skip_malformed
         )
         if data.train is None:
-            reading.source, reading.target = _order_asked(data)
+            reading.source, reading.target = _order_asked(data, offered)
             files = downloads.fetch(data.name)
             splits = {
-                split: locate(paths if len(paths) == 2 else paths[0], Reading(*downloads.LANGUAGES))
+                split: locate(paths if len(paths) == 2 else paths[0], Reading(*offered))
                 for split, paths in files.items()
             }
             named = list(splits.values())
@@ -55,7 +58,10 @@ class Sources:
             if location is not None:
                 splits[split] = locate(location, reading, split)
         corpora = [train, *(locate(path, reading) for path in data.extra)]
-        return cls(corpora, splits, reading, data.reverse, named, verified)
+        monolingual = single_file(data.monolingual) if data.monolingual else None
+        if monolingual and monolingual.is_pipe:
+            raise DataError(f"{monolingual} is a pipe, which cannot be read twice. Name a file.")
+        return cls(corpora, splits, reading, data.reverse, named, verified, offered, monolingual)
 
     @property
     def languages(self) -> tuple[str, str]:
@@ -69,8 +75,8 @@ class Sources:
         reading = self.reading
         swap = self.reverse
         if bitexts in self.named:
-            reading = Reading(*downloads.LANGUAGES)
-            swap = self.languages != downloads.LANGUAGES
+            reading = Reading(*self.named_languages)
+            swap = self.languages != self.named_languages
         for bitext, row in watched(read_rows(bitexts, reading), self.reading.note):
             if swap and not row.malformed:
                 row = Row(row.line, row.target, row.source)
@@ -86,6 +92,8 @@ class Sources:
         """Each file's role, name and checksum: enough to tell whether the data has changed."""
         roles = {f"corpus {n}": corpus for n, corpus in enumerate(self.corpora, 1)} | self.held_out
         found = [(role, file) for role, group in roles.items() for pair in group for file in pair]
+        if self.monolingual:
+            found.append(("monolingual", self.monolingual))
         paths = {file.path for _, file in found}
         digests = {path: self.verified.get(path) or digest(path) for path in paths}
         return [
@@ -94,13 +102,13 @@ class Sources:
         ]
 
 
-def _order_asked(data: DataConfig) -> tuple[str, str]:
+def _order_asked(data: DataConfig, own: tuple[str, str]) -> tuple[str, str]:
     """A named data set's two languages, in the order of `data.source` and `data.target`."""
     asked = (data.source, data.target)
-    for offered in (downloads.LANGUAGES, downloads.LANGUAGES[::-1]):
+    for offered in (own, own[::-1]):
         if all(not a or languages.canonical(a) == b for a, b in zip(asked, offered, strict=True)):
             return offered
     raise ConfigError(
-        f"data={data.name} is English and French, not data.source={data.source} and "
+        f"data={data.name} is {own[0]} and {own[1]}, not data.source={data.source} and "
         f"data.target={data.target}. Name your own corpus with data.train."
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from seq2seq.corpus import monolingual
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
 from seq2seq.corpus.sources import Sources
@@ -79,13 +80,16 @@ def _coverage(sentences: list[str], vocabulary: Vocabulary) -> float:
 
 
 def summary(report: dict[str, Any]) -> str:
-    """Return the counts of a data `report` in one line."""
+    """Return the counts of a data `report` in one paragraph."""
     dropped = ", ".join(f"{n:,} {REASONS[why][0]}" for why, n in report["dropped"].items())
     sets = ", ".join(_describe_split(split, report[split]) for split in ("dev", "test"))
-    return (
+    text = (
         f"Data: {report['source']} to {report['target']}; read {report['read']:,} pairs, kept "
         f"{report['kept']:,} for training; {sets}. Dropped: {dropped or 'none'}."
     )
+    if "monolingual" in report:
+        text += f" {monolingual.summary(report['monolingual'])}"
+    return text
 
 
 def _describe_split(name: str, split: dict[str, Any]) -> str:

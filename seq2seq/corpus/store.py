@@ -1,12 +1,14 @@
 """Prepared data on disk: token ids mapped into memory, with the dev and test text beside them."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from seq2seq import storage
 from seq2seq.corpus.cleaning import Pair
@@ -15,6 +17,7 @@ from seq2seq.text.vocabulary import Vocabulary
 TOKENS = "tokens.bin"
 LENGTHS = "lengths.npy"
 KEYS = "train-keys.npy"
+MONOLINGUAL = "monolingual.txt"
 REPORT = "report.json"
 CHECKSUMS = "checksums.json"
 
@@ -45,6 +48,17 @@ class EncodedPairs:
         return self._tokens[middle - self.lengths[index, 0] : middle], self._tokens[middle:end]
 
 
+def write_pairs(folder: Path, pairs: Iterable[tuple[ArrayLike, ArrayLike]], n_words: int) -> None:
+    """Write `pairs` of ids below `n_words` into `folder`, to be opened as `EncodedPairs`."""
+    lengths = []
+    with (folder / TOKENS).open("wb") as file:
+        for side in chain.from_iterable(pairs):
+            ids = np.asarray(side, dtype=id_type(n_words))
+            file.write(ids.tobytes())
+            lengths.append(len(ids))
+    np.save(folder / LENGTHS, np.array(lengths, dtype=np.int32).reshape(-1, 2))
+
+
 @dataclass
 class Prepared:
     """A corpus that is ready to train on."""
@@ -67,6 +81,8 @@ class Prepared:
 def fingerprint(folder: Path) -> str:
     """Return a hash of exactly what a run on the data in `folder` trains and is scored on."""
     names = [TOKENS, "dev.source", "dev.target", "test.source", "test.target"]
+    if (folder / MONOLINGUAL).exists():
+        names.append(MONOLINGUAL)
     parts = [storage.sha256(folder / name) for name in names]
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:24]
 

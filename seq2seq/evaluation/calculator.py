@@ -39,6 +39,10 @@ class Calculator(ABC):
     def score(self, totals: list[float]) -> float:
         """Return the score as a percentage, given the column `totals` of some rows of counts."""
 
+    def words(self, text: str) -> list[str]:
+        """Cut `text` at its spaces, in lower case if the options say so."""
+        return (text.lower() if self.options.lowercase else text).split()
+
     def signature(self) -> str:
         """Describe the method. Two scores are comparable only if their signatures are equal."""
         case = "lc" if self.options.lowercase else "mixed"

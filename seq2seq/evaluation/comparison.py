@@ -1,17 +1,25 @@
 """Runs side by side: which settings differ, and whether the scores differ significantly."""
 
+import logging
 import math
 import statistics
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
 from seq2seq.errors import StorageError
+from seq2seq.evaluation.criterion import AUTO, LOSS, Criterion, scoring_settings
+from seq2seq.evaluation.evaluate import evaluate
+from seq2seq.evaluation.inputs import read_hypotheses
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, Scorer, metrics_in, signature_key
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run, runs_in
 from seq2seq.settings.checking import flatten
+
+log = logging.getLogger(__name__)
 
 _SIGNIFICANCE_LEVEL = 0.05
 _NOISE_NOTE = (
@@ -39,37 +47,44 @@ def find_runs(paths: list[Path]) -> list[Run]:
     return found
 
 
-def compare(runs: list[Run], test: bool = True) -> Comparison:
+def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
     """Return the comparison that `compare format=json` prints.
 
     Args:
-        runs: The runs. The first finished one is the baseline.
+        systems: Runs, and files with another system's translations of the first run's test set.
+            The first finished one is the baseline.
         test: Whether to give test scores and significance. If not, runs are ranked by dev score.
     """
+    runs = [system for system in systems if isinstance(system, Run)]
+    settings = dict(zip(runs, _differing_settings(runs), strict=True))
     rows = [
-        {"run": str(run.path), "settings": settings, **_scores_of(run, test)}
-        for run, settings in zip(runs, _differing_settings(runs), strict=True)
+        {"run": str(system.path), "settings": settings[system], **_scores_of(system, test)}
+        if isinstance(system, Run)
+        else _row_of_file(system, runs, settings)
+        for system in systems
     ]
     finished = [row for row in rows if "basis" in row]
     notes = []
     if len({row["basis"] for row in finished}) > 1:
         notes.append(_UNRANKED_NOTE.format("test" if test else "dev"))
     elif not test:
-        rows.sort(key=_dev_merit, reverse=True)
+        rows.sort(key=partial(_dev_merit, _common_criterion(runs)), reverse=True)
     if test and len(finished) > 1:
         baseline, *others = finished
         baseline["verdict"] = "baseline"
+        judge = _Judge(_first_finished(runs))
         for row in others:
-            row.update(_verdict(baseline, row))
+            row.update(judge.verdict(baseline, row))
     if any("p_value" in row for row in rows):
         notes.append(_NOISE_NOTE)
-    return {"runs": rows, "seeds": _over_seeds(finished), "notes": notes}
+    trained = [row for row in finished if "seconds" in row]
+    return {"runs": rows, "seeds": _over_seeds(trained), "notes": notes}
 
 
 def score_labels(rows: list[Row]) -> dict[str, str]:
     """Return the key and the column title of each score that any of `rows` has, dev first."""
     present = {key for row in rows for key in row}
-    labels = {}
+    labels = {"dev_loss": "dev loss"} if "dev_loss" in present else {}
     for name, metric in METRICS.items():
         if f"dev_{name}" in present:
             labels[f"dev_{name}"] = f"dev {metric.label}"
@@ -81,7 +96,7 @@ def score_labels(rows: list[Row]) -> dict[str, str]:
 
 def _differing_settings(runs: list[Run]) -> list[dict[str, Any]]:
     settings = [flatten(run.config()) for run in runs]
-    first = settings[0]
+    first = settings[0] if settings else {}
     keys = [key for key in first if any(own[key] != first[key] for own in settings)]
     return [{key: own[key] for key in keys if key != "run"} for own in settings]
 
@@ -93,10 +108,10 @@ def _scores_of(run: Run, test: bool) -> Row:
     with storage.reading_stored(run.scores):
         row = {f"dev_{name}": scores["dev"][name] for name in metrics_in(scores["dev"])}
         row["seconds"] = scores["training"]["seconds"]
+        if run.config().train.metric == LOSS:
+            row["dev_loss"] = scores["dev"]["loss"]
         if test:
-            for name in metrics_in(scores):
-                for key in (name, f"{name}_interval", signature_key(name)):
-                    row[key] = scores[key]
+            row |= _test_scores(scores)
         fingerprint = scores["set"] if test else scores["dev"]["set"]
     signature = scores.get(signature_key(MAIN_METRIC), "")
     method = [part for part in signature.split("|") if not part.startswith("version")]
@@ -104,29 +119,74 @@ def _scores_of(run: Run, test: bool) -> Row:
     return row
 
 
-def _dev_merit(row: Row) -> float:
-    score = row.get(f"dev_{MAIN_METRIC}")
-    return -math.inf if score is None else METRICS[MAIN_METRIC].merit(score)
+def _test_scores(scores: dict[str, Any]) -> Row:
+    return {
+        key: scores[key]
+        for name in metrics_in(scores)
+        for key in (name, f"{name}_interval", signature_key(name))
+    }
 
 
-def _verdict(baseline: Row, row: Row) -> Row:
-    """Test a run's translations against the baseline's, by the main metric."""
-    if row["basis"] != baseline["basis"]:
-        return {"verdict": "not comparable"}
-    baseline_run = Run(Path(baseline["run"]))
-    config = baseline_run.config()
-    test = TestSet.of_run(baseline_run)
-    scorer = Scorer(config.evaluate, test.target, config.normalize.form)
-    first, second = (
-        scorer.measure(MAIN_METRIC, storage.read_lines(run.translations), test.references)
-        for run in (baseline_run, Run(Path(row["run"])))
+def _first_finished(runs: list[Run]) -> Run:
+    for run in runs:
+        if run.scores.is_file():
+            return run
+    raise StorageError(
+        "A file of translations is compared on the test set of a finished run. Name one as well."
     )
-    p_value = first.p_value(second)
-    if p_value >= _SIGNIFICANCE_LEVEL:
-        return {"p_value": p_value, "verdict": "no clear difference"}
-    merit = METRICS[MAIN_METRIC].merit
-    direction = "better" if merit(second.score()) > merit(first.score()) else "worse"
-    return {"p_value": p_value, "verdict": f"{direction}, p={p_value:.3f}"}
+
+
+def _row_of_file(path: Path, runs: list[Run], settings: dict[Run, dict[str, Any]]) -> Row:
+    run = _first_finished(runs)
+    judge = _Judge(run)
+    scores = evaluate(judge.translations(str(path)), judge.test, judge.scorer)
+    for warning in scores["warnings"]:
+        log.warning(f"{path}: {warning}")
+    row = {"run": str(path), "settings": dict.fromkeys(settings[run], ""), **_test_scores(scores)}
+    return row | {"basis": _scores_of(run, test=True)["basis"]}
+
+
+def _common_criterion(runs: list[Run]) -> Criterion:
+    names = {run.config().train.metric for run in runs}
+    return Criterion(names.pop() if len(names) == 1 else AUTO)
+
+
+def _dev_merit(criterion: Criterion, row: Row) -> float:
+    dev = {key.removeprefix("dev_"): value for key, value in row.items() if key.startswith("dev_")}
+    return criterion.merit(dev) if dev else -math.inf
+
+
+class _Judge:
+    """Scores systems as one run was scored, and tests their differences by its `train.metric`."""
+
+    def __init__(self, run: Run) -> None:
+        config = run.config()
+        self.test = TestSet.of_run(run)
+        self.scorer = Scorer(scoring_settings(config), self.test.target, config.normalize.form)
+        self._criterion = Criterion(config.train.metric)
+
+    def translations(self, name: str) -> list[str]:
+        run = Run(Path(name))
+        if run.exists:
+            return storage.read_lines(run.translations)
+        return read_hypotheses(name, self.test, encoding=None)
+
+    def verdict(self, baseline: Row, row: Row) -> Row:
+        if row["basis"] != baseline["basis"]:
+            return {"verdict": "not comparable"}
+        name = self._criterion.metric_for(baseline)
+        first, second = (
+            self.scorer.measure(name, self.translations(own["run"]), self.test.references)
+            for own in (baseline, row)
+        )
+        p_value = first.p_value(second)
+        metric = METRICS[name]
+        by = "" if name == MAIN_METRIC else f" by {metric.label}"
+        if p_value >= _SIGNIFICANCE_LEVEL:
+            return {"p_value": p_value, "verdict": f"no clear difference{by}"}
+        is_better = metric.merit(second.score()) > metric.merit(first.score())
+        direction = "better" if is_better else "worse"
+        return {"p_value": p_value, "verdict": f"{direction}{by}, p={p_value:.3f}"}
 
 
 def _over_seeds(rows: list[Row]) -> list[Row]:

@@ -129,6 +129,19 @@ def _count_seen(sources: list[str], run: Run, form: str) -> int:
     return int(np.isin(keys, trained).sum())
 
 
+def gains(scores: dict[str, Any]) -> list[tuple[str, dict[str, float], dict[str, float]]]:
+    """Return a title, and the scores before and after, for each gain in a run's `scores`."""
+    found = []
+    if "before" in scores:
+        found.append(("Before fine-tuning and after", scores["before"], scores))
+    if general := scores.get("general"):
+        found.append(("The same on the first run's test set", general["before"], general["after"]))
+    if synthetic := scores.get("back_translation"):
+        title = f"Before training on {synthetic['lines']:,} back-translated lines and after"
+        found.append((title, synthetic["before"], scores))
+    return found
+
+
 def describe(scores: dict[str, Any], by_length: bool) -> str:
     """Write scores as text for the terminal.
 
@@ -143,9 +156,12 @@ def describe(scores: dict[str, Any], by_length: bool) -> str:
         low, high = scores[f"{name}_interval"]
         figures = f"{scores[name]:.2f}  (95%: {low:.1f} to {high:.1f})"
         lines.append(f"{metric.label:<{width}} {figures}  {scores[signature_key(name)]}")
-    if before := scores.get("before"):
-        parts = [f"{row.label} {before[name]:.2f}" for name, row in metrics_in(before).items()]
-        lines.append(f"Before fine-tuning: {', '.join(parts)}")
+    for title, before, after in gains(scores):
+        changes = [
+            f"{metric.label} {before[name]:.2f} to {after[name]:.2f}"
+            for name, metric in metrics_in(before).items()
+        ]
+        lines.append(f"{title}: {', '.join(changes)}")
     if by_length:
         name = leading_metric(scores["by_length"][0])
         lines += ["", f"words  sentences {METRICS[name].label:>6}"]

@@ -1,10 +1,13 @@
 """Which test set, and which translations, the settings of `evaluate` ask for."""
 
 import logging
+from dataclasses import replace
 
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.evaluation.testset import TestSet
+from seq2seq.readers.locating import separate
 from seq2seq.readers.reading import read_lines
+from seq2seq.readers.rows import Reading
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import DataConfig, Request
@@ -17,6 +20,15 @@ _LAYOUT_KEYS = ("source", "target", "reverse", "columns", "encoding")
 def names_data(request: Request) -> bool:
     """Return whether `request` names a corpus or a file of pairs to test on."""
     return bool({"data.test", "data.name", "data.train"} & request.given)
+
+
+def one_for_each_test_set(request: Request) -> list[Request]:
+    """Return a copy of `request` for each of the test sets that its `data.test` lists."""
+    data = request.config.data
+    return [
+        replace(request, config=updated(request.config, {"data.test": location}))
+        for location in separate(data.test or None, Reading(encoding=data.encoding))
+    ]
 
 
 def choose_test_set(request: Request, run: Run | None) -> TestSet:

@@ -12,6 +12,7 @@ from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import REASONS
 from seq2seq.evaluation import charts, comparison, tables
 from seq2seq.evaluation.advice import LogLine, advise
+from seq2seq.evaluation.evaluate import gains
 from seq2seq.evaluation.metrics import (
     MAIN_METRIC,
     METRICS,
@@ -73,7 +74,7 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
         "scores": scores,
         "latest": history[-1] if history else None,
         "advice": advise(config, data, history),
-        "settings": _changed_settings(config, run.requested()),
+        "settings": _changed_settings(config, run.requested(), scores or {}),
         "loss_chart": charts.line_chart(losses, "step", "Loss"),
         "dev_charts": _dev_charts({"dev": history}, "step"),
     }
@@ -132,6 +133,7 @@ def _about_test_scores(scores: dict[str, Any]) -> dict[str, Any]:
     title = f"Test {METRICS[name].label} by length"
     return {
         "signature": scores[signature_key(name)],
+        "gains": gains(scores),
         "length_title": title,
         "length_chart": charts.bar_chart(bars, "source words", title),
     }
@@ -147,13 +149,16 @@ def _robustness_table(
     return as_table(rows)
 
 
-def _changed_settings(config: Config, requested: Config) -> list[tuple[str, Any, bool]]:
+def _changed_settings(
+    config: Config, requested: Config, scores: dict[str, Any]
+) -> list[tuple[str, Any, bool]]:
     """List each setting that is not the default: its key, its value, and whether it was fitted."""
     defaults = flatten(Config())
     asked = flatten(requested)
+    tuned = flatten(scores.get("tuned_search", {}), "search.")
     return [
-        (key, value, asked[key] is None)
-        for key, value in flatten(config).items()
+        (key, value, asked[key] is None or key in tuned)
+        for key, value in (flatten(config) | tuned).items()
         if value != defaults[key] and key != "run"
     ]
 

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import regex
@@ -89,14 +90,16 @@ def robustness(
     step = math.ceil(len(test.sources) / most)
     sources = test.sources[::step]
     references = [reference[::step] for reference in test.references]
-    clean = translator.translate(sources, **search)
+    retyped = {name: form.source(sources) for name, form in FORMS.items()}
+    texts = list(dict.fromkeys(chain(sources, *retyped.values())))
+    translated = dict(zip(texts, translator.translate(texts, **search), strict=True))
+    clean = [translated[source] for source in sources]
     rows = []
     for name, form in FORMS.items():
-        retyped = form.source(sources)
-        if len(set(retyped) - set(sources)) < _LEAST_CHANGED * len(retyped):
+        if len(set(retyped[name]) - set(sources)) < _LEAST_CHANGED * len(retyped[name]):
             continue
         expected = [form.lenient(form.reference(reference)) for reference in references]
-        translations = form.lenient(translator.translate(retyped, **search))
+        translations = form.lenient([translated[text] for text in retyped[name]])
         score = scorer.measure(SENTENCE_METRIC, translations, expected).score()
         ideal = scorer.measure(
             SENTENCE_METRIC, form.lenient(form.reference(clean)), expected

@@ -41,6 +41,12 @@ class TestSet:
         return cls(name, sources, [references], report["target"], report["synthetic"])
 
     @classmethod
+    def of_pairs(cls, name: str, pairs: list[Pair]) -> "TestSet":
+        """Return the `pairs` as a test set called `name`."""
+        sources, references = _sides(pairs)
+        return cls(name, sources, [references])
+
+    @classmethod
     def of_settings(cls, config: Config) -> "TestSet":
         """Return `data.test` of `config`, or else the test set of its corpus."""
         data = config.data

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from seq2seq import storage
+from seq2seq.text.lang import UNK
 
 Tensors = dict[str, Tensor]
 
@@ -43,6 +44,16 @@ def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
         checksum.update(name.encode())
         checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data)
     return checksum.hexdigest()
+
+
+def with_more_tokens(weights: Tensors, n_words: int) -> Tensors:
+    """Return a network's `weights` for `n_words` tokens. The new ones start as copies of UNK."""
+    bias = weights["output_bias"]
+    added = n_words - len(bias)
+    grown = {"output_bias": torch.cat([bias, bias.median().expand(added)])}
+    for name, table in with_prefix_removed(weights, "tables.").items():
+        grown[f"tables.{name}"] = torch.cat([table, table[UNK].expand(added, -1)])
+    return weights | grown
 
 
 def with_prefix_removed(tensors: Tensors, prefix: str) -> Tensors:

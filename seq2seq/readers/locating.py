@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePath
+from typing import Any
 
 from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers import names
@@ -54,6 +55,24 @@ def locate_splits(location: str | os.PathLike[str], reading: Reading) -> dict[st
         if len(splits) > 1 and _is_only_stray_files(splits[split], split, reading):
             del splits[split]
     return splits
+
+
+def separate(location: Any, reading: Reading) -> list[Any]:
+    """Return the corpora that `location` lists. Two files of one side each are one corpus.
+
+    Args:
+        location: A `Location`, or a list of them.
+        reading: Gives the encoding.
+    """
+    if not isinstance(location, list):
+        return [location]
+
+    def is_one_side(path: Any) -> bool:
+        files = _files_at(expanded(path)) if isinstance(path, str) else []
+        is_file = len(files) == 1 and not expanded(path).is_dir()
+        return is_file and not detection.has_both_sides(files[0], reading)
+
+    return [location] if len(location) == 2 and any(map(is_one_side, location)) else location
 
 
 def single_file(location: str | os.PathLike[str]) -> File:

@@ -4,8 +4,8 @@ import difflib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import fields, is_dataclass
-from functools import reduce
+from dataclasses import fields, is_dataclass, make_dataclass
+from functools import cache, reduce
 from typing import Any, NamedTuple, TypeVar
 
 from seq2seq.errors import ConfigError
@@ -60,19 +60,26 @@ def _checked_value(section: Any, name: str, value: Any, key: str) -> Any:
     from omegaconf.errors import OmegaConfBaseException
 
     (field,) = (field for field in fields(section) if field.name == name)
+    kind: Any = field.type
     try:
-        typed = OmegaConf.structured(section)
-        typed[name] = _literal(value)
-        converted = typed[name]
+        typed = OmegaConf.structured(_holder(kind))
+        typed.value = _literal(value)
+        converted = typed.value
         if OmegaConf.is_config(converted):
             converted = OmegaConf.to_object(converted)
     except OmegaConfBaseException as error:
-        type_name = getattr(field.type, "__name__", str(field.type).removesuffix(" | None"))
+        type_name = getattr(kind, "__name__", str(kind).removesuffix(" | None"))
         raise ConfigError(f"{key}={value!r} is not of type {type_name}.") from error
     rule = field.metadata.get("rule")
     if rule and converted is not None and not rule.accepts(converted):
         raise ConfigError(f"{key}={value} is not valid: it must be {rule.description}.")
     return converted
+
+
+@cache
+def _holder(kind: Any) -> Any:
+    """A dataclass with one field of that type. OmegaConf builds it far faster than a section."""
+    return make_dataclass("Holder", [("value", kind)])
 
 
 def _literal(value: Any) -> Any:

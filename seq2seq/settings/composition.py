@@ -59,7 +59,7 @@ def _full_path(key: str, value: Any) -> Any:
     if value is None:
         return None
     path = expanded(str(value))
-    return str(path.absolute() if key.startswith(("data.", "train.")) else path)
+    return str(path.absolute() if key.startswith(("data.", "tokenizer.", "train.")) else path)
 
 
 def search_path(config_dir: str | None) -> list[str]:

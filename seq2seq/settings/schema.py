@@ -51,11 +51,12 @@ def _language() -> Any:
 class DataConfig:
     """Where the corpus is, and how to read it."""
 
-    name: str = _one_of("sample", "tatoeba", "multi30k", "multi30k_tok")
+    name: str = _one_of("sample", "tatoeba", "multi30k", "multi30k_tok", "chren")
     train: Any = None  # a path, or the paths of two aligned files
     dev: Any = None
     test: Any = None
     extra: list[Any] = field(default_factory=list)
+    monolingual: str | None = None
     weights: list[float] | None = _checked(
         None,
         "numbers above 0, up to 1000",
@@ -102,7 +103,8 @@ class NormalizeConfig:
 class TokenizerConfig:
     """How text is cut into tokens."""
 
-    kind: str = _one_of("subword", "word", "char")
+    kind: str = _one_of("subword", "word", "space", "char")
+    model: str | None = None
     vocab_size: int | None = _at_least(5)
     min_count: int | None = _at_least(1)
 
@@ -132,6 +134,9 @@ class TrainConfig:
     max_epochs: float | None = _positive()
     max_steps: int | None = _at_least(1)
     init_from: str | None = None
+    replay: float | None = _between(0, 100)
+    metric: str = "auto"  # evaluation/criterion.py has the choices
+    tune_search: bool | None = None
     batch_tokens: int | None = _at_least(1)
     accumulate: int = _at_least(1, 1)
     bucket: bool = True
@@ -201,7 +206,7 @@ class Config:
     """Every setting."""
 
     run: Any = None  # a folder, or several for an ensemble
-    max_length: int = _at_least(2, 50)
+    max_length: int | None = _at_least(2)
     device: str = _checked(
         "auto",
         "auto, cpu, cuda, cuda:N or mps",
@@ -250,6 +255,8 @@ PATH_KEYS = (
     "data.dev",
     "data.test",
     "data.extra",
+    "data.monolingual",
+    "tokenizer.model",
     "train.init_from",
     "evaluate.hypotheses",
     "evaluate.references",

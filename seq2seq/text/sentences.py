@@ -85,7 +85,7 @@ def split_to_fit(line: str, fits: Callable[[str], bool]) -> list[str]:
 
 
 def stretches_within(text: str, start: int, end: int, limit: int) -> Iterator[tuple[int, int]]:
-    """Cut `text[start:end]` at clauses, then words, into stretches of at most `limit` characters."""
+    """Cut `text[start:end]` at clauses, then words, into stretches of up to `limit` characters."""
     for piece in _halve_to_fit(text[start:end], lambda piece: len(piece) <= limit):
         yield start, start + len(piece)
         start += len(piece)

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import struct
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -53,6 +54,20 @@ class CharTokenizer(Tokenizer):
     def join(self, tokens: Sequence[str]) -> str:
         """Concatenate `tokens`."""
         return "".join(tokens)
+
+
+class SpaceTokenizer(Tokenizer):
+    """Splits at spaces, and nowhere else."""
+
+    kind = "space"
+
+    def split(self, sentence: str) -> list[str]:
+        """Return what stands between the spaces of `sentence`."""
+        return sentence.split()
+
+    def texts(self, tokens: Sequence[str]) -> list[str]:
+        """Put a space before each of `tokens`."""
+        return [f" {token}" for token in tokens]
 
 
 class WordTokenizer(Tokenizer):
@@ -130,6 +145,17 @@ class SubwordTokenizer(Tokenizer):
         )
         return cls(model.getvalue())
 
+    def with_pieces(self, pieces: list[str]) -> "SubwordTokenizer":
+        """Return a tokenizer that has the new `pieces` too, and merges them last, in that order."""
+        # The model is a protocol buffer, to whose list of pieces (field 1) one can simply append.
+        # A piece has its text in field 1 and its score in field 2. Each is under 128 bytes.
+        model = self.model
+        for rank, piece in enumerate(pieces, self._processor.get_piece_size()):
+            text = piece.encode()
+            entry = bytes([0x0A, len(text), *text, 0x15]) + struct.pack("<f", -rank)
+            model += bytes([0x0A, len(entry), *entry])
+        return SubwordTokenizer(model)
+
     @classmethod
     def least_size(cls, sentences: list[str]) -> int:
         """Return the smallest vocabulary that holds the bytes and the characters of `sentences`."""
@@ -155,8 +181,16 @@ class SubwordTokenizer(Tokenizer):
 
     def inventory(self) -> list[str]:
         """Return every piece and byte."""
-        pieces = range(self._processor.get_piece_size())
-        return [self._processor.id_to_piece(i) for i in pieces if not self._processor.is_unknown(i)]
+        processor = self._processor
+        return [
+            processor.id_to_piece(index)
+            for index in range(processor.get_piece_size())
+            if not (processor.is_unknown(index) or processor.is_control(index))
+        ]
 
 
-PLAIN_TOKENIZERS: dict[str, type[Tokenizer]] = {"word": WordTokenizer, "char": CharTokenizer}
+PLAIN_TOKENIZERS: dict[str, type[Tokenizer]] = {
+    "word": WordTokenizer,
+    "space": SpaceTokenizer,
+    "char": CharTokenizer,
+}

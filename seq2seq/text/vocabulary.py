@@ -59,6 +59,6 @@ class Vocabulary:
         with storage.reading_stored(folder / _FACTS):
             return cls(lang=lang, conventions=conventions, **storage.read_json(folder / _FACTS))
 
-    def same_ids(self, other: "Vocabulary") -> bool:
-        """Return whether `other` gives every text the same ids."""
-        return self.form == other.form and self.lang.word2int == other.lang.word2int
+    def includes(self, other: "Vocabulary") -> bool:
+        """Return whether every token of `other` has the same id here."""
+        return self.form == other.form and other.lang.word2int.items() <= self.lang.word2int.items()

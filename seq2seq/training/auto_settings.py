@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import torch
 
+from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.store import Prepared
 from seq2seq.hardware import usable_cores
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config, ModelConfig
-from seq2seq.training.batches import batch_sampler
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +55,10 @@ def choose(config: Config, data: Prepared, device: torch.device, processes: int)
         device: What the run trains on.
         processes: How many train together.
     """
-    chosen = _fill(config, _budget(config, data))
+    chosen = _fill(config, {"max_length": data.report["max_length"], **_budget(config, data)})
     chosen = _with_model_sizes(chosen, data, device, processes)
-    tokens = _planned_tokens(chosen, data, device, processes)
-    epochs = tokens / _corpus_tokens(data)
+    tokens = planned_tokens(chosen, data, device, processes)
+    epochs = tokens / _corpus_tokens(data) / _mixed_in(config)
     chosen = _fill(chosen, {"train.batch_tokens": _batch_tokens(tokens, device, processes)})
     chosen = _fill(chosen, _optimizer_settings(chosen, tokens, epochs))
     # Sampling the softmax would make a GPU wait to learn which columns it needs.
@@ -76,7 +76,7 @@ def validation_count(config: Config, data: Prepared, device: torch.device) -> in
     """Return how many validations on `data` cost about 3% of a run of `config` on `device`."""
     dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
     cost = _GPU_VALIDATION_COST if device.type == "cuda" else _CPU_VALIDATION_COST
-    return max(1, min(40, round(_planned_tokens(config, data, device, 1) / dev_tokens / cost)))
+    return max(1, min(40, round(planned_tokens(config, data, device, 1) / dev_tokens / cost)))
 
 
 def _fill(config: Config, choices: dict[str, Any]) -> Config:
@@ -93,7 +93,7 @@ def _budget(config: Config, data: Prepared) -> dict[str, Any]:
         return {"train.max_epochs": _MOST_EPOCHS}
     if data.report["synthetic"]:
         return {"train.max_epochs": 12}
-    epoch_tokens = batch_sampler(config, data).tokens_per_epoch()
+    epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch()
     epochs = _clamp(12 * (500_000 / epoch_tokens) ** 0.4, 3, 60)
     return {"train.max_epochs": round(epochs / 2 if train.init_from else epochs)}
 
@@ -105,7 +105,7 @@ def _with_model_sizes(
     largest = config
     for training_needed, corpus_needed, sizes in _MODELS:
         candidate = _fill(config, {f"model.{key}": size for key, size in sizes._asdict().items()})
-        tokens = _planned_tokens(candidate, data, device, processes)
+        tokens = planned_tokens(candidate, data, device, processes)
         if tokens >= training_needed and _corpus_tokens(data) >= corpus_needed:
             largest = candidate
     return largest
@@ -115,10 +115,15 @@ def _corpus_tokens(data: Prepared) -> int:
     return int(data.train.lengths[:, 1].sum())
 
 
-def _planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:
-    """About how many target tokens the run will train on."""
+def _mixed_in(config: Config) -> float:
+    """How much longer replay and back-translation make an epoch."""
+    return (1 + (config.train.replay or 0)) * (2 if config.data.monolingual else 1)
+
+
+def planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:
+    """Return about how many target tokens of `data` a run will train on. See `choose`."""
     train = config.train
-    epoch_tokens = batch_sampler(config, data).tokens_per_epoch()
+    epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch() * _mixed_in(config)
     limits = []
     if train.max_minutes:
         limits.append(

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader
 
 from seq2seq.batching.collate import Batch, collate_fn
 from seq2seq.batching.sampler import BatchSampler
-from seq2seq.corpus.store import Prepared
+from seq2seq.corpus.mixture import Mixture
 from seq2seq.settings.schema import Config
 from seq2seq.training.distributed import Cluster
 from seq2seq.training.progress import Progress
@@ -22,16 +22,11 @@ class StepData(NamedTuple):
     batches_in_epoch: int
 
 
-def batch_sampler(config: Config, data: Prepared) -> BatchSampler:
-    """Return the sampler that `config` asks for, over the training pairs of `data`."""
-    sizes = [corpus["kept"] for corpus in data.report["corpora"]]
-    weights = config.data.weights or [1.0] * len(sizes)
-    corpora = list(zip(sizes, weights, strict=True))
-    if augmented := data.report.get("augmented"):  # these come after the corpora
-        corpora.append((augmented, 1.0))
+def batch_sampler(config: Config, pairs: Mixture) -> BatchSampler:
+    """Return the sampler that `config` asks for, over the training `pairs`."""
     return BatchSampler(
-        lengths=data.train.lengths,
-        corpora=corpora,
+        lengths=pairs.lengths,
+        corpora=pairs.corpora,
         batch_tokens=(config.train.batch_tokens or 1) * config.train.accumulate,
         seed=config.seed,
         bucket=config.train.bucket,
@@ -39,25 +34,25 @@ def batch_sampler(config: Config, data: Prepared) -> BatchSampler:
 
 
 def training_batches(
-    config: Config, data: Prepared, start: Progress, cluster: Cluster, pin_memory: bool
+    config: Config, pairs: Mixture, start: Progress, cluster: Cluster, pin_memory: bool
 ) -> Iterator[StepData]:
     """Yield the data of each step, epoch after epoch.
 
     Args:
         config: The run's settings.
-        data: Its prepared corpus.
+        pairs: What it trains on.
         start: The epoch and the position in it at which to begin.
         cluster: Tells this process's share of each batch.
         pin_memory: Whether the batches are bound for a GPU.
     """
-    sampler = batch_sampler(config, data)
+    sampler = batch_sampler(config, pairs)
     epoch = start.epoch
     position = start.position
     while True:
         plan = sampler.batches(epoch)
         shares = [rows[cluster.rank :: cluster.size] for rows in plan[position:]]
         loader = DataLoader(
-            data.train,  # type: ignore[arg-type, var-annotated]
+            pairs,  # type: ignore[arg-type, var-annotated]
             batch_sampler=(rows.tolist() for rows in shares if len(rows)),
             collate_fn=collate_fn,
             pin_memory=pin_memory,
@@ -65,7 +60,7 @@ def training_batches(
         )
         batches = iter(loader)
         for rows, share in zip(plan[position:], shares, strict=True):
-            tokens = int(data.train.lengths[rows, 1].sum())
+            tokens = int(pairs.lengths[rows, 1].sum())
             yield StepData(next(batches) if len(share) else None, tokens, len(plan))
         epoch += 1
         position = 0

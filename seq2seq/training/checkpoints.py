@@ -20,7 +20,7 @@ from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 _INTERVAL = 30.0  # seconds between checkpoints, unless saving would take over 1/60 of the time
 
 

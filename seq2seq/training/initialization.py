@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from seq2seq.corpus.store import EncodedPairs
+from seq2seq.corpus.mixture import Mixture
 from seq2seq.model.network import EMBEDDING_SCALE, Network
 
 _SAMPLE_PAIRS = 30_000
@@ -30,7 +30,7 @@ def seed_step(seed: int, step: int, rank: int, device: torch.device) -> None:
 
 
 @torch.no_grad()
-def initialize_from_counts(network: Network, corpus: EncodedPairs, seed: int) -> None:
+def initialize_from_counts(network: Network, corpus: Mixture, seed: int) -> None:
     """Give `network` what it would otherwise spend its first steps on learning.
 
     The output bias becomes the log-frequency of each target token, and tokens that occur in the

@@ -129,7 +129,7 @@ class Trainer:
 
     def _validate(self) -> None:
         score = DevScore(*self.cluster.run_on_leader(self.validator.validate))
-        is_best = self.progress.record(score)
+        is_best = self.progress.record(score, self.validator.criterion)
         if self.monitor:
             self.monitor.log_validation(score, is_best)
         if self.checkpointer and is_best:

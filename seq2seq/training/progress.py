@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS
+from seq2seq.evaluation.criterion import Criterion
 
 
 class DevScore(NamedTuple):
@@ -38,6 +38,7 @@ class Progress:
     lowest_loss: float | None = None
     stale: int = 0  # validations since either the score or the loss improved
     finished_under: list[Any] | None = None  # the budget that the run used up
+    back_translated: bool = False  # whether training has gone on to the synthetic pairs
 
     def advance(self, tokens: int, batches_in_epoch: int) -> None:
         """Count a step over `tokens` target tokens, in an epoch of `batches_in_epoch` steps."""
@@ -49,8 +50,8 @@ class Progress:
             self.position = 0
         self.epochs = self.epoch + self.position / batches_in_epoch
 
-    def record(self, score: DevScore) -> bool:
-        """Count a validation, and return whether its `score` is the best so far."""
+    def record(self, score: DevScore, criterion: Criterion) -> bool:
+        """Count a validation, and return whether its `score` is the best so far by `criterion`."""
         self.validation_seconds += score.seconds
         self.longest_validation = max(self.longest_validation, score.seconds)
         self.stale += 1
@@ -60,14 +61,13 @@ class Progress:
             self.lowest_loss = score.loss
             self.stale = 0
         candidate = {"step": self.step, **score.scores, "loss": score.loss}
-        if self.best and _rank(candidate) <= _rank(self.best):
+        if self.best and _rank(candidate, criterion) <= _rank(self.best, criterion):
             return False
         self.best = candidate
         self.stale = 0
         return True
 
 
-def _rank(validation: dict[str, float]) -> tuple[float, float]:
+def _rank(validation: dict[str, float], criterion: Criterion) -> tuple[float, float]:
     """Higher is better. The loss breaks ties."""
-    sign = 1 if METRICS[MAIN_METRIC].higher_is_better else -1
-    return sign * validation[MAIN_METRIC], -validation["loss"]
+    return criterion.merit(validation), -validation["loss"]

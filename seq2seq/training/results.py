@@ -6,14 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
+from seq2seq.corpus import store
 from seq2seq.errors import TrainingError
 from seq2seq.evaluation import report
+from seq2seq.evaluation.criterion import scoring_settings
 from seq2seq.evaluation.evaluate import evaluate_model
-from seq2seq.evaluation.metrics import METRICS
+from seq2seq.evaluation.metrics import metrics_in
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
+from seq2seq.training.back_translation import BackTranslation
 from seq2seq.training.progress import Progress
+from seq2seq.training.search_tuning import tune_search
+from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -37,25 +42,68 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
         raise TrainingError(
             f"No validation of {run.path} gave a finite loss. Train again with a lower train.lr."
         )
+    tuned = _tune_model(run, config)
     test = TestSet.of_run(run)
+    settings = scoring_settings(config)
     log.info(f"Scoring the model of step {progress.best['step']:,} on the test set")
-    scores, translations = evaluate_model(
-        Translator.load(run.model, config.device), test, config.evaluate, run
-    )
+    translator = Translator.load(run.model, config.device)
+    scores, translations = evaluate_model(translator, test, settings, run)
+    scores["tuned_search"] = tuned
     scores["dev"] = {**progress.best, "set": TestSet.of_run(run, "dev").fingerprint}
     counters = ("step", "epochs", "tokens", "seconds", "validation_seconds", "saving_seconds")
     scores["training"] = {name: getattr(progress, name) for name in counters}
     scores["training"]["stopped_early"] = progress.stale >= (config.train.patience or float("inf"))
-    if config.train.init_from:
-        start = Translator.load(run.start_model, config.device)
-        before, _ = evaluate_model(
-            start, test, replace(config.evaluate, robustness=False), None, **asdict(config.search)
-        )
-        scores["before"] = {name: before[name] for name in METRICS if name in before}
+    scores |= _gains(run, config, translator, asdict(config.search) | tuned)
     storage.write_lines(run.translations, translations)
     report.write_run_report(run, config.device, scores=scores)
     storage.write_json(run.scores, scores)  # last, since it marks the run as finished
     return read_result(run)
+
+
+def _tune_model(run: Run, config: Config) -> dict[str, Any]:
+    """Give the model the search settings that suit the dev set, and return those that changed."""
+    description = replace(ModelDescription.read(run.model), search=config.search)
+    description.write(run.model)
+    translator = Translator.load(run.model, config.device)
+    tuned = tune_search(translator, TestSet.of_run(run, "dev"), config)
+    if tuned:
+        replace(description, search=replace(config.search, **tuned)).write(run.model)
+    return tuned
+
+
+def tuned_search(run: Run) -> dict[str, Any]:
+    """Return the search settings that tuning changed at the end of `run`, if it is finished."""
+    if not run.scores.exists():
+        return {}
+    return dict(storage.read_json(run.scores).get("tuned_search", {}))
+
+
+def _gains(
+    run: Run, config: Config, translator: Translator, search: dict[str, Any]
+) -> dict[str, Any]:
+    """The scores from before fine-tuning and from before back-translation, by the same search."""
+    settings = replace(scoring_settings(config), robustness=False)
+
+    def scored(model: Translator, test: TestSet) -> dict[str, float]:
+        scores, _ = evaluate_model(model, test, settings, None, **search)
+        return {name: scores[name] for name in metrics_in(scores)}
+
+    gains: dict[str, Any] = {}
+    test = TestSet.of_run(run)
+    if config.train.init_from:
+        start = Translator.load(run.start_model, config.device)
+        gains["before"] = scored(start, test)
+        if (run.general / "test.source").exists():
+            general = TestSet.of_pairs(str(run.general), store.read_split(run.general, "test"))
+            gains["general"] = {
+                "before": scored(start, general),
+                "after": scored(translator, general),
+            }
+    if config.data.monolingual:
+        synthetic = BackTranslation(run.back_translation)
+        before = scored(Translator.load(synthetic.model, config.device), test)
+        gains["back_translation"] = {"lines": synthetic.state()["lines"], "before": before}
+    return gains
 
 
 def read_result(run: Run) -> Result:

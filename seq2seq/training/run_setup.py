@@ -11,18 +11,21 @@ from seq2seq import runs, storage
 from seq2seq.corpus import preparation, statistics, store
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, StorageError
+from seq2seq.evaluation.criterion import Criterion
 from seq2seq.evaluation.metrics import Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.model.network import check_architecture
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
-from seq2seq.training import auto_settings, checkpoints, fine_tuning
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.training import auto_settings, checkpoints, inheritance, replay
 from seq2seq.training.checkpoints import Checkpoint
 from seq2seq.training.distributed import Cluster
 from seq2seq.training.monitor import summary_writer_class
 from seq2seq.training.progress import Progress
 from seq2seq.training.schedule import Schedule
+from seq2seq.training.search_tuning import TUNED_KEYS
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
@@ -34,9 +37,9 @@ _MAY_CHANGE = (
     *("device", "precision", "threads", "format", "search.", "serve.", "train.processes"),
     *("train.patience", "train.validate_every", "train.log_every", "train.tensorboard"),
     *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
-    "train.fast_paths",
+    *("train.fast_paths", "train.tune_search"),
 )
-_DATA_PATHS = ("data.train", "data.dev", "data.test", "data.extra")
+_DATA_PATHS = ("data.train", "data.dev", "data.test", "data.extra", "data.monolingual")
 
 
 @dataclass
@@ -89,11 +92,7 @@ def _choose_run(config: Config) -> Run:
         if run.path.parent != runs.ROOT or run.scores.exists():
             continue
         try:
-            requested = run.requested()
-            if updated(requested, {"run": None}) == config or (
-                run.format_version == 1  # which had no augmentation to ask for
-                and updated(requested, {"run": None, "data.augment": True}) == config
-            ):
+            if updated(run.requested(), {"run": None}) == config:
                 return run
         except StorageError as error:
             log.warning(f"Skipping {run.path}: {error}")
@@ -101,16 +100,20 @@ def _choose_run(config: Config) -> Run:
 
 
 def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
-    config, vocabulary = fine_tuning.inherit(request)
+    config, inherited = inheritance.inherit(request)
     _check_before_work(config, cluster)
     start = Model.load(config.train.init_from) if config.train.init_from else None
-    data = preparation.prepare(config, vocabulary)
+    data = preparation.prepare(config, inherited)
     log.info(statistics.summary(data.report))
     for warning in statistics.warnings(data.report):
         log.warning(warning)
-    if vocabulary and vocabulary.target != data.vocabulary.target:
-        new = data.vocabulary.target
-        log.warning(f"The model translated into {vocabulary.target}; it will learn {new}.")
+    general = None
+    if start:
+        _announce_changes(start.description.vocabulary, data.vocabulary)
+        general, amount = replay.find_general(config, data)
+        config = updated(config, {"train.replay": amount})
+    if config.train.tune_search is None:
+        config = updated(config, {"train.tune_search": request.given.isdisjoint(TUNED_KEYS)})
     config = auto_settings.choose(config, data, choose_device(config.device), cluster.size)
     check_architecture(config.model)
 
@@ -118,12 +121,20 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     with storage.writing(run.data):
         storage.remove(run.data)
         with storage.replacing(run.data) as scratch:
-            token_files = shutil.ignore_patterns(store.TOKENS, store.LENGTHS, store.CHECKSUMS)
-            shutil.copytree(data.folder, scratch, ignore=token_files)
-    if start:
+            large = (store.TOKENS, store.LENGTHS, store.MONOLINGUAL, store.CHECKSUMS)
+            shutil.copytree(data.folder, scratch, ignore=shutil.ignore_patterns(*large))
+    if start and general:
         start.save(run.start_model, start.network.state_dict())
+        general.save(run.general, data.vocabulary.lang.n_words)
     run.write_config(config)
     return OpenRun(run, config, data, None)
+
+
+def _announce_changes(old: Vocabulary, new: Vocabulary) -> None:
+    if old.target != new.target:
+        log.warning(f"The model translated into {old.target}; it will learn {new.target}.")
+    if added := new.lang.n_words - old.lang.n_words:
+        log.info(f"The vocabulary grows by {added:,} tokens, for text that it could not write.")
 
 
 def _resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
@@ -139,8 +150,8 @@ def _resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
             f"{run.path} is finished, and its checkpoints are gone. To train further, give a new "
             f"run= folder and train.init_from={run.path}."
         )
-    if config.search != before.search:  # the test set must be scored again
-        storage.remove(run.scores)
+    if (config.search, config.train.tune_search) != (before.search, before.train.tune_search):
+        storage.remove(run.scores)  # the test set must be scored again
     run.update_config(config)
     return OpenRun(run, config, data, checkpoint)
 
@@ -160,6 +171,9 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
     choose_device(config.device, cluster.local_size - 1)
     check_architecture(config.model)
     Scorer(config.evaluate, None)
+    Criterion(config.train.metric)
+    if config.train.replay and not config.train.init_from:
+        raise ConfigError("train.replay is for fine-tuning. Give train.init_from, or leave it out.")
     if config.train.tensorboard:
         summary_writer_class()
 
@@ -186,6 +200,8 @@ def _with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
         changes |= {key: given.get(key) for key in BUDGET_KEYS if given.get(key) != stored[key]}
         if not any(given.get(key) for key in BUDGET_KEYS):
             raise ConfigError("A run needs a budget: train.max_minutes, max_epochs or max_steps.")
+    if given.keys() & TUNED_KEYS and "train.tune_search" not in given and config.train.tune_search:
+        changes["train.tune_search"] = False
     for key, value in changes.items():
         log.info(f"Changing {key} from {stored[key]} to {value}")
     return updated(config, changes)

@@ -1,7 +1,7 @@
 """Everything that is timed by the budget: the learning rate, validations and the end."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from seq2seq.settings.schema import TrainConfig
@@ -23,6 +23,17 @@ class Schedule:
         """The settings that decide when the run ends."""
         train = self.settings
         return [train.max_minutes, train.max_epochs, train.max_steps, train.patience]
+
+    def shortened(self, share: float) -> "Schedule":
+        """Return a whole schedule, with its own decay, for the first `share` of this budget."""
+        train = self.settings
+        settings = replace(
+            train,
+            max_minutes=train.max_minutes and train.max_minutes * share,
+            max_epochs=train.max_epochs and train.max_epochs * share,
+            max_steps=train.max_steps and math.ceil(train.max_steps * share),
+        )
+        return Schedule(settings, math.ceil(self.validations * share))
 
     def spent(self, progress: Progress) -> float:
         """Return the share of the budget that `progress` has used, from 0 to 1."""

@@ -3,34 +3,34 @@
 import logging
 import shlex
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import torch
 
-from seq2seq import storage
-from seq2seq.errors import StorageError
 from seq2seq.hardware import choose_device, configured_for_training
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.fast_paths import use_fast_paths
 from seq2seq.model.network import Network
-from seq2seq.runs import Run
+from seq2seq.model.weights import with_more_tokens
 from seq2seq.settings.schema import Request
-from seq2seq.training import auto_settings, checkpoints, distributed, interrupts, run_setup
+from seq2seq.training import (
+    auto_settings,
+    distributed,
+    run_setup,
+)
 from seq2seq.training.batch_runner import BatchRunner
-from seq2seq.training.batches import training_batches
 from seq2seq.training.checkpoints import Checkpointer
 from seq2seq.training.cuda_graphs import CudaGraphs, can_use_graphs
 from seq2seq.training.distributed import Cluster, GradientAverager
 from seq2seq.training.initialization import initialize_from_counts
 from seq2seq.training.loop import Trainer
-from seq2seq.training.monitor import monitoring
 from seq2seq.training.optimizer import Optimizer
 from seq2seq.training.precision import Precision
 from seq2seq.training.progress import Progress
-from seq2seq.training.results import Result, read_result, score_run
+from seq2seq.training.results import Result, read_result, score_run, tuned_search
 from seq2seq.training.run_setup import OpenRun
 from seq2seq.training.schedule import Schedule
+from seq2seq.training.stages import first_pairs, run_stages
 from seq2seq.training.validation import Validator
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.pytorch.model import Model
@@ -52,7 +52,7 @@ def train(request: Request) -> Result | None:
             opened.checkpoint = None  # frees its tensors
             progress = trainer.progress
             if progress.finished_under != trainer.schedule.budget:
-                _run_loop(trainer, opened)
+                run_stages(trainer, opened)
             cluster.barrier()  # no process leaves while another still needs it
             if not cluster.is_leader:
                 return None
@@ -77,13 +77,15 @@ def _build_model(opened: OpenRun) -> Model:
     if opened.checkpoint:
         network.load_state_dict(opened.checkpoint.weights)
     elif config.train.init_from:
-        network.load_state_dict(Model.load(opened.run.start_model).network.state_dict())
+        weights = Model.load(opened.run.start_model).network.state_dict()
+        network.load_state_dict(with_more_tokens(weights, architecture.n_words))
     else:
-        initialize_from_counts(network, opened.data.train, config.seed)
+        initialize_from_counts(network, first_pairs(opened), config.seed)
     if config.train.fast_paths:
         use_fast_paths(network)
-    description = ModelDescription(architecture, vocabulary, config.max_length, config.search)
-    return Model(network, description)
+    assert config.max_length is not None
+    search = replace(config.search, **tuned_search(opened.run))
+    return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))
 
 
 def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> Trainer:
@@ -119,57 +121,9 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
             config.train, auto_settings.validation_count(config, opened.data, device)
         ),
         progress=progress,
-        validator=Validator(model, opened.data.dev, config.evaluate),
+        validator=Validator(model, opened.data.dev, config),
         batch_runner=BatchRunner(device, config.train.accumulate, graphs),
         cluster=cluster,
         averager=GradientAverager(network, cluster) if cluster.size > 1 else None,
         checkpointer=checkpointer,
     )
-
-
-def _run_loop(trainer: Trainer, opened: OpenRun) -> None:
-    run = opened.run
-    config = opened.config
-    cluster = trainer.cluster
-    progress = trainer.progress
-    if progress.finished_under:  # it has been given a larger budget
-        progress.finished_under = None
-        progress.stale = 0
-    with _explaining_storage_errors(run), interrupts.deferred() as signals, ExitStack() as stack:
-        if cluster.is_leader:
-            storage.remove(run.scores)
-            _announce(trainer, run)
-            spent = trainer.schedule.spent(progress)
-            monitor = monitoring(run, progress, spent, config.train.tensorboard)
-            trainer.monitor = stack.enter_context(monitor)
-        on_gpu = trainer.network.device.type == "cuda"
-        batches = training_batches(config, opened.data, progress, cluster, pin_memory=on_gpu)
-        if signal := trainer.train(batches, signals):
-            cluster.barrier()  # wait for the leader's checkpoint
-            message = f"Stopped and saved at step {progress.step:,}. {_how_to_resume(run)}"
-            raise interrupts.Interrupted(message, signal)
-
-
-def _announce(trainer: Trainer, run: Run) -> None:
-    step = trainer.progress.step
-    action = f"Resuming at step {step:,}" if step else "Training"
-    size = sum(parameter.numel() for parameter in trainer.network.parameters())
-    threads = f"{trainer.cluster.size} x {torch.get_num_threads()} threads"
-    log.info(f"{action} in {run.path}: {size:,} parameters on {trainer.network.device}, {threads}")
-
-
-@contextmanager
-def _explaining_storage_errors(run: Run) -> Iterator[None]:
-    """Add to an error such as a full disk what has been kept, and how to resume."""
-    try:
-        yield
-    except StorageError as error:
-        has_checkpoint = checkpoints.newest_first(run.checkpoints)
-        state = (
-            "The last good checkpoint is kept." if has_checkpoint else "There is no checkpoint yet."
-        )
-        raise StorageError(f"{error}\n{state} {_how_to_resume(run)}") from error
-
-
-def _how_to_resume(run: Run) -> str:
-    return f"To go on: seq2seq train {shlex.quote(f'run={run.path}')}"

@@ -6,8 +6,9 @@ import time
 
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
+from seq2seq.evaluation.criterion import Criterion
 from seq2seq.evaluation.metrics import Scorer
-from seq2seq.settings.schema import EvaluateConfig
+from seq2seq.settings.schema import Config
 from seq2seq.training.progress import DevScore
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
@@ -19,13 +20,14 @@ log = logging.getLogger(__name__)
 class Validator:
     """Validates a model on the pairs of a dev set."""
 
-    def __init__(self, model: Model, dev: list[Pair], settings: EvaluateConfig) -> None:
+    def __init__(self, model: Model, dev: list[Pair], config: Config) -> None:
+        self.criterion = Criterion(config.train.metric)
         self.model = model
         description = model.description
         vocabulary = description.vocabulary
         backend = TorchBackend([model.network], vocabulary.lang, description.max_length)
         self._translator = Translator(backend, description)
-        self._scorer = Scorer(settings, vocabulary.target, vocabulary.form)
+        self._scorer = Scorer(config.evaluate, vocabulary.target, vocabulary.form)
         self._sources = [source for source, _ in dev]
         self._references = [target for _, target in dev]
 
@@ -56,5 +58,5 @@ class Validator:
         else:  # a search would fail
             translations = [""] * len(self._sources)
         self.model.network.train()
-        scores = self._scorer.validation_scores(translations, [self._references])
+        scores = self.criterion.dev_scores(self._scorer, translations, [self._references])
         return DevScore(scores, loss, time.monotonic() - started)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,17 +73,14 @@ class Aligned:
     def shares(self, start: int, end: int) -> Matrix:
         """Return how much each target character attends to the source from `start` to `end`."""
         source, target, attention = self._by_token()
-        text = self.source_text
-        inside = np.zeros(len(source), dtype=np.float32)
-        weighs = np.zeros(len(source), dtype=np.float32)  # punctuation draws idle attention
-        offset = 0
-        for number, token in enumerate(source):
-            places = [at for at in range(offset, offset + len(token)) if _is_content(text[at])]
-            inside[number] = sum(start <= at < end for at in places) / max(len(places), 1)
-            weighs[number] = 1.0 if places else 0.1
-            offset += len(token)
-        by_token = attention @ (inside * weighs) / np.maximum(attention @ weighs, 1e-9)
-        return np.repeat(by_token, [len(token) for token in target])
+        owners = np.repeat(np.arange(len(source)), [len(token) for token in source])
+        is_content = _content_mask(self.source_text)
+        letters = np.bincount(owners, is_content, len(source))
+        stretch = slice(max(start, 0), max(end, 0))
+        inside = np.bincount(owners[stretch], is_content[stretch], len(source)) / letters.clip(1)
+        weights = np.where(letters > 0, 1.0, 0.1)  # punctuation draws idle attention
+        by_token = attention @ (inside * weights) / np.maximum(attention @ weights, 1e-9)
+        return np.repeat(by_token, [len(token) for token in target]).astype(np.float32)
 
     def by_word(self) -> Alignment:
         """Pool the attention between tokens into attention between words."""
@@ -150,8 +148,10 @@ def _block_diagonal(blocks: list[Matrix]) -> Matrix:
     return whole
 
 
-def _is_content(character: str) -> bool:
-    return character.isalnum() or character >= "\U000f0000"
+@lru_cache(4)
+def _content_mask(text: str) -> NDArray[np.bool_]:
+    """Which characters are letters, digits or masks. Each mark of a sentence asks for this."""
+    return np.array([char.isalnum() or char >= "\U000f0000" for char in text], dtype=bool)
 
 
 def _cut_at_words(text: str) -> list[str]:

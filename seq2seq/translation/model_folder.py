@@ -56,8 +56,8 @@ class ModelDescription:
         sizes = (shape.pop("n_words"), shape.pop("n_outputs"))
         if sizes != (vocabulary.lang.n_words, vocabulary.n_outputs):
             raise ValueError("n_words and n_outputs are not those of the vocabulary beside it")
-        if None in shape.values():
-            raise ValueError("a value of the architecture is null")
+        if None in (*shape.values(), stored["max_length"]):
+            raise ValueError("max_length or a value of the architecture is null")
         values = {f"model.{key}": value for key, value in shape.items()}
         values |= {f"search.{key}": value for key, value in dict(stored["search"]).items()}
         try:
@@ -65,7 +65,7 @@ class ModelDescription:
         except ConfigError as error:
             raise ValueError(str(error).rstrip(".")) from error
         architecture = Architecture.of(config.model, vocabulary)
-        return cls(architecture, vocabulary, config.max_length, config.search)
+        return cls(architecture, vocabulary, int(stored["max_length"]), config.search)
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:

@@ -1,12 +1,11 @@
 """Putting markup back into a translation, around the words that attention links to its source."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from seq2seq.text.words import CONTENT
 from seq2seq.translation.alignment import Aligned
@@ -178,13 +177,14 @@ class Projector:
     def _shares(self, words: list[_Word], source: Stretch) -> list[float]:
         """For each of `words`, the share of its attention that falls on the `source` stretch."""
         shares = []
-        by_character: dict[int, Any] = {}
+        by_character: dict[int, list[float]] = {}
         for start, end, part in words:
             if part not in by_character:
                 offset = self._source_starts[part]
-                by_character[part] = self.parts[part].shares(source[0] - offset, source[1] - offset)
+                own = self.parts[part].shares(source[0] - offset, source[1] - offset)
+                by_character[part] = own.tolist()
             offset = self._target_starts[part]
-            shares.append(float(np.mean(by_character[part][start - offset : end - offset])))
+            shares.append(sum(by_character[part][start - offset : end - offset]) / (end - start))
         return shares
 
 
@@ -198,7 +198,7 @@ def _best_run(words: list[_Word], shares: list[float], free: list[bool]) -> list
         if gain <= 0:
             first = index
             gain = 0.0
-        gain += (share - _INSIDE) * _length(words[index]) ** 0.5 if free[index] else -np.inf
+        gain += (share - _INSIDE) * _length(words[index]) ** 0.5 if free[index] else -math.inf
         if gain > best_gain:
             best = words[first : index + 1]
             best_gain = gain

@@ -65,6 +65,7 @@ class Segmenter:
         self._vocabulary = vocabulary
         self._max_length = max_length
         self._placeholders = vocabulary.placeholders
+        self._has_word_tokens = vocabulary.lang.tokenizer.kind in ("word", "space")
         # A model without placeholders is shown stand-ins: words that it tends to copy.
         numbers = [word for word in vocabulary.copied if word.isdigit()]
         names = [word for word in vocabulary.copied if not word.isdigit()]
@@ -118,7 +119,7 @@ class Segmenter:
                 text += span.text + following
                 continue
             shown = span.text if is_shown else next(supplies.get(span.kind, supplies[Kind.NAME]))
-            if shown in self._placeholders and self._vocabulary.lang.tokenizer.kind == "word":
+            if shown in self._placeholders and self._has_word_tokens:
                 text += " " if text[-1:].isalnum() or text[-1:] in "'’-" else ""
                 following = f" {following}" if following[:1] not in ".,;:!? " else following
             if span.kind is Kind.JOINER:

@@ -71,7 +71,8 @@ class Translator:
         # Imported here so that everything else between text and ids works without torch.
         from seq2seq.translation.pytorch.loading import load_backend
 
-        return cls(load_backend(folders, members, str(device)), model, glossary)
+        backend = load_backend(list(zip(folders, members, strict=True)), model, str(device))
+        return cls(backend, model, glossary)
 
     @property
     def source(self) -> str:
@@ -201,6 +202,8 @@ def _ensemble_description(
 ) -> ModelDescription:
     """Check that the members can work together, and describe them as one model."""
     first = members[0].vocabulary
+    # Fine-tuning may have added tokens to one of them.
+    largest = max((member.vocabulary for member in members), key=lambda own: own.lang.n_words)
     for path, member in zip(paths[1:], members[1:], strict=True):
         other = member.vocabulary
         sides = ((other.source, first.source), (other.target, first.target))
@@ -212,9 +215,10 @@ def _ensemble_description(
                 f"{path} translates {other.source} to {other.target}, and {paths[0]} "
                 f"{first.source} to {first.target}. An ensemble's members need the same languages."
             )
-        if not other.same_ids(first):
+        if not (largest.includes(other) and largest.includes(first)):
             raise ConfigError(
                 f"{path} and {paths[0]} have different vocabularies, so they cannot be an "
-                "ensemble. Train its members on the same data with the same tokenizer."
+                "ensemble. Give the others the first one's, with tokenizer.model=."
             )
-    return replace(members[0], max_length=min(member.max_length for member in members))
+    max_length = min(member.max_length for member in members)
+    return replace(members[0], vocabulary=replace(first, lang=largest.lang), max_length=max_length)

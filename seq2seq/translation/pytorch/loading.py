@@ -8,12 +8,20 @@ from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import load_network
 
 
-def load_backend(folders: list[Path], members: list[ModelDescription], device: str) -> TorchBackend:
-    """Load the networks in `folders`, which `members` describe, onto the `device` of that name."""
+def load_backend(
+    members: list[tuple[Path, ModelDescription]], whole: ModelDescription, device: str
+) -> TorchBackend:
+    """Load networks onto the `device` of that name.
+
+    Args:
+        members: Each network's folder and description.
+        whole: Describes them together.
+        device: As for `Translator.load`.
+    """
     chosen = choose_device(device)
+    lang = whole.vocabulary.lang
     networks = [
-        load_network(folder, member.architecture).to(chosen)
-        for folder, member in zip(folders, members, strict=True)
+        load_network(folder, member.architecture, lang.n_words).to(chosen)
+        for folder, member in members
     ]
-    max_length = min(member.max_length for member in members)
-    return TorchBackend(networks, members[0].vocabulary.lang, max_length)
+    return TorchBackend(networks, lang, whole.max_length)

@@ -1,7 +1,7 @@
 """A network together with its description, saved to and loaded from a model folder."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -11,7 +11,7 @@ from seq2seq.errors import ConfigError
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.fast_paths import use_fast_paths
 from seq2seq.model.network import Network, check_architecture
-from seq2seq.model.weights import Tensors, read_tensors, write_tensors
+from seq2seq.model.weights import Tensors, read_tensors, with_more_tokens, write_tensors
 from seq2seq.translation.model_folder import (
     DESCRIPTION,
     FORMAT,
@@ -50,8 +50,11 @@ class Model:
         return cls(load_network(folder, description.architecture), description)
 
 
-def load_network(folder: Path, architecture: Architecture) -> Network:
-    """Load the weights in `folder` into a network of `architecture`, ready to translate."""
+def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> Network:
+    """Load the weights in `folder` into a network of `architecture`, ready to translate.
+
+    With `n_words` it can also read the further tokens of a vocabulary that has grown to that size.
+    """
     weights, _ = read_tensors(folder / WEIGHTS, FORMAT)
     with storage.reading_stored(folder / DESCRIPTION):
         try:
@@ -59,6 +62,9 @@ def load_network(folder: Path, architecture: Architecture) -> Network:
         except ConfigError as error:
             raise ValueError(str(error).rstrip(".")) from error
         _check_size(architecture, weights)
+        if n_words > architecture.n_words:
+            architecture = replace(architecture, n_words=n_words)
+            weights = with_more_tokens(weights, n_words)
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
             network = Network(architecture)
         try:

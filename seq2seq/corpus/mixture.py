@@ -1,0 +1,69 @@
+"""Several sets of encoded pairs as one data set, each with its weight in an epoch."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seq2seq.corpus.store import Prepared
+
+Ids = NDArray[Any]
+
+
+class Pairs(Protocol):
+    """A data set of (source ids, target ids)."""
+
+    @property
+    def lengths(self) -> NDArray[np.int32]:
+        """Of each source and target, [N, 2]."""
+
+    def __getitem__(self, index: int) -> tuple[Ids, Ids]: ...
+
+
+@dataclass
+class Mixture:
+    """What a run trains on."""
+
+    parts: list[Pairs]
+    corpora: list[tuple[int, float]]  # the size and the weight of each stretch of pairs, in order
+
+    @classmethod
+    def of(cls, data: Prepared, weights: list[float] | None) -> "Mixture":
+        """Return the training pairs of `data`, whose corpora have these `weights`, or else 1."""
+        sizes = [corpus["kept"] for corpus in data.report["corpora"]]
+        corpora = list(zip(sizes, weights or [1.0] * len(sizes), strict=True))
+        if augmented := data.report.get("augmented"):  # these come after the corpora
+            corpora.append((augmented, 1.0))
+        return cls([data.train], corpora)
+
+    def plus(self, pairs: Pairs, weight: float) -> "Mixture":
+        """Return this with further `pairs`, each of which an epoch sees `weight` times."""
+        return Mixture([*self.parts, pairs], [*self.corpora, (len(pairs.lengths), weight)])
+
+    def tokens_per_epoch(self) -> float:
+        """Return the expected number of target tokens in an epoch."""
+        sizes, weights = zip(*self.corpora, strict=True)
+        parts = np.split(self.lengths[:, 1], np.cumsum(sizes)[:-1])
+        return float(sum(weight * part.sum() for weight, part in zip(weights, parts, strict=True)))
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int32]:
+        """As `Pairs.lengths`."""
+        if len(self.parts) == 1:
+            return self.parts[0].lengths
+        return np.concatenate([part.lengths for part in self.parts])
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(part.lengths) for part in self.parts)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: int) -> tuple[Ids, Ids]:
+        part = bisect_right(self._starts, index) - 1
+        return self.parts[part][index - self._starts[part]]

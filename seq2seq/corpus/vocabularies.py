@@ -1,0 +1,134 @@
+"""The `Lang` that a corpus is encoded with: learnt from it, taken over, or taken over and grown."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from seq2seq.corpus.cleaning import Pair
+from seq2seq.settings.schema import Config, TokenizerConfig
+from seq2seq.text.lang import Lang
+from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.words import words
+
+DEFAULT_WORDS = 30000
+_GROWTH_SENTENCES = 5000  # from which pieces are learnt for new characters
+_LEAST_PIECE_COUNT = 5  # in those
+
+
+class Inherited(NamedTuple):
+    """What a corpus takes over from an existing model, instead of learning it."""
+
+    vocabulary: Vocabulary | None = None  # its tokens keep their ids
+    tokenizer: SubwordTokenizer | None = None  # only the pieces, from a SentencePiece file
+    fine_tunes: bool = False  # if so, the vocabulary may grow, and keeps its conventions
+    least_max_length: int = 50
+
+
+def choose_lang(
+    name: str,
+    sample: list[Pair],
+    n_pairs: int,
+    config: Config,
+    reserved: list[str],
+    inherited: Inherited,
+) -> Lang:
+    """Return the `Lang` to encode a corpus with. A new one has no counts yet.
+
+    Args:
+        name: What a new one is called.
+        sample: Pairs of the corpus, from which subwords are learnt.
+        n_pairs: The size of the corpus, which decides how many.
+        config: Has the tokenizer's settings.
+        reserved: Each of these becomes a token of its own.
+        inherited: What is given already.
+    """
+    sentences = [sentence for pair in sample for sentence in pair]
+    if inherited.vocabulary:
+        lang = inherited.vocabulary.lang
+        return _grown(lang, sentences, config.tokenizer) if inherited.fine_tunes else lang
+    if config.tokenizer.kind in PLAIN_TOKENIZERS:
+        return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
+    tokenizer = inherited.tokenizer
+    if tokenizer is None:
+        merges = min(_merges(n_pairs), most_merges(config))
+        sentences = _with_word_lists_spelt_out(sample)
+        size = SubwordTokenizer.least_size(sentences) + merges + len(reserved)
+        tokenizer = SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
+    lang = Lang(name, tokenizer)
+    for piece in tokenizer.inventory():
+        lang.add_word(piece, count=0)
+    return lang
+
+
+def min_count(settings: TokenizerConfig) -> int:
+    """Return how often a word or character must occur to be a token under `settings`."""
+    return settings.min_count or (2 if settings.kind == "word" else 1)
+
+
+def most_merges(config: Config) -> int:
+    """Return the most subword merges for `config`. Short runs need a narrow output layer."""
+    minutes = config.train.max_minutes
+    if minutes and minutes <= 15:
+        return 4000
+    if minutes and minutes <= 120:
+        return 8000
+    return 16000
+
+
+def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
+    """Both sides of each pair, with spaces between the letters of a side that is single words.
+
+    No subwords are then learnt from that side. In a list of words and their pronunciations, say,
+    each word occurs once, and what there is to learn is in its letters.
+    """
+    is_word_list = [
+        sum(" " not in line and len(words(line)) == 1 for line in side) > 0.9 * len(side)
+        for side in zip(*sample[:1000], strict=True)
+    ]
+    return [
+        " ".join(line) if spell_out else line
+        for pair in sample
+        for line, spell_out in zip(pair, is_word_list, strict=True)
+    ]
+
+
+def _merges(n_pairs: int) -> int:
+    """How many pieces longer than a character a corpus has enough examples for."""
+    return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
+
+
+def _grown(lang: Lang, sentences: list[str], settings: TokenizerConfig) -> Lang:
+    """A copy of `lang` with new tokens at its end, for what it cannot write of `sentences`."""
+    grown = lang.restricted(lang.word2int)
+    if isinstance(lang.tokenizer, SubwordTokenizer):
+        added = _pieces_for_new_characters(lang, sentences)
+        if not added:
+            return lang
+        grown.tokenizer = lang.tokenizer.with_pieces(added)
+        counts = Counter(token for text in sentences for token in grown.tokenizer.split(text))
+    else:
+        counts = Counter(token for text in sentences for token in lang.tokenizer.split(text))
+        new = [word for word, _ in counts.most_common() if word not in lang.word2int]
+        added = [word for word in new[:DEFAULT_WORDS] if counts[word] >= min_count(settings)]
+    for token in added:
+        grown.add_word(token, counts[token])
+    return grown
+
+
+def _pieces_for_new_characters(lang: Lang, sentences: list[str]) -> list[str]:
+    """Each piece has a new character, so text without one is cut as it was before."""
+    new = set().union(*sentences) - lang.word2int.keys() - {" "}
+    if not new:
+        return []
+    affected = [sentence for sentence in sentences if not new.isdisjoint(sentence)]
+    affected = affected[:_GROWTH_SENTENCES]
+    size = SubwordTokenizer.least_size(affected) + _merges(len(affected))
+    learnt = SubwordTokenizer.learn(affected, size)
+    text = " " + " ".join(affected)
+    merges = [
+        piece
+        for piece in learnt.inventory()
+        if len(piece) > 1 and piece not in lang.word2int and not new.isdisjoint(piece)
+        if text.count(learnt.surface(piece)) >= _LEAST_PIECE_COUNT
+    ]
+    return [*merges, *sorted(new)]

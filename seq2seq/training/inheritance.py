@@ -1,0 +1,86 @@
+"""What a new run takes over from `train.init_from` or `tokenizer.model`. No torch is imported."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import Config, Request
+from seq2seq.text.tokenizers import SubwordTokenizer
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.words import PLACEHOLDERS
+from seq2seq.translation.model_folder import ModelDescription, find_model
+
+_MOST_MODEL_BYTES = 2**26  # of a SentencePiece file; one of 250,000 pieces has 5 MB
+
+
+def inherit(request: Request) -> tuple[Config, Inherited]:
+    """Return the settings of a new run for `request`, and what its corpus takes over."""
+    if request.config.train.init_from:
+        return _for_fine_tuning(request, request.config.train.init_from)
+    if request.config.tokenizer.model:
+        return _for_given_tokenizer(request, Path(request.config.tokenizer.model))
+    return request.config, Inherited()
+
+
+def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited]:
+    start = ModelDescription.read(find_model(path))
+    vocabulary = start.vocabulary
+    fixed = {
+        f"model.{key}": getattr(start.architecture, key)
+        for key in asdict(request.config.model)
+        if key != "dropout"
+    }
+    fixed |= _settings_of(vocabulary) | {"tokenizer.model": None}
+    why = "the model in train.init_from, which keeps its own shape, vocabulary and normaliser"
+    config = _with_fixed(request, fixed, why, bool(vocabulary.placeholders))
+    if config.data.train is not None:
+        config.data.default_to(vocabulary.source, vocabulary.target)
+    return config, Inherited(vocabulary, fine_tunes=True, least_max_length=start.max_length)
+
+
+def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherited]:
+    why = "the vocabulary in tokenizer.model, which is used as it is"
+    if not path.is_file():
+        vocabulary = ModelDescription.read(find_model(path)).vocabulary
+        config = _with_fixed(request, _settings_of(vocabulary), why, bool(vocabulary.placeholders))
+        return config, Inherited(vocabulary)
+    try:
+        with path.open("rb") as file:
+            tokenizer = SubwordTokenizer(file.read(_MOST_MODEL_BYTES))
+        pieces = tokenizer.inventory()
+        if not pieces:
+            raise ValueError("it has no pieces")
+    except (OSError, RuntimeError, ValueError) as error:
+        raise DataError(
+            f"tokenizer.model={path} cannot be read as a SentencePiece model. Name the .model "
+            "file that SentencePiece wrote (not the .vocab file), or a run or model folder."
+        ) from error
+    fixed = {"tokenizer.kind": "subword", "tokenizer.vocab_size": None, "tokenizer.min_count": None}
+    config = _with_fixed(request, fixed, why, set(PLACEHOLDERS) <= set(pieces))
+    return config, Inherited(tokenizer=tokenizer)
+
+
+def _settings_of(vocabulary: Vocabulary) -> dict[str, Any]:
+    return {
+        "normalize.form": vocabulary.form,
+        "tokenizer.kind": vocabulary.lang.tokenizer.kind,
+        "tokenizer.vocab_size": None,
+        "tokenizer.min_count": None,
+    }
+
+
+def _with_fixed(
+    request: Request, fixed: dict[str, Any], why: str, has_placeholders: bool
+) -> Config:
+    """Apply the `fixed` settings, and refuse those that the user gave otherwise."""
+    asked = flatten(request.config)
+    for key in sorted(request.given & fixed.keys()):
+        if asked[key] not in (None, fixed[key]):
+            raise ConfigError(f"{key}={asked[key]} cannot apply to {why}. Leave it out.")
+    config = updated(request.config, fixed)
+    if not has_placeholders:
+        config.data.augment = False
+    return config

@@ -1,0 +1,99 @@
+"""Keeping what a model knows while it is fine-tuned, by training on its old data too."""
+
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from seq2seq import storage
+from seq2seq.corpus import preparation, store
+from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.mixture import Ids, Mixture
+from seq2seq.corpus.splitting import sentence_key
+from seq2seq.corpus.store import EncodedPairs, Prepared
+from seq2seq.errors import ConfigError, Seq2SeqError
+from seq2seq.runs import Run, run_at
+from seq2seq.settings.schema import Config
+from seq2seq.text import languages
+from seq2seq.text.normalization import normalize
+from seq2seq.translation.model_folder import ModelDescription, find_model
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_REPLAY = 1.0
+_MOST_PAIRS = 50_000
+
+
+class General(NamedTuple):
+    """What a fine-tuning run keeps of the run that it starts from."""
+
+    test: list[Pair]
+    train: list[tuple[Ids, Ids]]
+
+    def save(self, folder: Path, n_words: int) -> None:
+        """Write this as `folder`. The ids are below `n_words`."""
+        storage.remove(folder)
+        with storage.replacing(folder) as scratch:
+            scratch.mkdir()
+            if self.test:
+                store.write_split(scratch, "test", self.test)
+            if self.train:
+                store.write_pairs(scratch, self.train, n_words)
+
+
+def find_general(config: Config, data: Prepared) -> tuple[General, float]:
+    """Return the old data for fine-tuning by `config` on `data`, and its `train.replay`."""
+    path = config.train.init_from
+    assert path is not None
+    asked = config.train.replay
+    old = ModelDescription.read(find_model(path)).vocabulary
+    new = data.vocabulary
+    sides = ((old.source, new.source), (old.target, new.target))
+    is_same_job = all(languages.canonical(a) == languages.canonical(b) for a, b in sides)
+    run = run_at(Path(path))
+    test = []
+    if run and is_same_job and (run.data / "test.source").exists():
+        test = store.read_split(run.data, "test")
+    if asked == 0 or (asked is None and not is_same_job):
+        return General(test, []), 0.0
+    try:
+        if run is None:
+            raise ConfigError(f"{path} is a bare model, without the run that it came from.")
+        pairs = _sample(run, data)
+    except Seq2SeqError as error:
+        if asked:
+            raise ConfigError(f"train.replay={asked} needs the old data. {error}") from error
+        log.warning(
+            "The old training data cannot be replayed, so the model will forget more of it. "
+            f"To prevent that, add general text with data.extra. The reason: {error}"
+        )
+        return General(test, []), 0.0
+    return General(test, pairs), (asked or _DEFAULT_REPLAY) if pairs else 0.0
+
+
+def training_pairs(run: Run, config: Config, data: Prepared) -> Mixture:
+    """Return the pairs of `data`, and those that `run` replays under its `config`."""
+    pairs = Mixture.of(data, config.data.weights)
+    if not config.train.replay:
+        return pairs
+    old = EncodedPairs(run.general, data.vocabulary.lang.n_words)
+    tokens = config.train.replay * pairs.tokens_per_epoch()
+    return pairs.plus(old, tokens / float(old.lengths[:, 1].sum()))
+
+
+def _sample(run: Run, data: Prepared) -> list[tuple[Ids, Ids]]:
+    """Pairs that `run` was trained on, except those whose sentences the new `data` has too."""
+    config = run.config()
+    old = training_pairs(run, config, preparation.prepare_again(run, config))
+    vocabulary = data.vocabulary
+    held_out = [*data.dev, *store.read_split(data.folder, "test")]
+    taken = {sentence_key(normalize(side, vocabulary.form)) for pair in held_out for side in pair}
+    taken.update(np.load(data.folder / store.KEYS).tolist())
+    fitting = np.flatnonzero(old.lengths.max(axis=1) <= data.report["max_length"])
+    rows = np.random.default_rng(0).permutation(fitting)[:_MOST_PAIRS]
+    return [
+        pair
+        for pair in map(old.__getitem__, rows.tolist())
+        if taken.isdisjoint(sentence_key(vocabulary.lang.decode(side.tolist())) for side in pair)
+    ]

@@ -1,0 +1,125 @@
+"""Running the loop on a run's pairs: once, or in the stages of back-translation."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from signal import SIGINT
+
+import torch
+
+from seq2seq import storage
+from seq2seq.corpus.mixture import Mixture
+from seq2seq.errors import StorageError
+from seq2seq.runs import Run
+from seq2seq.training import (
+    auto_settings,
+    back_translation,
+    checkpoints,
+    interrupts,
+    replay,
+)
+from seq2seq.training.batches import batch_sampler, training_batches
+from seq2seq.training.loop import Trainer
+from seq2seq.training.monitor import monitoring
+from seq2seq.training.run_setup import OpenRun
+
+log = logging.getLogger(__name__)
+
+
+def first_pairs(opened: OpenRun) -> Mixture:
+    """Return what the `opened` run starts to train on."""
+    pairs = replay.training_pairs(opened.run, opened.config, opened.data)
+    return back_translation.in_both_directions(pairs) if opened.config.data.monolingual else pairs
+
+
+def run_stages(trainer: Trainer, opened: OpenRun) -> None:
+    """Have `trainer` train the `opened` run to its end. See `back_translation.py` for stages."""
+    config = opened.config
+    progress = trainer.progress
+    if not config.data.monolingual:
+        _run_loop(trainer, opened, first_pairs(opened))
+        return
+    if not (progress.back_translated or progress.finished_under):
+        schedule = trainer.schedule.shortened(back_translation.FIRST_STAGE)
+        _run_loop(replace(trainer, schedule=schedule), opened, first_pairs(opened))
+    synthetic = back_translation.BackTranslation(opened.run.back_translation)
+    back_translate = partial(_back_translate, synthetic, trainer, opened)
+    seconds = trainer.cluster.run_on_leader(back_translate, may_take_hours=True)
+    pairs = synthetic.mixed_into(
+        replay.training_pairs(opened.run, config, opened.data), opened.data
+    )
+    if not progress.back_translated:
+        progress.back_translated = True
+        progress.seconds += seconds
+        progress.logged_seconds += seconds
+        batches = batch_sampler(config, pairs).batches(progress.epoch)  # it has changed its length
+        progress.position = int(progress.epochs % 1 * len(batches))
+    _run_loop(trainer, opened, pairs)
+
+
+def _back_translate(
+    synthetic: back_translation.BackTranslation, trainer: Trainer, opened: OpenRun
+) -> float:
+    """Do what is left of the second stage. Returns the seconds that all of it took."""
+    device = trainer.network.device
+    tokens = auto_settings.planned_tokens(opened.config, opened.data, device, 1)
+    try:
+        with _explaining_storage_errors(opened.run):
+            if not synthetic.model.exists():
+                trainer.validator.model.save(synthetic.model, trainer.network.state_dict())
+            synthetic.complete(opened.data, tokens * back_translation.TRANSLATED_SHARE, device)
+    except KeyboardInterrupt as interruption:
+        message = f"Stopped while back-translating. {_how_to_resume(opened.run)}"
+        raise interrupts.Interrupted(message, SIGINT) from interruption
+    return float(synthetic.state()["seconds"])
+
+
+def _run_loop(trainer: Trainer, opened: OpenRun, pairs: Mixture) -> None:
+    run = opened.run
+    config = opened.config
+    cluster = trainer.cluster
+    progress = trainer.progress
+    if progress.finished_under:  # it has been given a larger budget, or goes on to a new stage
+        progress.finished_under = None
+        progress.stale = 0
+    with _explaining_storage_errors(run), interrupts.deferred() as signals, ExitStack() as stack:
+        if cluster.is_leader:
+            storage.remove(run.scores)
+            _announce(trainer, run)
+            spent = trainer.schedule.spent(progress)
+            monitor = monitoring(run, progress, spent, config.train.tensorboard)
+            trainer.monitor = stack.enter_context(monitor)
+        on_gpu = trainer.network.device.type == "cuda"
+        batches = training_batches(config, pairs, progress, cluster, pin_memory=on_gpu)
+        if signal := trainer.train(batches, signals):
+            cluster.barrier()  # wait for the leader's checkpoint
+            message = f"Stopped and saved at step {progress.step:,}. {_how_to_resume(run)}"
+            raise interrupts.Interrupted(message, signal)
+
+
+def _announce(trainer: Trainer, run: Run) -> None:
+    step = trainer.progress.step
+    action = f"Resuming at step {step:,}" if step else "Training"
+    size = sum(parameter.numel() for parameter in trainer.network.parameters())
+    threads = f"{trainer.cluster.size} x {torch.get_num_threads()} threads"
+    log.info(f"{action} in {run.path}: {size:,} parameters on {trainer.network.device}, {threads}")
+
+
+@contextmanager
+def _explaining_storage_errors(run: Run) -> Iterator[None]:
+    """Add to an error such as a full disk what has been kept, and how to resume."""
+    try:
+        yield
+    except StorageError as error:
+        has_checkpoint = checkpoints.newest_first(run.checkpoints)
+        state = (
+            "The last good checkpoint is kept." if has_checkpoint else "There is no checkpoint yet."
+        )
+        raise StorageError(f"{error}\n{state} {_how_to_resume(run)}") from error
+
+
+def _how_to_resume(run: Run) -> str:
+    return f"To go on: seq2seq train {shlex.quote(f'run={run.path}')}"

@@ -1,0 +1,122 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import SAMPLE, SMALL, Crash, crash_at, metrics, same_weights, write_tsv
+
+import seq2seq
+from seq2seq import Translator
+from seq2seq.text.lang import SOS
+from seq2seq.training import back_translation
+from seq2seq.training.loop import Trainer
+from seq2seq.translation.pytorch.backend import TorchBackend
+
+TARGETS = [target for _, target in SAMPLE]
+BRIEF = [*SMALL, "train.max_steps=20", "train.batch_tokens=1500", "model.dropout=0.1"]
+BRIEF += ["train.log_every=2", "train.validate_every=5"]
+
+
+def corpus(lines, pairs=SAMPLE[:300]):
+    write_tsv("pairs.tsv", pairs)
+    write_tsv("mono.txt", zip(lines))
+    return ["data.train=pairs.tsv", "data.monolingual=mono.txt", "data.source=en", "data.target=fr"]
+
+
+def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monkeypatch):
+    steps = []
+    train_step = Trainer.train_step
+
+    def watched(trainer, data, lr):
+        decode = trainer.validator.model.description.vocabulary.lang.decode
+        rows = zip(data.batch.source.tolist(), data.batch.target.tolist(), strict=True)
+        steps.append(
+            [(source[0] == SOS, decode(source), decode(target)) for source, target in rows]
+        )
+        train_step(trainer, data, lr)
+
+    monkeypatch.setattr(Trainer, "train_step", watched)
+    sizes = [f"model.{name}_size=48" for name in ("embedding", "hidden", "encoder")]
+    budget = ["train.max_steps=600", "train.batch_tokens=300", "train.lr=0.012", "model.dropout=0"]
+    words = [*corpus(TARGETS[900:1500], SAMPLE[:900]), *sizes, *budget, "device=cpu", "run=r"]
+    assert "back-translated lines and after: BLEU" in cli("train", *words).out
+
+    real = set(SAMPLE[:900])
+    lines = Path("r/back-translation/pairs.tsv").read_text("utf-8").splitlines()
+    synthetic = {tuple(line.split("\t")) for line in lines}
+    first = {row for step in steps[:240] for row in step}
+    last = {row for step in steps[240:] for row in step}
+    assert {row[1:] for row in first | last if not row[0]} <= real
+    assert {row[:0:-1] for row in first if row[0]} == {row[1:] for row in first if not row[0]}
+    assert {row[1:] for row in last if row[0]} == synthetic
+    assert len(synthetic & set(SAMPLE)) > len(synthetic) / 4  # these are the true sources
+
+    scores = json.loads(Path("r/scores.json").read_text())
+    assert scores["training"]["step"] == 600
+    assert scores["back_translation"]["lines"] == len(synthetic) > 500
+    assert scores["back_translation"]["before"]["bleu"] < scores["bleu"]
+    assert "back-translated lines" in Path("r/report.html").read_text("utf-8")
+    assert Translator.load("r").translate(["Paul is sad."]) == ["Paul est triste."]
+
+
+def test_no_dev_or_test_sentence_comes_in_and_every_line_is_counted(cli):
+    write_tsv("dev.tsv", [("Where is Paul?", "Où est l'ami de Paul ?")])
+    write_tsv("test.tsv", [("It rains. Go home.", "Il pleut fort. Rentre chez toi.")])
+    leaks = ["Où est l'ami de Paul ?", "où est l&apos; ami de paul", "Rentre chez toi !"]
+    leaks += ["Marie est triste. Où est l'ami de Paul ?", "Where is Paul?"]
+    others = ["", TARGETS[400], "Paul est triste " * 40, "Это не французский язык."]
+    words = [
+        *corpus([*TARGETS[400:410], *leaks, *others]),
+        "data.dev=dev.tsv",
+        "data.test=test.tsv",
+    ]
+    assert json.loads(cli("prepare", *words, "format=json").out)["monolingual"] == {
+        "read": 19,
+        "kept": 10,
+        "dropped": {"overlap": 5, "empty": 1, "duplicate": 1, "too_long": 1, "unknown": 1},
+    }
+    seq2seq.train(*words, *BRIEF, "run=r")
+    lines = Path("r/back-translation/pairs.tsv").read_text("utf-8").splitlines()
+    assert sorted(line.split("\t")[1] for line in lines) == sorted(TARGETS[400:410])
+
+
+@pytest.mark.parametrize("stage", ["both directions", "translating", "before saving", "mixed"])
+def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
+    monkeypatch.setattr(back_translation, "_CHUNK", 30)
+    words = [*corpus(TARGETS[300:400]), *BRIEF, "train.checkpoint_seconds=0"]
+    seq2seq.train(*words, "run=whole")
+    search = TorchBackend.search
+    chunks = []
+
+    def failing_search(backend, sources, *others, **named):
+        if sources and sources[0][0] == SOS:
+            chunks.append(sources)
+            if stage == "translating" and len(chunks) == 2:
+                with Path("r/back-translation/pairs.tsv").open("a") as file:
+                    file.write("half a li")
+                raise Crash
+        return search(backend, sources, *others, **named)
+
+    monkeypatch.setattr(TorchBackend, "search", failing_search)
+    crash_at(monkeypatch, {"both directions": 4, "before saving": 8, "mixed": 13}.get(stage))
+    with pytest.raises(Crash):
+        seq2seq.train(*words, "run=r")
+    shutil.move("r", "moved")
+    seq2seq.train("run=moved")
+    assert same_weights("moved", "whole") and metrics("moved") == metrics("whole")
+    texts = [Path(run, "back-translation/pairs.tsv").read_bytes() for run in ("moved", "whole")]
+    assert texts[0] == texts[1]
+    assert len(chunks) == 4 + (stage == "translating")
+
+
+def test_a_changed_monolingual_file_stops_a_resume(cli):
+    seq2seq.train(*corpus(TARGETS[300:320]), *BRIEF, "run=r")
+    write_tsv("mono.txt", zip(TARGETS[320:340]))
+    assert "mono.txt differs" in cli("train", "run=r", "train.max_steps=30", code=2).err
+
+
+def test_a_file_that_cannot_be_used_gets_a_clear_error(cli):
+    words = corpus(["", " "])
+    assert "Nothing in" in cli("train", *words, code=2).err
+    assert "file of pairs" in cli("train", *words, "data.monolingual=pairs.tsv", code=2).err
+    assert "does not exist" in cli("train", *words, "data.monolingual=none.txt", code=2).err

@@ -1,0 +1,92 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import SAMPLE, SMALL, Crash, crash_at, same_weights, write_tsv
+
+import seq2seq
+from seq2seq import Lang, Translator
+from seq2seq.corpus.store import EncodedPairs, read_split
+from seq2seq.runs import Run
+
+GREEK = str.maketrans("abdeilmorstu", "αβδειλμορστυ")
+# A domain with its own words and its own script on the target side.
+NEW = [(f"Note: {a}", f"Σημ: {b.translate(GREEK)}") for a, b in SAMPLE[:500]]
+
+
+def vocabulary(run):
+    return Lang.load(Path(run, "model/vocabulary.txt"))
+
+
+def test_replay_keeps_the_old_domain_and_both_are_reported(trained, cli):
+    write_tsv("new.tsv", NEW)
+    words = ["train", "data.train=new.tsv", f"train.init_from={trained}", "train.lr=0.01"]
+    words += ["train.max_steps=150", "train.batch_tokens=400", "search.beam_size=1"]
+    printed = cli(*words, "run=tuned").out
+    assert "Before fine-tuning and after" in printed and "first run's test set" in printed
+    assert "first run&#39;s test set" in Path("tuned/report.html").read_text("utf-8")
+    kept = json.loads(Path("tuned/scores.json").read_text())
+    forgot = json.loads(cli(*words, "run=other", "train.replay=0", "format=json").out)
+    general = kept["general"]
+    assert kept["bleu"] > kept["before"]["bleu"] + 30
+    assert general["after"]["bleu"] > 0.9 * general["before"]["bleu"]
+    assert forgot["general"]["after"]["bleu"] < 0.5 * general["before"]["bleu"]
+    own = json.loads(cli("evaluate", f"run={trained}", "search.beam_size=1", "format=json").out)
+    assert general["before"]["bleu"] == own["bleu"]
+    prepared = json.loads(cli("prepare", *words[1:], "format=json").out)
+    assert prepared == json.loads(Path("tuned/data/report.json").read_text())
+    assert "tokenizer.kind=word cannot apply" in cli(*words, "tokenizer=word", code=2).err
+
+
+def test_no_sentence_of_the_new_data_is_replayed_and_resuming_needs_no_old_run(
+    own_run, monkeypatch
+):
+    write_tsv("new.tsv", [(a, f"{b} Oui.") for a, b in SAMPLE[:300]])
+    words = ["data.train=new.tsv", f"train.init_from={own_run}", "train.max_steps=8"]
+    words += ["train.checkpoint_seconds=0", "search.beam_size=1"]
+    seq2seq.train(*words, "run=whole")
+    lang = vocabulary("whole")
+    replayed = EncodedPairs(Path("whole/general"), lang.n_words)
+    sources = {lang.decode(replayed[row][0]) for row in range(len(replayed))}
+    held_out = read_split(Path("whole/data"), "test") + read_split(own_run / "data", "test")
+    assert len(sources) > 2000 and sources.isdisjoint(a for a, _ in SAMPLE[:300] + held_out)
+
+    crash_at(monkeypatch, 5)
+    with pytest.raises(Crash):
+        seq2seq.train(*words, "run=r")
+    shutil.rmtree(own_run)
+    seq2seq.train("run=r")
+    assert same_weights("r", "whole")
+
+
+def test_without_the_old_data_it_warns_or_if_replay_was_asked_for_stops(trained, cli):
+    shutil.copytree(trained / "model", "bare")
+    write_tsv("new.tsv", NEW[:60])
+    words = ["train", "data.train=new.tsv", "train.init_from=bare", "train.max_steps=1"]
+    assert "cannot be replayed" in cli(*words, "run=r").err
+    assert Run(Path("r")).config().train.replay == 0
+    assert "needs the old data" in cli(*words, "train.replay=1", code=2).err
+    assert "is for fine-tuning" in cli("train", "train.replay=1", code=2).err
+
+
+@pytest.mark.parametrize("tokenizer", ["subword", "word", "char"])
+def test_the_vocabulary_grows_for_what_it_cannot_write(tokenizer, monkeypatch):
+    write_tsv("old.tsv", SAMPLE[:200])
+    write_tsv("new.tsv", NEW[:200])
+    seq2seq.train(
+        *SMALL, "data.train=old.tsv", f"tokenizer={tokenizer}", "train.max_steps=2", "run=a"
+    )
+    words = ["data.train=new.tsv", "train.init_from=a", "train.max_steps=2", "search.beam_size=1"]
+    seq2seq.train(*words, "run=b")
+    old = vocabulary("a")
+    grown = vocabulary("b")
+    assert old.word2int.items() < grown.word2int.items()
+    assert grown.encode("Paul est à la gare.") == old.encode("Paul est à la gare.")
+    text = "Σημ: Pαυλ εστ τριστε."
+    assert grown.decode(grown.encode(text)) == text
+    assert not any(token.startswith("<0x") for token in grown.tokenizer.split(text))
+    assert Translator.load(["a", "b"]).translate([text, "Paul is sad."], protect=False)
+
+    monkeypatch.setenv("SEQ2SEQ_CACHE", "empty")  # it must not grow again
+    assert seq2seq.train("run=b", "train.max_steps=3").scores["training"]["step"] == 3

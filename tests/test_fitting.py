@@ -1,0 +1,137 @@
+"""What is fitted to a corpus, or given in its place: lengths, vocabulary, metric and search."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+import sentencepiece
+from support import SAMPLE, SMALL, write_tsv
+
+import seq2seq
+from seq2seq import Lang, Translator
+from seq2seq.corpus.store import Prepared
+from seq2seq.evaluation.criterion import Criterion
+from seq2seq.runs import Run
+from seq2seq.training.progress import DevScore
+from seq2seq.training.validation import Validator
+
+BRIEF = [*SMALL, "train.max_steps=2"]
+
+
+def prepared(cli, *words):
+    return json.loads(cli("prepare", *words, "format=json").out)
+
+
+def test_max_length_is_fitted_unless_it_is_set(cli, monkeypatch):
+    pairs = [(f"{n} " + "a " * (n % 87), f"{n} b " + "c " * (n % 87)) for n in range(400)]
+    write_tsv("long.tsv", [*pairs, ("a " * 500, "c " * 500)])
+    words = ["data.train=long.tsv", "tokenizer=space"]
+    fitted = prepared(cli, *words)
+    assert (fitted["max_length"], fitted["dropped"]) == (90, {"too_long": 1})
+    assert prepared(cli, *words, "max_length=20")["dropped"]["too_long"] > 250
+    assert prepared(cli)["max_length"] == 50
+
+    seq2seq.train(*words, *BRIEF, "run=r")
+    assert Run(Path("r")).config().max_length == 90
+    monkeypatch.setenv("SEQ2SEQ_CACHE", "empty")
+    assert (
+        seq2seq.train(*words, *SMALL, "run=r", "train.max_steps=3").scores["training"]["step"] == 3
+    )
+    write_tsv("short.tsv", SAMPLE[:100])
+    assert prepared(cli, "data.train=short.tsv", "train.init_from=r")["max_length"] == 90
+
+
+def test_the_space_tokenizer_splits_nowhere_else():
+    write_tsv("a.tsv", [(f"(a) b, {n}.", f"ɑ̃ t͡ʃ {n}, k.") for n in range(60)])
+    seq2seq.train("data.train=a.tsv", "tokenizer=space", *BRIEF, "run=r")
+    lang = Lang.load("r/model/vocabulary.txt")
+    assert lang.words(lang.encode("ɑ̃ t͡ʃ (a) b, k.")) == ["ɑ̃", "t͡ʃ", "(a)", "b,", "k."]
+    assert lang.decode(lang.encode("(a) b, k.")) == "(a) b, k."
+
+
+def test_a_runs_vocabulary_is_reused_so_that_both_make_an_ensemble(own_run, cli):
+    write_tsv("a.tsv", SAMPLE[:100])
+    words = ["data.train=a.tsv", "data.source=en", "data.target=fr", f"tokenizer.model={own_run}"]
+    assert "cannot apply" in cli("train", *words, "tokenizer.vocab_size=500", code=2).err
+    seq2seq.train(*words, *BRIEF, "run=r")
+    assert Translator.load([own_run, "r"]).translate(["Paul is sad."]) == ["Paul est triste."]
+    shutil.rmtree(own_run)
+    assert seq2seq.train("run=r", "train.max_steps=3").scores["training"]["step"] == 3
+
+
+@pytest.mark.parametrize("options", [{}, {"model_type": "bpe", "split_by_whitespace": False}])
+def test_a_sentencepiece_file_cuts_the_corpus_as_sentencepiece_does(options, cli, monkeypatch):
+    sentences = (side for pair in SAMPLE for side in pair)
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=sentences, model_prefix="own", vocab_size=200, minloglevel=2, **options
+    )
+    write_tsv("a.tsv", SAMPLE[:1200])
+    monkeypatch.setenv("SEQ2SEQ_CACHE", "cache")
+    seq2seq.train("data.train=a.tsv", "tokenizer.model=own.model", *BRIEF, "run=r")
+    (folder,) = (path for path in Path("cache/prepared").iterdir() if path.is_dir())
+    data = Prepared.open(folder)
+    lang = data.vocabulary.lang
+    theirs = sentencepiece.SentencePieceProcessor(model_file="own.model")
+    expected = {tuple(theirs.encode(target, out_type=str)) for _, target in SAMPLE[:1200]}
+    assert {tuple(lang.words(data.train[row][1])) for row in range(len(data.train))} <= expected
+    assert Translator.load("r").translate(["Paul paid 5 € to Łukasz."])[0]
+    Path("empty").touch()
+    for name in ("own.vocab", "empty"):
+        assert "not the .vocab" in cli("prepare", f"tokenizer.model={name}", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("metric", "best_step"), [("bleu", 1), ("auto", 2), ("chrf", 2), ("wer", 3), ("loss", 4)]
+)
+def test_train_metric_picks_the_best_model(metric, best_step, monkeypatch):
+    rows = iter([(2, 20, 90, 3.0), (1, 25, 95, 2.9), (0, 10, 80, 2.8), (0, 15, 85, 2.0)])
+
+    def scripted(_):
+        bleu, chrf, wer, loss = next(rows)
+        return DevScore({"bleu": bleu, "chrf": chrf, "wer": wer}, loss, 0.0)
+
+    monkeypatch.setattr(Validator, "validate", scripted)
+    words = [*SMALL, "train.max_steps=4", "train.validate_every=1", f"train.metric={metric}"]
+    scores = seq2seq.train(*words).scores
+    assert scores["dev"]["step"] == best_step
+    assert ("wer" in scores) == (metric == "wer")
+
+
+def test_auto_goes_by_bleu_once_that_means_something():
+    merit = Criterion("auto").merit
+    assert merit({"bleu": 31, "chrf": 50}) > merit({"bleu": 30, "chrf": 60})
+    assert merit({"bleu": 5}) > merit({"bleu": 4.9, "chrf": 60}) > merit({"bleu": 4.95, "chrf": 59})
+
+
+def test_a_sweep_is_ranked_by_train_metric(cli):
+    words = ["-m", *SMALL, "train.max_steps=1,40", "train.lr=0.02", "train.metric=wer", "run=s"]
+    header, first, second = cli("train", *words).out.splitlines()[:3]
+    column = header.index("dev WER")
+    assert float(first[column:].split()[0]) < float(second[column:].split()[0])
+    assert "by WER" in cli("compare", "s").out
+    assert "must be one of auto, bleu" in cli("train", "train.metric=blue", code=2).err
+
+
+def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
+    # No source tells how long its target is, so the likeliest translation is far too short.
+    dice = random.Random(0)
+    pairs = [
+        (f"s{n} t", " ".join("abcdefghijklmnop"[: dice.choice([2, 2, 9, 12, 14, 16])]))
+        for n in range(900)
+    ]
+    write_tsv("dev.tsv", pairs[:120])
+    write_tsv("a.tsv", pairs[120:])
+    words = [*SMALL[:4], "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv"]
+    words += ["tokenizer=word", "clean.overlap=false", "clean.max_ratio=null", "train.metric=chrf"]
+    words += ["train.max_steps=150", "train.lr=0.03", "train.batch_tokens=200", "model.dropout=0"]
+    Path("short.yaml").write_text("search: {length_penalty: 0}\ntrain: {tune_search: true}\n")
+    tuned = seq2seq.train(*words, "--config", "short.yaml", "run=r").scores
+    given = seq2seq.train(*words, "search.length_penalty=0", "run=given").scores
+    assert tuned["tuned_search"]["length_penalty"] > 1 and not given["tuned_search"]
+    assert tuned["chrf"] > given["chrf"] + 10
+
+    cli("train", "run=r")  # which finds it finished
+    assert json.loads(cli("evaluate", "run=r", "format=json").out)["chrf"] == tuned["chrf"]
+    assert seq2seq.train("run=r", "search.length_penalty=0").scores["chrf"] == given["chrf"]
