@@ -11,7 +11,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 run: null         # the run folder; by default a new one to train, and the newest otherwise
-max_length: null  # a training pair stays if each side, in tokens with EOS, fits; 50 or more
+max_length: null  # a training pair stays if each side, in tokens with EOS, fits
 device: auto      # auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps
 precision: auto   # of training: auto (mixed on CUDA, else fp32), fp32, bf16 or fp16
 threads: null     # CPU threads for each process

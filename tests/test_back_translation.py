@@ -1,9 +1,19 @@
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from support import SAMPLE, SMALL, Crash, crash_at, metrics, same_weights, write_tsv
+from support import (
+    SAMPLE,
+    SMALL,
+    Crash,
+    before_each_update,
+    crash_at,
+    metrics,
+    same_weights,
+    write_tsv,
+)
 
 import seq2seq
 from seq2seq import Translator
@@ -120,3 +130,12 @@ def test_a_file_that_cannot_be_used_gets_a_clear_error(cli):
     assert "Nothing in" in cli("train", *words, code=2).err
     assert "file of pairs" in cli("train", *words, "data.monolingual=pairs.tsv", code=2).err
     assert "does not exist" in cli("train", *words, "data.monolingual=none.txt", code=2).err
+
+
+def test_a_signal_in_the_last_step_of_the_first_stage_stops_the_run(cli, monkeypatch):
+    before_each_update(
+        monkeypatch, lambda step, _: step == 7 and signal.raise_signal(signal.SIGINT)
+    )
+    words = ["train", *corpus(TARGETS[300:320]), *BRIEF, "run=r"]
+    assert "Stopped and saved at step 8" in cli(*words, code=130).err
+    assert "Resuming at step 8" in cli(*words).err

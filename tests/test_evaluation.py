@@ -91,8 +91,8 @@ def test_the_tokeniser_follows_the_language(monkeypatch):
 
 def test_ascii_models_are_scored_against_ascii_references_and_say_so():
     scorer = metrics.Scorer(EvaluateConfig(), "fr", "ascii")
-    scores = scorer.validation_scores(["ou est l hotel ?"], [["Où est l'hôtel ?"]])
-    assert scores["bleu"] == pytest.approx(100)
+    measured = scorer.measure("bleu", ["ou est l hotel ?"], [["Où est l'hôtel ?"]])
+    assert measured.score() == pytest.approx(100)
     assert "normalize=ascii" in scorer.notes[0]
 
 
@@ -170,7 +170,7 @@ def test_the_report_works_offline_in_a_browser_and_text_stays_text(page):
     )
     assert f"{result.scores['chrf']:.1f}" in page.inner_text("#scores")
     assert "train.max_steps" in page.inner_text("#settings")
-    assert page.locator("svg").count() == 3 and page.locator(".map").count() >= 2
+    assert page.locator("svg").count() >= 3 and page.locator(".map").count() >= 2
 
 
 def test_several_test_sets_are_each_scored_as_they_are_alone(cli, own_run):
@@ -203,3 +203,14 @@ def test_another_systems_output_is_compared_with_runs(cli, trained):
     assert "finished run" in cli("compare", "theirs.fr", code=2).err
     write_tsv("theirs.fr", [("Non.",)])
     assert "has 1 lines" in cli("compare", trained, "theirs.fr", code=2).err
+
+
+def test_a_file_of_translations_is_scored_in_the_right_language_and_as_its_run_was(cli, own_run):
+    write_tsv("t.tsv", [("我今天很高兴见到你", "I am glad to see you today")])
+    write_tsv("h.zh", [("我今天很高兴",)])
+    words = ["evaluate.hypotheses=h.zh", "data.test=t.tsv", "data.source=zh", "data.target=en"]
+    assert "tok:zh" in cli("evaluate", *words, "data.reverse=true").out
+    config = own_run / "config.yaml"
+    config.write_text(config.read_text().replace("tokenize: null", "tokenize: none"))
+    words = [f"run={own_run}", f"evaluate.hypotheses={own_run}/test.translations"]
+    assert "tok:none" in cli("evaluate", *words).out

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import sentencepiece
@@ -12,9 +13,13 @@ from support import SAMPLE, SMALL, write_tsv
 import seq2seq
 from seq2seq import Lang, Translator
 from seq2seq.corpus.store import Prepared
+from seq2seq.evaluation import testset
 from seq2seq.evaluation.criterion import Criterion
 from seq2seq.runs import Run
+from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import Config
 from seq2seq.training.progress import DevScore
+from seq2seq.training.search_tuning import tune_search
 from seq2seq.training.validation import Validator
 
 BRIEF = [*SMALL, "train.max_steps=2"]
@@ -27,7 +32,8 @@ def prepared(cli, *words):
 def test_max_length_is_fitted_unless_it_is_set(cli, monkeypatch):
     pairs = [(f"{n} " + "a " * (n % 87), f"{n} b " + "c " * (n % 87)) for n in range(400)]
     write_tsv("long.tsv", [*pairs, ("a " * 500, "c " * 500)])
-    words = ["data.train=long.tsv", "tokenizer=space"]
+    write_tsv("held.tsv", [("a", "c")])
+    words = ["data.train=long.tsv", "data.dev=held.tsv", "data.test=held.tsv", "tokenizer=space"]
     fitted = prepared(cli, *words)
     assert (fitted["max_length"], fitted["dropped"]) == (90, {"too_long": 1})
     assert prepared(cli, *words, "max_length=20")["dropped"]["too_long"] > 250
@@ -49,6 +55,16 @@ def test_the_space_tokenizer_splits_nowhere_else():
     lang = Lang.load("r/model/vocabulary.txt")
     assert lang.words(lang.encode("ɑ̃ t͡ʃ (a) b, k.")) == ["ɑ̃", "t͡ʃ", "(a)", "b,", "k."]
     assert lang.decode(lang.encode("(a) b, k.")) == "(a) b, k."
+
+
+def test_a_list_of_words_is_cut_into_letters_but_a_glossary_among_sentences_is_not(cli):
+    dice = random.Random(0)
+    words = ["".join(dice.choices(["ta", "ri", "mo", "lu", "ken"], k=5)) for _ in range(1100)]
+    write_tsv("words.tsv", [(word, " ".join(word.upper())) for word in words])
+    write_tsv("sentences.tsv", SAMPLE)
+    assert prepared(cli, "data.train=words.tsv")["lengths"]["source"]["50"] == 12
+    mixed = prepared(cli, "data.train=words.tsv", "data.extra=sentences.tsv")
+    assert mixed["lengths"]["source"]["90"] < 15
 
 
 def test_a_runs_vocabulary_is_reused_so_that_both_make_an_ensemble(own_run, cli):
@@ -135,3 +151,14 @@ def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
     cli("train", "run=r")  # which finds it finished
     assert json.loads(cli("evaluate", "run=r", "format=json").out)["chrf"] == tuned["chrf"]
     assert seq2seq.train("run=r", "search.length_penalty=0").scores["chrf"] == given["chrf"]
+
+
+def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
+    def translate(sources, length_penalty=1.0, prune=2.0):
+        text = {2.0: "abc def"[: round(4 * length_penalty)], 4.0: "abc def gh zzz"}[prune]
+        return [text] * len(sources)
+
+    translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
+    dev = testset.TestSet.of_pairs("dev", [("s", "abc def gh")] * 100)
+    config = updated(Config(), {"train.tune_search": True, "train.metric": "chrf"})
+    assert tune_search(translator, dev, config) == {"length_penalty": 1.5, "prune": 2.0}

@@ -139,7 +139,7 @@ def test_two_runs_that_both_score_zero_are_reported_and_do_not_differ(cli):
     write_tsv("b/test.translations", zip([""] * 8))
     assert "no clear difference" in cli("compare", "a", "b").out
     assert "no clear difference" in cli("report", "a", "b", "output=-").out
-    assert cli("report", "b", "output=-").out.count("<svg") == 3
+    assert cli("report", "b", "output=-").out.count("<svg") == 4
 
 
 @pytest.mark.parametrize("score", [0.0, 5e-324])

@@ -224,9 +224,8 @@ def test_each_named_data_set_is_read_in_the_form_that_it_is_published_in(name, m
                 archive.writestr("_about.txt", "About")
                 archive.write(write_tsv("fra.txt", SAMPLE[:99]))
         else:
-            lines = [
-                pair[".fr" in file] for pair in SAMPLE[:99] if ("?" in pair[0]) != ("train" in file)
-            ]
+            side = f".{data_set.languages[1]}" in file
+            lines = [pair[side] for pair in SAMPLE[:99] if ("?" in pair[0]) != ("train" in file)]
             text = "\n".join(lines).encode()
             Path(file).write_bytes(gzip.compress(text) if file.endswith(".gz") else text)
         return Path(file).absolute()

@@ -41,7 +41,7 @@ def test_two_torchrun_nodes_train_one_run_even_when_one_has_no_pair():
     ]
     output = "".join(node.communicate(timeout=200)[0] for node in nodes)
     assert [node.returncode for node in nodes] == [0, 0], output
-    assert output.count("Preparing the data") == output.count("chrF") == 1
+    assert output.count("Preparing the data") == output.count("\nchrF") == 1
     (run,) = Path("runs").iterdir()
     alone = seq2seq.train(*words, "run=alone").run
     assert metrics(run) == [

@@ -53,14 +53,21 @@ def _score_file(request: Request, path: str) -> dict[str, Any]:
     config = request.config
     if config.evaluate.robustness:
         raise ConfigError("evaluate.robustness needs a model. Leave out evaluate.hypotheses.")
+    scorer = None
     if inputs.names_data(request):
         test = inputs.choose_test_set(request, None)
     elif config.evaluate.references and not config.run:
         test = TestSet.of_references(config.evaluate.references, config.data.encoding)
     else:
-        test = inputs.choose_test_set(request, run_at(chosen_paths(config)[0]))
+        run = run_at(chosen_paths(config)[0])
+        test = inputs.choose_test_set(request, run)
+        if run:  # scored as the run itself was, so that the two compare
+            trained = run.config()
+            settings = updated(scoring_settings(trained), request.given_in("evaluate"))
+            scorer = Scorer(settings, config.data.target or test.target, trained.normalize.form)
     hypotheses = inputs.read_hypotheses(path, test, config.data.encoding)
-    return evaluate(hypotheses, test, Scorer(config.evaluate, config.data.target or test.target))
+    scorer = scorer or Scorer(config.evaluate, test.target or config.data.target)
+    return evaluate(hypotheses, test, scorer)
 
 
 def _score_model(request: Request, each: list[Request]) -> list[dict[str, Any]]:

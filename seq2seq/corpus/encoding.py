@@ -65,9 +65,7 @@ def encode(
     lengths = array("i")
     kept = bytearray()
     augmented_drops = Drops()
-    # Spaces are tokens to the char tokenizer, and someone else's pieces may span them.
-    by_word = config.tokenizer.kind != "char" and not config.tokenizer.model
-    to_ids = _encoder(lang, learn, by_word)
+    to_ids = _encoder(lang, learn)
     source_counts: Counter[int] = Counter()
     target_counts: Counter[int] = Counter()
     with draft.open("wb") as file:
@@ -106,8 +104,8 @@ def _renumber(draft: Path, new_ids: NDArray[Any], path: Path) -> None:
     draft.unlink()
 
 
-def _encoder(lang: Lang, learn: bool, by_word: bool) -> Callable[[str], bytes]:
-    """`lang.encode` of normalised text, as 32-bit ids. `by_word` looks up each word only once."""
+def _encoder(lang: Lang, learn: bool) -> Callable[[str], bytes]:
+    """`lang.encode` of normalised text, as 32-bit ids. Each distinct word is looked up once."""
 
     def ids(text: str) -> bytes:
         words = lang.tokenizer.split(text)
@@ -116,7 +114,7 @@ def _encoder(lang: Lang, learn: bool, by_word: bool) -> Callable[[str], bytes]:
 
     of_word = lru_cache(2**17)(ids)
     end = array("I", [EOS]).tobytes()
-    if not by_word:
+    if not lang.tokenizer.works_word_by_word():
         return lambda sentence: ids(sentence) + end
     return lambda sentence: b"".join(map(of_word, sentence.split(" "))) + end
 

@@ -1,4 +1,4 @@
-"""Cleaning `data.monolingual`, so that no dev or test sentence is trained on by that way."""
+"""Cleaning `data.monolingual`, so that no dev or test sentence leaks into training."""
 
 import random
 from collections import Counter

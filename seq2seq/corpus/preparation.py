@@ -28,6 +28,7 @@ from seq2seq.errors import ConfigError, DataError
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
 from seq2seq.text import preprocessing_marks
+from seq2seq.text.languages import canonical
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
@@ -150,7 +151,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     )
     if config.data.monolingual:  # the model learns to write both languages
         vocabulary.n_outputs = vocabulary.lang.n_words
-    if given and inherited.fine_tunes and given.source == vocabulary.source:
+    if given and inherited.fine_tunes and canonical(given.source) == canonical(vocabulary.source):
         vocabulary.conventions = given.conventions.updated_by(conventions)
     vocabulary.save(folder)
     np.save(folder / store.LENGTHS, encoded.lengths[encoded.kept])

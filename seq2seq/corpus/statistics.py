@@ -87,6 +87,8 @@ def summary(report: dict[str, Any]) -> str:
         f"Data: {report['source']} to {report['target']}; read {report['read']:,} pairs, kept "
         f"{report['kept']:,} for training; {sets}. Dropped: {dropped or 'none'}."
     )
+    if augmented := report.get("augmented"):
+        text += f" Augmentation adds {augmented:,} pairs."
     if "monolingual" in report:
         text += f" {monolingual.summary(report['monolingual'])}"
     return text
@@ -113,8 +115,6 @@ def details(report: dict[str, Any]) -> str:
     lines = [summary(report), ""]
     lines += [f"{c['name']}: read {c['read']:,}, kept {c['kept']:,}" for c in report["corpora"]]
     lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report["passed_over"].items()]
-    if augmented := report.get("augmented"):
-        lines.append(f"Made by augmentation, and trained on as well: {augmented:,} pairs")
     for reason, count in report["dropped"].items():
         lines += ["", f"{REASONS[reason][0].capitalize()}: {count:,}"]
         for example in report["examples"][reason]:

@@ -83,7 +83,7 @@ def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
     """
     is_word_list = [
         sum(" " not in line and len(words(line)) == 1 for line in side) > 0.9 * len(side)
-        for side in zip(*sample[:1000], strict=True)
+        for side in zip(*sample[:: len(sample) // 1000 + 1], strict=True)
     ]
     return [
         " ".join(line) if spell_out else line

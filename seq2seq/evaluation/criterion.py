@@ -42,7 +42,7 @@ class Criterion:
     def figure(self, scores: Mapping[str, Any]) -> float:
         """Return the one number that stands for a validation's `scores`.
 
-        Under `auto` that is BLEU. In place of a low BLEU it is chrF, scaled to stay below those.
+        Under `auto` that is BLEU. In place of a BLEU under 5 it is chrF / 20, at most 5.
         """
         if self.name != AUTO:
             return float(scores[self.name])

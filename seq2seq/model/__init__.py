@@ -1,7 +1,7 @@
 """The network: tensors to tensors.
 
 Start with `network.py`. Every file here is the plain version, except `fast_paths.py` and
-`fast_loss.py`, which compute the same things faster.
+`fast_loss.py`, which compute the same things faster. Only the sampled softmax is an approximation.
 
 Dimensions, throughout:
 

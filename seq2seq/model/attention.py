@@ -103,7 +103,7 @@ class Attention(nn.Module):
 
 
 class DotAttention(Attention):
-    """Scaled dot-product attention (Vaswani et al., 2017)."""
+    """Scaled dot-product attention. As the keys are projected, it is Luong's "general" kind too."""
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
         """q · k / √head_size"""

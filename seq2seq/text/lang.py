@@ -13,8 +13,9 @@ UNKNOWN_TEXT = "<unk>"
 
 
 class Lang:
-    """A vocabulary, and the tokenizer that cuts text into its words (by default, at spaces).
+    """A vocabulary, and the tokenizer that cuts text into its words.
 
+    The default tokenizer cuts at spaces and splits off punctuation.
     The special tokens have ids but are absent from `word2int`, so text that spells one of them
     is ordinary text.
     """

@@ -37,6 +37,10 @@ class Tokenizer:
         """Return the tokens that a vocabulary needs even if its corpus lacks them."""
         return []
 
+    def works_word_by_word(self) -> bool:
+        """Return whether a sentence's tokens are those of its words, each cut by itself."""
+        return True
+
 
 class CharTokenizer(Tokenizer):
     """One token for each character."""
@@ -54,6 +58,10 @@ class CharTokenizer(Tokenizer):
     def join(self, tokens: Sequence[str]) -> str:
         """Concatenate `tokens`."""
         return "".join(tokens)
+
+    def works_word_by_word(self) -> bool:
+        """Return False, since spaces are tokens too."""
+        return False
 
 
 class SpaceTokenizer(Tokenizer):
@@ -187,6 +195,11 @@ class SubwordTokenizer(Tokenizer):
             for index in range(processor.get_piece_size())
             if not (processor.is_unknown(index) or processor.is_control(index))
         ]
+
+    def works_word_by_word(self) -> bool:
+        """Return True for pieces learnt here. Someone else's may span spaces, or start no word."""
+        marks_first_word = self.split("a")[0].startswith(self.space)
+        return marks_first_word and not any(self.space in piece[1:] for piece in self.inventory())
 
 
 PLAIN_TOKENIZERS: dict[str, type[Tokenizer]] = {

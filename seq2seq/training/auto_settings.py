@@ -26,7 +26,7 @@ class _Sizes(NamedTuple):
     decoder_layers: int
 
 
-# Each size of model, after the tokens of training and of corpus that it needs to pay off.
+# For each size of model: the fewest training tokens and corpus tokens at which it is the best.
 _MODELS = [
     (0, 0, _Sizes(128, 128, 128, 1, 1)),
     (1e6, 1e5, _Sizes(128, 128, 192, 1, 1)),
@@ -41,6 +41,7 @@ _GPU_RATE = 4e12
 _PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
 _FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
 _MOST_EPOCHS = 150  # under a time budget alone
+_MOST_REPLAY_EPOCHS = 8
 # Tokens of training for each token of dev text validated. A GPU speeds up training far more.
 _CPU_VALIDATION_COST = 80
 _GPU_VALIDATION_COST = 2000
@@ -60,7 +61,7 @@ def choose(config: Config, data: Prepared, device: torch.device, processes: int)
     tokens = planned_tokens(chosen, data, device, processes)
     epochs = tokens / _corpus_tokens(data) / _mixed_in(config)
     chosen = _fill(chosen, {"train.batch_tokens": _batch_tokens(tokens, device, processes)})
-    chosen = _fill(chosen, _optimizer_settings(chosen, tokens, epochs))
+    chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs))
     # Sampling the softmax would make a GPU wait to learn which columns it needs.
     worth_sampling = device.type == "cpu" and data.vocabulary.n_outputs > 1500
     share = 0.15 if worth_sampling and config.train.fast_paths else 1.0
@@ -95,7 +96,11 @@ def _budget(config: Config, data: Prepared) -> dict[str, Any]:
         return {"train.max_epochs": 12}
     epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch()
     epochs = _clamp(12 * (500_000 / epoch_tokens) ** 0.4, 3, 60)
-    return {"train.max_epochs": round(epochs / 2 if train.init_from else epochs)}
+    if train.init_from:
+        epochs /= 2
+    if train.replay:
+        epochs = min(epochs, _MOST_REPLAY_EPOCHS)
+    return {"train.max_epochs": round(epochs)}
 
 
 def _with_model_sizes(
@@ -170,7 +175,9 @@ def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
     return int(round(size, -2))
 
 
-def _optimizer_settings(config: Config, tokens: float, epochs: float) -> dict[str, Any]:
+def _optimizer_settings(
+    config: Config, data: Prepared, tokens: float, epochs: float
+) -> dict[str, Any]:
     train = config.train
     batch_tokens = (train.batch_tokens or 1) * train.accumulate
     steps = tokens / batch_tokens
@@ -179,7 +186,8 @@ def _optimizer_settings(config: Config, tokens: float, epochs: float) -> dict[st
     # With this decay, the weights forget about as much in a short run as in a long one.
     weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
     if train.init_from:
-        lr /= 2
+        # Where the model is to keep what it knows, a smaller corpus gets smaller steps.
+        lr *= _clamp((_corpus_tokens(data) / 1e6) ** 0.5, 0.1, 0.5) if train.replay else 0.5
         weight_decay = 0.1
     return {
         "model.dropout": round(_clamp(0.085 * math.log2(epochs / 6), 0, 0.35), 2),

@@ -16,7 +16,6 @@ from seq2seq.errors import ConfigError, Seq2SeqError
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.schema import Config
 from seq2seq.text import languages
-from seq2seq.text.normalization import normalize
 from seq2seq.translation.model_folder import ModelDescription, find_model
 
 log = logging.getLogger(__name__)
@@ -83,12 +82,14 @@ def training_pairs(run: Run, config: Config, data: Prepared) -> Mixture:
 
 
 def _sample(run: Run, data: Prepared) -> list[tuple[Ids, Ids]]:
-    """Pairs that `run` was trained on, except those whose sentences the new `data` has too."""
+    """Pairs that `run` was trained on, except those that `data` holds out or translates anew."""
     config = run.config()
-    old = training_pairs(run, config, preparation.prepare_again(run, config))
-    vocabulary = data.vocabulary
-    held_out = [*data.dev, *store.read_split(data.folder, "test")]
-    taken = {sentence_key(normalize(side, vocabulary.form)) for pair in held_out for side in pair}
+    old_data = preparation.prepare_again(run, config)
+    old = training_pairs(run, config, old_data)
+    vocabulary = old_data.vocabulary
+    held_out = [side for pair in data.dev + store.read_split(data.folder, "test") for side in pair]
+    # The old pairs are ids, in which rare words may be UNK. So the new ones go through ids too.
+    taken = {sentence_key(vocabulary.lang.decode(vocabulary.encode(text))) for text in held_out}
     taken.update(np.load(data.folder / store.KEYS).tolist())
     fitting = np.flatnonzero(old.lengths.max(axis=1) <= data.report["max_length"])
     rows = np.random.default_rng(0).permutation(fitting)[:_MOST_PAIRS]

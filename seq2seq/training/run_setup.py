@@ -185,8 +185,10 @@ def _with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
     given = {key: value for key, value in flatten(request.config).items() if key in request.given}
     changes = {}
     for key, value in given.items():
-        left_open_both_times = value is None and first_request[key] is None
-        if key != "run" and value != stored[key] and not left_open_both_times:
+        # What the first command left open or could not have was settled then.
+        is_settled = value is None or not key.startswith((*_MAY_CHANGE, *_DATA_PATHS))
+        is_repeated = is_settled and value == first_request[key]
+        if key != "run" and value != stored[key] and not is_repeated:
             changes[key] = value
 
     refused = [key for key in changes if not key.startswith(_MAY_CHANGE) and key not in _DATA_PATHS]

@@ -21,8 +21,13 @@ _DEV_CHARACTERS = 50_000  # of source text that each candidate translates
 _FEWEST_SENTENCES = 100  # on fewer, the choice would be noise
 _LENGTH_TOLERANCE = 0.03  # within this of the references' length, there is nothing to correct
 _LEAST_GAIN = 0.2  # points
-# Each list is tried in order, for as long as the score improves.
-_LONGER: list[dict[str, Any]] = [{"length_penalty": p, "prune": None} for p in (1.5, 2.0, 3.0)]
+# chrF goes on rising when a model rambles, so output may be only this much longer than references.
+_LONGEST_RATIO = 1.1
+# Each list is tried in order, until the length is right or the score falls.
+_LONGER: list[dict[str, Any]] = [
+    {"length_penalty": penalty, "prune": margin}
+    for penalty, margin in ((1.5, 2.0), (1.5, 4.0), (2.0, 4.0), (2.0, None))
+]
 _SHORTER: list[dict[str, Any]] = [{"length_penalty": p} for p in (0.5, 0.0)]
 
 
@@ -38,7 +43,7 @@ def tune_search(translator: Translator, dev: TestSet, config: Config) -> dict[st
     references = [reference[::step] for reference in dev.references]
     best: dict[str, Any] = {}
     translations = translator.translate(sources)
-    ratio = sum(map(len, translations)) / max(sum(map(len, references[0])), 1)
+    ratio = _length_ratio(translations, references[0])
     if abs(ratio - 1) <= _LENGTH_TOLERANCE:
         return best
 
@@ -49,11 +54,17 @@ def tune_search(translator: Translator, dev: TestSet, config: Config) -> dict[st
     metric = METRICS[name]
     best_score = scores[name]
     for candidate in _LONGER if ratio < 1 else _SHORTER:
-        score = scorer.measure(name, translator.translate(sources, **candidate), references).score()
-        if metric.merit(score) < metric.merit(best_score) + _LEAST_GAIN:
+        translations = translator.translate(sources, **candidate)
+        new_ratio = _length_ratio(translations, references[0])
+        score = scorer.measure(name, translations, references).score()
+        gain = metric.merit(score) - metric.merit(best_score)
+        if gain < 0 or new_ratio > max(ratio, _LONGEST_RATIO):
             break
-        best = candidate
-        best_score = score
+        if gain >= _LEAST_GAIN:
+            best = candidate
+            best_score = score
+        if abs(new_ratio - 1) <= _LENGTH_TOLERANCE:
+            break
     if best:
         changes = " ".join(
             f"search.{key}={'null' if value is None else value}" for key, value in best.items()
@@ -63,3 +74,7 @@ def tune_search(translator: Translator, dev: TestSet, config: Config) -> dict[st
             f"{scores[name]:.1f} to {best_score:.1f}. These are now the model's defaults."
         )
     return best
+
+
+def _length_ratio(translations: list[str], references: list[str]) -> float:
+    return sum(map(len, translations)) / max(sum(map(len, references)), 1)

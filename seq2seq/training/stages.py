@@ -44,7 +44,7 @@ def run_stages(trainer: Trainer, opened: OpenRun) -> None:
         return
     if not (progress.back_translated or progress.finished_under):
         schedule = trainer.schedule.shortened(back_translation.FIRST_STAGE)
-        _run_loop(replace(trainer, schedule=schedule), opened, first_pairs(opened))
+        _run_loop(replace(trainer, schedule=schedule), opened, first_pairs(opened), is_last=False)
     synthetic = back_translation.BackTranslation(opened.run.back_translation)
     back_translate = partial(_back_translate, synthetic, trainer, opened)
     seconds = trainer.cluster.run_on_leader(back_translate, may_take_hours=True)
@@ -77,7 +77,7 @@ def _back_translate(
     return float(synthetic.state()["seconds"])
 
 
-def _run_loop(trainer: Trainer, opened: OpenRun, pairs: Mixture) -> None:
+def _run_loop(trainer: Trainer, opened: OpenRun, pairs: Mixture, is_last: bool = True) -> None:
     run = opened.run
     config = opened.config
     cluster = trainer.cluster
@@ -94,7 +94,10 @@ def _run_loop(trainer: Trainer, opened: OpenRun, pairs: Mixture) -> None:
             trainer.monitor = stack.enter_context(monitor)
         on_gpu = trainer.network.device.type == "cuda"
         batches = training_batches(config, pairs, progress, cluster, pin_memory=on_gpu)
-        if signal := trainer.train(batches, signals):
+        signal = trainer.train(batches, signals)
+        if not (signal or is_last):  # one may have come during the stage's last step
+            signal = int(cluster.all_reduce_max(signals.received)[0])
+        if signal:
             cluster.barrier()  # wait for the leader's checkpoint
             message = f"Stopped and saved at step {progress.step:,}. {_how_to_resume(run)}"
             raise interrupts.Interrupted(message, signal)

@@ -51,7 +51,8 @@ def train(request: Request) -> Result | None:
             trainer = _build_trainer(opened, cluster, device)
             opened.checkpoint = None  # frees its tensors
             progress = trainer.progress
-            if progress.finished_under != trainer.schedule.budget:
+            has_stages_left = config.data.monolingual and not progress.back_translated
+            if progress.finished_under != trainer.schedule.budget or has_stages_left:
                 run_stages(trainer, opened)
             cluster.barrier()  # no process leaves while another still needs it
             if not cluster.is_leader:
