@@ -23,7 +23,7 @@ from seq2seq.corpus import store
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.preparation import prepare, prepare_again
 from seq2seq.evaluation.charts import line_chart
-from seq2seq.evaluation.metrics import Scorer
+from seq2seq.evaluation.scorer import Scorer
 from seq2seq.hardware import choose_device, set_threads
 from seq2seq.runs import Run
 from seq2seq.settings.composition import compose_request

@@ -10,8 +10,8 @@ import pytest
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.evaluation import metrics
 from seq2seq.evaluation.advice import advise
+from seq2seq.evaluation.scorer import Scorer
 from seq2seq.settings.schema import Config, EvaluateConfig
 
 TARGETS = [target for _, target in SAMPLE[:60]]
@@ -81,16 +81,14 @@ def test_warnings_about_the_text(cli, texts, warning):
 
 
 def test_the_tokeniser_follows_the_language(monkeypatch):
-    monkeypatch.setattr(metrics, "find_spec", lambda name: None)
-    chosen = {
-        code: metrics.Scorer(EvaluateConfig(), code) for code in ("fr", "cmn", "zh-TW", "ja", "ko")
-    }
+    monkeypatch.setattr("seq2seq.evaluation.scorer.find_spec", lambda name: None)
+    chosen = {code: Scorer(EvaluateConfig(), code) for code in ("fr", "cmn", "zh-TW", "ja", "ko")}
     assert [scorer.tokenize for scorer in chosen.values()] == ["13a", "zh", "zh", "char", "char"]
     assert "'.[ja]'" in chosen["ja"].notes[0]
 
 
 def test_ascii_models_are_scored_against_ascii_references_and_say_so():
-    scorer = metrics.Scorer(EvaluateConfig(), "fr", "ascii")
+    scorer = Scorer(EvaluateConfig(), "fr", "ascii")
     measured = scorer.measure("bleu", ["ou est l hotel ?"], [["Où est l'hôtel ?"]])
     assert measured.score() == pytest.approx(100)
     assert "normalize=ascii" in scorer.notes[0]

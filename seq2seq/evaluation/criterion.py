@@ -6,7 +6,8 @@ from typing import Any
 
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.calculator import References
-from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, SENTENCE_METRIC, Scorer
+from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, SENTENCE_METRIC
+from seq2seq.evaluation.scorer import Scorer
 from seq2seq.settings.schema import Config, EvaluateConfig
 
 AUTO = "auto"

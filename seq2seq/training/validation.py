@@ -7,7 +7,7 @@ import time
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
 from seq2seq.evaluation.criterion import Criterion
-from seq2seq.evaluation.metrics import Scorer
+from seq2seq.evaluation.scorer import Scorer
 from seq2seq.settings.schema import Config
 from seq2seq.training.progress import DevScore
 from seq2seq.translation.pytorch.backend import TorchBackend
