@@ -1,7 +1,7 @@
 """Extra training pairs, which teach a model to carry placeholders and to translate single words."""
 
 import random
-from itertools import islice
+from itertools import cycle, islice
 
 import regex
 
@@ -14,6 +14,7 @@ _MIN_CORPUS = 1000  # pairs; a smaller one has too few examples to teach either
 _PLACEHOLDER_SHARE = 0.03  # of the corpus's pairs
 _FEWEST_WANTED = 1200  # a small corpus gets this many all the same, up to the next share
 _LARGEST_SHARE = 0.12
+_MOST_DISTINCT = 6000  # a large corpus repeats these, which is quicker than making more
 _WORD_SHARE = 0.05
 _MOST_WORDS = 2000
 _FUNCTION_WORDS = 30  # the commonest entries of a dictionary
@@ -51,11 +52,14 @@ def _placeholder_pairs(sample: list[Pair], dictionary: Dictionary, n_pairs: int)
     function_words = set(islice(dictionary.translations, _FUNCTION_WORDS))
     dice = random.Random(0)
     # Numbers are rare in many corpora, so the pairs that have one go first, for up to a quarter.
-    with_numbers = [pair for pair in sample if regex.search("[0-9]", pair[0])][: int(wanted / 4)]
+    with_numbers = [pair for pair in sample if regex.search("[0-9]", pair[0])][
+        : int(min(wanted, _MOST_DISTINCT) / 4)
+    ]
     made = (
         _with_placeholders(pair, dictionary, function_words, dice) for pair in with_numbers + sample
     )
-    return list(islice(filter(None, made), int(wanted)))
+    pairs = list(islice(filter(None, made), min(int(wanted), _MOST_DISTINCT)))
+    return list(islice(cycle(pairs), int(wanted))) if len(pairs) == _MOST_DISTINCT else pairs
 
 
 def _word_pairs(sample: list[Pair], dictionary: Dictionary, n_pairs: int) -> list[Pair]:

@@ -74,9 +74,9 @@ class CleanedPairs:
     def where(self, mask: NDArray[np.bool_]) -> Iterator[Entry]:
         """Yield the pairs for which `mask` is true, in order."""
         for text in self._lines(mask):
-            name, line, source, target, *original = text[:-1].split("\t")
+            name, line, source, target, read_source, read_target = text[:-1].split("\t")
             pair = (source, target)
-            as_read = (original[0], original[1]) if any(original) else pair
+            as_read = (read_source, read_target) if read_source or read_target else pair
             yield Entry(pair, as_read, self._file_names[int(name)], int(line))
 
     def at(self, indices: NDArray[np.intp] | list[int]) -> Iterator[Entry]:

@@ -1,5 +1,6 @@
 """The rules that drop pairs, and the count of what they dropped."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ REASONS = {
     TOO_LONG: ("longer than max_length", "Raise max_length"),
 }
 _SYLLABIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
+_MAY_BE_SYLLABIC = re.compile("[\u1100-\u13ff\u2d80-\U0010ffff]")  # far quicker to rule out
 
 
 @dataclass
@@ -104,14 +106,16 @@ class Cleaner:
 
 def letters(text: str) -> int:
     """Return a length of `text` that compares across scripts: a syllabic sign counts as 3."""
-    return len(text) if text.isascii() else len(text) + 2 * len(_SYLLABIC.findall(text))
+    if text.isascii() or not _MAY_BE_SYLLABIC.search(text):
+        return len(text)
+    return len(text) + 2 * len(_SYLLABIC.findall(text))
 
 
 def _ratio(source: str, target: str) -> float:
     # The constant spares short pairs, such as "Hi." and "Bonjour à toi !".
     first = letters(source) + 5
     second = letters(target) + 5
-    return max(first, second) / min(first, second)
+    return first / second if first > second else second / first
 
 
 class FilteredPairs(list[Pair]):

@@ -1,5 +1,6 @@
 """Finding words that translate each other, by how often they occur in the same pairs."""
 
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain
@@ -51,19 +52,22 @@ def learn_dictionary(pairs: Iterable[Pair]) -> Dictionary:
     targets = []
     counted = 0
     for source, target in pairs:
-        sources.append(candidates(source))
-        targets.append(candidates(target))
+        # Interned words in tuples take a tenth of the memory of the sets.
+        sources.append(tuple(map(sys.intern, candidates(source))))
+        targets.append(tuple(map(sys.intern, candidates(target))))
         counted += len(sources[-1]) * len(targets[-1])
         if counted > _MOST_COUNTED:
             break
     source_words, source_counts, source_ids = _numbered(sources)
     target_words, target_counts, target_ids = _numbered(targets)
     width = max(len(target_words), 1)
-    cells = [
-        (source[:, None] * width + target).ravel()
-        for source, target in zip(source_ids, target_ids, strict=True)
-    ]
-    cells_seen, together = np.unique(np.concatenate(cells), return_counts=True)
+    cells = np.empty(counted, dtype=np.int64)
+    filled = 0
+    for source_row, target_row in zip(source_ids, target_ids, strict=True):
+        own = (source_row[:, None] * width + target_row).ravel()
+        cells[filled : filled + len(own)] = own
+        filled += len(own)
+    cells_seen, together = np.unique(cells[:filled], return_counts=True)
     rows, columns = np.divmod(cells_seen[together >= _MIN_COUNT], width)
     dice = 2 * together[together >= _MIN_COUNT] / (source_counts[rows] + target_counts[columns])
 
@@ -98,7 +102,7 @@ def _whole_word(ranked: list[str]) -> str:
 
 
 def _numbered(
-    sentences: list[set[str]],
+    sentences: list[tuple[str, ...]],
 ) -> tuple[list[str], NDArray[np.int64], list[NDArray[np.int64]]]:
     """The words that occur often enough, their counts, and each sentence's as indices.
 

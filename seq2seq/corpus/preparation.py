@@ -33,9 +33,9 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 8  # raise this with any change that prepares the same files differently
+_RECIPE = 9  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
-_LEXICON_PAIRS = 1_000_000  # pairs whose words are counted
+_LEXICON_PAIRS = 200_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
@@ -114,7 +114,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     cleaned = CleanedPairs(folder / "cleaned.tsv", sources, form, config.clean)
     held_out, in_training = _split(cleaned, sources, config, form)
     rows = np.flatnonzero(in_training)
-    shuffled = np.random.default_rng(0).permutation(rows)
+    shuffled = np.random.default_rng(0).permutation(rows)[:_LEXICON_PAIRS].copy()
     entries = list(cleaned.at(shuffled[:_SAMPLE]))
     sample = [entry.pair for entry in entries]
     random.Random(0).shuffle(entries)
@@ -122,7 +122,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
 
     dictionary = learn_dictionary(shuffled_sample)
     conventions = learn_conventions(
-        lambda: cleaned.pairs_at(shuffled[:_LEXICON_PAIRS]), entries, dictionary.translations
+        lambda: cleaned.pairs_at(shuffled), entries, dictionary.translations
     )
     extra = []
     if config.data.augment and form == "unicode":

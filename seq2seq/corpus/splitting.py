@@ -26,8 +26,9 @@ def hold_out(keys: NDArray[np.uint64], sizes: dict[str, int]) -> dict[str, list[
     The choice follows from the sentences alone, not from a seed, the order of the rows or the
     direction, so runs on one corpus are scored on one test set.
     """
-    _, sentence, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    common = (counts[sentence.reshape(keys.shape)] > _COMMON).any(axis=1)
+    ordered = np.sort(keys, axis=None)
+    repeated = np.unique(ordered[_COMMON:][ordered[_COMMON:] == ordered[:-_COMMON]])
+    common = np.isin(keys, repeated).any(axis=1)
     candidates = iter(np.lexsort((keys.sum(axis=1), common)))
     taken: set[int] = set()
     chosen: dict[str, list[int]] = {name: [] for name in sizes}

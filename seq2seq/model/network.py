@@ -68,8 +68,9 @@ class Network(nn.Module):
 
     def log_probs(self, outputs: Tensor) -> Tensor:
         """Turn the decoder's `outputs` [R, E] into log-probabilities [R, V]."""
-        logits = nn.functional.linear(outputs, *self.output_layer())
-        return logits.float().log_softmax(dim=1)
+        logits = nn.functional.linear(outputs, *self.output_layer()).float()
+        # In search this is the largest tensor, and writing over it saves allocating another.
+        return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)
 
     @property
     def device(self) -> torch.device:

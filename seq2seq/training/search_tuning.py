@@ -27,7 +27,7 @@ _LONGEST_RATIO = 1.1
 # Each list is tried in order, until the length is right or the score falls.
 _LONGER: list[dict[str, Any]] = [
     {"length_penalty": penalty, "prune": margin}
-    for penalty, margin in ((1.5, 2.0), (1.5, 4.0), (2.0, 4.0), (2.0, None))
+    for penalty, margin in ((1.2, 2.0), (1.5, 2.0), (1.5, 4.0), (2.0, 4.0), (2.0, None))
 ]
 _SHORTER: list[dict[str, Any]] = [{"length_penalty": p} for p in (0.5, 0.0)]
 
