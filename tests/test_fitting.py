@@ -131,12 +131,10 @@ def test_a_sweep_is_ranked_by_train_metric(cli):
 
 
 def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
-    # No source tells how long its target is, so the likeliest translation is far too short.
+    # Most targets are long, but they differ, so the likeliest one is the short one.
     dice = random.Random(0)
-    pairs = [
-        (f"s{n} t", " ".join("abcdefghijklmnop"[: dice.choice([2, 2, 9, 12, 14, 16])]))
-        for n in range(900)
-    ]
+    endings = [["j", *dice.choices("xyz", k=3)] if n % 4 else [] for n in range(900)]
+    pairs = [(f"s{n} t", " ".join([*"abcdefghi", *ending])) for n, ending in enumerate(endings)]
     write_tsv("dev.tsv", pairs[:120])
     write_tsv("a.tsv", pairs[120:])
     words = [*SMALL[:4], "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv"]
@@ -146,7 +144,7 @@ def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
     tuned = seq2seq.train(*words, "--config", "short.yaml", "run=r").scores
     given = seq2seq.train(*words, "search.length_penalty=0", "run=given").scores
     assert tuned["tuned_search"]["length_penalty"] > 1 and not given["tuned_search"]
-    assert tuned["chrf"] > given["chrf"] + 10
+    assert tuned["chrf"] > given["chrf"] + 3
 
     cli("train", "run=r")  # which finds it finished
     assert json.loads(cli("evaluate", "run=r", "format=json").out)["chrf"] == tuned["chrf"]

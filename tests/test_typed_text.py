@@ -209,3 +209,9 @@ def test_evaluate_and_the_report_show_how_much_each_form_keeps(cli, own_run):
     assert verbatim["ALL CAPS"] < 0.5 and verbatim["three sentences"] < 0.8
     assert re.search(r"ALL CAPS +\d+\.\d +\d+\.\d +100%", cli(*words).out)
     assert "<td>ALL CAPS</td>" in (own_run / "report.html").read_text()
+
+
+@pytest.mark.parametrize("placeholder", ["%s", "%1$s", "%(unit)s", "${unit}", "$unit"])
+def test_a_placeholder_after_a_number_is_not_taken_for_its_unit(translator, placeholder):
+    (text,) = translator.translate([f"Paul has 12 {placeholder} here."])
+    assert "12" in text and placeholder in text

@@ -52,6 +52,8 @@ def run_stages(trainer: Trainer, opened: OpenRun) -> None:
         replay.training_pairs(opened.run, config, opened.data), opened.data
     )
     if not progress.back_translated:
+        if trainer.cluster.is_leader:
+            log.info("From here on, training is on the real and the synthetic pairs.")
         progress.back_translated = True
         progress.seconds += seconds
         progress.logged_seconds += seconds

@@ -56,7 +56,8 @@ _UNIT = rf"""(?: [nµμmcdkMGT]? (?: g | m[²³23]? | [lL] | Wh? | V | Hz | Pa |
       | [ap]\.m (?: \. (?! \s* $ | \s+ \p{{Lu}}\p{{Ll}} ) )? | pm | [AP]M | (?<=\d) am )
     (?: / [a-zA-Z]{{1,3}} )? (?![{_PART}'’\-])"""
 _PRICE = rf"(?: {_SIGN} )? \p{{Lu}}{{0,2}} \p{{Sc}} \s? [\-−]? {_NUMBER} (?: [kKmMbB]n? \b )?"
-_AMOUNT = rf"{_START} {_NUMBER} \s? (?: \p{{Sc}} (?!\d) | [%‰] | {_UNIT} )"
+_NO_PLACEHOLDER = rf"(?! {_PRINTF} | {_MORE_PRINTF} | {_BRACES} | {_VARIABLE} )"  # 2 %s, 2 $count
+_AMOUNT = rf"{_START} {_NUMBER} \s? {_NO_PLACEHOLDER} (?: \p{{Sc}} (?!\d) | [%‰] | {_UNIT} )"
 # Small letters after a number are an ending that the model may translate: 3rd, 5-year.
 _BARE_NUMBER = rf"{_START} {_NUMBER} (?= (?: -? \p{{Ll}}++ )? (?! {_PART} | -\p{{Lu}} ) )"
 _CODE = rf"""{_START} (?= (?: \p{{L}}++ | (?: \p{{Lu}}++ - )++ \p{{Lu}}*+ )? \d ) {WORD_PART}++
