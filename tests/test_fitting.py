@@ -133,13 +133,14 @@ def test_a_sweep_is_ranked_by_train_metric(cli):
 def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
     # Most targets are long, but they differ, so the likeliest one is the short one.
     dice = random.Random(0)
-    endings = [["j", *dice.choices("xyz", k=3)] if n % 4 else [] for n in range(900)]
+    endings = [["j", *dice.choices("xyz", k=3)] if n % 15 > 3 else [] for n in range(900)]
     pairs = [(f"s{n} t", " ".join([*"abcdefghi", *ending])) for n, ending in enumerate(endings)]
     write_tsv("dev.tsv", pairs[:120])
     write_tsv("a.tsv", pairs[120:])
     words = [*SMALL[:4], "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv"]
     words += ["tokenizer=word", "clean.overlap=false", "clean.max_ratio=null", "train.metric=chrf"]
     words += ["train.max_steps=150", "train.lr=0.03", "train.batch_tokens=200", "model.dropout=0"]
+    words += ["search.protect=false", "train.bucket=false"]
     Path("short.yaml").write_text("search: {length_penalty: 0}\ntrain: {tune_search: true}\n")
     tuned = seq2seq.train(*words, "--config", "short.yaml", "run=r").scores
     given = seq2seq.train(*words, "search.length_penalty=0", "run=given").scores

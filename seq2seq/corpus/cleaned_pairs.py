@@ -3,6 +3,7 @@
 from array import array
 from collections.abc import Iterator
 from itertools import compress, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,9 +44,9 @@ class CleanedPairs:
         with path.open("w", encoding="utf-8", newline="\n") as file:
             for corpus in sources.corpora:
                 self.rows_read.append(0)
-                for bitext, group in groupby(sources.rows(corpus), key=lambda item: item[0]):
+                for bitext, group in groupby(sources.rows(corpus), key=itemgetter(0)):
                     self._file_names.append(" and ".join(map(str, bitext)))
-                    for row, pair in self._clean((row for _, row in group), cleaner):
+                    for row, pair in self._clean(map(itemgetter(1), group), cleaner):
                         keys.extend(map(sentence_key, pair))
                         file.write(self._line(row, pair))
                 self.ends.append(len(keys) // 2)
@@ -54,17 +55,15 @@ class CleanedPairs:
     def _clean(self, rows: Iterator[Row], cleaner: Cleaner) -> Iterator[tuple[Row, Pair]]:
         """Yield the rows of the current file that stay, each with its normalised pair."""
         name = self._file_names[-1]
-        while block := list(islice(rows, 1000)):
-            self.rows_read[-1] += len(block)
-            if self._form == "ascii":
-                _check_latin(block, name)
-            for row in block:
-                pair = normalize(row.source, self._form), normalize(row.target, self._form)
-                reason = "malformed" if row.malformed else cleaner.reason_to_drop(*pair)
-                if reason:
-                    self.drops.add(reason, (row.source, row.target), row.line, name)
-                else:
-                    yield row, pair
+        form = self._form
+        for row in _checked_for_latin(rows, name) if form == "ascii" else rows:
+            self.rows_read[-1] += 1
+            pair = normalize(row.source, form), normalize(row.target, form)
+            reason = "malformed" if row.malformed else cleaner.reason_to_drop(*pair)
+            if reason:
+                self.drops.add(reason, (row.source, row.target), row.line, name)
+            else:
+                yield row, pair
 
     def _line(self, row: Row, pair: Pair) -> str:
         """The original text is written only where it differs from the normalised one."""
@@ -95,8 +94,14 @@ class CleanedPairs:
         return mask
 
     def _lines(self, mask: NDArray[np.bool_]) -> Iterator[str]:
-        with self._path.open(encoding="utf-8", newline="\n") as file:
-            yield from compress(file, mask.tobytes().rstrip(b"\0"))
+        with self._path.open("rb") as file:  # only the chosen lines are decoded
+            yield from map(bytes.decode, compress(file, mask.tobytes().rstrip(b"\0")))
+
+
+def _checked_for_latin(rows: Iterator[Row], name: str) -> Iterator[Row]:
+    while block := list(islice(rows, 1000)):
+        _check_latin(block, name)
+        yield from block
 
 
 def _check_latin(rows: list[Row], name: str) -> None:

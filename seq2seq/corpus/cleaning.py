@@ -73,11 +73,10 @@ def fits_max_length(
         drops: Counts the pair if it does not fit.
         origin: The pair's text, line and file, to be shown as an example.
     """
-    longest = max(lengths)
-    if longest <= max_length:
+    if lengths[0] <= max_length and lengths[1] <= max_length:
         return True
     drops.add(TOO_LONG, *origin)
-    drops.too_long.append(longest)
+    drops.too_long.append(max(lengths))
     return False
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +69,9 @@ def encode(
     source_counts: Counter[int] = Counter()
     target_counts: Counter[int] = Counter()
     with draft.open("wb") as file:
-        while block := list(islice(entries, _BLOCK_PAIRS)):
+        for first in entries:
             sides = []
-            for pair, original, name, line in block:
+            for pair, original, name, line in chain([first], islice(entries, _BLOCK_PAIRS)):
                 source = to_ids(pair[0])
                 target = to_ids(pair[1])
                 own_lengths = (len(source) // _ID_BYTES, len(target) // _ID_BYTES)

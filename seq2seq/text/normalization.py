@@ -24,6 +24,8 @@ def normalize(text: str, form: str = "unicode") -> str:
     `unicode`: NFC, single plain spaces, no invisible marks; case, accents and scripts stay.
     `ascii`: lower case, no accents, `.!?` split off, everything else but letters dropped.
     """
+    if form == "unicode" and text.isprintable() and "  " not in text:  # as nearly all text is
+        return unicodedata.normalize("NFC", text.strip())
     text = composed(text)
     if form == "unicode":
         return " ".join(text.split())
