@@ -168,7 +168,7 @@ def test_the_report_works_offline_in_a_browser_and_text_stays_text(page):
     )
     assert f"{result.scores['chrf']:.1f}" in page.inner_text("#scores")
     assert "train.max_steps" in page.inner_text("#settings")
-    assert page.locator("svg").count() >= 3 and page.locator(".map").count() >= 2
+    assert page.locator("svg").count() == 4 and page.locator(".map").count() >= 2
 
 
 def test_several_test_sets_are_each_scored_as_they_are_alone(cli, own_run):

@@ -77,11 +77,12 @@ def _score_model(request: Request, each: list[Request]) -> list[dict[str, Any]]:
     run = run_at(chosen_paths(config)[0])
     settings = config.evaluate
     if run:
-        settings = updated(scoring_settings(run.config()), request.given_in("evaluate"))
+        trained = run.config()
+        settings = updated(scoring_settings(trained), request.given_in("evaluate"))
+        for own in each:
+            inputs.adopt_training_layout(own, trained.data)
     tests = []
     for own in each:
-        if run:
-            inputs.adopt_training_layout(own, run.config().data)
         own.config.data.default_to(translator.source, translator.target)
         tests.append(inputs.choose_test_set(own, run))
 

@@ -49,16 +49,15 @@ def augment(
 def _placeholder_pairs(sample: list[Pair], dictionary: Dictionary, n_pairs: int) -> list[Pair]:
     """Copies of pairs with some words replaced, on both sides, by placeholders."""
     wanted = max(_PLACEHOLDER_SHARE * n_pairs, min(_FEWEST_WANTED, _LARGEST_SHARE * n_pairs))
+    distinct = min(int(wanted), _MOST_DISTINCT)
     function_words = set(islice(dictionary.translations, _FUNCTION_WORDS))
     dice = random.Random(0)
     # Numbers are rare in many corpora, so the pairs that have one go first, for up to a quarter.
-    with_numbers = [pair for pair in sample if regex.search("[0-9]", pair[0])][
-        : int(min(wanted, _MOST_DISTINCT) / 4)
-    ]
+    with_numbers = [pair for pair in sample if regex.search("[0-9]", pair[0])][: distinct // 4]
     made = (
         _with_placeholders(pair, dictionary, function_words, dice) for pair in with_numbers + sample
     )
-    pairs = list(islice(filter(None, made), min(int(wanted), _MOST_DISTINCT)))
+    pairs = list(islice(filter(None, made), distinct))
     return list(islice(cycle(pairs), int(wanted))) if len(pairs) == _MOST_DISTINCT else pairs
 
 

@@ -52,7 +52,7 @@ def learn_dictionary(pairs: Iterable[Pair]) -> Dictionary:
     targets = []
     counted = 0
     for source, target in pairs:
-        # Interned words in tuples take a tenth of the memory of the sets.
+        # Interned words in tuples take far less memory than the sets.
         sources.append(tuple(map(sys.intern, candidates(source))))
         targets.append(tuple(map(sys.intern, candidates(target))))
         counted += len(sources[-1]) * len(targets[-1])

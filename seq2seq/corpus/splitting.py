@@ -26,6 +26,7 @@ def hold_out(keys: NDArray[np.uint64], sizes: dict[str, int]) -> dict[str, list[
     The choice follows from the sentences alone, not from a seed, the order of the rows or the
     direction, so runs on one corpus are scored on one test set.
     """
+    # In sorted order, a key that occurs over `_COMMON` times equals the one that far before it.
     ordered = np.sort(keys, axis=None)
     repeated = np.unique(ordered[_COMMON:][ordered[_COMMON:] == ordered[:-_COMMON]])
     common = np.isin(keys, repeated).any(axis=1)

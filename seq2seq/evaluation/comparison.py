@@ -105,18 +105,19 @@ def _differing_settings(runs: list[Run]) -> list[dict[str, Any]]:
 def _scores_of(run: Run, test: bool) -> Row:
     if not run.scores.is_file():
         return {"verdict": "not finished"}
+    config = run.config()
     scores = storage.read_json(run.scores)
     with storage.reading_stored(run.scores):
         row = {f"dev_{name}": scores["dev"][name] for name in metrics_in(scores["dev"])}
         row["seconds"] = scores["training"]["seconds"]
-        if run.config().train.metric == LOSS:
+        if config.train.metric == LOSS:
             row["dev_loss"] = scores["dev"]["loss"]
         if test:
             row |= _test_scores(scores)
         fingerprint = scores["set"] if test else scores["dev"]["set"]
     signature = scores.get(signature_key(MAIN_METRIC), "")
     method = [part for part in signature.split("|") if not part.startswith("version")]
-    row["basis"] = "|".join([fingerprint, run.config().normalize.form, *method])
+    row["basis"] = "|".join([fingerprint, config.normalize.form, *method])
     return row
 
 

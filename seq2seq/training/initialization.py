@@ -1,20 +1,15 @@
 """The first weights of a new network, and the seed of each step."""
 
-from typing import Any
-
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from seq2seq.corpus.mixture import Mixture
+from seq2seq.corpus.mixture import Ids, Mixture
 from seq2seq.model.network import EMBEDDING_SCALE, Network
 
 _SAMPLE_PAIRS = 30_000
 _MOST_FREQUENT_TOKENS = 4000  # only these get an embedding from counts
 _MAX_SENTENCE_TOKENS = 60  # only the start of a longer sentence is counted
-
-Ids = NDArray[Any]
 
 
 def seed_step(seed: int, step: int, rank: int, device: torch.device) -> None:

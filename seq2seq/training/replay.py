@@ -16,7 +16,7 @@ from seq2seq.errors import ConfigError, Seq2SeqError
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.schema import Config
 from seq2seq.text import languages
-from seq2seq.translation.model_folder import ModelDescription, find_model
+from seq2seq.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +41,17 @@ class General(NamedTuple):
                 store.write_pairs(scratch, self.train, n_words)
 
 
-def find_general(config: Config, data: Prepared) -> tuple[General, float]:
-    """Return the old data for fine-tuning by `config` on `data`, and its `train.replay`."""
+def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[General, float]:
+    """Return the old data of a fine-tuning run, and its `train.replay`.
+
+    Args:
+        config: The run's settings.
+        old: The vocabulary of the model that it starts from.
+        data: Its own corpus.
+    """
     path = config.train.init_from
     assert path is not None
     asked = config.train.replay
-    old = ModelDescription.read(find_model(path)).vocabulary
     new = data.vocabulary
     sides = ((old.source, new.source), (old.target, new.target))
     is_same_job = all(languages.canonical(a) == languages.canonical(b) for a, b in sides)

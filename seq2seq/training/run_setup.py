@@ -110,7 +110,7 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     general = None
     if start:
         _announce_changes(start.description.vocabulary, data.vocabulary)
-        general, amount = replay.find_general(config, data)
+        general, amount = replay.find_general(config, start.description.vocabulary, data)
         config = updated(config, {"train.replay": amount})
     if config.train.tune_search is None:
         config = updated(config, {"train.tune_search": request.given.isdisjoint(TUNED_KEYS)})
