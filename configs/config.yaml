@@ -76,7 +76,7 @@ train:
   init_from: null          # a run or model to fine-tune
   replay: null             # in fine-tuning, tokens of the first run's data for each new token
   metric: auto             # picks the best model: auto, bleu, chrf, chrf++, ter, wer, exact, loss
-  tune_search: null        # choose search.length_penalty and prune on the dev set, unless given
+  tune_search: null        # choose search.length_penalty, prune and mbr on the dev set, unless given
   batch_tokens: null       # target tokens in a batch, over all processes
   accumulate: 1            # batches in each update
   bucket: true             # batch pairs of similar length
@@ -102,6 +102,7 @@ search:               # a model keeps those it was trained with as its defaults
   n_best: 1
   length_penalty: 1.0 # hypotheses rank by log-probability / length ** this
   prune: 2.0          # drop those this far in log-probability behind the best; null is exact
+  mbr: null           # take the most agreed of this many samples, in place of beam search
   max_repeats: 3      # of a phrase in a row, unless the source repeats; null allows loops
   protect: true       # carry over numbers, codes, links, markup and unfamiliar names
   verbatim: false     # give the model each line as it stands: no splitting, recasing or repair

@@ -153,7 +153,9 @@ def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
 
 
 def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
-    def translate(sources, length_penalty=1.0, prune=2.0):
+    def translate(sources, length_penalty=1.0, prune=2.0, mbr=None):
+        if mbr:
+            return ["abc def gh abc def gh"] * len(sources)
         text = {2.0: "abc def"[: round(4 * length_penalty)], 4.0: "abc def gh zzz"}[prune]
         return [text] * len(sources)
 
@@ -161,3 +163,23 @@ def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
     dev = testset.TestSet.of_pairs("dev", [("s", "abc def gh")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": "chrf"})
     assert tune_search(translator, dev, config) == {"length_penalty": 1.5, "prune": 2.0}
+
+
+@pytest.mark.parametrize(("metric", "expected"), [("chrf", {"mbr": 20}), ("bleu", {})])
+def test_tuning_takes_mbr_only_for_a_metric_of_characters(metric, expected):
+    def translate(sources, mbr=None):
+        return ["a b c d e f" if mbr else "a b c d x y"] * len(sources)
+
+    translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
+    dev = testset.TestSet.of_pairs("dev", [("s", "a b c d e f")] * 100)
+    config = updated(Config(), {"train.tune_search": True, "train.metric": metric})
+    assert tune_search(translator, dev, config) == expected
+
+
+@pytest.mark.parametrize(("in_dev", "expected"), [("'", "l'eau"), (" ’ ", "l ’ eau")])
+def test_apostrophes_that_a_tokeniser_split_are_written_as_in_the_dev_set(in_dev, expected):
+    write_tsv("a.tsv", [(f"water {n}", "l ’ eau") for n in range(60)])
+    write_tsv("dev.tsv", [(f"gold {n}", f"l{in_dev}or") for n in range(8)])
+    words = [*SMALL, "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv", "tokenizer=space"]
+    seq2seq.train(*words, "train.max_steps=40", "train.lr=0.03", "run=r")
+    assert Translator.load("r").translate(["water"]) == [expected]

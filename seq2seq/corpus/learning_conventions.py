@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
 
@@ -27,7 +27,10 @@ _ENTITY = regex.compile(r"&(?:[a-z]+|#\d+);")
 
 
 def learn_conventions(
-    corpus: Callable[[], Iterator[Pair]], sample: list[Entry], dictionary: dict[str, str]
+    corpus: Callable[[], Iterator[Pair]],
+    sample: list[Entry],
+    dictionary: dict[str, str],
+    dev: Sequence[Pair] = (),
 ) -> Conventions:
     """Learn a corpus's conventions.
 
@@ -35,6 +38,7 @@ def learn_conventions(
         corpus: Yields the normalised training pairs, anew at each call.
         sample: Some of them in random order, with their text as it was read.
         dictionary: Words that translate each other.
+        dev: The dev pairs, which show how translations are wanted.
     """
     sample = sample[:_HABIT_LINES]
     sources = [entry.pair[0] for entry in sample]
@@ -48,6 +52,7 @@ def learn_conventions(
     ratios = [
         math.log((letters(t) + 5) / (letters(s) + 5)) for s, t in zip(sources, targets, strict=True)
     ]
+    typography = Typography.learn([entry.original[1] for entry in sample])
     return Conventions(
         lexicon=lexicon,
         names=names,
@@ -57,7 +62,7 @@ def learn_conventions(
         capitalised_share=statistics.fmean(not line[:1].islower() for line in sources),
         sentences_per_line=sentence_counts[len(sources) * 3 // 4],
         source_typography=Typography.learn(sources),
-        target_typography=Typography.learn([entry.original[1] for entry in sample]),
+        target_typography=typography.repaired(targets, [target for _, target in dev]),
         shares_script=target_lexicon.script == lexicon.script,
         target_names=sorted(
             word

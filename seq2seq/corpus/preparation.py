@@ -33,7 +33,7 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 9  # raise this with any change that prepares the same files differently
+_RECIPE = 10  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
 _LEXICON_PAIRS = 200_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
@@ -122,7 +122,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
 
     dictionary = learn_dictionary(shuffled_sample)
     conventions = learn_conventions(
-        lambda: cleaned.pairs_at(shuffled), entries, dictionary.translations
+        lambda: cleaned.pairs_at(shuffled), entries, dictionary.translations, held_out["dev"]
     )
     extra = []
     if config.data.augment and form == "unicode":

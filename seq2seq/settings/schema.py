@@ -166,6 +166,7 @@ class SearchConfig:
     n_best: int = _between(1, 1000, 1)
     length_penalty: float = _between(0, 5, 1.0)
     prune: float | None = _positive(2.0)
+    mbr: int | None = _between(3, 1000)
     max_repeats: int | None = _between(1, 20, 3)
     protect: bool = True
     verbatim: bool = False

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import regex
@@ -16,6 +16,7 @@ _CONTENT = rf"[\p{{L}}\p{{M}}\p{{N}}{MASKS}]"
 _AFTER_WORD = regex.compile(rf"(?<={_CONTENT})(\s?)([?!:;,؟](?=[\s?!]|$)|\.$)")
 _IN_GUILLEMETS = regex.compile(r"«\s?([^«»]*?)\s?»")
 _APOSTROPHE = regex.compile(rf"(?<=\p{{L}})[{APOSTROPHES}](?=\p{{L}})")
+_ANY_APOSTROPHE = regex.compile(rf"(?<=\p{{L}}) ?[{APOSTROPHES}] ?(?=\p{{L}})")
 _QUOTED = regex.compile(
     r'(?<!\w)(["“«„»「『])(\s?)[^"“”«»„「」『』]+?(["”»“«」』])|([“「『])()[^“”「」]+?([”」』])'
 )
@@ -39,9 +40,12 @@ class Typography:
     apostrophes: str = ""  # those in use, the commonest first
     quotes: list[str] = field(default_factory=list)  # opening and closing, with inner spaces
     is_wide: bool | None = None  # whether marks are full-width, as in Chinese; None if not known
+    joins_apostrophes: bool = False  # whether to remove the spaces that a tokeniser put round them
 
     def apply(self, text: str) -> str:
         """Return `text` with these habits."""
+        if self.joins_apostrophes:
+            text = _ANY_APOSTROPHE.sub(self.apostrophes[0], text)
         if self._other_apostrophe:
             text = self._other_apostrophe.sub(self.apostrophes[0], text)
         if self.space_before:
@@ -84,6 +88,23 @@ class Typography:
             quotes=_usual_quotes(lines),
             is_wide=sum(map(text.count, "，、。")) > sum(map(text.count, ",.")),
         )
+
+    def repaired(self, lines: Sequence[str], examples: Sequence[str]) -> "Typography":
+        """Return these habits of `lines`, with apostrophes joined if only `examples` join them.
+
+        Public corpora are often partly tokenised (`l ’ eau`), while the user's own dev set is not.
+        """
+        wanted = Typography.learn(examples).apostrophes
+        is_split = _spaced_share(lines) > _AGREEMENT
+        if wanted and is_split and _spaced_share(examples) < _RARE_APOSTROPHE:
+            return replace(self, apostrophes=wanted, joins_apostrophes=True)
+        return self
+
+
+def _spaced_share(lines: Sequence[str]) -> float:
+    """Of the apostrophes between letters, the share that have a space beside them."""
+    found = _ANY_APOSTROPHE.findall("\n".join(lines))
+    return sum(" " in apostrophe for apostrophe in found) / max(len(found), _MIN_EXAMPLES)
 
 
 def _usual_spaces(spaces: dict[str, Counter[str]]) -> dict[str, str]:

@@ -62,8 +62,9 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
 
 def _tune_model(run: Run, config: Config) -> dict[str, Any]:
     """Give the model the search settings that suit the dev set, and return those that changed."""
-    description = replace(ModelDescription.read(run.model), search=config.search)
-    description.write(run.model)
+    description = ModelDescription.read(run.model)
+    if description.search != config.search:  # it was tuned before, or the settings have changed
+        replace(description, search=config.search).write(run.model)
     translator = Translator.load(run.model, config.device)
     tuned = tune_search(translator, TestSet.of_run(run, "dev"), config)
     if tuned:

@@ -20,6 +20,7 @@ from seq2seq.search.hypothesis import Hypothesis
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS
 from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.translation import mbr
 from seq2seq.translation.alignment import Aligned, side_by_side
 from seq2seq.translation.backend import Backend, pause
 from seq2seq.translation.drafts import Draft
@@ -83,11 +84,11 @@ class Pipeline:
         varied = [segment for segment in segments if segment.variant]
         inputs = [present(segment.text, segment.masks) for segment in segments]
         inputs += [present(segment.variant or "", segment.masks) for segment in varied]
-        found = self._search(segments + varied, inputs, replace(self.settings, n_best=1))
-        best = {drafts[0].segment: drafts[0] for drafts in found[: len(segments)]}
+        found = self._first_search(segments + varied, inputs)
+        best = {draft.segment: draft for draft in found[: len(segments)]}
         if self.settings.verbatim:
             return list(best.values())
-        for (draft,) in found[len(segments) :]:
+        for draft in found[len(segments) :]:
             best[draft.segment] = max(best[draft.segment], draft, key=self._merit)
 
         # The second search is wider, and has every span as a placeholder.
@@ -101,6 +102,17 @@ class Pipeline:
                 drafts.append(best[segment])
             best[segment] = max(drafts, key=self._merit)
         return list(best.values())
+
+    def _first_search(self, segments: list[Segment], inputs: list[ModelInput]) -> list[Draft]:
+        if not self.settings.mbr:
+            found = self._search(segments, inputs, replace(self.settings, n_best=1))
+            return [best for (best,) in found]
+        chosen = []
+        for samples in self._search(segments, inputs, mbr.sampling_settings(self.settings)):
+            pause()
+            texts = [self.vocabulary.lang.decode(sample.found.tokens) for sample in samples]
+            chosen.append(samples[mbr.most_agreed(texts)])
+        return chosen
 
     def _merit(self, draft: Draft) -> float:
         return draft.found.score - _FAULT_COST * draft.count_faults(self._ratio)
@@ -120,6 +132,8 @@ class Pipeline:
         found = self._search(
             [draft.segment for draft in best], [draft.input for draft in best], wide
         )
+        if self.settings.mbr:  # the first was not chosen for its score
+            return [[first, *others] for first, others in zip(best, found, strict=True)]
         return [
             [first, *(draft for draft in others if draft.found.score <= first.found.score)]
             for first, others in zip(best, found, strict=True)

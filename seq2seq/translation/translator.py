@@ -22,6 +22,7 @@ Item = TypeVar("Item")
 
 CHUNK = 1024  # texts taken at a time; the more, the better they batch by length
 _CHUNK_CHARACTERS = 500_000  # of those texts together, times the translations wanted of each
+_BEAM_SETTINGS = {"beam_size", "length_penalty", "prune"}
 
 # Limits. docs/translating.md lists them.
 MAX_CHARACTERS = 10_000_000  # of a text, times the translations wanted of it
@@ -150,6 +151,8 @@ class Translator:
         if not isinstance(seed, int) or seed < 0:
             raise ConfigError(f"seed={seed!r} is not valid: it must be a whole number, 0 or more.")
         changes = {key: value for key, value in search.items() if key != "seed"}
+        if changes.keys() & _BEAM_SETTINGS:  # they ask for beam search, even if MBR is the default
+            changes.setdefault("mbr", None)
         settings = updated(self._search, changes, prefix="search.")
         return Pipeline(self._backend, self._reader, self._vocabulary, settings, seed)
 
