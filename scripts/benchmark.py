@@ -19,12 +19,13 @@ import torch
 from measuring import SEQ2SEQ, measure, table_header, table_row
 
 from seq2seq import Translator, storage
+from seq2seq.cores import thread_count
 from seq2seq.corpus import store
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.preparation import prepare, prepare_again
 from seq2seq.evaluation.charts import line_chart
 from seq2seq.evaluation.scorer import Scorer
-from seq2seq.hardware import choose_device, set_threads
+from seq2seq.hardware import choose_device, use_threads
 from seq2seq.runs import Run
 from seq2seq.settings.composition import compose_request
 from seq2seq.settings.overrides import parse
@@ -247,7 +248,8 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     """Run the benchmark, print its table, and write its chart."""
     options = parse_options()
-    threads = set_threads(None)
+    threads = thread_count(None)
+    use_threads(threads)
     benchmark = Benchmark(options)
     device = benchmark.device
     rate = matrix_rate(device)

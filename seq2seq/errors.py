@@ -1,5 +1,10 @@
 """The errors that a user can fix. Each message says what is wrong, where, and what to do."""
 
+NEEDS_TORCH = (
+    "PyTorch is not installed, and without it seq2seq can only use exported models. "
+    "Install it with: pip install torch"
+)
+
 
 class Seq2SeqError(Exception):
     """The base class. The commands print its message without a traceback, and exit with 2."""

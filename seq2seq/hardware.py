@@ -1,17 +1,13 @@
-"""Choosing the device and the number of threads, and setting torch up for them."""
+"""Choosing the device, and setting torch up for training on it."""
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import torch
 
+from seq2seq.cores import thread_count
 from seq2seq.errors import ConfigError
-
-_CGROUP = Path("/sys/fs/cgroup")
-_MOST_THREADS = 8  # these models are too small to keep more busy
 
 
 def choose_device(name: str, local_rank: int = 0) -> torch.device:
@@ -38,27 +34,9 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
     raise ConfigError(f"device={name} is not available here. Use device=auto or device=cpu.")
 
 
-def set_threads(threads: int | None, processes: int = 1) -> int:
-    """Use `threads`, or by default an equal share of the cores among `processes`. Returns it."""
-    if threads is None:
-        asked = os.environ.get("OMP_NUM_THREADS", "")
-        share = min(usable_cores() // processes, _MOST_THREADS)
-        threads = max(1, int(asked) if asked.isdecimal() else share)
+def use_threads(threads: int) -> None:
+    """Have torch use so many `threads`, throughout this process."""
     torch.set_num_threads(threads)
-    return threads
-
-
-def usable_cores(cgroup: Path = _CGROUP) -> int:
-    """Count the cores that this process may use, within any container quota in `cgroup`."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
-        if all((cgroup / name).is_file() for name in files):
-            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
-            if quota.isdecimal():
-                cores = min(cores, math.ceil(int(quota) / int(period)))
-    return cores
 
 
 @contextmanager
@@ -75,7 +53,7 @@ def configured_for_training(
     """
     threads_before = torch.get_num_threads()
     matmul_before = torch.get_float32_matmul_precision()
-    set_threads(threads, processes)
+    use_threads(thread_count(threads, processes))
     torch.set_flush_denormal(True)  # tiny gradients otherwise slow a CPU many times over
     # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")

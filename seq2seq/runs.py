@@ -39,7 +39,14 @@ _RUN_FOLDERS = (
     "tensorboard",
     "evaluations",
 )
-_MODEL_FILES = ("model.json", "text.json", "conventions.json", "vocabulary.*", "weights.*")
+_MODEL_FILES = (
+    "model.json",
+    "text.json",
+    "conventions.json",
+    "vocabulary.*",
+    "weights.*",
+    "*.onnx",
+)
 # Settings that a run of format 1 does not name, where it did not use today's default.
 _BEFORE_FORMAT_2 = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False}
 _MAX_LENGTH_BEFORE_FORMAT_2 = 50  # the default then

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from support import network, random_pairs
@@ -38,16 +39,18 @@ def test_a_sentence_scores_the_same_alone_and_in_a_batch(shape):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@torch.no_grad()
 def test_stepping_equals_teacher_forcing(shape):
     model, batch = network(**shape), collate_fn(random_pairs(5))
-    steps, rows = Ensemble([model], batch), torch.arange(5)
-    state, tokens, found = steps.start(), torch.full((5,), SOS), []
-    for column in batch.target.t():
-        log_probs, state = steps.step(state, rows, tokens, rows, 1)
-        found.append(log_probs)
+    steps, rows = Ensemble([model], batch), np.arange(5)
+    state, tokens, found = steps.start(), np.full(5, SOS), []
+    for column in batch.target.t().numpy():
+        candidates, state = steps.step(state, rows, tokens, rows, 1000)
+        found.append(torch.from_numpy(candidates.log_probs))
         tokens = column
-    stepped = torch.stack(found, dim=1)[batch.target != PAD]
-    torch.testing.assert_close(stepped, model.log_probs(model(batch).outputs))
+    expected = model.log_probs(model(batch).outputs)
+    expected[:, [SOS, PAD]] = -torch.inf
+    torch.testing.assert_close(torch.stack(found, dim=1)[batch.target != PAD], expected)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -154,7 +157,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
 def test_no_tensor_is_made_on_the_default_device(shape):
     """Here the default device is one that holds no data, as the CPU is to a model on a GPU."""
     model, batch = network(200, dropout=0.1, **shape), collate_fn(random_pairs(4))
-    guard = Constraints(torch.full((4,), 6), torch.zeros(4, dtype=torch.bool), 1)
+    guard = Constraints(np.full(4, 6), np.zeros(4, bool), 1)
     with torch.device("meta"):
         outputs, targets = model.train()(batch).outputs, batch.target[batch.target != PAD]
         loss = fused_loss(outputs, *model.output_layer(), targets, 0.1, 0.5)

@@ -1,6 +1,7 @@
 import itertools
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -8,12 +9,14 @@ from hypothesis import strategies as st
 from support import network, random_pairs
 
 from seq2seq import collate_fn
-from seq2seq.search.beam import beam_search, top_k
-from seq2seq.search.constraints import Constraints, has_loop, looping_tokens
+from seq2seq.search.beam import beam_search
+from seq2seq.search.constraints import Constraints, has_loop
+from seq2seq.search.rows import Rows
 from seq2seq.search.sampling import sample
+from seq2seq.search.steps import Candidates
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, SOS
-from seq2seq.translation.pytorch.ensemble import Ensemble, force
+from seq2seq.translation.pytorch.ensemble import Ensemble, force, pick_on_device
 
 SOURCE = [4, 5, 4, EOS]
 
@@ -26,9 +29,7 @@ def _no_gradients():
 
 def set_up(models, sources, limit=6, max_repeats=None):
     batch, count = collate_fn([(source, [EOS]) for source in sources]), len(sources)
-    guard = Constraints(
-        torch.full((count,), limit), torch.zeros(count, dtype=torch.bool), max_repeats
-    )
+    guard = Constraints(np.full(count, limit), np.zeros(count, bool), max_repeats)
     return Ensemble(models, batch), guard
 
 
@@ -81,11 +82,12 @@ def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
         def start(self):
             self.rows = []
 
-        def step(self, state, parents, tokens, slots, width):
+        def step(self, state, parents, tokens, sentences, count):
             choices = [{4: 0.6, 5: 0.4}, {6: 1}, {6: 1}, {6: 1}, {EOS: 1}][len(self.rows)]
             self.rows.append(len(tokens))
             probs = torch.tensor([float(choices.get(token, 0)) for token in range(7)])
-            return probs.log().repeat(len(tokens), 1), None
+            log_probs = probs.log().repeat(len(tokens), 1).numpy()
+            return Candidates(np.indices(log_probs.shape)[1], log_probs, log_probs[:, EOS]), None
 
     for prune, rows in [(None, [2, 4, 4, 4, 4]), (2.0, [2, 4, 4, 2, 2])]:
         steps, guard = Fork(), set_up([], [SOURCE, SOURCE])[1]
@@ -100,19 +102,27 @@ def test_an_ensemble_averages_probabilities():
     torch.testing.assert_close(force(models, batch).log_probs.exp(), (first + second) / 2)
 
 
-@pytest.mark.parametrize("size", [1024, 3001])
-def test_top_k_by_blocks_equals_torchs(size):
-    values = torch.randn(50, size)
-    values[0, -3:] = torch.tensor([7.0, 8.0, 9.0])
-    torch.testing.assert_close(tuple(top_k(values, 5)), tuple(values.topk(5)))
+@pytest.mark.parametrize("count", [1, 5, 40, 300])
+def test_numpy_picks_the_candidates_that_torch_does(count):
+    values = torch.randn(50, 300)
+    ours = Candidates.best_of(values.numpy().copy(), count)
+    theirs = pick_on_device(values, count)
+    assert (np.sort(ours.log_probs) == np.sort(theirs.log_probs)).all()
+    assert (np.take_along_axis(values.numpy(), ours.tokens, 1) == ours.log_probs).all()
+    assert (ours.eos_log_probs == theirs.eos_log_probs).all()
 
 
 @given(st.lists(st.sampled_from([4, 5]), max_size=20), st.integers(1, 3))
 def test_the_guard_bans_just_the_tokens_that_make_a_loop(history, max_repeats):
     while has_loop(history, max_repeats):
         history.pop()
-    tokens, closes = looping_tokens(torch.tensor([history], dtype=torch.int64), max_repeats)
-    banned = set(tokens[closes].tolist()) - {SOS}
+    first = np.zeros(1, int)
+    rows = Rows.empty(first)
+    for token in history:
+        rows = rows.extended(first, np.array([token]), rows.log_probs)
+    steps, guard = set_up([network()], [SOURCE], 30, max_repeats)
+    found, _ = guard.step(steps, steps.start(), rows, 20)
+    banned = set(found.tokens[found.log_probs == -np.inf].tolist()) - {SOS, PAD, EOS}
     assert banned == {token for token in (4, 5) if has_loop([*history, token], max_repeats)}
 
 

@@ -25,7 +25,7 @@ from support import (
 from torch.nn.utils.rnn import PackedSequence
 
 import seq2seq
-from seq2seq import Seq2SeqError, Translator, hardware
+from seq2seq import Seq2SeqError, Translator, cores
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, TrainConfig
@@ -262,9 +262,9 @@ def test_defaults_follow_the_job_and_the_user_wins():
 
 def test_threads_respect_a_containers_quota(tmp_path):
     (tmp_path / "cpu.max").write_text("max 100000\n")
-    assert hardware.usable_cores(tmp_path) == hardware.usable_cores(tmp_path / "none")
+    assert cores.usable_cores(tmp_path) == cores.usable_cores(tmp_path / "none")
     (tmp_path / "cpu.max").write_text("50000 100000\n")
-    assert hardware.usable_cores(tmp_path) == 1
+    assert cores.usable_cores(tmp_path) == 1
 
 
 def test_several_corpora_train_with_their_weights():

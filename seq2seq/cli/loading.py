@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seq2seq import runs
+from seq2seq.cores import thread_count
 from seq2seq.settings.schema import Config, Request
 
 if TYPE_CHECKING:
@@ -24,12 +25,11 @@ def chosen_paths(config: Config) -> list[Path]:
 
 def load_translator(config: Config) -> "Translator":
     """Load the model or ensemble that `config` names, on its device and with its glossary."""
-    paths = chosen_paths(config)  # before importing torch, so that a missing run fails at once
-    from seq2seq.hardware import set_threads
+    paths = chosen_paths(config)
     from seq2seq.translation.translator import Translator
 
-    set_threads(config.threads)
-    return Translator.load(paths, config.device, glossary=config.glossary)
+    threads = thread_count(config.threads)
+    return Translator.load(paths, config.device, glossary=config.glossary, threads=threads)
 
 
 def search_settings(request: Request) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from seq2seq import __version__
 from seq2seq.cli import usage
-from seq2seq.errors import ConfigError, Seq2SeqError
+from seq2seq.errors import NEEDS_TORCH, ConfigError, Seq2SeqError
 from seq2seq.storage import shipped
 
 
@@ -21,6 +21,11 @@ def main(words: list[str] | None = None) -> None:
         sys.stdout.flush()
     except Seq2SeqError as error:
         print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        print(f"Error: {NEEDS_TORCH}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt as interruption:
         print(str(interruption) or "Interrupted.", file=sys.stderr)

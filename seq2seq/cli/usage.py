@@ -76,6 +76,12 @@ COMMANDS = {
         ["run=runs/mine", "runs/a runs/b output=comparison.html"],
         "run output",
     ),
+    "export": Command(
+        "write a model that runs without PyTorch, and check it on the dev set",
+        ["run=runs/mine output=en-fr", "run=runs/mine output=en-fr.zip precision=int8"],
+        "run output precision threads format",
+        ("text", "json"),
+    ),
     "serve": Command(
         "a local page and JSON API over a model",
         ["run=runs/mine serve.port=8000"],

@@ -80,7 +80,7 @@ class Attention(nn.Module):
             The contexts [R, 3E], and the attention weights [B, heads, width, S].
         """
         rows = self.project_queries(states)
-        batch_size = len(memory.padding)
+        batch_size = memory.padding.size(0)
         queries = rows.new_zeros(batch_size * grid.width, rows.size(1))
         queries = queries.index_copy_(0, grid.slots, rows).view(batch_size, grid.width, -1)
 
@@ -93,7 +93,7 @@ class Attention(nn.Module):
     def _scores_in_blocks(self, queries: Tensor, keys: Tensor) -> Tensor:
         """Outside training a text may be very long, so few queries are scored at a time."""
         block = max(1, _MOST_SCORES // keys.size(2))
-        if self.training or queries.size(2) <= block:
+        if self.training or torch.compiler.is_exporting() or queries.size(2) <= block:
             return self.scores(queries, keys)
         return torch.cat([self.scores(part, keys) for part in queries.split(block, dim=2)], dim=2)
 

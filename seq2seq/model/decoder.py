@@ -65,7 +65,9 @@ class Decoder(nn.Module):
             self.cell.initial_state(parts[i : i + count]) for i in range(0, len(parts), count)
         ]
         if self.input_feeding:
-            return DecoderState(layers, summary.new_zeros(len(summary), self.narrow.out_features))
+            return DecoderState(
+                layers, summary.new_zeros(summary.size(0), self.narrow.out_features)
+            )
         return DecoderState(layers, None)
 
     def forward(

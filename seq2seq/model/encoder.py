@@ -52,7 +52,7 @@ class Encoder(nn.Module):
 
 def last_states(states: Tensor, padding: Tensor) -> Tensor:
     """Pick each direction's last state [B, M] from `states` [B, S, M], skipping the `padding`."""
-    rows = torch.arange(len(states), device=states.device)
+    rows = torch.arange(states.size(0), device=states.device)
     lengths = (~padding).sum(dim=1)
     forwards, backwards = states.chunk(2, dim=2)
     return torch.cat([forwards[rows, lengths - 1], backwards[:, 0]], dim=1)

@@ -40,12 +40,12 @@ class Network(nn.Module):
         """Decode each real target token of `batch`, given the true tokens before it."""
         memory, state = self.encode(batch)
         previous_tokens = nn.functional.pad(batch.target[:, :-1], (1, 0), value=SOS)
-        return self.decoder(self._embed_target(previous_tokens), state, memory, batch.target_slots)
+        return self.decoder(self.embed_target(previous_tokens), state, memory, batch.target_slots)
 
     def encode(self, batch: Batch) -> tuple[Memory | None, DecoderState]:
         """Read the source of `batch`. Returns attention's memory and the decoder's first state."""
         packed = batch.packed_source
-        embedded = packed._replace(data=self._embed_source(packed.data))
+        embedded = packed._replace(data=self.embed_source(packed.data))
         encoded = self.encoder(embedded, padding=batch.source == PAD)
         attention = self.decoder.attention
         memory = attention.memory(encoded) if attention else None
@@ -58,7 +58,7 @@ class Network(nn.Module):
 
         `state`, `memory` and `grid` are as for `Decoder.step`.
         """
-        decoded, state = self.decoder.step(self._embed_target(tokens), state, memory, grid)
+        decoded, state = self.decoder.step(self.embed_target(tokens), state, memory, grid)
         return self.log_probs(decoded.outputs), state
 
     def output_layer(self) -> tuple[Tensor, Tensor]:
@@ -92,10 +92,12 @@ class Network(nn.Module):
         """The table whose first rows are the output layer's weight."""
         return self.tables[-1]
 
-    def _embed_source(self, ids: Tensor) -> Tensor:
+    def embed_source(self, ids: Tensor) -> Tensor:
+        """Look up the source tokens `ids`, and normalise their embeddings."""
         return self.dropout(self.source_norm(nn.functional.embedding(ids, self.source_table)))
 
-    def _embed_target(self, ids: Tensor) -> Tensor:
+    def embed_target(self, ids: Tensor) -> Tensor:
+        """Look up the target tokens `ids`, and normalise their embeddings."""
         return self.dropout(self.target_norm(nn.functional.embedding(ids, self.target_table)))
 
 

@@ -2,62 +2,56 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
-from seq2seq.text.lang import EOS, PAD, SOS
+from seq2seq.search.rows import LONGEST_LOOP, Rows
+from seq2seq.search.steps import Candidates, Ints, Steps
+from seq2seq.text.lang import EOS, PAD
 
-_LONGEST_LOOP = 8  # tokens
+_PERIODS = np.arange(1, LONGEST_LOOP + 1)
 
 
 @dataclass
 class Constraints:
     """The constraints for a batch of B sentences."""
 
-    max_lengths: Tensor  # [B]: the most tokens before EOS
-    may_loop: Tensor  # [B]: true where the source itself has a loop
+    max_lengths: Ints  # [B]: the most tokens before EOS
+    may_loop: NDArray[np.bool_]  # [B]: true where the source itself has a loop
     max_repeats: int | None
     space_token: int = PAD  # the token that is only a space
 
-    def apply(self, log_probs: Tensor, history: Tensor, sentences: Tensor) -> None:
-        """Set the forbidden tokens to -inf, in place. The other values are not renormalised.
+    def step(self, steps: Steps, state: Any, rows: Rows, count: int) -> tuple[Candidates, Any]:
+        """Take one of `steps` from `state`, for the `count` best tokens that may follow `rows`.
 
-        Args:
-            log_probs: Of each row's next token, [R, V].
-            history: Each row's tokens so far, [R, T].
-            sentences: Each row's sentence, [R].
+        A forbidden token gets a log-probability of -inf. The others are not renormalised.
         """
-        log_probs[:, SOS] = -torch.inf
-        log_probs[:, PAD] = -torch.inf
-        eos_log_probs = log_probs[:, EOS].clone()
-        if self.max_repeats and history.size(1) >= self.max_repeats:
-            tokens, would_loop = looping_tokens(history, self.max_repeats)
-            banned = would_loop & ~self.may_loop[sentences, None] & (tokens < log_probs.size(1))
-            log_probs.scatter_(1, torch.where(banned, tokens, PAD), -torch.inf)
-        at_limit = self.max_lengths[sentences] <= history.size(1)
-        log_probs.index_fill_(0, at_limit.nonzero()[:, 0], -torch.inf)
-        is_empty = (history == self.space_token).all(dim=1)
-        log_probs[:, EOS] = eos_log_probs.masked_fill_(is_empty & ~at_limit, -torch.inf)
+        banned_rows, banned_tokens = self._banned(rows)
+        if len(banned_rows):
+            count += int(np.bincount(banned_rows).max())
+        found, state = steps.step(state, rows.parents, rows.last_tokens, rows.sentences, count)
+        if len(banned_rows):
+            bans, columns = (found.tokens[banned_rows] == banned_tokens[:, None]).nonzero()
+            found.log_probs[banned_rows[bans], columns] = -np.inf
+        at_limit = (self.max_lengths[rows.sentences] <= rows.length).nonzero()[0]
+        if len(at_limit):
+            found.log_probs[at_limit] = -np.inf
+            found.log_probs[at_limit, 0] = found.eos_log_probs[at_limit]
+            found.tokens[at_limit, 0] = EOS
+        return found, state
 
-
-def looping_tokens(history: Tensor, max_repeats: int) -> tuple[Tensor, Tensor]:
-    """Find the next tokens that would repeat a phrase of `history` [R, T] over `max_repeats` times.
-
-    Returns:
-        For each row and each phrase length: the token that would continue the repetition, and
-        whether that would be once too often. Both are [R, phrase lengths].
-    """
-    longest = min(_LONGEST_LOOP, history.size(1) // max_repeats + 1)
-    periods = torch.arange(1, longest + 1, device=history.device)
-    window = max_repeats * longest
-    newest_first = history[:, -window - longest :].flip(1)
-    missing = window + longest - newest_first.size(1)
-    recent = torch.nn.functional.pad(newest_first, (0, missing), value=SOS)
-    shifted = recent.unfold(1, window, 1)[:, 1:]  # [R, period, window]: one period further back
-    differs = (shifted != recent[:, None, :window]) | (shifted == SOS)
-    in_loop = torch.arange(window, device=history.device) < (max_repeats * periods - 1)[:, None]
-    return recent[:, :longest], ~(differs & in_loop).any(dim=2)
+    def _banned(self, rows: Rows) -> tuple[Ints, Ints]:
+        """Pairs of a row and a token that may not follow it."""
+        blank = (rows.history[:, : rows.length] == self.space_token).all(axis=1).nonzero()[0]
+        endings = np.full(len(blank), EOS)
+        if not self.max_repeats:
+            return blank, endings
+        one_short_of_a_loop = rows.echoes >= self.max_repeats * _PERIODS - 1
+        looping, distances = (one_short_of_a_loop & ~self.may_loop[rows.sentences, None]).nonzero()
+        repeated = rows.history[looping, distances]
+        return np.concatenate([blank, looping]), np.concatenate([endings, repeated])
 
 
 def has_loop(tokens: Sequence[object], max_repeats: int) -> bool:
@@ -67,6 +61,6 @@ def has_loop(tokens: Sequence[object], max_repeats: int) -> bool:
     tokens = list(tokens)
     return any(
         tokens[at : at + period] * (max_repeats + 1) == tokens[at : at + period * (max_repeats + 1)]
-        for period in range(1, _LONGEST_LOOP + 1)
+        for period in range(1, LONGEST_LOOP + 1)
         for at in range(len(tokens) - period * max_repeats)
     )

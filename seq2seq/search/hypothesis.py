@@ -1,4 +1,4 @@
-"""What a search returns. This file imports no torch."""
+"""What a search returns."""
 
 from typing import NamedTuple
 

@@ -1,15 +1,16 @@
 """Drawing translations at random from the model."""
 
+import sys
+
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from seq2seq.search.constraints import Constraints
 from seq2seq.search.hypothesis import Hypothesis
-from seq2seq.search.steps import Steps
+from seq2seq.search.rows import Rows
+from seq2seq.search.steps import Floats, Ints, Steps
 from seq2seq.settings.schema import SearchConfig
-from seq2seq.text.lang import EOS, SOS
+from seq2seq.text.lang import EOS
 
 
 def sample(
@@ -24,32 +25,23 @@ def sample(
         seeds: One for each sentence. Its samples depend on that alone, and not on the batch.
     """
     count = settings.n_best
-    device = constraints.max_lengths.device
     most_steps = int(constraints.max_lengths.max()) + 1
-    numbers = np.concatenate([_random_numbers(seed, count, most_steps) for seed in seeds])
-    uniform = torch.tensor(numbers, dtype=torch.float32, device=device)  # [B * count, T]
-
-    slots = torch.arange(len(uniform), device=device)
-    parents = slots // count
-    tokens = torch.full_like(slots, SOS)
-    history = slots.new_empty(len(slots), 0)
-    totals = uniform.new_zeros(len(slots))
-    finished = {}
+    uniform = np.concatenate([_random_numbers(seed, count, most_steps) for seed in seeds])
+    numbers = np.arange(len(uniform))  # of the samples that are not finished
+    live = Rows.empty(numbers // count)
+    finished: dict[int, Hypothesis] = {}
     state = steps.start()
-    while len(slots):
-        log_probs, state = steps.step(state, parents, tokens, slots, count)
-        constraints.apply(log_probs, history, slots // count)
-        tokens = _draw(log_probs, uniform[slots, history.size(1)], settings)
-        totals = totals + log_probs.gather(1, tokens[:, None])[:, 0]
-        for row in (tokens == EOS).nonzero()[:, 0].tolist():
-            finished[int(slots[row])] = Hypothesis.scored(
-                history[row].tolist(), float(totals[row]), settings.length_penalty
-            )
-        parents = (tokens != EOS).nonzero()[:, 0]
-        history = torch.cat([history, tokens[:, None]], dim=1)[parents]
-        slots = slots[parents]
-        tokens = tokens[parents]
-        totals = totals[parents]
+    while len(numbers):
+        candidates, state = constraints.step(steps, state, live, settings.top_k or sys.maxsize)
+        rows = np.arange(len(numbers))
+        picks = rows, _draw(candidates.log_probs, uniform[numbers, live.length], settings)
+        log_probs = live.log_probs + candidates.log_probs[picks]
+        live = live.extended(rows, candidates.tokens[picks], log_probs)
+        has_ended = live.last_tokens == EOS
+        ended = live.where(has_ended).as_hypotheses(settings.length_penalty)
+        finished.update(zip(numbers[has_ended].tolist(), ended, strict=True))
+        numbers = numbers[~has_ended]
+        live = live.where(~has_ended)
     return [[finished[s * count + n] for n in range(count)] for s in range(len(seeds))]
 
 
@@ -60,12 +52,14 @@ def _random_numbers(seed: list[int], count: int, length: int) -> NDArray[np.floa
     return np.stack([stream.random(length) for stream in streams])
 
 
-def _draw(log_probs: Tensor, uniform: Tensor, settings: SearchConfig) -> Tensor:
-    """One token for each row, by inverting its cumulative distribution at `uniform` [R]."""
-    best, tokens = log_probs.topk(min(settings.top_k or log_probs.size(1), log_probs.size(1)))
-    probs = (best / settings.temperature).softmax(dim=1)
+def _draw(log_probs: Floats, uniform: NDArray[np.float64], settings: SearchConfig) -> Ints:
+    """A column for each row, by inverting its cumulative distribution at `uniform` [R]."""
+    rows = np.arange(len(log_probs))
+    columns = np.argsort(-log_probs)[:, : settings.top_k]
+    best = log_probs[rows[:, None], columns]
+    probs = np.exp((best - best[:, :1]) / settings.temperature)
+    cumulative = probs.cumsum(axis=1)
     if settings.top_p < 1:
-        probs = probs * (probs.cumsum(dim=1) - probs < settings.top_p)
-    cumulative = probs.cumsum(dim=1)
-    picks = (cumulative < uniform[:, None] * cumulative[:, -1:]).sum(dim=1, keepdim=True)
-    return tokens.gather(1, picks)[:, 0]
+        probs *= cumulative - probs < settings.top_p * cumulative[:, -1:]
+        cumulative = probs.cumsum(axis=1)
+    return columns[rows, (cumulative < uniform[:, None] * cumulative[:, -1:]).sum(axis=1)]

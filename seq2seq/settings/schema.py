@@ -213,7 +213,7 @@ class Config:
         "auto, cpu, cuda, cuda:N or mps",
         lambda name: bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name)),
     )
-    precision: str = _one_of("auto", "fp32", "bf16", "fp16")
+    precision: str = _one_of("auto", "fp32", "bf16", "fp16", "int8")
     threads: int | None = _at_least(1)
     seed: int = _between(0, 2**32 - 1, 1)
     input: Any = None

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from seq2seq.cores import thread_count
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.store import Prepared
-from seq2seq.hardware import usable_cores
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config, ModelConfig
 
@@ -148,7 +148,7 @@ def _tokens_per_second(
     if device.type == "cuda":
         rate = _GPU_RATE * processes
     else:
-        cores = config.threads * processes if config.threads else min(usable_cores(), 8 * processes)
+        cores = processes * thread_count(config.threads, processes)
         rate = 2 * _CORE_RATE * (cores / 2) ** 0.7
     weights = _weights_per_token(config.model, data.vocabulary.n_outputs)
     return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)

@@ -11,7 +11,7 @@ from seq2seq.settings.schema import Config, Request
 from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
-from seq2seq.translation.model_folder import ModelDescription, find_model
+from seq2seq.translation.model_folder import ModelDescription
 
 _MOST_MODEL_BYTES = 2**26  # of a SentencePiece file; one of 250,000 pieces has 5 MB
 
@@ -26,7 +26,7 @@ def inherit(request: Request) -> tuple[Config, Inherited]:
 
 
 def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited]:
-    start = ModelDescription.read(find_model(path))
+    start = ModelDescription.of(path)
     vocabulary = start.vocabulary
     fixed = {
         f"model.{key}": getattr(start.architecture, key)
@@ -43,8 +43,8 @@ def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited]:
 
 def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherited]:
     why = "the vocabulary in tokenizer.model, which is used as it is"
-    if not path.is_file():
-        vocabulary = ModelDescription.read(find_model(path)).vocabulary
+    if not path.is_file() or path.suffix.lower() == ".zip":
+        vocabulary = ModelDescription.of(path).vocabulary
         config = _with_fixed(request, _settings_of(vocabulary), why, bool(vocabulary.placeholders))
         return config, Inherited(vocabulary)
     try:

@@ -172,6 +172,8 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
     check_architecture(config.model)
     Scorer(config.evaluate, None)
     Criterion(config.train.metric)
+    if config.precision == "int8":
+        raise ConfigError("precision=int8 is for `seq2seq export`. Train in fp32, bf16 or fp16.")
     if config.train.replay and not config.train.init_from:
         raise ConfigError("train.replay is for fine-tuning. Give train.init_from, or leave it out.")
     if config.train.tensorboard:

@@ -1,8 +1,13 @@
 """The model folder: everything needed to translate, and nothing that points outside it."""
 
 import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from seq2seq import storage
@@ -15,6 +20,10 @@ from seq2seq.text.vocabulary import Vocabulary
 FORMAT = 2
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
+# An exported model has these two in place of the weights.
+ENCODER_GRAPH = "encoder.onnx"
+DECODER_GRAPH = "decoder.onnx"
+_MOST_UNPACKED_BYTES = 2**32
 
 
 @dataclass
@@ -25,16 +34,20 @@ class ModelDescription:
     vocabulary: Vocabulary
     max_length: int
     search: SearchConfig  # the defaults for translating with it
+    exported: str | None = None  # the precision, if it is a model for ONNX Runtime
 
     def write(self, folder: Path) -> None:
         """Write the vocabulary and `model.json` into `folder`."""
-        text_files = self.vocabulary.save(folder)
+        files = self.vocabulary.save(folder)
+        if self.exported:
+            files += [folder / ENCODER_GRAPH, folder / DECODER_GRAPH]
         description = {
             "format_version": FORMAT,
             "architecture": asdict(self.architecture),
             "max_length": self.max_length,
             "search": asdict(self.search),
-            "checksums": {path.name: storage.sha256(path) for path in text_files},
+            "checksums": {path.name: storage.sha256(path) for path in files},
+            "exported": self.exported,
         }
         storage.write_json(folder / DESCRIPTION, description)
 
@@ -48,6 +61,12 @@ class ModelDescription:
                 if storage.sha256(folder / Path(name).name) != checksum:
                     raise ValueError(f"{name} is not the file that the model was saved with")
             return cls._checked(stored, Vocabulary.load(folder))
+
+    @classmethod
+    def of(cls, path: str | os.PathLike[str]) -> "ModelDescription":
+        """Read the description of the run, model folder or zip file at `path`."""
+        with opened_model(path) as folder:
+            return cls.read(folder)
 
     @classmethod
     def _checked(cls, stored: dict[str, Any], vocabulary: Vocabulary) -> "ModelDescription":
@@ -65,7 +84,41 @@ class ModelDescription:
         except ConfigError as error:
             raise ValueError(str(error).rstrip(".")) from error
         architecture = Architecture.of(config.model, vocabulary)
-        return cls(architecture, vocabulary, int(stored["max_length"]), config.search)
+        max_length = int(stored["max_length"])
+        return cls(architecture, vocabulary, max_length, config.search, stored.get("exported"))
+
+
+@contextmanager
+def opened_model(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield the model folder of `path`, which may also be a zip file of one."""
+    path = storage.expanded(path)
+    if not os.path.isfile(path):  # noqa: PTH113 - pathlib's raises on a very long name
+        yield find_model(path)
+        return
+    with TemporaryDirectory(prefix=f"{path.name[:50]}-") as folder:
+        _unpack(path, Path(folder))
+        yield Path(folder)
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    """The model may be in a folder inside the archive, as when a file manager has zipped it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {PurePosixPath(item.filename): item for item in archive.infolist()}
+            homes = [name.parent for name in members if name.name == DESCRIPTION]
+            if len(homes) != 1:
+                raise zipfile.BadZipFile(f"it holds {len(homes)} models")
+            files = [i for name, i in members.items() if name.parent == homes[0] and not i.is_dir()]
+            if sum(item.file_size for item in files) > _MOST_UNPACKED_BYTES:
+                raise zipfile.BadZipFile("it unpacks to over 4 GB")
+            for item in files:
+                item.filename = PurePosixPath(item.filename).name
+                archive.extract(item, folder)
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError) as error:
+        raise StorageError(
+            f"{path} cannot be read as a model ({error}). Name a run folder, a model folder, "
+            "or the whole zip file that `seq2seq export` wrote."
+        ) from error
 
 
 def find_model(path: str | os.PathLike[str]) -> Path:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,7 +13,8 @@ from seq2seq.text import languages
 from seq2seq.text.words import words
 from seq2seq.translation.backend import Backend, Ids
 from seq2seq.translation.glossary import Glossary, GlossarySource
-from seq2seq.translation.model_folder import ModelDescription, find_model
+from seq2seq.translation.loading import load_backend
+from seq2seq.translation.model_folder import ModelDescription, opened_model
 from seq2seq.translation.passages import TextReader
 from seq2seq.translation.pipeline import Pipeline
 from seq2seq.translation.results import Translation
@@ -55,24 +57,26 @@ class Translator:
         device: str = "auto",
         *,
         glossary: GlossarySource | None = None,
+        threads: int | None = None,
     ) -> "Translator":
         """Load a trained model.
 
         Args:
-            path: A run folder or a model folder, or a list of them for an ensemble.
+            path: A run, a model folder or an exported model; or a list of them for an ensemble.
             device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
             glossary: Source terms and how they must be translated: a mapping, or a file of pairs.
+            threads: CPU threads. With PyTorch, this sets those of the whole process.
         """
         paths = [path] if isinstance(path, str | os.PathLike) else list(path)
         if not paths:
             raise ConfigError("There is no model to load. Name a run folder or a model folder.")
-        folders = [find_model(path) for path in paths]
-        members = [ModelDescription.read(folder) for folder in folders]
-        model = _ensemble_description(paths, members)
-        # Imported here so that everything else between text and ids works without torch.
-        from seq2seq.translation.pytorch.loading import load_backend
-
-        backend = load_backend(list(zip(folders, members, strict=True)), model, str(device))
+        if threads is not None and not (isinstance(threads, int) and threads > 0):
+            raise ConfigError(f"threads={threads!r} is not valid: it must be 1 or more.")
+        with ExitStack() as stack:
+            folders = [stack.enter_context(opened_model(path)) for path in paths]
+            members = [(folder, ModelDescription.read(folder)) for folder in folders]
+            model = _ensemble_description(paths, [member for _, member in members])
+            backend = load_backend(members, model, str(device), threads)
         return cls(backend, model, glossary)
 
     @property

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,18 +11,17 @@ from seq2seq.batching.collate import Batch
 from seq2seq.model.attention import Grid, Memory
 from seq2seq.model.decoder import DecoderState
 from seq2seq.model.network import Network
-from seq2seq.text.lang import UNK
-from seq2seq.translation.backend import pause
+from seq2seq.search.steps import Candidates, Ints
+from seq2seq.text.lang import EOS, PAD, SOS, UNK
+from seq2seq.translation.backend import Layout, pause
 
-# The memories are copied without the finished sentences once only this share is still live.
-_SHRINK_AT = 0.7
 _ROWS_AT_A_TIME = 2048  # whose log-probabilities over the whole vocabulary are held
 
 
 class _State(NamedTuple):
     decoders: list[DecoderState]  # one for each network
     memories: list[Memory | None]
-    sentences: Tensor  # those that the memories still hold
+    held: Ints  # the sentences that the memories still hold
 
 
 class Ensemble:
@@ -34,31 +34,48 @@ class Ensemble:
     def start(self) -> _State:
         """As `Steps.start`."""
         encoded = [network.encode(self._batch) for network in self._networks]
-        source = self._batch.source
         return _State(
             decoders=[decoder for _, decoder in encoded],
             memories=[memory for memory, _ in encoded],
-            sentences=torch.arange(len(source), device=source.device),
+            held=np.arange(len(self._batch.source)),
         )
 
     def step(
-        self, state: _State, parents: Tensor, tokens: Tensor, slots: Tensor, width: int
-    ) -> tuple[Tensor, _State]:
+        self, state: _State, parents: Ints, tokens: Ints, sentences: Ints, count: int
+    ) -> tuple[Candidates, _State]:
         """As `Steps.step`."""
         pause()
-        decoders, memories, sentences = state
-        live = (slots // width).unique_consecutive()
-        if len(live) < _SHRINK_AT * len(sentences):
-            kept = torch.searchsorted(sentences, live)
+        layout = Layout.of(sentences, state.held)
+        memories = state.memories
+        if layout.kept is not None:
+            kept = self._on_device(layout.kept)
             memories = [memory.select(kept) if memory else None for memory in memories]
-            sentences = live
-        grid = Grid(torch.searchsorted(sentences, slots // width) * width + slots % width, width)
+        rows, last_tokens, slots = self._on_device(np.stack([parents, tokens, layout.slots]))
         results = [
-            network.step(tokens, decoder.select(parents), memory, grid)
-            for network, decoder, memory in zip(self._networks, decoders, memories, strict=True)
+            network.step(last_tokens, decoder.select(rows), memory, Grid(slots, layout.width))
+            for network, decoder, memory in zip(
+                self._networks, state.decoders, memories, strict=True
+            )
         ]
-        log_probs = _average([log_probs for log_probs, _ in results])
-        return log_probs, _State([decoder for _, decoder in results], memories, sentences)
+        candidates = _candidates(_average([log_probs for log_probs, _ in results]), count)
+        return candidates, _State([decoder for _, decoder in results], memories, layout.held)
+
+    def _on_device(self, indices: Ints) -> Tensor:
+        return torch.from_numpy(indices).to(self._batch.source.device)
+
+
+def _candidates(log_probs: Tensor, count: int) -> Candidates:
+    if log_probs.device.type == "cpu" or count >= log_probs.size(1):
+        return Candidates.best_of(log_probs.cpu().numpy(), count)
+    return pick_on_device(log_probs, count)
+
+
+def pick_on_device(log_probs: Tensor, count: int) -> Candidates:
+    """Do what `Candidates.best_of` does, so that only `count` of `log_probs` leave a GPU."""
+    log_probs[:, SOS] = -torch.inf
+    log_probs[:, PAD] = -torch.inf
+    best, tokens = log_probs.topk(count)
+    return Candidates(tokens.cpu().numpy(), best.cpu().numpy(), log_probs[:, EOS].cpu().numpy())
 
 
 class ForcedBatch(NamedTuple):

@@ -17,7 +17,7 @@ from seq2seq.translation.model_folder import (
     FORMAT,
     WEIGHTS,
     ModelDescription,
-    find_model,
+    opened_model,
 )
 
 
@@ -45,9 +45,14 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
         """Load the model folder at `path`, or the model of the run there, onto the CPU."""
-        folder = find_model(path)
-        description = ModelDescription.read(folder)
-        return cls(load_network(folder, description.architecture), description)
+        with opened_model(path) as folder:
+            description = ModelDescription.read(folder)
+            if description.exported:
+                raise ConfigError(
+                    f"{path} is an exported model, which can only translate and score. "
+                    "Name the run or model that it was exported from."
+                )
+            return cls(load_network(folder, description.architecture), description)
 
 
 def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> Network:

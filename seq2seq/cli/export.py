@@ -1,0 +1,45 @@
+"""`seq2seq export`."""
+
+import json
+import shlex
+from importlib.util import find_spec
+from pathlib import Path
+
+from seq2seq.cli.loading import chosen_paths
+from seq2seq.errors import ConfigError
+from seq2seq.evaluation.metrics import METRICS
+from seq2seq.settings.schema import Request
+
+
+def run(request: Request) -> None:
+    """Export the model that `request` names, and print the scores from before and after."""
+    config = request.config
+    paths = chosen_paths(config)
+    if len(paths) > 1:
+        raise ConfigError("Export one model at a time. Exported models still make an ensemble.")
+    if config.output in (None, "-"):
+        raise ConfigError("Say where to export to: output=FOLDER, or output=FILE.zip for one file.")
+    if config.precision not in ("auto", "fp32", "int8"):
+        raise ConfigError(f"`export` has no precision={config.precision}. Use fp32 or int8.")
+    if request.given_in("search"):
+        raise ConfigError(
+            "An export keeps the model's search settings. Give search.* when you translate."
+        )
+    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        raise ConfigError(
+            "`export` needs the export extra. In the project's folder: pip install '.[export]'"
+        )
+    from seq2seq.exporting.export import export
+
+    result = export(paths[0], Path(str(config.output)), config)
+    if config.format == "json":
+        print(json.dumps(result))
+        return
+    if "original" in result:
+        for name, score in result["original"].items():
+            print(
+                f"Dev {METRICS[name].label}: {score:.2f} with PyTorch, "
+                f"{result['exported'][name]:.2f} exported in {result['precision']}"
+            )
+        print(f"{result['different']:,} of {result['sentences']:,} translations differ.")
+    print(f"Translate:  seq2seq translate {shlex.quote(f'run={config.output}')}")

@@ -1,0 +1,30 @@
+"""How many CPU cores there are, and how many threads to use."""
+
+import math
+import os
+from pathlib import Path
+
+_CGROUP = Path("/sys/fs/cgroup")
+_MOST_THREADS = 8  # these models are too small to keep more busy
+
+
+def thread_count(threads: int | None, processes: int = 1) -> int:
+    """Return `threads`, or OMP_NUM_THREADS, or an equal share of the cores among `processes`."""
+    if threads is not None:
+        return threads
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    share = min(usable_cores() // processes, _MOST_THREADS)
+    return max(1, int(asked) if asked.isdecimal() else share)
+
+
+def usable_cores(cgroup: Path = _CGROUP) -> int:
+    """Count the cores that this process may use, within any container quota in `cgroup`."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        if all((cgroup / name).is_file() for name in files):
+            quota, period = " ".join((cgroup / name).read_text() for name in files).split()
+            if quota.isdecimal():
+                cores = min(cores, math.ceil(int(quota) / int(period)))
+    return cores

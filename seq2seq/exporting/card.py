@@ -1,0 +1,64 @@
+"""The model card of an exported model, and the list of packages that run it."""
+
+import re
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from seq2seq import __version__, storage
+from seq2seq.corpus import store
+from seq2seq.evaluation.metrics import METRICS, metrics_in, signature_key
+from seq2seq.runs import Run
+from seq2seq.translation.model_folder import ModelDescription
+
+FILE_NAME = "README.md"
+_RUNTIME = "onnxruntime"
+
+
+def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[str, Any]) -> None:
+    """Write the card and `requirements.txt` into `folder`.
+
+    Args:
+        folder: That of the exported model.
+        model: Describes it.
+        run: Where it was trained, if that is known.
+        check: The scores of the original and of the export on the dev set; may be empty.
+    """
+    facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
+    if run and run.data.is_dir():
+        facts["data"] = storage.read_json(run.data / store.REPORT)
+    if run and run.scores.exists():
+        scores = storage.read_json(run.scores)
+        facts["test"] = [
+            (metric.label, scores[name], scores[signature_key(name)])
+            for name, metric in metrics_in(scores).items()
+        ]
+    templates = Environment(
+        loader=PackageLoader("seq2seq.exporting"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["file_name"] = _file_name
+    text = templates.get_template("card.md").render(
+        model=model, check=check, metrics=METRICS, version=__version__, **facts
+    )
+    storage.write_bytes(folder / FILE_NAME, text.encode(errors="replace"))
+    storage.write_lines(folder / "requirements.txt", _requirements())
+
+
+def _file_name(path: str) -> str:
+    """The last part of `path`, as Markdown code. The folders are nobody else's business."""
+    return "`" + re.sub(r"[`\r\n]", " ", Path(path).name) + "`"
+
+
+def _requirements() -> list[str]:
+    """What seq2seq needs, with ONNX Runtime in the place of PyTorch."""
+    lines = []
+    for requirement in metadata.requires("seq2seq") or []:
+        package, _, extra = requirement.partition(";")
+        if package.startswith(_RUNTIME) or not (extra or package.startswith("torch")):
+            lines.append(package.strip())
+    return sorted(set(lines), key=str.lower)

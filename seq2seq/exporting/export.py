@@ -1,0 +1,120 @@
+"""Writing an exported model, and checking it against the model that it was made from."""
+
+import logging
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from seq2seq import storage
+from seq2seq.errors import ConfigError, StorageError
+from seq2seq.evaluation.criterion import scoring_settings
+from seq2seq.evaluation.metrics import MAIN_METRIC
+from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.testset import TestSet
+from seq2seq.exporting import card
+from seq2seq.exporting.graphs import write_graphs
+from seq2seq.exporting.quantization import quantize
+from seq2seq.runs import Run, run_at
+from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import Config
+from seq2seq.translation.pytorch.model import Model
+from seq2seq.translation.translator import Translator
+
+log = logging.getLogger(__name__)
+
+_MOST_TIES = 0.02  # of the dev sentences; if more differ in fp32, the graphs are wrong
+_MOST_INT8_LOSS = 0.3  # BLEU
+
+
+def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
+    """Export the run or model at `path`, and return the result of the check.
+
+    Args:
+        path: A run folder or a model folder.
+        output: The new folder to write, or a new file whose name ends in `.zip`.
+        config: Has the precision, the threads, and perhaps another dev set.
+    """
+    precision = "int8" if config.precision == "int8" else "fp32"
+    _check_output(output)
+    model = Model.load(path)
+    run = run_at(path)
+    vocabulary = model.description.vocabulary
+    config.data.default_to(vocabulary.source, vocabulary.target)
+    dev = _dev_set(run, config)
+    with storage.writing(output), TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        log.info(f"Exporting {path} in {precision}")
+        write_graphs(model.network, folder)
+        if precision == "int8":
+            quantize(folder, vocabulary.lang)
+        description = replace(model.description, exported=precision)
+        description.write(folder)
+        check = _check(path, folder, dev, config, precision) if dev else {}
+        card.write(folder, description, run, check)
+        _put_in_place(folder, output)
+    return {"output": str(output), "precision": precision, **check}
+
+
+def _check_output(output: Path) -> None:
+    with storage.writing(output):
+        if output.exists() and (_is_zip(output) or not output.is_dir() or any(output.iterdir())):
+            raise StorageError(f"{output} exists. Give output= a new folder, or a new .zip file.")
+    storage.check_writable(output if _is_zip(output) else output / card.FILE_NAME)
+
+
+def _is_zip(output: Path) -> bool:
+    return output.suffix.lower() == ".zip"
+
+
+def _dev_set(run: Run | None, config: Config) -> TestSet | None:
+    if config.data.dev:
+        return TestSet.of_settings(updated(config, {"data.test": config.data.dev}))
+    if run and run.data.is_dir():
+        return TestSet.of_run(run, "dev")
+    log.warning("A bare model has no dev set, so the export is not checked. Name one in data.dev=.")
+    return None
+
+
+def _check(
+    path: Path, folder: Path, dev: TestSet, config: Config, precision: str
+) -> dict[str, Any]:
+    """Translate `dev` with the model at `path` and with its export in `folder`, and score both."""
+    assert dev.sources is not None
+    log.info(f"Checking it on {len(dev.sources):,} dev sentences")
+    run = run_at(path)
+    settings = scoring_settings(run.config()) if run else config.evaluate
+    check: dict[str, Any] = {"sentences": len(dev.sources)}
+    outputs = []
+    for name, place in (("original", path), ("exported", folder)):
+        translator = Translator.load(place, "cpu", threads=config.threads)
+        scorer = Scorer(settings, translator.target, translator.normal_form)
+        output = translator.translate(dev.sources)
+        check[name] = {m: scorer.measure(m, output, dev.references).score() for m in scorer.names}
+        outputs.append(output)
+    check["different"] = sum(ours != theirs for ours, theirs in zip(*outputs, strict=True))
+    if precision == "fp32" and check["different"] > 1 + _MOST_TIES * len(dev.sources):
+        raise ConfigError(
+            f"The exported model translates {check['different']:,} of {len(dev.sources):,} dev "
+            "sentences differently, so nothing was written. If you have changed the network, "
+            "check that it takes the same path through its code for every input."
+        )
+    loss = check["original"][MAIN_METRIC] - check["exported"][MAIN_METRIC]
+    if precision == "int8" and loss > _MOST_INT8_LOSS:
+        log.warning(f"int8 loses {loss:.2f} BLEU on this dev set. precision=fp32 loses none.")
+    return check
+
+
+def _put_in_place(folder: Path, output: Path) -> None:
+    with storage.replacing(output.resolve()) as scratch:
+        if _is_zip(output):
+            with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+                for file in sorted(folder.iterdir()):
+                    archive.write(file, file.name)
+            return
+        scratch.mkdir()
+        for file in folder.iterdir():
+            (scratch / file.name).write_bytes(file.read_bytes())
+        if output.is_dir():
+            output.rmdir()  # it is empty, and Windows cannot rename onto it
