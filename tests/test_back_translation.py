@@ -17,6 +17,7 @@ from support import (
 
 import seq2seq
 from seq2seq import Translator
+from seq2seq.runs import Run
 from seq2seq.text.lang import SOS
 from seq2seq.training import back_translation
 from seq2seq.training.loop import Trainer
@@ -56,6 +57,7 @@ def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monk
     synthetic = {tuple(line.split("\t")) for line in lines}
     first = {row for step in steps[:240] for row in step}
     last = {row for step in steps[240:] for row in step}
+    assert not any(row[0] for step in steps[450:] for row in step)
     assert {row[1:] for row in first | last if not row[0]} <= real
     assert {row[:0:-1] for row in first if row[0]} == {row[1:] for row in first if not row[0]}
     assert {row[1:] for row in last if row[0]} == synthetic
@@ -90,7 +92,9 @@ def test_no_dev_or_test_sentence_comes_in_and_every_line_is_counted(cli):
     assert sorted(line.split("\t")[1] for line in lines) == sorted(TARGETS[400:410])
 
 
-@pytest.mark.parametrize("stage", ["both directions", "translating", "before saving", "mixed"])
+@pytest.mark.parametrize(
+    "stage", ["both directions", "translating", "before saving", "mixed", "real"]
+)
 def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
     monkeypatch.setattr(back_translation, "_CHUNK", 30)
     words = [*corpus(TARGETS[300:400]), *BRIEF, "train.checkpoint_seconds=0"]
@@ -108,7 +112,8 @@ def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
         return search(backend, sources, *others, **named)
 
     monkeypatch.setattr(TorchBackend, "search", failing_search)
-    crash_at(monkeypatch, {"both directions": 4, "before saving": 8, "mixed": 13}.get(stage))
+    steps = {"both directions": 4, "before saving": 8, "mixed": 13, "real": 15}
+    crash_at(monkeypatch, steps.get(stage))
     with pytest.raises(Crash):
         seq2seq.train(*words, "run=r")
     shutil.move("r", "moved")
@@ -139,3 +144,48 @@ def test_a_signal_in_the_last_step_of_the_first_stage_stops_the_run(cli, monkeyp
     words = ["train", *corpus(TARGETS[300:320]), *BRIEF, "run=r"]
     assert "Stopped and saved at step 8" in cli(*words, code=130).err
     assert "Resuming at step 8" in cli(*words).err
+
+
+def test_several_processes_back_translate_once_and_train_as_one_does():
+    words = [*corpus(TARGETS[300:340]), *BRIEF, "model.dropout=0"]
+    seq2seq.train(*words, "run=one")
+    seq2seq.train(*words, "train.processes=2", "run=two")
+    texts = [Path(run, "back-translation/pairs.tsv").read_bytes() for run in ("one", "two")]
+    assert texts[0] == texts[1] and texts[0].count(b"\n") == 40
+    losses = [[loss for _, _, loss in metrics(run)] for run in ("one", "two")]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)
+
+
+def test_both_directions_come_first_and_the_model_writes_only_the_target_side(monkeypatch):
+    reversed_rows = []
+    train_step = Trainer.train_step
+
+    def watched(trainer, data, lr):
+        reversed_rows.append(int((data.batch.source[:, 0] == SOS).sum()))
+        train_step(trainer, data, lr)
+
+    monkeypatch.setattr(Trainer, "train_step", watched)
+    seq2seq.train(*BRIEF, "train.both_directions=0.5", "run=r")
+    assert sum(reversed_rows[:10]) > 100 and reversed_rows[10:] == [0] * 10
+    shape = json.loads(Path("r/model/model.json").read_text())["architecture"]
+    assert shape["n_outputs"] < shape["n_words"]
+
+
+@pytest.mark.parametrize("step", [4, 10, 13])
+def test_a_run_in_both_directions_resumes_exactly(step, monkeypatch):
+    words = [*BRIEF, "train.both_directions=0.5", "train.checkpoint_seconds=0"]
+    seq2seq.train(*words, "run=whole")
+    crash_at(monkeypatch, step)
+    with pytest.raises(Crash):
+        seq2seq.train(*words, "run=r")
+    seq2seq.train("run=r")
+    assert same_weights("r", "whole") and metrics("r") == metrics("whole")
+
+
+@pytest.mark.parametrize(("epochs", "share"), [(8, 0), (20, 0.5)])
+def test_both_directions_are_chosen_for_runs_of_many_epochs(epochs, share, monkeypatch):
+    crash_at(monkeypatch, 0)
+    with pytest.raises(Crash):
+        pairs = write_tsv("pairs.tsv", SAMPLE[:1500])
+        seq2seq.train(*SMALL, f"data.train={pairs}", f"train.max_epochs={epochs}", "run=r")
+    assert Run(Path("r")).config().train.both_directions == share

@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus.store import Prepared
+from seq2seq.text.lang import SOS
 
 Ids = NDArray[Any]
+TAG = SOS  # which no source holds otherwise
 
 
 class Pairs(Protocol):
@@ -67,3 +69,26 @@ class Mixture:
     def __getitem__(self, index: int) -> tuple[Ids, Ids]:
         part = bisect_right(self._starts, index) - 1
         return self.parts[part][index - self._starts[part]]
+
+
+@dataclass
+class Tagged:
+    """Pairs whose sources start with a tag, to tell them from real ones (Caswell et al., 2019)."""
+
+    pairs: Pairs
+    reverse: bool = False  # whether to swap the sides first
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int32]:
+        """As `Pairs.lengths`."""
+        lengths = self.pairs.lengths[:, ::-1] if self.reverse else self.pairs.lengths
+        return lengths + np.array([1, 0], dtype=np.int32)
+
+    def __getitem__(self, index: int) -> tuple[Ids, Ids]:
+        source, target = self.pairs[index][::-1] if self.reverse else self.pairs[index]
+        return np.concatenate([[TAG], source]), target
+
+
+def in_both_directions(pairs: Mixture) -> Mixture:
+    """Return `pairs`, and the same reversed."""
+    return Mixture([pairs, Tagged(pairs, reverse=True)], 2 * pairs.corpora)

@@ -149,8 +149,6 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
         copied=given.copied if given and inherited.fine_tunes else copied_words(sample),
         conventions=conventions,
     )
-    if config.data.monolingual:  # the model learns to write both languages
-        vocabulary.n_outputs = vocabulary.lang.n_words
     if given and inherited.fine_tunes and canonical(given.source) == canonical(vocabulary.source):
         vocabulary.conventions = given.conventions.updated_by(conventions)
     vocabulary.save(folder)

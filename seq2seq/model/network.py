@@ -61,9 +61,12 @@ class Network(nn.Module):
         decoded, state = self.decoder.step(self.embed_target(tokens), state, memory, grid)
         return self.log_probs(decoded.outputs), state
 
-    def output_layer(self) -> tuple[Tensor, Tensor]:
-        """Return the output layer's weight [V, E] and bias [V]."""
-        size = self.shape.n_outputs
+    def output_layer(self, all_tokens: bool = False) -> tuple[Tensor, Tensor]:
+        """Return the output layer's weight [V, E] and bias [V].
+
+        It covers the tokens of the target side, or with `all_tokens` those of the source side too.
+        """
+        size = self.shape.n_words if all_tokens else self.shape.n_outputs
         return self.output_table[:size], self.output_bias[:size]
 
     def log_probs(self, outputs: Tensor) -> Tensor:

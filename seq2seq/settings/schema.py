@@ -135,6 +135,7 @@ class TrainConfig:
     max_steps: int | None = _at_least(1)
     init_from: str | None = None
     replay: float | None = _between(0, 100)
+    both_directions: float | None = _between(0, 0.7)
     metric: str = "auto"  # evaluation/criterion.py has the choices
     tune_search: bool | None = None
     batch_tokens: int | None = _at_least(1)

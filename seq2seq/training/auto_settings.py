@@ -14,6 +14,7 @@ from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.store import Prepared
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config, ModelConfig
+from seq2seq.training import back_translation
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ _PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
 _FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
 _MOST_EPOCHS = 150  # under a time budget alone
 _MOST_REPLAY_EPOCHS = 8
+_FEWEST_PASSES_TO_REVERSE = 13
+_FEWEST_PAIRS_TO_REVERSE = 1000
 # Tokens of training for each token of dev text validated. A GPU speeds up training far more.
 _CPU_VALIDATION_COST = 80
 _GPU_VALIDATION_COST = 2000
@@ -57,13 +60,17 @@ def choose(config: Config, data: Prepared, device: torch.device, processes: int)
         processes: How many train together.
     """
     chosen = _fill(config, {"max_length": data.report["max_length"], **_budget(config, data)})
-    chosen = _with_model_sizes(chosen, data, device, processes)
+    sized = _with_model_sizes(chosen, data, device, processes)
+    passes = planned_tokens(sized, data, device, processes) / _corpus_tokens(data)
+    chosen = _fill(sized, {"train.both_directions": _both_directions(config, data, passes)})
     tokens = planned_tokens(chosen, data, device, processes)
-    epochs = tokens / _corpus_tokens(data) / _mixed_in(config)
+    epochs = tokens / _corpus_tokens(data) / _mixed_in(chosen)
     chosen = _fill(chosen, {"train.batch_tokens": _batch_tokens(tokens, device, processes)})
     chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs))
     # Sampling the softmax would make a GPU wait to learn which columns it needs.
-    worth_sampling = device.type == "cpu" and data.vocabulary.n_outputs > 1500
+    vocabulary = data.vocabulary
+    outputs = vocabulary.lang.n_words if chosen.train.both_directions else vocabulary.n_outputs
+    worth_sampling = device.type == "cpu" and outputs > 1500
     share = 0.15 if worth_sampling and config.train.fast_paths else 1.0
     chosen = _fill(chosen, {"train.sampled_softmax": share})
 
@@ -120,9 +127,21 @@ def _corpus_tokens(data: Prepared) -> int:
     return int(data.train.lengths[:, 1].sum())
 
 
+def _both_directions(config: Config, data: Prepared, passes: float) -> float:
+    """In a run of many `passes`, the reverse direction teaches more than further ones do."""
+    if config.data.monolingual:
+        return back_translation.FIRST_STAGE
+    is_text = data.report["kept"] >= _FEWEST_PAIRS_TO_REVERSE and not data.report["synthetic"]
+    is_worthwhile = is_text and passes >= _FEWEST_PASSES_TO_REVERSE and not config.train.init_from
+    return 0.5 if is_worthwhile else 0.0
+
+
 def _mixed_in(config: Config) -> float:
-    """How much longer replay and back-translation make an epoch."""
-    return (1 + (config.train.replay or 0)) * (2 if config.data.monolingual else 1)
+    """How much longer replay, the reverse direction and back-translation make an epoch."""
+    doubled = config.train.both_directions or 0
+    if config.data.monolingual:
+        doubled = back_translation.SYNTHETIC_UNTIL
+    return (1 + (config.train.replay or 0)) * (1 + doubled)
 
 
 def planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:

@@ -1,69 +1,42 @@
-"""Back-translation (Sennrich et al., 2016), as three stages of one run.
+"""Back-translation (Sennrich et al., 2016), within one run.
 
 1. The model learns both directions, for the first part of the budget.
 2. It translates `data.monolingual` backwards, which gives synthetic pairs.
 3. It goes on learning the forward direction, from the real and the synthetic pairs.
+4. It ends on the real pairs alone, which undoes any pull towards the other text's domain.
 
-So no time is spent on a model that is thrown away. Every source that is not the real source of a
-forward pair starts with a tag, so that the model can tell them apart (Caswell et al., 2019).
+So no time is spent on a model that is thrown away.
 """
 
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from seq2seq import storage
 from seq2seq.corpus import store
-from seq2seq.corpus.mixture import Ids, Mixture, Pairs
+from seq2seq.corpus.mixture import TAG, Mixture, Tagged
 from seq2seq.corpus.store import EncodedPairs, Prepared
 from seq2seq.settings.schema import SearchConfig
-from seq2seq.text.lang import SOS
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
 FIRST_STAGE = 0.4  # of the budget
-TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; the second stage stops there
-_TAG = SOS  # which no source holds otherwise
+SYNTHETIC_UNTIL = 0.75  # likewise
+TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; translating stops there
 _CHUNK = 2000  # lines translated between two saves
 
 
 @dataclass
-class Tagged:
-    """Pairs with a tag before each source."""
-
-    pairs: Pairs
-    reverse: bool = False  # whether to swap the sides first
-
-    @cached_property
-    def lengths(self) -> NDArray[np.int32]:
-        """As `Pairs.lengths`."""
-        lengths = self.pairs.lengths[:, ::-1] if self.reverse else self.pairs.lengths
-        return lengths + np.array([1, 0], dtype=np.int32)
-
-    def __getitem__(self, index: int) -> tuple[Ids, Ids]:
-        source, target = self.pairs[index][::-1] if self.reverse else self.pairs[index]
-        return np.concatenate([[_TAG], source]), target
-
-
-def in_both_directions(pairs: Mixture) -> Mixture:
-    """Return `pairs`, and the same reversed."""
-    return Mixture([pairs, Tagged(pairs, reverse=True)], 2 * pairs.corpora)
-
-
-@dataclass
 class BackTranslation:
-    """The files of the second stage, in one folder of a run."""
+    """The files of back-translation, in one folder of a run."""
 
     folder: Path
 
@@ -111,6 +84,7 @@ class BackTranslation:
     def _translate(self, data: Prepared, most_tokens: float, device: torch.device) -> None:
         model = Model.load(self.model)
         lang = data.vocabulary.lang
+        model.network.shape = replace(model.network.shape, n_outputs=lang.n_words)
         backend = TorchBackend([model.network.to(device)], lang, model.description.max_length)
         state = self.state()
         with (
@@ -122,7 +96,7 @@ class BackTranslation:
             lines = (line.removesuffix("\n") for line in islice(monolingual, state["lines"], None))
             while state["tokens"] < most_tokens and (chunk := list(islice(lines, _CHUNK))):
                 started = time.monotonic()
-                sources = [[_TAG, *lang.encode(line)] for line in chunk]
+                sources = [[TAG, *lang.encode(line)] for line in chunk]
                 found = backend.search(sources, SearchConfig(beam_size=1), seed=0)
                 for line, (best,) in zip(chunk, found, strict=True):
                     source = " ".join(lang.decode(best.tokens).split())

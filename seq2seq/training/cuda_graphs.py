@@ -79,22 +79,22 @@ class _Capture:
 
 
 class CudaGraphs:
-    """A graph for each shape of batch. Gradients must keep their addresses: zero them in place."""
+    """A graph for each stage and shape. Gradients must keep their addresses: zero them in place."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._token_weight = torch.zeros((), device=device)
         self._stream = torch.cuda.Stream(device)
         self._memory_pool = torch.cuda.graph_pool_handle()
-        self._captures: dict[tuple[int, int], _Capture] = {}
+        self._captures: dict[tuple[ForwardBackward, tuple[int, int]], _Capture] = {}
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
         """Do what `forward_backward(batch, token_weight)` does, by replay where possible."""
         self._token_weight.fill_(token_weight)
         shape = StaticBatch.shape_for(batch)
-        if shape not in self._captures:
+        if (forward_backward, shape) not in self._captures:
             return self._capture(forward_backward, batch, shape)
-        capture = self._captures[shape]
+        capture = self._captures[forward_backward, shape]
         capture.inputs.fill(batch)
         capture.graph.replay()
         return capture.loss.clone()  # the graphs share their memory
@@ -113,5 +113,5 @@ class CudaGraphs:
             loss = forward_backward(inputs.view(batch), self._token_weight)
             with torch.cuda.graph(graph, self._memory_pool, self._stream):
                 captured_loss = forward_backward(inputs.view(batch), self._token_weight)
-        self._captures[shape] = _Capture(inputs, graph, captured_loss)
+        self._captures[forward_backward, shape] = _Capture(inputs, graph, captured_loss)
         return loss

@@ -44,9 +44,12 @@ class Trainer:
     averager: GradientAverager | None  # only with several processes
     checkpointer: Checkpointer | None  # only in the leading process
     monitor: Monitor | None = None  # likewise
+    writes_both_languages: bool = False  # if so, the output layer covers every token
 
-    def train(self, batches: Iterator[StepData], signals: Signals) -> int:
+    def train(self, batches: Iterator[StepData], signals: Signals, until: float = 1.0) -> int:
         """Train on `batches` until the budget or the patience ends, or one of `signals` arrives.
+
+        A stage that is not the last stops earlier, once the share `until` of the budget is spent.
 
         Returns:
             The number of that signal, or 0 if the run is finished.
@@ -69,9 +72,11 @@ class Trainer:
             self._log(lr, is_last_step)
             if schedule.validation_is_due(progress, spent_before):
                 self._validate()
+            if until < 1:  # only the last stage may run out of patience
+                progress.stale = 0
             if is_last_step or schedule.out_of_patience(progress):
                 progress.finished_under = schedule.budget
-            if signal or progress.finished_under:
+            if signal or progress.finished_under or schedule.spent(progress) >= until:
                 break
             if self.checkpointer and self.checkpointer.is_due():
                 self.checkpointer.save()
@@ -108,7 +113,7 @@ class Trainer:
         return loss.detach()
 
     def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        weight, bias = self.network.output_layer()
+        weight, bias = self.network.output_layer(self.writes_both_languages)
         smoothing = self.config.train.label_smoothing
         if not self.config.train.fast_paths:
             return cross_entropy_loss(outputs, weight, bias, targets, smoothing)

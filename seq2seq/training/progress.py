@@ -50,6 +50,17 @@ class Progress:
             self.position = 0
         self.epochs = self.epoch + self.position / batches_in_epoch
 
+    def fit_position(self, batches_in_epoch: int) -> None:
+        """Keep the share of the epoch that is done, in a stage of `batches_in_epoch` steps."""
+        position = round((self.epochs - self.epoch) * batches_in_epoch)
+        self.position = min(position, batches_in_epoch - 1)
+
+    def start_again(self) -> None:
+        """If training has ended, let it go on: with a larger budget, or in the next stage."""
+        if self.finished_under:
+            self.finished_under = None
+            self.stale = 0
+
     def record(self, score: DevScore, criterion: Criterion) -> bool:
         """Count a validation, and return whether its `score` is the best so far by `criterion`."""
         self.validation_seconds += score.seconds

@@ -50,6 +50,7 @@ class OpenRun:
     config: Config  # with every value chosen
     data: Prepared
     checkpoint: Checkpoint | None  # to resume from
+    is_announced: bool = False  # whether the user has been told that training starts
 
 
 @contextmanager
@@ -172,6 +173,10 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
     check_architecture(config.model)
     Scorer(config.evaluate, None)
     Criterion(config.train.metric)
+    if config.data.monolingual and config.train.both_directions == 0:
+        raise ConfigError(
+            "data.monolingual needs the reverse direction. Leave out train.both_directions=0."
+        )
     if config.precision == "int8":
         raise ConfigError("precision=int8 is for `seq2seq export`. Train in fp32, bf16 or fp16.")
     if config.train.replay and not config.train.init_from:

@@ -1,4 +1,9 @@
-"""Running the loop on a run's pairs: once, or in the stages of back-translation."""
+"""Running the loop on a run's pairs, in up to three stages.
+
+1. With `train.both_directions`, the model learns the reverse direction too.
+2. With `data.monolingual`, it back-translates, and learns from synthetic and real pairs.
+3. It learns from the real pairs alone. A large corpus has only this stage.
+"""
 
 import logging
 import shlex
@@ -7,13 +12,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from signal import SIGINT
+from typing import NamedTuple
 
 import torch
 
 from seq2seq import storage
-from seq2seq.corpus.mixture import Mixture
+from seq2seq.corpus.mixture import Mixture, in_both_directions
 from seq2seq.errors import StorageError
 from seq2seq.runs import Run
+from seq2seq.settings.schema import Config
 from seq2seq.training import (
     auto_settings,
     back_translation,
@@ -32,34 +39,60 @@ log = logging.getLogger(__name__)
 def first_pairs(opened: OpenRun) -> Mixture:
     """Return what the `opened` run starts to train on."""
     pairs = replay.training_pairs(opened.run, opened.config, opened.data)
-    return back_translation.in_both_directions(pairs) if opened.config.data.monolingual else pairs
+    return in_both_directions(pairs) if _reverse_share(opened.config) else pairs
 
 
 def run_stages(trainer: Trainer, opened: OpenRun) -> None:
-    """Have `trainer` train the `opened` run to its end. See `back_translation.py` for stages."""
+    """Have `trainer` train the `opened` run to its end."""
     config = opened.config
     progress = trainer.progress
-    if not config.data.monolingual:
-        _run_loop(trainer, opened, first_pairs(opened))
-        return
-    if not (progress.back_translated or progress.finished_under):
-        schedule = trainer.schedule.shortened(back_translation.FIRST_STAGE)
-        _run_loop(replace(trainer, schedule=schedule), opened, first_pairs(opened), is_last=False)
+    real = replay.training_pairs(opened.run, config, opened.data)
+    two_way = replace(trainer, writes_both_languages=True)
+    if config.data.monolingual:
+        if not (progress.back_translated or progress.finished_under):
+            # This stage's model is to translate, so its learning rate decays to zero.
+            two_way.schedule = trainer.schedule.shortened(_reverse_share(config))
+            _run_loop(two_way, opened, in_both_directions(real), is_last=False)
+        mixed = _with_synthetic_pairs(real, trainer, opened)
+        first = _Stage(trainer, mixed, until=back_translation.SYNTHETIC_UNTIL)
+    else:
+        first = _Stage(two_way, in_both_directions(real), until=_reverse_share(config))
+
+    progress.start_again()
+    # Which stage is due follows from the budget that is spent, so a checkpoint need not say.
+    if trainer.cluster.all_reduce_max(trainer.schedule.spent(progress))[0] < first.until:
+        _run_loop(first.trainer, opened, first.pairs, is_last=False, until=first.until)
+        if progress.finished_under:
+            return
+        if trainer.cluster.is_leader:
+            log.info("From here on, training is on the real pairs alone, in the wanted direction.")
+    _run_loop(trainer, opened, real)
+
+
+class _Stage(NamedTuple):
+    trainer: Trainer
+    pairs: Mixture
+    until: float  # share of the budget
+
+
+def _reverse_share(config: Config) -> float:
+    """The share of the budget that both directions get. Older runs do not name theirs."""
+    default = back_translation.FIRST_STAGE if config.data.monolingual else 0.0
+    return config.train.both_directions or default
+
+
+def _with_synthetic_pairs(real: Mixture, trainer: Trainer, opened: OpenRun) -> Mixture:
+    progress = trainer.progress
     synthetic = back_translation.BackTranslation(opened.run.back_translation)
     back_translate = partial(_back_translate, synthetic, trainer, opened)
     seconds = trainer.cluster.run_on_leader(back_translate, may_take_hours=True)
-    pairs = synthetic.mixed_into(
-        replay.training_pairs(opened.run, config, opened.data), opened.data
-    )
     if not progress.back_translated:
         if trainer.cluster.is_leader:
-            log.info("From here on, training is on the real and the synthetic pairs.")
+            log.info("Training goes on with the real and the synthetic pairs.")
         progress.back_translated = True
         progress.seconds += seconds
         progress.logged_seconds += seconds
-        batches = batch_sampler(config, pairs).batches(progress.epoch)  # it has changed its length
-        progress.position = int(progress.epochs % 1 * len(batches))
-    _run_loop(trainer, opened, pairs)
+    return synthetic.mixed_into(real, opened.data)
 
 
 def _back_translate(
@@ -79,24 +112,26 @@ def _back_translate(
     return float(synthetic.state()["seconds"])
 
 
-def _run_loop(trainer: Trainer, opened: OpenRun, pairs: Mixture, is_last: bool = True) -> None:
+def _run_loop(
+    trainer: Trainer, opened: OpenRun, pairs: Mixture, is_last: bool = True, until: float = 1.0
+) -> None:
     run = opened.run
     config = opened.config
     cluster = trainer.cluster
     progress = trainer.progress
-    if progress.finished_under:  # it has been given a larger budget, or goes on to a new stage
-        progress.finished_under = None
-        progress.stale = 0
+    progress.fit_position(len(batch_sampler(config, pairs).batches(progress.epoch)))
     with _explaining_storage_errors(run), interrupts.deferred() as signals, ExitStack() as stack:
         if cluster.is_leader:
             storage.remove(run.scores)
-            _announce(trainer, run)
+            if not opened.is_announced:
+                _announce(trainer, run)
+                opened.is_announced = True
             spent = trainer.schedule.spent(progress)
             monitor = monitoring(run, progress, spent, config.train.tensorboard)
             trainer.monitor = stack.enter_context(monitor)
         on_gpu = trainer.network.device.type == "cuda"
         batches = training_batches(config, pairs, progress, cluster, pin_memory=on_gpu)
-        signal = trainer.train(batches, signals)
+        signal = trainer.train(batches, signals, until)
         if not (signal or is_last):  # one may have come during the stage's last step
             signal = int(cluster.all_reduce_max(signals.received)[0])
         if signal:
