@@ -63,7 +63,7 @@ model:
   encoder_layers: null
   decoder_layers: null
   cell: lstm           # lstm or gru; or one that you add to model/cells.py
-  attention: dot       # dot, additive or none; or one that you add to model/attention.py
+  attention: dot       # dot, additive or none; or a subclass of seq2seq.Attention
   heads: 1             # of attention
   input_feeding: false # feed each output into the next step; much slower
   tie: all             # embeddings to share: all, output (target and output layer) or none
@@ -88,6 +88,7 @@ train:
   hold: null               # share of the budget before the rate starts to fall
   weight_decay: null
   label_smoothing: 0.1
+  teacher_forcing: 1.0     # share of steps fed the true token, and not the model's guess
   clip: 1.0                # the largest norm of the gradient
   sampled_softmax: null    # share of the other tokens that a batch's loss sees; 1 is exact
   validate_every: null     # steps; by default as often as costs about 3% of the run
@@ -130,5 +131,8 @@ serve:
 
 hydra:
   output_subdir: null
+  run:
+    dir: ""       # if given, the same as `run`
   sweep:
+    dir: ""       # likewise, in a sweep
     subdir: ${hydra.job.num}

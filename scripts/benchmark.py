@@ -25,7 +25,7 @@ from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.preparation import prepare, prepare_again
 from seq2seq.evaluation.charts import line_chart
 from seq2seq.evaluation.scorer import Scorer
-from seq2seq.hardware import choose_device, use_threads
+from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
 from seq2seq.settings.composition import compose_request
 from seq2seq.settings.overrides import parse
@@ -249,7 +249,7 @@ def main() -> None:
     """Run the benchmark, print its table, and write its chart."""
     options = parse_options()
     threads = thread_count(None)
-    use_threads(threads)
+    torch.set_num_threads(threads)
     benchmark = Benchmark(options)
     device = benchmark.device
     rate = matrix_rate(device)

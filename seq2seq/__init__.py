@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from seq2seq.errors import Seq2SeqError
 
 if TYPE_CHECKING:
-    from seq2seq.api import train
+    from seq2seq.api import compare, evaluate, train
     from seq2seq.batching.collate import collate_fn
     from seq2seq.corpus.cleaning import filter_pairs
+    from seq2seq.model.attention import Attention
     from seq2seq.readers.reading import read_pairs
     from seq2seq.text.lang import Lang
     from seq2seq.text.normalization import normalize
@@ -19,10 +20,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Attention",
     "Lang",
     "Seq2SeqError",
     "Translator",
     "collate_fn",
+    "compare",
+    "evaluate",
     "filter_pairs",
     "normalize",
     "read_pairs",
@@ -30,9 +34,12 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Attention": "model.attention",
     "Lang": "text.lang",
     "Translator": "translation.translator",
     "collate_fn": "batching.collate",
+    "compare": "api",
+    "evaluate": "api",
     "filter_pairs": "corpus.cleaning",
     "normalize": "text.normalization",
     "read_pairs": "readers.reading",

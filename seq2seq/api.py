@@ -1,33 +1,106 @@
-"""`seq2seq.train`, for scripts and notebooks."""
+"""The commands `train`, `evaluate` and `compare` as functions, for scripts and notebooks."""
 
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from seq2seq.cli import compare as compare_command
+from seq2seq.cli import evaluate as evaluate_command
+from seq2seq.console import showing_log
+from seq2seq.corpus.in_memory import with_pairs_saved
 from seq2seq.errors import ConfigError
+from seq2seq.evaluation import report, tables
+from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import compose_request
 from seq2seq.settings.overrides import from_values, parse
-from seq2seq.training import train as training
-from seq2seq.training.results import Result
+from seq2seq.settings.schema import Request
+
+if TYPE_CHECKING:
+    from seq2seq.training.results import Result
+
+Setting = str | Sequence[str] | Mapping[str, Any]
+PathLike = str | os.PathLike[str]
 
 
-def train(*overrides: str | Sequence[str] | Mapping[str, Any], **settings: Any) -> Result | None:
-    """Do what `seq2seq train` does, and return the run's folder and scores.
+def train(*overrides: Setting, quiet: bool = False, **settings: Any) -> "Result | None":
+    """Do what `seq2seq train` does, and return the run's folder, scores and curves.
 
     Settings are words as on the command line, or Python values, nested or with dotted keys:
 
         train("data=multi30k", "train.max_minutes=5")
-        train(data={"train": path, "source": "en", "target": "fr"}, run="runs/mine")
+        train(data={"train": pairs, "source": "en", "target": "fr"}, run="runs/mine")
 
-    Progress is logged to the `seq2seq` logger. Under torchrun, only rank 0 gets a result.
+    Progress is printed, unless `quiet`. Under torchrun, only rank 0 gets a result.
     """
+    from seq2seq.training import train as training  # only now, since it imports torch
+
+    with showing_log(quiet):
+        return training.train(_request(overrides, settings))
+
+
+class Scores(dict[str, Any]):
+    """What `seq2seq evaluate format=json` prints. It displays as the command's text."""
+
+    def __repr__(self) -> str:
+        return evaluate_command.as_text(self)
+
+
+def evaluate(*overrides: Setting | PathLike, quiet: bool = False, **settings: Any) -> Scores:
+    """Do what `seq2seq evaluate` does, and return the scores.
+
+    The first argument may be the run: a path, or what `train` returned. The other `overrides`,
+    `quiet` and `settings` are as for `train`.
+
+        evaluate("runs/mine", data={"test": pairs})["bleu"]
+    """
+    others: list[Any] = list(overrides)
+    if others and _is_path(others[0]):
+        settings = {"run": others.pop(0), **settings}
+    with showing_log(quiet):
+        scores = evaluate_command.scores_for(_request(others, settings))
+        evaluate_command.log_warnings(scores)
+    return Scores(scores)
+
+
+class Comparison(dict[str, Any]):
+    """What `seq2seq compare format=json` prints. It displays as a table."""
+
+    def __repr__(self) -> str:
+        return tables.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return report.comparison_tables(self)
+
+
+def compare(*systems: PathLike | Sequence[PathLike]) -> Comparison:
+    """Do what `seq2seq compare` does. The first of `systems` is the baseline.
+
+    Each is a run, a folder of runs, a file of translations, or what `train` returned.
+    """
+    groups = [[own] if isinstance(own, str | os.PathLike) else own for own in systems]
+    paths = [path for group in groups for path in group]
+    with showing_log():
+        return Comparison(compare_command.comparison_for(_request([], {"run": paths})))
+
+
+def _is_path(item: Any) -> bool:
+    """A word with `=` is a setting, unless there is such a file."""
+    if isinstance(item, str):
+        return ("=" not in item and not item.startswith("-")) or os.path.exists(item)  # noqa: PTH110
+    return isinstance(item, os.PathLike)
+
+
+def _request(overrides: Sequence[Setting], settings: dict[str, Any]) -> Request:
     words: list[str] = []
     values: list[str] = []
     for item in (*overrides, settings):
         if isinstance(item, Mapping):
-            values += from_values(item)
+            values += from_values(with_pairs_saved(flatten(item)))
         else:
             words += [item] if isinstance(item, str) else item
     parsed = parse(words)
+    if parsed.show_config or parsed.info:
+        raise ConfigError("--cfg and --info are for the command line.")
     if parsed.multirun:
         raise ConfigError("To sweep from Python, call `train` in a loop.")
-    return training.train(compose_request(parsed.overrides + values, parsed.config_dir))
+    return compose_request(parsed.overrides + values, parsed.config_dir)

@@ -1,13 +1,16 @@
-"""Choosing the device, and setting torch up for training on it."""
+"""Choosing the device, and what differs between devices."""
 
-import os
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
-from seq2seq.cores import thread_count
 from seq2seq.errors import ConfigError
+
+log = logging.getLogger(__name__)
 
 
 def choose_device(name: str, local_rank: int = 0) -> torch.device:
@@ -18,52 +21,67 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
     gpus = torch.cuda.device_count()
     has_mps = torch.backends.mps.is_available()
     if name == "auto" and torch.cuda.is_available():
-        name = "cuda"
+        if problem := _missing_kernels(0):
+            _warn_once(f"{problem} Until then, the CPU is used.")
+        name = "cpu" if problem else "cuda"
     elif name == "auto":
         name = "mps" if has_mps else "cpu"
     kind, _, number = name.partition(":")
     if kind == "cuda" and (number or "0").isdecimal():
-        if (index := int(number or 0) + local_rank) < gpus:
-            return torch.device("cuda", index)
-        raise ConfigError(
-            f"device={name} needs GPU {index}, but PyTorch {torch.__version__} sees {gpus}. "
-            "Use device=cpu or fewer processes, or install a CUDA build of PyTorch."
-        )
+        if (index := int(number or 0) + local_rank) >= gpus:
+            raise ConfigError(
+                f"device={name} needs GPU {index}, but PyTorch {torch.__version__} sees {gpus}. "
+                "Use device=cpu or fewer processes, or install a CUDA build of PyTorch."
+            )
+        if problem := _missing_kernels(index):
+            raise ConfigError(f"{problem} Or use device=cpu.")
+        return torch.device("cuda", index)
     if name == "cpu" or (name == "mps" and has_mps):
         return torch.device(name)
     raise ConfigError(f"device={name} is not available here. Use device=auto or device=cpu.")
 
 
-def use_threads(threads: int) -> None:
-    """Have torch use so many `threads`, throughout this process."""
-    torch.set_num_threads(threads)
+def _missing_kernels(index: int) -> str | None:
+    """Say what to install if this build of PyTorch cannot run on that GPU, although it sees it."""
+    built = [
+        (found[1], int(found[2]))
+        for target in torch.cuda.get_arch_list()
+        if (found := re.match(r"(sm|compute)_(\d+)", target))  # AMD's builds have neither
+    ]
+    major, minor = torch.cuda.get_device_capability(index)
+    card = 10 * major + minor
+    # Machine code (sm) runs within its own generation, and PTX (compute) on any later card too.
+    if not built or any(
+        level <= card and (kind == "compute" or level // 10 == major) for kind, level in built
+    ):
+        return None
+    is_too_old = card < min(level for _, level in built)
+    build = "CUDA 12.6, which runs on cards from 5.0 to 9.0" if is_too_old else "a newer CUDA"
+    return (
+        f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)} "
+        f"(compute capability {major}.{minor}). Install PyTorch's build for {build}."
+    )
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Return whether `error` says that the device is full. MPS has no class of its own for that."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
 @contextmanager
-def configured_for_training(
-    device: torch.device, threads: int | None, precision: str, processes: int
-) -> Iterator[None]:
-    """Set torch's process-wide switches for training, and restore them afterwards.
-
-    Args:
-        device: What this process trains on.
-        threads: The `threads` setting.
-        precision: The `precision` setting.
-        processes: How many processes share this machine.
-    """
-    threads_before = torch.get_num_threads()
-    matmul_before = torch.get_float32_matmul_precision()
-    use_threads(thread_count(threads, processes))
-    torch.set_flush_denormal(True)  # tiny gradients otherwise slow a CPU many times over
-    # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        torch.set_float32_matmul_precision("highest" if precision == "fp32" else "high")
+def using_threads(threads: int | None) -> Iterator[None]:
+    """Have torch use so many `threads` for a while. None leaves their number as it is."""
+    before = torch.get_num_threads()
+    if threads is None or threads == before:
+        yield
+        return
+    torch.set_num_threads(threads)
     try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            yield
+        yield
     finally:
-        torch.set_num_threads(threads_before)
-        torch.set_flush_denormal(False)
-        torch.set_float32_matmul_precision(matmul_before)
+        torch.set_num_threads(before)

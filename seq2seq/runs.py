@@ -1,5 +1,6 @@
 """The run folder: where things are in it, who may write to it, and which run is the newest."""
 
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -107,6 +108,13 @@ class Run:
     def exists(self) -> bool:
         """Whether this is a run, fully set up: `config.yaml` is written last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
+
+    def history(self) -> list[dict[str, Any]]:
+        """Return the complete lines of `metrics.jsonl`. Training may be writing another."""
+        if not self.metrics.exists():
+            return []
+        with storage.reading_stored(self.metrics):
+            return [json.loads(line) for line in storage.read_lines(self.metrics)]
 
     def write_request(self, requested: Config) -> None:
         """Mark the folder as a run, and store the settings as the user `requested` them."""

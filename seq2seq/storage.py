@@ -1,5 +1,6 @@
 """Reading and writing stored files. Writes are atomic: a crash never leaves half a file."""
 
+import errno
 import hashlib
 import json
 import os
@@ -17,6 +18,15 @@ from seq2seq.errors import DamagedError, StorageError
 
 PARTIAL = ".partial"  # the ending of a file or folder that is still being written
 _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+# How Windows and some network and cloud drives say that they do not sync folders.
+_CANNOT_SYNC_FOLDER = {
+    errno.EINVAL,
+    errno.ENOTSUP,
+    errno.EOPNOTSUPP,
+    errno.ENOSYS,
+    errno.EBADF,
+    errno.EACCES,
+}
 
 
 def cache_folder() -> Path:
@@ -117,13 +127,16 @@ def remove(path: Path) -> None:
 
 def sync(path: Path) -> None:
     """Wait until the file or folder at `path` is on the disk."""
-    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    is_folder = path.is_dir()
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if not (is_folder and error.errno in _CANNOT_SYNC_FOLDER):
+            raise
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -17,13 +17,15 @@ def server(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             host.hits += 1
-            self.send_response(host.status)
+            self.send_response(host.first_statuses.pop() if host.first_statuses else host.status)
             self.send_header("Content-Length", str(len(CONTENT)))
             self.end_headers()
             self.wfile.write(host.body)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as host:
         host.hits, host.status, host.body = 0, 200, CONTENT
+        host.first_statuses = []
+        monkeypatch.setattr(downloads, "_PAUSES", (0, 0, 0))
         files = {"train": {"toy.tsv": hashlib.sha256(CONTENT).hexdigest()}}
         address = f"http://127.0.0.1:{host.server_port}/"
         monkeypatch.setitem(downloads.DATA_SETS, "toy", downloads.DataSet("toy", address, files))
@@ -54,6 +56,15 @@ def test_a_failed_download_explains_itself_and_leaves_nothing(server, status, bo
     ):
         downloads.fetch("toy")
     assert not any(path.is_file() for path in Path("cache").rglob("*"))
+
+
+def test_a_passing_failure_is_retried_and_a_lasting_one_is_not(server):
+    server.first_statuses = [404]
+    with pytest.raises(Seq2SeqError, match="404"):
+        downloads.fetch("toy")
+    server.first_statuses = [503, 429]
+    assert downloads.fetch("toy")["train"][0].read_bytes() == CONTENT
+    assert server.hits == 4
 
 
 def test_a_mirror_is_used_under_the_same_checksum(server, monkeypatch):

@@ -86,7 +86,7 @@ def test_patience_survives_a_restart(monkeypatch):
 
 def test_a_time_budget_uses_the_time_left(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr(loop, "time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr(loop, "clock", type("Clock", (), {"now": lambda: clock[0]}))
     before_each_update(monkeypatch, lambda *_: clock.__setitem__(0, clock[0] + 60))
     crashed(monkeypatch, 4, *SMALL, "train.max_minutes=10", "run=r")
     clock[0] += 5000

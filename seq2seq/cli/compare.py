@@ -13,15 +13,20 @@ from seq2seq.settings.schema import Request
 def run(request: Request) -> None:
     """Print a comparison of the runs and files of translations that `request` names."""
     config = request.config
-    if not config.run:
-        raise ConfigError("Name the runs to compare, as in: seq2seq compare runs/a runs/b")
-    systems: list[Run | Path] = []
-    for path in chosen_paths(config):
-        systems += [path] if path.is_file() else comparison.find_runs([path])
-    result = comparison.compare(systems)
+    result = comparison_for(request)
     if config.format == "json":
         print(json.dumps(result))
     elif config.format == "csv":
         print(tables.as_csv(result))
     else:
         print(tables.as_text(result))
+
+
+def comparison_for(request: Request) -> comparison.Comparison:
+    """Compare the runs and files of translations that `request` names."""
+    if not request.config.run:
+        raise ConfigError("Name the runs to compare, as in: seq2seq compare runs/a runs/b")
+    systems: list[Run | Path] = []
+    for path in chosen_paths(request.config):
+        systems += [path] if path.is_file() else comparison.find_runs([path])
+    return comparison.compare(systems)

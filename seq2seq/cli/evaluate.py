@@ -25,6 +25,13 @@ _FOLDER = "evaluations"
 
 def run(request: Request) -> None:
     """Score the model, or the file of translations, that `request` names."""
+    scores = scores_for(request)
+    print(json.dumps(scores) if request.config.format == "json" else as_text(scores))
+    log_warnings(scores)
+
+
+def scores_for(request: Request) -> dict[str, Any]:
+    """Return the scores that `request` asks for. Those of several test sets are under "tests"."""
     config = request.config
     each = inputs.one_for_each_test_set(request)
     if len(each) > 1 and (
@@ -38,15 +45,23 @@ def run(request: Request) -> None:
         results = [_score_file(each[0], config.evaluate.hypotheses)]
     else:
         results = _score_model(request, each)
-    if config.format == "json":
-        print(json.dumps(results[0] if len(results) == 1 else {"tests": results}))
-    elif len(results) == 1:
-        print(describe(results[0], by_length=True))
-    else:
-        print("\n\n".join(f"{own['name']}\n{describe(own, by_length=False)}" for own in results))
-    for scores in results:
-        for warning in scores["warnings"]:
-            log.warning(f"{scores['name']}: {warning}" if len(results) > 1 else warning)
+    return results[0] if len(results) == 1 else {"tests": results}
+
+
+def as_text(scores: dict[str, Any]) -> str:
+    """Write the `scores` of `scores_for` for the terminal."""
+    if "tests" not in scores:
+        return describe(scores, by_length=True)
+    return "\n\n".join(
+        f"{own['name']}\n{describe(own, by_length=False)}" for own in scores["tests"]
+    )
+
+
+def log_warnings(scores: dict[str, Any]) -> None:
+    """Log the warnings in the `scores` of `scores_for`."""
+    for own in scores.get("tests", [scores]):
+        for warning in own["warnings"]:
+            log.warning(f"{own['name']}: {warning}" if "tests" in scores else warning)
 
 
 def _score_file(request: Request, path: str) -> dict[str, Any]:

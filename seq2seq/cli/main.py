@@ -1,15 +1,17 @@
 """The `seq2seq` command: choose the command, show help, and turn errors into exit codes."""
 
 import io
-import logging
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 from seq2seq import __version__
-from seq2seq.cli import usage
+from seq2seq.cli import completion, usage
+from seq2seq.console import log_to_console
 from seq2seq.errors import NEEDS_TORCH, ConfigError, Seq2SeqError
+from seq2seq.settings.overrides import Arguments, parse
 from seq2seq.storage import shipped
 
 
@@ -28,7 +30,8 @@ def main(words: list[str] | None = None) -> None:
         print(f"Error: {NEEDS_TORCH}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt as interruption:
-        print(str(interruption) or "Interrupted.", file=sys.stderr)
+        with suppress(OSError):  # after SIGHUP there may be no terminal
+            print(str(interruption) or "Interrupted.", file=sys.stderr)
         sys.exit(getattr(interruption, "exit_code", 130))
     except BrokenPipeError:  # as in `seq2seq translate | head`
         # Python flushes standard output at exit, which would raise the same error again.
@@ -39,6 +42,8 @@ def _dispatch(words: list[str]) -> None:
     command, *rest = words or ["--help"]
     if command == "--version":
         print(__version__)
+    elif not set(completion.FLAGS).isdisjoint(words):
+        completion.run(words)
     elif command in ("-h", "--help", "help"):
         print(usage.overview())
     elif command not in usage.COMMANDS:
@@ -53,14 +58,22 @@ def _dispatch(words: list[str]) -> None:
 
 def _run(command: str, words: list[str]) -> None:
     # Modules are imported only when needed, so that --help and `prepare` never load torch.
-    from seq2seq.settings import composition, overrides
-
-    parsed = overrides.parse(words, takes_paths=command in ("compare", "report"))
-    if parsed.multirun:
-        if command != "train":
-            raise ConfigError("Only `train` can sweep. Leave out -m.")
+    parsed = parse(words, takes_paths=command in ("compare", "report"))
+    if parsed.multirun and command != "train":
+        raise ConfigError("Only `train` can sweep. Leave out -m.")
+    if parsed.show_config:
+        import_module("seq2seq.cli.showing").print_config(parsed)
+    elif parsed.info:
+        import_module("seq2seq.cli.showing").print_info(parsed)
+    elif parsed.multirun:
         import_module("seq2seq.cli.sweep").run(parsed)
-        return
+    else:
+        _run_once(command, parsed)
+
+
+def _run_once(command: str, parsed: Arguments) -> None:
+    from seq2seq.settings import composition
+
     request = composition.compose_request(parsed.overrides, parsed.config_dir)
     request.config_files = _config_files(parsed.config_file, parsed.config_dir)
     if parsed.paths:
@@ -70,10 +83,7 @@ def _run(command: str, words: list[str]) -> None:
         raise ConfigError(
             f"`{command}` has no format={request.config.format}. Use {' or '.join(formats)}."
         )
-    if parsed.show_config:
-        print(usage.as_yaml(request.config))
-    else:
-        import_module(f"seq2seq.cli.{command}").run(request)
+    import_module(f"seq2seq.cli.{command}").run(request)
 
 
 def _config_files(config_file: Path | None, config_dir: str | None) -> tuple[Path, ...]:
@@ -90,17 +100,4 @@ def _set_up_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
-    log = logging.getLogger("seq2seq")
-    log.setLevel(logging.INFO)
-    if not any(isinstance(handler, _Console) for handler in log.handlers):
-        log.addHandler(_Console())
-
-
-class _Console(logging.Handler):
-    """Prints log messages on standard error, above any progress bar."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + self.format(record), file=sys.stderr)
+    log_to_console()

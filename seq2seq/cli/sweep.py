@@ -3,37 +3,43 @@
 import logging
 import math
 import os
+import re
+import shlex
 import sys
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig
 
 from seq2seq import runs, storage
 from seq2seq.errors import ConfigError, Seq2SeqError, StorageError, TrainingError
 from seq2seq.evaluation import comparison, tables
 from seq2seq.evaluation.criterion import Criterion
-from seq2seq.settings import composition
+from seq2seq.settings import composition, sweeps
 from seq2seq.settings.checking import updated
 from seq2seq.settings.overrides import Arguments, key_of, literal
-from seq2seq.settings.schema import Request
+from seq2seq.settings.schema import Config, ModelConfig, Request
 
 log = logging.getLogger(__name__)
 
 _FAILURES = "failures"  # the folder with a file for each run that failed
-_MAX_CHECKED_VALUES = 20  # for each key, since composing a config is slow
+_PLACES = "places"  # the folder with a file for each run that lies outside the sweep's folder
 
 
 def run(arguments: Arguments) -> None:
     """Run the sweep that `arguments` describe, and print its runs, best first."""
-    composition.check_keys(arguments.overrides, arguments.config_dir)
-    folder = _folder(arguments)
-    swept = [text for text in arguments.overrides if key_of(text) != "run"]
-    _check_values(swept, arguments.config_dir)
+    configs = list(_variations(arguments))
+    _check_values(configs)
+    # `run` may differ from job to job, as in run='runs/s${seed}' seed=1,2.
+    typed = " ".join(text for text in arguments.overrides if key_of(text) == "run")
+    names_each_run = "${" in typed and (
+        "${hydra" in typed or len({str(c.run) for c in configs}) > 1
+    )
+    folder = _folder(arguments, names_each_run)
+    left_out = ["hydra.sweep.dir"] if names_each_run else ["hydra.sweep.dir", "run"]
+    swept = [text for text in arguments.overrides if key_of(text) not in left_out]
     storage.remove(folder / _FAILURES)
     sweep_settings = [
         f"hydra.sweep.dir={literal(folder)}",
@@ -46,15 +52,19 @@ def run(arguments: Arguments) -> None:
         with composition.as_config_errors():
             hydra.main(str(composition.CONFIGS), "config", version_base="1.3")(train_one)()
     except KeyboardInterrupt:
-        log.info(f"To resume the whole sweep, repeat the command with run={folder}")
+        key = "hydra.sweep.dir" if names_each_run else "run"
+        log.info(f"To resume the whole sweep, repeat the command with {key}={folder}")
         raise
     _print_results(folder)
 
 
 def _print_results(folder: Path) -> None:
-    if finished := runs.runs_in(folder):
-        print(tables.as_text(comparison.compare(finished[::-1], test=False)))
-        log.info(f"For test scores and significance: seq2seq compare {folder}")
+    places = [Path(storage.read_json(path)) for path in sorted(folder.glob(f"{_PLACES}/*.json"))]
+    elsewhere = [runs.Run(place) for place in places if runs.Run(place).exists]
+    if finished := elsewhere or runs.runs_in(folder)[::-1]:
+        print(tables.as_text(comparison.compare(finished, test=False)))
+        names = shlex.join(map(str, [run.path for run in elsewhere] or [folder]))
+        log.info(f"For test scores and significance: seq2seq compare {names}")
     if failures := sorted((folder / _FAILURES).glob("*.txt")):
         reasons = "\n".join(f"{path.stem}: {storage.read_lines(path)[0]}" for path in failures)
         raise TrainingError(f"{len(failures)} of the runs in {folder} failed.\n{reasons}")
@@ -68,26 +78,38 @@ def train_one(composed: DictConfig) -> float:
     from seq2seq.training.train import train
 
     job = HydraConfig.get()
-    folder = Path(job.sweep.dir) / job.sweep.subdir
+    folder = Path(job.sweep.dir) / str(job.sweep.subdir)
     overrides = list(job.overrides.task)
     worst_score = 0.0
-    log.info(f"\n{folder}: {' '.join(overrides)}")
+    name = re.sub(r"[/\\]", "_", str(job.sweep.subdir))
     try:
         request = composition.to_request(composed, overrides)
+        if "run" in map(key_of, overrides):
+            folder = Path(request.config.run)
+            storage.write_json(Path(job.sweep.dir) / _PLACES / f"{name}.json", str(folder))
+        log.info(f"\n{folder}: {' '.join(overrides)}")
         criterion = Criterion(request.config.train.metric)
         worst_score = 0.0 if criterion.higher_is_better else math.inf
         result = train(Request(updated(request.config, {"run": str(folder)}), request.given))
     except Exception as error:
         log.warning(f"{folder} failed: {error}", exc_info=not isinstance(error, Seq2SeqError))
         reason = f"{' '.join(overrides)}: {error}"
-        storage.write_lines(Path(job.sweep.dir) / _FAILURES / f"{folder.name}.txt", [reason])
+        storage.write_lines(Path(job.sweep.dir) / _FAILURES / f"{name}.txt", [reason])
         return worst_score
     return criterion.figure(result.scores["dev"]) if result else worst_score
 
 
-def _folder(arguments: Arguments) -> Path:
-    chosen = [text for text in arguments.overrides if key_of(text) == "run"]
-    path = composition.compose_request(chosen).config.run
+def _folder(arguments: Arguments, names_each_run: bool) -> Path:
+    overrides = sweeps.first_job(arguments.overrides)
+    if names_each_run:
+        overrides = [text for text in overrides if key_of(text) != "run"]
+    elif any(
+        len(own) > 1 and key_of(own[0]) == "run" for own in sweeps.choices(arguments.overrides)
+    ):
+        raise ConfigError("A sweep takes one run= folder, and puts its runs inside it.")
+    with composition.composing(overrides, arguments.config_dir) as composed:
+        given = composition.to_request(composed, overrides).config.run
+        path = composition.run_folder(given, composed, "hydra.sweep.dir")
     if path is not None and not isinstance(path, str):
         raise ConfigError("A sweep takes one run= folder, and puts its runs inside it.")
     folder = Path(path) if path else runs.new_folder("sweep_")
@@ -97,28 +119,24 @@ def _folder(arguments: Arguments) -> Path:
     return folder
 
 
-def _check_values(overrides: list[str], config_dir: str | None) -> None:
+def _check_values(configs: list[Config]) -> None:
     """Fail on a bad value now, not hours into the sweep."""
-    with composition.as_config_errors():
-        parsed = OverridesParser.create().parse_overrides(overrides)
-    for override in parsed:
-        for value in _values_to_check(override):
-            word = f"{override.get_key_element()}={value}"
-            config = composition.compose_request([word], config_dir).config
-            Criterion(config.train.metric)
-            if word.lstrip("+").startswith(("model.attention=", "model.cell=")):
-                from seq2seq.model.network import check_architecture  # it imports torch
+    for config in configs:
+        Criterion(config.train.metric)
+        if (config.model.attention, config.model.cell) != (ModelConfig.attention, ModelConfig.cell):
+            from seq2seq.model.network import check_architecture  # it imports torch
 
-                check_architecture(config.model)
+            check_architecture(config.model)
 
 
-def _values_to_check(override: Override) -> list[str]:
-    """Leave out Hydra's own keys, and values that are not known until the sweep starts."""
-    if override.get_key_element().lstrip("+").startswith("hydra"):
-        return []
-    typed = str(override.input_line)
-    if override.is_interval_sweep() or "${" in typed or "glob(" in typed:
-        return []
-    if override.is_sweep_override():
-        return list(islice(override.sweep_string_iterator(), _MAX_CHECKED_VALUES))
-    return [override.get_value_element_as_str()]
+def _variations(arguments: Arguments) -> Iterator[Config]:
+    """The first job's settings, and those with each other value of one key."""
+    choices = sweeps.choices(arguments.overrides)
+    first = [own[0] for own in choices]
+    jobs = [
+        [*first[:n], other, *first[n + 1 :]] for n, own in enumerate(choices) for other in own[1:]
+    ]
+    for overrides in [first, *jobs]:
+        with composition.composing(overrides, arguments.config_dir) as composed:
+            config = composition.to_request(composed, overrides).config
+        yield config

@@ -1,12 +1,9 @@
 """The text of `--help`. Settings are copied from `configs/config.yaml` with their comments."""
 
 import re
-from dataclasses import asdict
 from typing import NamedTuple
 
-from seq2seq.settings import yaml_files
 from seq2seq.settings.overrides import GROUPS
-from seq2seq.settings.schema import Config
 from seq2seq.storage import shipped
 
 
@@ -107,14 +104,15 @@ def command_help(name: str) -> str:
     groups = [group for group in GROUPS if group in keys or name == "train"]
     if groups:
         lines += ["", "Groups (add your own with --config-dir DIR):"]
-        lines += [f"  {group}={'|'.join(_choices(group))}" for group in groups]
+        lines += [f"  {group}={'|'.join(choices(group))}" for group in groups]
     lines += ["", "Settings and their defaults, set as in search.beam_size=1 or device=cpu:"]
     sections = _config_sections()
     lines += [sections[key] for key in keys]
     return "\n".join(lines)
 
 
-def _choices(group: str) -> list[str]:
+def choices(group: str) -> list[str]:
+    """Return the shipped choices of the config `group`."""
     return sorted(file.stem for file in (shipped("configs") / group).glob("*.yaml"))
 
 
@@ -122,8 +120,3 @@ def _config_sections() -> dict[str, str]:
     """Map each top-level key of `config.yaml` to its line and the indented lines below it."""
     text = (shipped("configs") / "config.yaml").read_text(encoding="utf-8")
     return {match[1]: match[0] for match in re.finditer(r"^(\w+):.*(\n .*)*", text, re.MULTILINE)}
-
-
-def as_yaml(config: Config) -> str:
-    """Return the text of `--cfg job`: every setting in `config`."""
-    return yaml_files.as_yaml(asdict(config)).rstrip()

@@ -1,19 +1,28 @@
 """The named data sets: where they are, and downloading them."""
 
 import gzip
-import http.client
+import logging
 import os
+import time
 import urllib.request
 import zlib
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
+from ssl import SSLError
+from urllib.error import HTTPError, URLError
 
 from tqdm import tqdm
 
 from seq2seq import storage
+from seq2seq.console import shows_bars
 from seq2seq.errors import DataError
 from seq2seq.readers.files import CHUNK, digest
 
+log = logging.getLogger(__name__)
+
+_PAUSES = (1, 3, 9)  # seconds before each further attempt at a download
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _ENGLISH_FRENCH = ("en", "fr")
 
 
@@ -147,12 +156,12 @@ def _fetch_file(data_set: DataSet, name: str, checksum: str) -> Path:
     url = _url(data_set, name)
     with storage.replacing(path) as scratch:
         try:
-            _download(url, scratch)
+            _download_with_retries(url, scratch)
             if url.endswith(f"{name}.gz"):
                 scratch.write_bytes(gzip.decompress(scratch.read_bytes()))
             if digest(scratch) != checksum:
                 raise ValueError("its checksum is not the expected one")
-        except (OSError, ValueError, EOFError, zlib.error, http.client.HTTPException) as error:
+        except (OSError, ValueError, EOFError, zlib.error, HTTPException) as error:
             raise DataError(
                 f"Cannot get {name} from {url}: {error}. Try again, or save "
                 f"{data_set.address + name} as DIR/{data_set.folder}/{name} and set "
@@ -173,12 +182,27 @@ def _url(data_set: DataSet, name: str) -> str:
     return (packed if packed.exists() and not plain.exists() else plain).as_uri()
 
 
+def _download_with_retries(url: str, path: Path) -> None:
+    for seconds in _PAUSES:
+        try:
+            return _download(url, path)
+        except (URLError, ConnectionError, TimeoutError, SSLError, HTTPException) as error:
+            is_final = isinstance(error, HTTPError) and error.code not in _PASSING_STATUSES
+            if is_final or url.startswith("file:"):
+                raise
+            log.warning(f"Downloading {url} failed ({error}). Trying again in {seconds} s.")
+            time.sleep(seconds)
+    return _download(url, path)
+
+
 def _download(url: str, path: Path) -> None:
     with urllib.request.urlopen(url, timeout=30) as response, path.open("wb") as file:
         size = int(response.headers.get("Content-Length") or 0)
         name = url.rpartition("/")[2]
-        with tqdm(total=size or None, desc=name, unit="B", unit_scale=True, disable=None) as bar:
+        with tqdm(
+            total=size or None, desc=name, unit="B", unit_scale=True, disable=not shows_bars()
+        ) as bar:
             while chunk := response.read(CHUNK):
                 bar.update(file.write(chunk))
         if file.tell() < size:
-            raise ValueError(f"the download broke off after {file.tell():,} of {size:,} bytes")
+            raise ConnectionError(f"the download broke off after {file.tell():,} of {size:,} bytes")

@@ -1,5 +1,6 @@
 """The `Lang` that a corpus is encoded with: learnt from it, taken over, or taken over and grown."""
 
+import string
 from collections import Counter
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import words
 
 DEFAULT_WORDS = 30000
+_WORDS_FOR_A_MERGE = 8
+_MOST_MERGES_FOR_WORDS = 8000
 _GROWTH_SENTENCES = 5000  # from which pieces are learnt for new characters
 _LEAST_PIECE_COUNT = 5  # in those
 
@@ -50,8 +53,8 @@ def choose_lang(
         return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
     tokenizer = inherited.tokenizer
     if tokenizer is None:
-        merges = min(_merges(n_pairs), most_merges(config))
         sentences = _with_word_lists_spelt_out(sample)
+        merges = min(max(_merges(n_pairs), _merges_for_word_forms(sentences)), most_merges(config))
         size = SubwordTokenizer.least_size(sentences) + merges + len(reserved)
         tokenizer = SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
     lang = Lang(name, tokenizer)
@@ -95,6 +98,13 @@ def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
 def _merges(n_pairs: int) -> int:
     """How many pieces longer than a character a corpus has enough examples for."""
     return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
+
+
+def _merges_for_word_forms(sentences: list[str]) -> int:
+    """A language that inflects a lot has many distinct words, and needs more pieces for them."""
+    forms = {word for sentence in sentences for word in sentence.lower().split()}
+    distinct = {word.strip(string.punctuation) for word in forms}
+    return min(len(distinct) // _WORDS_FOR_A_MERGE, _MOST_MERGES_FOR_WORDS)
 
 
 def _grown(lang: Lang, sentences: list[str], settings: TokenizerConfig) -> Lang:

@@ -1,6 +1,5 @@
 """`report.html`, for a run or a comparison: one file that works offline."""
 
-import json
 import random
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,11 +61,10 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
         scores: Its final scores, if they are not yet in its `scores.json`.
     """
     config = run.config()
-    history = _read_history(run)
+    history = run.history()
     data = storage.read_json(run.data / store.REPORT)
     if scores is None and run.scores.is_file():
         scores = storage.read_json(run.scores)
-    losses = {kind: _curve(history, kind, "step", "loss") for kind in ("train", "dev")}
     context = {
         "title": run.path.resolve().name,
         "data": data,
@@ -75,7 +73,7 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
         "latest": history[-1] if history else None,
         "advice": advise(config, data, history),
         "settings": _changed_settings(config, run.requested(), scores or {}),
-        "loss_chart": charts.line_chart(losses, "step", "Loss"),
+        "loss_chart": _loss_chart(history),
         "dev_charts": _dev_charts({"dev": history}, "step"),
     }
     if scores:
@@ -91,24 +89,37 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
 def comparison_report(runs: list[Run]) -> str:
     """Return the HTML report that compares `runs`."""
     result = comparison.compare(runs)
-    histories = {str(run.path): _read_history(run) for run in runs}
+    histories = {str(run.path): run.history() for run in runs}
     losses = {name: _curve(lines, "dev", "seconds", "loss") for name, lines in histories.items()}
     context = {
         "title": f"{len(runs)} runs compared",
-        "tables": {"Runs": tables.run_table(result), "Over seeds": tables.seed_table(result)},
-        "notes": result["notes"],
+        **_tables_of(result),
         "dev_charts": _dev_charts(histories, "seconds"),
         "loss_chart": charts.line_chart(losses, "seconds", "Dev loss"),
     }
     return _render("comparison.html", context)
 
 
-def _read_history(run: Run) -> list[LogLine]:
-    """Read the complete lines of `metrics.jsonl`. Training may be in the middle of another."""
-    if not run.metrics.exists():
-        return []
-    with storage.reading_stored(run.metrics):
-        return [json.loads(line) for line in storage.read_lines(run.metrics)]
+def run_summary(path: Path, scores: dict[str, Any], history: list[LogLine]) -> str:
+    """Return HTML for a notebook, with the `scores` and the `history` of the run at `path`."""
+    drawn = {"Loss": _loss_chart(history), **_dev_charts({"dev": history}, "step")}
+    context = {"run": path, "scores": scores, "gains": gains(scores), "charts": drawn}
+    return _render("summary.html", context)
+
+
+def comparison_tables(result: comparison.Comparison) -> str:
+    """Return HTML for a notebook, with the tables of the comparison `result`."""
+    return _render("tables.html", _tables_of(result))
+
+
+def _tables_of(result: comparison.Comparison) -> dict[str, Any]:
+    titled = {"Runs": tables.run_table(result), "Over seeds": tables.seed_table(result)}
+    return {"tables": titled, "notes": result["notes"]}
+
+
+def _loss_chart(history: list[LogLine]) -> str:
+    losses = {kind: _curve(history, kind, "step", "loss") for kind in ("train", "dev")}
+    return charts.line_chart(losses, "step", "Loss")
 
 
 def _curve(history: list[LogLine], kind: str, x: str, y: str) -> charts.Points:

@@ -1,7 +1,7 @@
 """Attention over the source.
 
-To add a kind, subclass `Attention`, write its `scores`, and name it in `ATTENTIONS` at the end of
-this file. `model.attention=NAME` then trains, saves and loads it.
+To add a kind, here or in a program of your own, subclass `Attention` with a name and write its
+`scores`. `model.attention=NAME` then trains, saves and loads it.
 """
 
 from typing import NamedTuple
@@ -9,10 +9,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from seq2seq.errors import ConfigError
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.encoder import Encoded
 
 _MOST_SCORES = 2**16  # for each sentence and head at a time
+
+# The choices of `model.attention`. Each subclass of `Attention` that has a name adds itself.
+ATTENTIONS: dict[str, type["Attention"] | None] = {"none": None}
+
+
+def is_built_in(name: str) -> bool:
+    """Return whether the attention of that `name` is one of this file's."""
+    kind = ATTENTIONS.get(name)
+    return name in ATTENTIONS and (kind is None or kind.__module__ == __name__)
 
 
 class Memory(NamedTuple):
@@ -41,6 +51,14 @@ class Grid(NamedTuple):
 
 class Attention(nn.Module):
     """What all kinds of attention share: keys, values, heads, masking and the weighted sum."""
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        """Make the subclass a choice of `model.attention`, if it is given a `name`."""
+        super().__init_subclass__()
+        if name and is_built_in(name):
+            raise ConfigError(f"The attention {name!r} is built in. Give yours another name.")
+        if name:
+            ATTENTIONS[name] = cls
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
@@ -102,7 +120,7 @@ class Attention(nn.Module):
         return x.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
-class DotAttention(Attention):
+class DotAttention(Attention, name="dot"):
     """Scaled dot-product attention. As the keys are projected, it is Luong's "general" kind too."""
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
@@ -110,7 +128,7 @@ class DotAttention(Attention):
         return queries @ keys.transpose(2, 3) * self.head_size**-0.5
 
 
-class AdditiveAttention(Attention):
+class AdditiveAttention(Attention, name="additive"):
     """Additive attention (Bahdanau et al., 2015)."""
 
     def __init__(self, shape: Architecture) -> None:
@@ -126,11 +144,3 @@ class AdditiveAttention(Attention):
         """v · tanh(q + k)"""
         sums = queries[:, :, :, None] + keys[:, :, None]  # [B, heads, width, S, head_size]
         return self.energy(torch.tanh(sums)).squeeze(4)
-
-
-# The choices of `model.attention`.
-ATTENTIONS: dict[str, type[Attention] | None] = {
-    "dot": DotAttention,
-    "additive": AdditiveAttention,
-    "none": None,
-}

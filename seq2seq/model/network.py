@@ -108,9 +108,8 @@ def check_architecture(shape: Architecture | ModelConfig) -> None:
     """Refuse a `shape` that no network can have. Sizes that are not chosen yet are skipped."""
     for key, choices in (("attention", ATTENTIONS), ("cell", CELLS)):
         if (choice := getattr(shape, key)) not in choices:
-            raise ConfigError(
-                f"model.{key}={choice} is not valid: it must be one of {', '.join(choices)}."
-            )
+            listing = ", ".join(sorted(choices))
+            raise ConfigError(f"model.{key}={choice} is not valid: it must be one of {listing}.")
     if shape.encoder_size and shape.encoder_size % 2:
         raise ConfigError(
             f"model.encoder_size={shape.encoder_size} must be even: it has two directions."

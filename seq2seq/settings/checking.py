@@ -1,6 +1,7 @@
 """Changing typed settings by dotted key. OmegaConf checks the types, and the schema the ranges."""
 
 import difflib
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
@@ -11,6 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 from seq2seq.errors import ConfigError
 
 Settings = TypeVar("Settings")
+
+_NEAR = 0.75  # how alike two names must be for one to be offered in place of the other
 
 
 class Rule(NamedTuple):
@@ -25,7 +28,8 @@ def flatten(settings: Any, prefix: str = "") -> dict[str, Any]:
     flat = {}
     items = vars(settings) if is_dataclass(settings) else settings
     for key, value in items.items():
-        if is_dataclass(value) or isinstance(value, Mapping):
+        is_section = is_dataclass(value) and not isinstance(value, os.PathLike)
+        if is_section or isinstance(value, Mapping):
             flat.update(flatten(value, f"{prefix}{key}."))
         else:
             flat[f"{prefix}{key}"] = value
@@ -99,11 +103,27 @@ def escape_interpolations(text: str) -> str:
 
 
 def unknown_key(key: str, known: Iterable[str]) -> ConfigError:
-    """Return the error for a `key` that does not exist, naming the nearest of `known`."""
+    """Return the error for a `key` that does not exist, with any of `known` that is near it."""
+    if nearest := nearest_key(key, known):
+        return ConfigError(f"There is no setting {key}. Did you mean {nearest}?")
+    return ConfigError(f"There is no setting {key}. `seq2seq COMMAND --help` lists the settings.")
 
-    def similarity(candidate: str) -> float:
-        whole = difflib.SequenceMatcher(None, key, candidate).ratio()
-        last = difflib.SequenceMatcher(None, key.split(".")[-1], candidate.split(".")[-1]).ratio()
-        return whole + last
 
-    return ConfigError(f"There is no setting {key}. Did you mean {max(known, key=similarity)}?")
+def nearest_key(key: str, known: Iterable[str]) -> str | None:
+    """Return the one of `known` that `key` is a misspelling of, or has in the wrong section."""
+    name = key.rpartition(".")[2]
+
+    def likeness(candidate: str) -> tuple[float, float]:
+        own_name = candidate.rpartition(".")[2]
+        of_names = difflib.SequenceMatcher(None, name, own_name).ratio()
+        if name in own_name.split("_") or key.replace(".", "_") == candidate.replace(".", "_"):
+            of_names = max(of_names, _NEAR)  # `epochs` for max_epochs, `train_lr` for train.lr
+        return of_names, difflib.SequenceMatcher(None, key, candidate).ratio()
+
+    def is_near(candidate: str) -> bool:
+        """A name that is only similar counts within a section that is similar too."""
+        of_names, of_keys = likeness(candidate)
+        return of_names == 1 or (of_names >= _NEAR and ("." not in key or of_keys >= _NEAR))
+
+    near = filter(is_near, known)
+    return max(near, key=lambda candidate: sum(likeness(candidate)), default=None)

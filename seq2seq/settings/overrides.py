@@ -1,7 +1,9 @@
 """From what the user typed to Hydra overrides. Paths are quoted, so that they work as typed."""
 
+import glob
 import os
 import re
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,16 +11,28 @@ from typing import Any
 
 from seq2seq.errors import ConfigError
 from seq2seq.settings.checking import escape_interpolations, flatten
-from seq2seq.settings.schema import PATH_KEYS
+from seq2seq.settings.schema import PATH_KEYS, Config
 from seq2seq.settings.yaml_files import read_yaml
 from seq2seq.storage import expanded
 
 GROUPS = ("data", "tokenizer", "normalize", "model", "experiment")
 _LIST_KEYS = ("data.extra", "evaluate.references")
-_OPTIONS = {"--config": "config", "--config-dir": "config_dir", "-cd": "config_dir", "--cfg": "cfg"}
+_OPTIONS = {
+    "--config": "config",
+    "--config-dir": "config_dir",
+    "-cd": "config_dir",
+    "--cfg": "cfg",
+    "-c": "cfg",
+    "--package": "package",
+    "-p": "package",
+}
+_INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
+# Hydra's own names for `run`, and for the folder of each run of a sweep.
+_HYDRA_PATH_KEYS = ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
 # An item of a comma-separated list: quoted, in brackets, or bare.
 _ITEM = re.compile(
-    r"""\s*("[^"]*"(?=\s*(?:,|$))|'[^']*'(?=\s*(?:,|$))|\[[^\]]*\](?=\s*(?:,|$))|[^,]+)"""
+    r"""\s*("[^"]*"(?=\s*(?:,|$))|'[^']*'(?=\s*(?:,|$))|\[[^\]]*\](?=\s*(?:,|$))|"""
+    r"""(?:\$\{[^}]*\}|[^,])+)"""
 )
 
 
@@ -31,7 +45,9 @@ class Arguments:
     multirun: bool = False
     config_file: Path | None = None
     config_dir: str | None = None
-    show_config: bool = False
+    show_config: str | None = None  # the value of --cfg
+    package: str | None = None  # the part of it to show
+    info: str | None = None  # the topic of --info
 
 
 def parse(words: list[str], takes_paths: bool = False) -> Arguments:
@@ -43,12 +59,18 @@ def parse(words: list[str], takes_paths: bool = False) -> Arguments:
     """
     arguments = Arguments(multirun="-m" in words or "--multirun" in words)
     options = {}
-    remaining = iter(words)
-    for word in remaining:
+    remaining = deque(words)
+    while remaining:
+        word = remaining.popleft()
         key, equals, value = word.partition("=")
         if key in _OPTIONS:
-            options[_OPTIONS[key]] = value if equals else next(remaining, "")
-        elif word in ("-m", "--multirun"):
+            options[_OPTIONS[key]] = remaining.popleft() if remaining and not equals else value
+        elif key in ("--info", "-i"):
+            has_topic = not equals and remaining and remaining[0] in _INFO_TOPICS
+            arguments.info = remaining.popleft() if has_topic else value or "all"
+            if arguments.info not in _INFO_TOPICS:
+                raise ConfigError(f"{word} is not valid: use one of {', '.join(_INFO_TOPICS)}.")
+        elif word in ("-m", "--multirun", "--resolve"):  # what is shown is always resolved
             continue
         elif takes_paths and (not equals or _exists(word)) and not word.startswith("-"):
             arguments.paths.append(expanded(word))
@@ -63,7 +85,9 @@ def parse(words: list[str], takes_paths: bool = False) -> Arguments:
         arguments.overrides = from_file + arguments.overrides
     if "config_dir" in options:
         arguments.config_dir = str(expanded(options["config_dir"]).absolute())
-    arguments.show_config = "cfg" in options
+    if "cfg" in options:
+        arguments.show_config = options["cfg"] or "job"
+    arguments.package = options.get("package")
     return arguments
 
 
@@ -72,23 +96,52 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
+def is_interpolated(key: str, settings: Any) -> bool:
+    """Return whether `${key}` stands anywhere in `settings`."""
+    return bool(re.search(rf"\$\{{\s*\.*{re.escape(key)}\s*\}}", str(settings)))
+
+
 def from_values(settings: Mapping[str, Any]) -> list[str]:
     """Return the overrides for `settings`: Python values, nested or with dotted keys."""
     return [
-        f"{key}={value if key in GROUPS else literal(_as_list_if_needed(key, value))}"
+        f"{key}={value if key in GROUPS else _quoted(key, _as_list_if_needed(key, value))}"
         for key, value in flatten(settings).items()
     ]
 
 
 def literal(value: Any) -> str:
     """Write `value` in Hydra's override grammar, so that Hydra reads it back unchanged."""
-    from hydra.core.override_parser.types import Quote, QuotedString
-
     if isinstance(value, list | tuple):
         return f"[{','.join(map(literal, value))}]"
     if isinstance(value, str | os.PathLike):
-        return QuotedString(escape_interpolations(os.fspath(value)), Quote.double).with_quotes()
+        return _in_quotes(escape_interpolations(os.fspath(value)))
     return "null" if value is None else str(value)
+
+
+def _quoted(key: str, value: Any) -> str:
+    """As `literal`, but `${...}` in a string is interpolated, unless a file is really named so."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(_quoted(key, item) for item in value)}]"
+    if (
+        isinstance(value, str)
+        and "${" in value
+        and key != "data.columns"
+        and not _is_on_disk(value)
+    ):
+        return _in_quotes(re.sub(r"(\\+)(?=\$\{)", r"\1\1", value))  # as in runs\${seed} on Windows
+    return literal(value)
+
+
+def _is_on_disk(typed: str) -> bool:
+    """Whether a name starts as `typed` does, up to the end of its last interpolation."""
+    start = typed[: typed.rfind("}") + 1] or typed
+    return bool(glob.glob(glob.escape(str(expanded(start))) + "*"))  # noqa: PTH207
+
+
+def _in_quotes(text: str) -> str:
+    from hydra.core.override_parser.types import Quote, QuotedString
+
+    return QuotedString(text, Quote.double).with_quotes()
 
 
 def _override(key: str, typed: str, is_sweep: bool) -> str:
@@ -97,18 +150,22 @@ def _override(key: str, typed: str, is_sweep: bool) -> str:
         return f"{bare_key}={typed}"
     if bare_key == "data.columns":
         return f"{key}={literal(_parse_columns(typed))}"
-    if bare_key not in PATH_KEYS:
+    if bare_key not in (*PATH_KEYS, *_HYDRA_PATH_KEYS):
         return f"{key}={typed}"
     choices = _split_items(typed) if is_sweep and not _exists(typed) else [typed]
     values = [_as_list_if_needed(key, _parse_path(choice)) for choice in choices]
-    return f"{key}={','.join(map(literal, values))}"
+    return f"{key}={','.join(_quoted(key, value) for value in values)}"
 
 
 def _from_file(path: Path, typed_keys: set[str]) -> list[str]:
     """A YAML file's settings, except those that the command line sets, singly or by group."""
+    settings = flatten(read_yaml(path))
+    variables = {
+        key for key in settings.keys() - flatten(Config()) if is_interpolated(key, settings)
+    }
     kept = {
-        key: value
-        for key, value in flatten(read_yaml(path)).items()
+        f"+{key}" if key in variables else key: value
+        for key, value in settings.items()
         if key not in typed_keys and key.split(".")[0] not in typed_keys
     }
     return from_values(kept)

@@ -148,6 +148,7 @@ class TrainConfig:
     hold: float | None = _fraction()
     weight_decay: float | None = _at_least(0)
     label_smoothing: float = _fraction(0.1)
+    teacher_forcing: float = _between(0, 1, 1.0)
     clip: float = _positive(1.0)
     sampled_softmax: float | None = _checked(None, "above 0, up to 1", lambda v: 0 < v <= 1)
     validate_every: int | None = _at_least(1)

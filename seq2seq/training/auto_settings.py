@@ -65,7 +65,8 @@ def choose(config: Config, data: Prepared, device: torch.device, processes: int)
     chosen = _fill(sized, {"train.both_directions": _both_directions(config, data, passes)})
     tokens = planned_tokens(chosen, data, device, processes)
     epochs = tokens / _corpus_tokens(data) / _mixed_in(chosen)
-    chosen = _fill(chosen, {"train.batch_tokens": _batch_tokens(tokens, device, processes)})
+    batch_tokens = _batch_tokens(tokens, device, processes, bool(chosen.train.both_directions))
+    chosen = _fill(chosen, {"train.batch_tokens": batch_tokens})
     chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs))
     # Sampling the softmax would make a GPU wait to learn which columns it needs.
     vocabulary = data.vocabulary
@@ -184,9 +185,11 @@ def _weights_per_token(model: ModelConfig, n_outputs: int) -> float:
     return float(in_encoder + in_decoder + in_attention + embedding * n_outputs / 2)
 
 
-def _batch_tokens(tokens: float, device: torch.device, processes: int) -> int:
-    """Longer runs take larger batches. A GPU needs large ones to be busy, if it has the memory."""
-    size = min(1000 * (tokens / 1e6) ** 0.25, tokens / _FEWEST_STEPS)
+def _batch_tokens(
+    tokens: float, device: torch.device, processes: int, is_scarce: bool = False
+) -> int:
+    """Longer runs take larger batches, unless data is scarce. A GPU needs large ones to be busy."""
+    size = min((600 if is_scarce else 1000) * (tokens / 1e6) ** 0.25, tokens / _FEWEST_STEPS)
     size = _clamp(size, 400, 4000 * processes)
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30

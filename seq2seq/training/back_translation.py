@@ -9,7 +9,6 @@ So no time is spent on a model that is thrown away.
 """
 
 import logging
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -23,6 +22,7 @@ from seq2seq.corpus import store
 from seq2seq.corpus.mixture import TAG, Mixture, Tagged
 from seq2seq.corpus.store import EncodedPairs, Prepared
 from seq2seq.settings.schema import SearchConfig
+from seq2seq.training import clock
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
 
@@ -95,7 +95,7 @@ class BackTranslation:
             output.truncate(state["bytes"])  # what came after the last save may be half a line
             lines = (line.removesuffix("\n") for line in islice(monolingual, state["lines"], None))
             while state["tokens"] < most_tokens and (chunk := list(islice(lines, _CHUNK))):
-                started = time.monotonic()
+                started = clock.now()
                 sources = [[TAG, *lang.encode(line)] for line in chunk]
                 found = backend.search(sources, SearchConfig(beam_size=1), seed=0)
                 for line, (best,) in zip(chunk, found, strict=True):
@@ -105,7 +105,7 @@ class BackTranslation:
                 storage.sync(self._text)
                 state["lines"] += len(chunk)
                 state["tokens"] += sum(map(len, sources))
-                state["seconds"] += time.monotonic() - started
+                state["seconds"] += clock.now() - started
                 storage.write_json(self.folder / "state.json", state)
 
     def _ids(self, data: Prepared) -> Iterator[tuple[list[int], list[int]]]:

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from seq2seq.batching.collate import Batch, split_batch
 from seq2seq.errors import TrainingError
+from seq2seq.hardware import is_out_of_memory
 from seq2seq.training.batches import StepData
-from seq2seq.training.cuda_graphs import CudaGraphs, ForwardBackward
+from seq2seq.training.cuda_graphs import CudaGraphs, ForwardBackward, StaticBatch
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,11 @@ log = logging.getLogger(__name__)
 class BatchRunner:
     """Runs batches on a device, and uses less memory from the moment that it runs out."""
 
-    def __init__(self, device: torch.device, piece_count: int, graphs: CudaGraphs | None) -> None:
+    def __init__(
+        self, device: torch.device, piece_count: int, graphs: CudaGraphs | None, pads: bool = False
+    ) -> None:
+        """With `pads`, batches are padded to a few shapes, as they always are for `graphs`."""
+        self._pads = pads
         self._device = device
         self._piece_count = piece_count
         self._graphs = graphs
@@ -36,6 +41,10 @@ class BatchRunner:
         batch = batch.to(self._device)
         if self._graphs:
             return self._graphs.run(forward_backward, batch, token_weight)
+        if self._pads:
+            padded = StaticBatch(StaticBatch.shape_for(batch), self._device)
+            padded.fill(batch)
+            batch = padded.view(batch)
         return forward_backward(batch, token_weight)
 
     def retrying(self, compute_gradients: Callable[[StepData], Tensor], data: StepData) -> Tensor:
@@ -43,10 +52,12 @@ class BatchRunner:
         while True:
             try:
                 return compute_gradients(data)
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 self._reduce_memory_use(data, error)
 
-    def _reduce_memory_use(self, data: StepData, error: torch.OutOfMemoryError) -> None:
+    def _reduce_memory_use(self, data: StepData, error: RuntimeError) -> None:
         if self._graphs:
             self._graphs = None
             log.warning("Out of memory: from now on batches are packed, without CUDA graphs.")

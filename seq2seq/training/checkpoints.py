@@ -1,7 +1,6 @@
 """Checkpoints, and the best model so far. Each file is written whole or not at all."""
 
 import logging
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -13,6 +12,7 @@ from seq2seq.errors import DamagedError
 from seq2seq.model.weights import Tensors, read_tensors, with_prefix_removed, write_tensors
 from seq2seq.runs import Run
 from seq2seq.settings.schema import TrainConfig
+from seq2seq.training import clock
 from seq2seq.training.optimizer import Optimizer
 from seq2seq.training.precision import Precision
 from seq2seq.training.progress import Progress
@@ -95,9 +95,9 @@ class Checkpointer:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        started = time.monotonic()
+        started = clock.now()
         yield
-        self._last_duration = time.monotonic() - started
+        self._last_duration = clock.now() - started
         self.progress.saving_seconds += self._last_duration
 
 

@@ -6,9 +6,11 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import torch
@@ -21,12 +23,10 @@ from seq2seq.model.network import Network
 
 Result = TypeVar("Result")
 
-_JOIN_TIMEOUT = timedelta(minutes=5)
-_STEP_TIMEOUT = timedelta(
-    minutes=30
-)  # a dead process is noticed at once; this is for one that hangs
+_STEP_TIMEOUT = timedelta(minutes=30)  # for a process that hangs; a dead one is noticed at once
 _SET_UP_TIMEOUT = timedelta(days=1)  # a very large corpus takes long to prepare
-_PORT_VARIABLE = "SEQ2SEQ_LEADER_PORT"
+_STORE_VARIABLE = "SEQ2SEQ_STORE"
+_LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 
 
 @dataclass
@@ -113,27 +113,19 @@ def join(processes: int) -> Iterator[Cluster]:
     if processes == 1 and not _launched_elsewhere():
         yield Cluster()
         return
-    followers: list[subprocess.Popen[bytes]] = []
     cluster = Cluster(size=processes, local_size=processes)
-    store = None
-    try:
+    with ExitStack() as stack:
+        stack.callback(_leave)
         with cluster.catching_peer_failure():
+            store = None  # torchrun's is found through the environment
             if _launched_elsewhere():
                 names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
                 cluster = Cluster(*(int(os.environ[name]) for name in names if name in os.environ))
-                if _PORT_VARIABLE in os.environ:
-                    store = dist.TCPStore(
-                        "127.0.0.1", int(os.environ[_PORT_VARIABLE]), timeout=_JOIN_TIMEOUT
-                    )
+                if _STORE_VARIABLE in os.environ:
+                    store = dist.FileStore(os.environ[_STORE_VARIABLE], -1)
                     store.add("joined", 1)
             else:
-                store = dist.TCPStore(
-                    "127.0.0.1", 0, is_master=True, timeout=_JOIN_TIMEOUT, wait_for_workers=False
-                )
-                followers = [
-                    _start_follower(rank, processes, store.port) for rank in range(1, processes)
-                ]
-                _wait_for_followers(followers, store)
+                store = stack.enter_context(_followers(processes))
             dist.init_process_group(
                 "gloo",
                 store=store,
@@ -142,12 +134,33 @@ def join(processes: int) -> Iterator[Cluster]:
                 timeout=_STEP_TIMEOUT,
             )
         yield cluster
-    finally:
-        for follower in followers:
-            follower.kill()  # they hold no state that the leader lacks
-            follower.wait()
-        if dist.is_initialized():
-            dist.destroy_process_group()
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+@contextmanager
+def _followers(size: int) -> Iterator[dist.FileStore]:
+    """Start the other processes on this machine, and yield the store at which they have met.
+
+    They meet through a private file, and then talk over the loopback interface alone.
+    """
+    for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+        if sys.platform in _LOOPBACK:
+            os.environ.setdefault(variable, _LOOPBACK[sys.platform])
+    with TemporaryDirectory() as folder:
+        path = str(Path(folder, "store"))
+        store = dist.FileStore(path, -1)
+        followers = [_start_follower(rank, size, path) for rank in range(1, size)]
+        try:
+            _wait_for_followers(followers, store)
+            yield store
+        finally:
+            for follower in followers:
+                follower.kill()  # they hold no state that the leader lacks
+                follower.wait()
 
 
 def _wait_for_followers(followers: list["subprocess.Popen[bytes]"], store: dist.Store) -> None:
@@ -158,10 +171,10 @@ def _wait_for_followers(followers: list["subprocess.Popen[bytes]"], store: dist.
         time.sleep(0.05)
 
 
-def _start_follower(rank: int, size: int, port: int) -> "subprocess.Popen[bytes]":
+def _start_follower(rank: int, size: int, store: str) -> "subprocess.Popen[bytes]":
     place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
     environment = os.environ | {
-        name: str(value) for name, value in {**place, _PORT_VARIABLE: port}.items()
+        name: str(value) for name, value in {**place, _STORE_VARIABLE: store}.items()
     }
     # In its own session it gets no Ctrl-C. The leader says when to stop, and gives the settings.
     command = [sys.executable, "-m", "seq2seq", "train"]

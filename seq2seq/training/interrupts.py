@@ -1,4 +1,4 @@
-"""Deferring Ctrl-C and SIGTERM, so that the loop can finish its step and save."""
+"""Deferring Ctrl-C, SIGTERM and SIGHUP, so that the loop can finish its step and save."""
 
 import signal
 import threading
@@ -14,6 +14,10 @@ class Interrupted(KeyboardInterrupt):
         super().__init__(message)
         self.exit_code = 128 + number
 
+    def _render_traceback_(self) -> list[str]:
+        """What a notebook shows in place of a traceback."""
+        return [f"{self}\nOr run this cell again."]
+
 
 @dataclass
 class Signals:
@@ -24,7 +28,7 @@ class Signals:
 
 @contextmanager
 def deferred() -> Iterator[Signals]:
-    """Record SIGINT and SIGTERM instead of acting on them."""
+    """Record the signals that ask a process to end, instead of acting on them."""
     signals = Signals()
 
     def receive(number: int, _: object) -> None:
@@ -32,8 +36,11 @@ def deferred() -> Iterator[Signals]:
 
     # Only the main thread may handle signals.
     is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    before = {number: signal.signal(number, receive) for number in numbers}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no SIGHUP, and under `nohup` the run is to go on.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, receive) for number in numbers if is_main}
     try:
         yield signals
     finally:

@@ -1,6 +1,5 @@
 """The training loop: forward, loss, backward and step; then log, validate, save and stop."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,7 +10,9 @@ from seq2seq.batching.collate import Batch
 from seq2seq.model.fast_loss import fused_loss
 from seq2seq.model.loss import cross_entropy_loss
 from seq2seq.model.network import Network
+from seq2seq.model.scheduled_sampling import decode_with_own_guesses
 from seq2seq.settings.schema import Config
+from seq2seq.training import clock
 from seq2seq.training.batch_runner import BatchRunner
 from seq2seq.training.batches import StepData
 from seq2seq.training.checkpoints import Checkpointer
@@ -56,17 +57,16 @@ class Trainer:
         """
         progress = self.progress
         schedule = self.schedule
-        started = time.monotonic() - progress.seconds
+        started = clock.now() - progress.seconds
         while True:
             data = next(batches)
             spent_before = schedule.spent(progress)
             lr = schedule.learning_rate(progress)
             self.train_step(data, lr)
             progress.advance(data.tokens, data.batches_in_epoch)
-            # Every process takes the same time and signal, so that all decide alike.
-            progress.seconds, signal = self.cluster.all_reduce_max(
-                time.monotonic() - started, signals.received
-            )
+            # Every process takes the leader's time and the same signal, so that all decide alike.
+            seconds = clock.now() - started if self.cluster.is_leader else 0.0
+            progress.seconds, signal = self.cluster.all_reduce_max(seconds, signals.received)
 
             is_last_step = schedule.spent(progress) == 1
             self._log(lr, is_last_step)
@@ -81,7 +81,7 @@ class Trainer:
             if self.checkpointer and self.checkpointer.is_due():
                 self.checkpointer.save()
         if self.checkpointer:
-            progress.seconds = time.monotonic() - started
+            progress.seconds = clock.now() - started
             self.checkpointer.save()
         return 0 if progress.finished_under else int(signal)
 
@@ -107,10 +107,16 @@ class Trainer:
     def forward_backward(self, batch: Batch, token_weight: float | Tensor) -> Tensor:
         """Add the gradient of `batch`'s loss, times `token_weight`. Returns that loss."""
         with self.precision.autocast():
-            outputs = self.network(batch).outputs
+            outputs = self._decode(batch)
             loss = self._loss(outputs, batch.target_tokens)
         self.precision.scale(loss * token_weight).backward()
         return loss.detach()
+
+    def _decode(self, batch: Batch) -> Tensor:
+        share = self.config.train.teacher_forcing
+        if share < 1:
+            return decode_with_own_guesses(self.network, batch, share, self.writes_both_languages)
+        return self.network(batch).outputs
 
     def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         weight, bias = self.network.output_layer(self.writes_both_languages)

@@ -12,6 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from seq2seq import storage
+from seq2seq.console import shows_bars
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.metrics import METRICS
 from seq2seq.runs import Run
@@ -101,7 +102,13 @@ def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) ->
     layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
     with ExitStack() as stack:
         bar = tqdm(
-            total=1.0, initial=spent, bar_format=layout, disable=None, leave=False, smoothing=0
+            total=1.0,
+            initial=spent,
+            bar_format=layout,
+            disable=not shows_bars(),
+            leave=False,
+            smoothing=0,
+            mininterval=0.5,
         )
         stack.enter_context(bar)
         board = None

@@ -15,7 +15,7 @@ _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 class Optimizer:
-    """Updates a network's weights. On a GPU, `step` never waits for the device."""
+    """Updates a network's weights. On CUDA, `step` never waits for the device."""
 
     def __init__(
         self, network: Network, settings: TrainConfig, scaler: torch.amp.GradScaler
@@ -29,6 +29,8 @@ class Optimizer:
             weight_decay=settings.weight_decay or 0.0,
             fused=True,
         )
+        # Before torch 2.13, fused AdamW on MPS ignores `found_inf`.
+        self._skips_on_host = network.device.type != "cuda"
         # Counted on the device: the loss since it was last logged, all skipped updates, and the
         # current streak of them.
         self._tally = {
@@ -50,7 +52,8 @@ class Optimizer:
         # Fused AdamW skips the update on the device if `found_inf` is set. A scaler sets it itself.
         if not self._scaler.is_enabled():
             self._adam.found_inf = not_finite.float()  # type: ignore[attr-defined]
-        self._scaler.step(self._adam)
+        if not (self._skips_on_host and not_finite):
+            self._scaler.step(self._adam)
         self._scaler.update()
 
         self._tally["loss"] += loss.masked_fill(not_finite, 0)

@@ -1,7 +1,7 @@
 """The end of a run: scoring the best model on the test set, and writing the report."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,16 +24,27 @@ from seq2seq.translation.translator import Translator
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
-    """A finished run."""
+    """A finished run. It can be given wherever the path of a run can."""
 
     run: Path
     dev_bleu: float  # of the best model, by greedy search: the figure to tune by
     scores: dict[str, Any]  # as in scores.json: `bleu`, `chrf` and `signature` are the test set's
+    history: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
 
     def __float__(self) -> float:
         return self.dev_bleu
+
+    def __fspath__(self) -> str:
+        return str(self.run)
+
+    def __repr__(self) -> str:
+        figures = [f"{name}={self.scores[name]:.2f}" for name in metrics_in(self.scores)]
+        return f"Result(run={str(self.run)!r}, dev_bleu={self.dev_bleu:.2f}, {', '.join(figures)})"
+
+    def _repr_html_(self) -> str:
+        return report.run_summary(self.run, self.scores, self.history)
 
 
 def score_run(run: Run, config: Config, progress: Progress) -> Result:
@@ -110,4 +121,4 @@ def _gains(
 def read_result(run: Run) -> Result:
     """Return the result of a finished `run`."""
     scores = storage.read_json(run.scores)
-    return Result(run.path, scores["dev"]["bleu"], scores)
+    return Result(run.path, scores["dev"]["bleu"], scores, run.history())

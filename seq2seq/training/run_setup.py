@@ -14,6 +14,7 @@ from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation.criterion import Criterion
 from seq2seq.evaluation.scorer import Scorer
 from seq2seq.hardware import choose_device
+from seq2seq.model.attention import is_built_in
 from seq2seq.model.network import check_architecture
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
@@ -171,6 +172,11 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
     """Fail now, and not hours later, on a missing device or extra, or an impossible model."""
     choose_device(config.device, cluster.local_size - 1)
     check_architecture(config.model)
+    if config.train.processes > 1 and not is_built_in(config.model.attention):
+        raise ConfigError(
+            f"The further processes of train.processes do not know model.attention="
+            f"{config.model.attention}. Use one process, or start your script with torchrun."
+        )
     Scorer(config.evaluate, None)
     Criterion(config.train.metric)
     if config.data.monolingual and config.train.both_directions == 0:

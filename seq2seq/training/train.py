@@ -2,21 +2,23 @@
 
 import logging
 import shlex
-import time
 from dataclasses import replace
 
 import torch
 
-from seq2seq.hardware import choose_device, configured_for_training
+from seq2seq.cores import thread_count
+from seq2seq.hardware import choose_device
 from seq2seq.model.architecture import Architecture
-from seq2seq.model.fast_paths import use_fast_paths
+from seq2seq.model.fast_paths import PaddedEncoder, use_fast_paths
 from seq2seq.model.network import Network
 from seq2seq.model.weights import with_more_tokens
 from seq2seq.settings.schema import Request
 from seq2seq.training import (
     auto_settings,
+    clock,
     distributed,
     run_setup,
+    switches,
 )
 from seq2seq.training.batch_runner import BatchRunner
 from seq2seq.training.checkpoints import Checkpointer
@@ -41,24 +43,26 @@ log = logging.getLogger(__name__)
 def train(request: Request) -> Result | None:
     """Train the run that `request` names, or resume it. Only the leading process has a result."""
     with (
+        switches.own_environment(),
+        clock.running(),
         distributed.join(run_setup.process_count(request)) as cluster,
         run_setup.open_run(request, cluster) as opened,
     ):
         run = opened.run
         config = opened.config
         device = choose_device(config.device, cluster.local_rank)
-        with configured_for_training(device, config.threads, config.precision, cluster.local_size):
+        with switches.set_for_training(device, thread_count(config.threads, cluster.local_size)):
             trainer = _build_trainer(opened, cluster, device)
             opened.checkpoint = None  # frees its tensors
             progress = trainer.progress
             has_stages_left = config.data.monolingual and not progress.back_translated
             if progress.finished_under != trainer.schedule.budget or has_stages_left:
-                run_stages(trainer, opened)
+                with switches.float32_precision(allow_tf32=config.precision != "fp32"):
+                    run_stages(trainer, opened)
             cluster.barrier()  # no process leaves while another still needs it
             if not cluster.is_leader:
                 return None
             if not run.scores.exists():
-                torch.set_float32_matmul_precision("highest")  # as `evaluate` will have it
                 return score_run(run, config, progress)
         log.info(
             f"{run.path} is finished, after {progress.step:,} steps. To train further, give it a "
@@ -93,9 +97,9 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
     """A trainer in the state of the run's checkpoint, or at its start."""
     config = opened.config
     checkpoint = opened.checkpoint
-    started = time.monotonic()
+    started = clock.now()
     model = _build_model(opened)
-    seconds_to_build = time.monotonic() - started
+    seconds_to_build = clock.now() - started
     network = model.network.to(device)
     precision = Precision(config.precision, device)
     optimizer = Optimizer(network, config.train, precision.scaler)
@@ -113,6 +117,8 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
             opened.run, model, optimizer, precision, progress, config.train, best
         )
     graphs = CudaGraphs(device) if can_use_graphs(network, config.train, cluster.size) else None
+    # MPS compiles and keeps a graph for each shape that it meets.
+    pads = device.type == "mps" and isinstance(network.encoder, PaddedEncoder)
     return Trainer(
         config=config,
         network=network,
@@ -123,7 +129,7 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
         ),
         progress=progress,
         validator=Validator(model, opened.data.dev, config),
-        batch_runner=BatchRunner(device, config.train.accumulate, graphs),
+        batch_runner=BatchRunner(device, config.train.accumulate, graphs, pads),
         cluster=cluster,
         averager=GradientAverager(network, cluster) if cluster.size > 1 else None,
         checkpointer=checkpointer,

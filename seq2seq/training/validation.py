@@ -2,13 +2,13 @@
 
 import logging
 import math
-import time
 
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
 from seq2seq.evaluation.criterion import Criterion
 from seq2seq.evaluation.scorer import Scorer
 from seq2seq.settings.schema import Config
+from seq2seq.training import clock
 from seq2seq.training.progress import DevScore
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
@@ -48,7 +48,7 @@ class Validator:
 
     def validate(self) -> DevScore:
         """Return the loss for each token, without smoothing, and the scores of greedy search."""
-        started = time.monotonic()
+        started = clock.now()
         self.model.network.eval()
         loss = -sum(self._translator.score(self._scored_pairs)) / self._scored_tokens
         if math.isfinite(loss):
@@ -59,4 +59,4 @@ class Validator:
             translations = [""] * len(self._sources)
         self.model.network.train()
         scores = self.criterion.dev_scores(self._scorer, translations, [self._references])
-        return DevScore(scores, loss, time.monotonic() - started)
+        return DevScore(scores, loss, clock.now() - started)

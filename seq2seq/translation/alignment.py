@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from seq2seq.text.sentences import space_between
 from seq2seq.text.words import WORD
+from seq2seq.translation.attention_map import attention_map
 
 Matrix = NDArray[np.float32]
 
@@ -28,6 +29,9 @@ class Alignment:
     def links(self) -> list[tuple[int, int]]:
         """(source position, target position) for the word that each target word attends to most."""
         return [(row.index(max(row)), n) for n, row in enumerate(self.weights) if row]
+
+    def _repr_html_(self) -> str:
+        return attention_map(self.source, self.target, self.weights)
 
 
 @dataclass

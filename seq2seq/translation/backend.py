@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Backend(ABC):
         self.has_attention = has_attention
         self._max_length = max_length
         self._space_token = lang.word2int.get(lang.tokenizer.space, PAD)
+
+    @property
+    def module(self) -> Any:
+        """The `nn.Module` that it runs, or None if it does not use PyTorch."""
+        return None
 
     @abstractmethod
     def steps(self, sources: list[Ids]) -> Steps:

@@ -48,15 +48,13 @@ def _load_with_torch(
 ) -> Backend:
     if not find_spec("torch"):
         raise ConfigError(f"This model is not an exported one. {NEEDS_TORCH}")
-    from seq2seq.hardware import choose_device, use_threads
+    from seq2seq.hardware import choose_device
     from seq2seq.translation.pytorch.backend import TorchBackend
     from seq2seq.translation.pytorch.model import load_network
 
     chosen = choose_device(device)
-    if threads:
-        use_threads(threads)
     lang = whole.vocabulary.lang
     networks = [
         load_network(folder, own.architecture, lang.n_words).to(chosen) for folder, own in members
     ]
-    return TorchBackend(networks, lang, whole.max_length)
+    return TorchBackend(networks, lang, whole.max_length, threads)

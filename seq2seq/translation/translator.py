@@ -65,7 +65,7 @@ class Translator:
             path: A run, a model folder or an exported model; or a list of them for an ensemble.
             device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
             glossary: Source terms and how they must be translated: a mapping, or a file of pairs.
-            threads: CPU threads. With PyTorch, this sets those of the whole process.
+            threads: CPU threads to translate with.
         """
         paths = [path] if isinstance(path, str | os.PathLike) else list(path)
         if not paths:
@@ -98,6 +98,13 @@ class Translator:
     def has_attention(self) -> bool:
         """Whether it can give alignments."""
         return self._backend.has_attention
+
+    @property
+    def network(self) -> Any:
+        """The `nn.Module` that it translates with. For an ensemble, an `nn.ModuleList` of them."""
+        if (module := self._backend.module) is None:
+            raise ConfigError("An exported model has no nn.Module. Load the run that it came from.")
+        return module
 
     def translate(self, texts: Iterable[str], **search: Any) -> list[str]:
         """Return one translation for each of `texts`, in order, under the `search` settings."""

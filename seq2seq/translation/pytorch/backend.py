@@ -6,6 +6,7 @@ import torch
 
 from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
+from seq2seq.hardware import is_out_of_memory, using_threads
 from seq2seq.model.network import Network
 from seq2seq.text.lang import EOS, Lang
 from seq2seq.translation.backend import Backend, Forced, Ids, Item, Result, pause
@@ -17,13 +18,21 @@ _GPU_FACTOR = 16  # how much larger its batches are
 class TorchBackend(Backend):
     """One network, or an ensemble."""
 
-    def __init__(self, networks: list[Network], lang: Lang, max_length: int) -> None:
+    def __init__(
+        self, networks: list[Network], lang: Lang, max_length: int, threads: int | None = None
+    ) -> None:
         super().__init__(lang, max_length, any(own.decoder.attention for own in networks))
         self.networks = networks
+        self._threads = threads
         self._device = networks[0].device
         if self._device.type == "cuda":
             self.search_tokens *= _GPU_FACTOR
             self.forced_tokens *= _GPU_FACTOR
+
+    @property
+    def module(self) -> torch.nn.Module:
+        """As `Backend.module`."""
+        return self.networks[0] if len(self.networks) == 1 else torch.nn.ModuleList(self.networks)
 
     def steps(self, sources: list[Ids]) -> Ensemble:
         """As `Backend.steps`."""
@@ -47,7 +56,8 @@ class TorchBackend(Backend):
         self, run: Callable[[list[Item]], list[Result]], batches: list[list[Item]]
     ) -> list[list[Result]]:
         """As `Backend.run_batches`. A batch that does not fit in memory is halved."""
-        return [self._run_in_parts(run, batch) for batch in batches]
+        with using_threads(self._threads):
+            return [self._run_in_parts(run, batch) for batch in batches]
 
     def _run_in_parts(
         self, run: Callable[[list[Item]], list[Result]], batch: list[Item]
@@ -55,7 +65,9 @@ class TorchBackend(Backend):
         pause()
         try:
             return run(batch)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if len(batch) == 1:
                 raise ConfigError(
                     f"{self._device} has too little free memory. Free it, or use device=cpu."

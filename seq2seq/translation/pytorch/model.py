@@ -9,6 +9,7 @@ import torch
 from seq2seq import storage
 from seq2seq.errors import ConfigError
 from seq2seq.model.architecture import Architecture
+from seq2seq.model.attention import ATTENTIONS
 from seq2seq.model.fast_paths import use_fast_paths
 from seq2seq.model.network import Network, check_architecture
 from seq2seq.model.weights import Tensors, read_tensors, with_more_tokens, write_tensors
@@ -60,6 +61,11 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
 
     With `n_words` it can also read the further tokens of a vocabulary that has grown to that size.
     """
+    if architecture.attention not in ATTENTIONS:
+        raise ConfigError(
+            f"{folder} was trained with the attention {architecture.attention!r}, which is not "
+            "built in. A model holds no code: define or import that class in Python, then load it."
+        )
     weights, _ = read_tensors(folder / WEIGHTS, FORMAT)
     with storage.reading_stored(folder / DESCRIPTION):
         try:
