@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from seq2seq.cli import compare as compare_command
 from seq2seq.cli import evaluate as evaluate_command
 from seq2seq.console import showing_log
+from seq2seq.cores import spinning_briefly
 from seq2seq.corpus.in_memory import with_pairs_saved
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation import report, tables
@@ -32,7 +33,8 @@ def train(*overrides: Setting, quiet: bool = False, **settings: Any) -> "Result 
 
     Progress is printed, unless `quiet`. Under torchrun, only rank 0 gets a result.
     """
-    from seq2seq.training import train as training  # only now, since it imports torch
+    with spinning_briefly():
+        from seq2seq.training import train as training  # only now, since it imports torch
 
     with showing_log(quiet):
         return training.train(_request(overrides, settings))

@@ -2,10 +2,13 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _CGROUP = Path("/sys/fs/cgroup")
 _MOST_THREADS = 8  # these models are too small to keep more busy
+_SPINS = 3000
 
 
 def thread_count(threads: int | None, processes: int = 1) -> int:
@@ -15,6 +18,23 @@ def thread_count(threads: int | None, processes: int = 1) -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "")
     share = min(usable_cores() // processes, _MOST_THREADS)
     return max(1, int(asked) if asked.isdecimal() else share)
+
+
+@contextmanager
+def spinning_briefly() -> Iterator[None]:
+    """If torch is first imported inside this, its threads soon sleep when they have no work.
+
+    By default they spin for milliseconds. Beside one busy program, that keeps the thread that they
+    wait for off its core, and two threads train far more slowly than one.
+    """
+    is_chosen = "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ
+    if not is_chosen:
+        os.environ["GOMP_SPINCOUNT"] = str(_SPINS)
+    try:
+        yield
+    finally:
+        if not is_chosen:
+            os.environ.pop("GOMP_SPINCOUNT", None)
 
 
 def usable_cores(cgroup: Path = _CGROUP) -> int:

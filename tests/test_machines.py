@@ -196,3 +196,11 @@ def test_several_processes_listen_on_loopback_only(monkeypatch):
     before_each_update(monkeypatch, look)
     seq2seq.train(*TINY, "train.max_steps=1", "train.processes=2")
     assert addresses and addresses <= {"0100007F", f"{0:024}01000000"}  # 127.0.0.1 and ::1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="asks GNU OpenMP")
+@pytest.mark.parametrize(("given", "spins"), [({}, 3000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+def test_idle_threads_spin_briefly_unless_the_user_has_chosen(given, spins):
+    environment = os.environ | {"OMP_DISPLAY_ENV": "verbose"} | given
+    with start("train", "device=cuda:99", env=environment) as process:
+        assert f"GOMP_SPINCOUNT = '{spins}'" in process.stderr.read().decode()

@@ -10,6 +10,7 @@ from pathlib import Path
 from seq2seq import __version__
 from seq2seq.cli import completion, usage
 from seq2seq.console import log_to_console
+from seq2seq.cores import spinning_briefly
 from seq2seq.errors import NEEDS_TORCH, ConfigError, Seq2SeqError
 from seq2seq.settings.overrides import Arguments, parse
 from seq2seq.storage import shipped
@@ -19,7 +20,8 @@ def main(words: list[str] | None = None) -> None:
     """Run the command in `words`, which are by default those of the command line."""
     _set_up_streams()
     try:
-        _dispatch(sys.argv[1:] if words is None else words)
+        with spinning_briefly():
+            _dispatch(sys.argv[1:] if words is None else words)
         sys.stdout.flush()
     except Seq2SeqError as error:
         print(f"Error: {error}", file=sys.stderr)
