@@ -124,6 +124,12 @@ def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
     assert len(chunks) == 4 + (stage == "translating")
 
 
+def test_monolingual_text_may_have_tokens_that_no_real_target_has():
+    lines = [f"{line} the station" for line in TARGETS[300:340]]
+    scores = seq2seq.train(*corpus(lines), *BRIEF, "run=r").scores
+    assert scores["back_translation"]["lines"] == 40 and scores["training"]["step"] == 20
+
+
 def test_a_changed_monolingual_file_stops_a_resume(cli):
     seq2seq.train(*corpus(TARGETS[300:320]), *BRIEF, "run=r")
     write_tsv("mono.txt", zip(TARGETS[320:340]))

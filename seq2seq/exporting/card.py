@@ -15,6 +15,7 @@ from seq2seq.translation.model_folder import ModelDescription
 
 FILE_NAME = "README.md"
 _RUNTIME = "onnxruntime"
+_FOR_TORCH = ("torch", "safetensors")
 
 
 def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[str, Any]) -> None:
@@ -59,6 +60,6 @@ def _requirements() -> list[str]:
     lines = []
     for requirement in metadata.requires("seq2seq") or []:
         package, _, extra = requirement.partition(";")
-        if package.startswith(_RUNTIME) or not (extra or package.startswith("torch")):
+        if package.startswith(_RUNTIME) or not (extra or package.startswith(_FOR_TORCH)):
             lines.append(package.strip())
     return sorted(set(lines), key=str.lower)

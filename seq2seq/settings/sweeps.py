@@ -31,7 +31,8 @@ def _values(override: Override) -> list[str]:
     sweep = override.value()
     if isinstance(sweep, IntervalSweep):
         assert sweep.start is not None and sweep.end is not None
-        return [f"{(sweep.start + sweep.end) / 2:g}"]
+        middle = (sweep.start + sweep.end) / 2
+        return [str(type(sweep.start)(middle))]  # int(interval(1, 8)) has whole numbers
     if "glob(" in str(override.input_line):
         names = sorted(file.stem for file in (CONFIGS / override.key_or_group).glob("*.yaml"))
         return sweep.filter(names) or names[:1]  # type: ignore[union-attr]

@@ -45,7 +45,7 @@ class Trainer:
     averager: GradientAverager | None  # only with several processes
     checkpointer: Checkpointer | None  # only in the leading process
     monitor: Monitor | None = None  # likewise
-    writes_both_languages: bool = False  # if so, the output layer covers every token
+    writes_all_tokens: bool = False  # and not only those of the real targets
 
     def train(self, batches: Iterator[StepData], signals: Signals, until: float = 1.0) -> int:
         """Train on `batches` until the budget or the patience ends, or one of `signals` arrives.
@@ -115,11 +115,11 @@ class Trainer:
     def _decode(self, batch: Batch) -> Tensor:
         share = self.config.train.teacher_forcing
         if share < 1:
-            return decode_with_own_guesses(self.network, batch, share, self.writes_both_languages)
+            return decode_with_own_guesses(self.network, batch, share, self.writes_all_tokens)
         return self.network(batch).outputs
 
     def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        weight, bias = self.network.output_layer(self.writes_both_languages)
+        weight, bias = self.network.output_layer(self.writes_all_tokens)
         smoothing = self.config.train.label_smoothing
         if not self.config.train.fast_paths:
             return cross_entropy_loss(outputs, weight, bias, targets, smoothing)

@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from signal import SIGINT
-from typing import NamedTuple
 
 import torch
 
@@ -47,32 +46,27 @@ def run_stages(trainer: Trainer, opened: OpenRun) -> None:
     config = opened.config
     progress = trainer.progress
     real = replay.training_pairs(opened.run, config, opened.data)
-    two_way = replace(trainer, writes_both_languages=True)
+    # Reversed pairs and monolingual text have tokens that the real targets lack.
+    early = replace(trainer, writes_all_tokens=True)
+    pairs = in_both_directions(real)
+    until = _reverse_share(config)
     if config.data.monolingual:
         if not (progress.back_translated or progress.finished_under):
             # This stage's model is to translate, so its learning rate decays to zero.
-            two_way.schedule = trainer.schedule.shortened(_reverse_share(config))
-            _run_loop(two_way, opened, in_both_directions(real), is_last=False)
-        mixed = _with_synthetic_pairs(real, trainer, opened)
-        first = _Stage(trainer, mixed, until=back_translation.SYNTHETIC_UNTIL)
-    else:
-        first = _Stage(two_way, in_both_directions(real), until=_reverse_share(config))
+            schedule = trainer.schedule.shortened(until)
+            _run_loop(replace(early, schedule=schedule), opened, pairs, is_last=False)
+        pairs = _with_synthetic_pairs(real, trainer, opened)
+        until = back_translation.SYNTHETIC_UNTIL
 
     progress.start_again()
     # Which stage is due follows from the budget that is spent, so a checkpoint need not say.
-    if trainer.cluster.all_reduce_max(trainer.schedule.spent(progress))[0] < first.until:
-        _run_loop(first.trainer, opened, first.pairs, is_last=False, until=first.until)
+    if trainer.cluster.all_reduce_max(trainer.schedule.spent(progress))[0] < until:
+        _run_loop(early, opened, pairs, is_last=False, until=until)
         if progress.finished_under:
             return
         if trainer.cluster.is_leader:
             log.info("From here on, training is on the real pairs alone, in the wanted direction.")
     _run_loop(trainer, opened, real)
-
-
-class _Stage(NamedTuple):
-    trainer: Trainer
-    pairs: Mixture
-    until: float  # share of the budget
 
 
 def _reverse_share(config: Config) -> float:
