@@ -182,4 +182,4 @@ def test_apostrophes_that_a_tokeniser_split_are_written_as_in_the_dev_set(in_dev
     write_tsv("dev.tsv", [(f"gold {n}", f"l{in_dev}or") for n in range(8)])
     words = [*SMALL, "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv", "tokenizer=space"]
     seq2seq.train(*words, "train.max_steps=40", "train.lr=0.03", "run=r")
-    assert Translator.load("r").translate(["water"]) == [expected]
+    assert Translator.load("r").translate(["water"], protect=False) == [expected]

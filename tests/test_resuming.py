@@ -239,7 +239,7 @@ def test_a_damaged_model_gets_a_clear_error(own_run, name):
         ("architecture.encoder_layers", 10**7),
         ("architecture.embedding_size", None),
         ("architecture.n_outputs", 2),
-        ("architecture.attention", "psychic"),
+        ("architecture.cell", "psychic"),
         ("architecture.tie", "bow"),
         ("architecture.colour", "red"),
         ("search.beam_size", -1),
