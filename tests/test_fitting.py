@@ -183,3 +183,14 @@ def test_apostrophes_that_a_tokeniser_split_are_written_as_in_the_dev_set(in_dev
     words = [*SMALL, "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv", "tokenizer=space"]
     seq2seq.train(*words, "train.max_steps=40", "train.lr=0.03", "run=r")
     assert Translator.load("r").translate(["water"], protect=False) == [expected]
+
+
+def test_a_language_with_many_word_forms_gets_more_pieces(cli):
+    dice = random.Random(0)
+    sizes = []
+    for forms in (4000, 24000):
+        words = ["".join(dice.choices("aeikmnpstu", k=9)) for _ in range(forms)]
+        lines = [" ".join(dice.choices(words, k=30)) for _ in range(1200)]
+        write_tsv("a.tsv", zip(lines[::2], lines[1::2], strict=True))
+        sizes.append(prepared(cli, "data.train=a.tsv")["vocabulary"]["size"])
+    assert sizes[1] > sizes[0] + 1000

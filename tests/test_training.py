@@ -236,8 +236,8 @@ def test_first_weights_follow_from_counts():
 def fitted(pairs, **settings):
     data = SimpleNamespace(
         train=SimpleNamespace(lengths=np.full((pairs, 2), 15, dtype=np.int32)),
-        vocabulary=SimpleNamespace(n_outputs=3000),
-        report={"synthetic": False, "max_length": 50, "corpora": [{"kept": pairs}]},
+        vocabulary=SimpleNamespace(n_outputs=3000, lang=SimpleNamespace(n_words=4000)),
+        report={"synthetic": False, "max_length": 50, "kept": pairs, "corpora": [{"kept": pairs}]},
     )
     config = updated(
         Config(), {"threads": 2} | {k.replace("__", "."): v for k, v in settings.items()}
@@ -254,7 +254,9 @@ def test_defaults_follow_the_job_and_the_user_wins():
         scarce.model.dropout > long.model.dropout
         and scarce.model.hidden_size == brief.model.hidden_size
     )
-    assert fitted(2000, train__max_epochs=30).train.batch_tokens == 600  # for 1,500 steps
+    assert (
+        fitted(2000, train__max_epochs=30, train__both_directions=0).train.batch_tokens == 600
+    )  # for 1,500 steps
     assert fitted(2000).train.max_epochs > fitted(2_000_000).train.max_epochs
     mine = fitted(2000, model__hidden_size=50, model__dropout=0.0, train__lr=0.5)
     assert (mine.model.hidden_size, mine.model.dropout, mine.train.lr) == (50, 0.0, 0.5)
