@@ -65,7 +65,7 @@ def tune_search(translator: Translator, dev: TestSet, config: Config) -> dict[st
         return _Trial(changes, merit, _length_ratio(output, references[0]))
 
     untuned = _Trial({}, metric.merit(scores[name]), _length_ratio(translations, references[0]))
-    longest = max(untuned.length_ratio, _LONGEST_RATIO)
+    longest = max(untuned.length_ratio + _LENGTH_TOLERANCE, _LONGEST_RATIO)
     best = _with_length_corrected(untuned, attempt, longest)
     if name in _CHARACTER_METRICS:
         trial = attempt(_MBR)
