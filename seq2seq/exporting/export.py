@@ -18,7 +18,7 @@ from seq2seq.exporting.graphs import write_graphs
 from seq2seq.exporting.quantization import quantize
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.checking import updated
-from seq2seq.settings.schema import Config
+from seq2seq.settings.schema import Config, EvaluateConfig
 from seq2seq.translation.pytorch.model import Model
 from seq2seq.translation.translator import Translator
 
@@ -43,6 +43,7 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
     vocabulary = model.description.vocabulary
     config.data.default_to(vocabulary.source, vocabulary.target)
     dev = _dev_set(run, config)
+    settings = scoring_settings(run.config()) if run else config.evaluate
     with storage.writing(output), TemporaryDirectory() as temporary:
         folder = Path(temporary)
         log.info(f"Exporting {path} in {precision}")
@@ -51,7 +52,7 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
             quantize(folder, vocabulary.lang)
         description = replace(model.description, exported=precision)
         description.write(folder)
-        check = _check(path, folder, dev, config, precision) if dev else {}
+        check = _check(path, folder, dev, settings, config.threads, precision) if dev else {}
         card.write(folder, description, run, check)
         _put_in_place(folder, output)
     return {"output": str(output), "precision": precision, **check}
@@ -78,17 +79,20 @@ def _dev_set(run: Run | None, config: Config) -> TestSet | None:
 
 
 def _check(
-    path: Path, folder: Path, dev: TestSet, config: Config, precision: str
+    path: Path,
+    folder: Path,
+    dev: TestSet,
+    settings: EvaluateConfig,
+    threads: int | None,
+    precision: str,
 ) -> dict[str, Any]:
     """Translate `dev` with the model at `path` and with its export in `folder`, and score both."""
     assert dev.sources is not None
     log.info(f"Checking it on {len(dev.sources):,} dev sentences")
-    run = run_at(path)
-    settings = scoring_settings(run.config()) if run else config.evaluate
     check: dict[str, Any] = {"sentences": len(dev.sources)}
     outputs = []
     for name, place in (("original", path), ("exported", folder)):
-        translator = Translator.load(place, "cpu", threads=config.threads)
+        translator = Translator.load(place, "cpu", threads=threads)
         scorer = Scorer(settings, translator.target, translator.normal_form)
         output = translator.translate(dev.sources)
         check[name] = {m: scorer.measure(m, output, dev.references).score() for m in scorer.names}
