@@ -1,14 +1,15 @@
 """Train and translate with seq2seq and with a rival on this machine, and print the comparison.
 
 The rival is tuned OpenNMT-py or, with --no-peer, seq2seq's own plain path. Each is trained at
-several budgets. Finished runs in --out are kept, so a benchmark that was stopped resumes.
+several budgets. With --translation, a second table times our model, its exports and the peers.
+Finished runs in --out are kept, so a benchmark that was stopped resumes.
 """
 
 import argparse
 import platform
 import statistics
-import time
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,21 +18,20 @@ import numpy as np
 import peer
 import torch
 from measuring import SEQ2SEQ, measure, table_header, table_row
+from translation_speed import System, Timing, speed_table
 
 from seq2seq import Translator, storage
 from seq2seq.cores import thread_count
 from seq2seq.corpus import store
-from seq2seq.corpus.mixture import Mixture
-from seq2seq.corpus.preparation import prepare, prepare_again
+from seq2seq.corpus.preparation import prepare
 from seq2seq.evaluation.charts import line_chart
 from seq2seq.evaluation.scorer import Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
+from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import compose_request
 from seq2seq.settings.overrides import parse
 from seq2seq.settings.schema import EvaluateConfig
-from seq2seq.training.batches import batch_sampler
-from seq2seq.translation.pytorch.model import Model
 
 PLAIN = [
     "precision=fp32",
@@ -39,6 +39,11 @@ PLAIN = [
     "train.bucket=false",
     "train.cuda_graphs=false",
     "train.sampled_softmax=1",
+]
+SAME_MODEL = [
+    *(f"model.{part}_size" for part in ("embedding", "hidden", "encoder")),
+    *(f"model.{part}_layers" for part in ("encoder", "decoder")),
+    "train.batch_tokens",
 ]
 Figures = dict[str, Any]
 
@@ -68,26 +73,53 @@ class Benchmark:
 
     def ours(self, name: str, seconds: float, *settings: str) -> Figures:
         """Return the figures of the run `name`, trained for `seconds` with further `settings`."""
-        return self._once(name, partial(self._train, Run(self.out / name), seconds, settings))
+        return self._once(name, partial(self._train, Run(self.out / name), seconds, settings, {}))
 
-    def translating_seconds(self) -> tuple[float, float]:
-        """Return the rival's time for 1,000 sentences, and ours.
+    def baseline(self, seconds: float) -> Figures:
+        """Return the figures of --baseline, trained for `seconds` with our model and batch size."""
+        config = flatten(Run(self.out / "seed-1").config())
+        sizes = [f"{key}={config[key]}" for key in SAME_MODEL]
+        run = Run(self.out / "baseline")
+        return self._once("baseline", partial(self._train, run, seconds, sizes, self._of_baseline))
 
-        The two take turns, because the speed of a machine drifts.
-        """
-        time_rival = self._timer("plain-1.0") if self.options.no_peer else self._time_peer
-        time_ours = self._timer("seed-1")
-        rounds = [(time_rival(), time_ours()) for _ in range(5)]
-        rival, ours = np.median(rounds, axis=0) * 1000 / len(self.sources)
-        return rival, ours
+    def translation_table(self) -> str:
+        """Time every system on the test set, and return the figures as a Markdown table."""
+        sources = self.out / "sources.txt"
+        storage.write_lines(sources, self.sources)
+        threads = thread_count(None)
+        timers: dict[str, Callable[[], Timing]] = {}
 
-    def _timer(self, name: str) -> Callable[[], float]:
-        translator = Translator.load(self.out / name, str(self.device))
-        return partial(seconds_of, lambda: translator.translate(self.sources))
+        def add(name: str, system: System, device: str = self.device.type) -> None:
+            timers[name] = partial(system.time, sources, device, threads)
 
-    def _time_peer(self) -> float:
-        _, seconds = self._peer.translate(peer.STEPS, self.sources, self.on_gpu)
-        return seconds
+        if self.options.no_peer:
+            add("plain path", System("seq2seq", self.out / "plain-1.0", sys.executable))
+        else:
+            translate = partial(self._peer.translate, peer.STEPS, self.sources, self.on_gpu)
+            timers[f"{peer.NAME}, LSTM"] = lambda: Timing(*translate())
+            converted = self._peer.converted_transformer(self.on_gpu)
+            system = System("ctranslate2", converted, str(self._peer.python))
+            add("CTranslate2, Transformer in int8", system)
+        if self.options.baseline:
+            model = self.out / "baseline"
+            add("baseline", System("seq2seq", model, sys.executable, self._of_baseline))
+        add("seq2seq, PyTorch", System("seq2seq", self.out / "seed-1", sys.executable))
+        for precision in ("fp32", "int8"):
+            system = System("seq2seq", self._exported(precision), sys.executable)
+            add(f"seq2seq, exported in {precision}", system, "cpu")
+        return speed_table(timers, self._bleu)
+
+    def _exported(self, precision: str) -> Path:
+        folder = self.out / f"exported-{precision}"
+        if not folder.exists():
+            words = [f"run={self.out / 'seed-1'}", f"output={folder}", f"precision={precision}"]
+            measure([*SEQ2SEQ, "export", *words], folder.with_suffix(".log"))
+        return folder
+
+    @property
+    def _of_baseline(self) -> dict[str, str]:
+        """The environment in which Python imports the other checkout."""
+        return {"PYTHONPATH": str(self.options.baseline.absolute())}
 
     @cached_property
     def _peer(self) -> peer.Peer:
@@ -107,10 +139,14 @@ class Benchmark:
         print(f"{name}: BLEU {stored['bleu']:.2f} after {stored['seconds']:.0f} s", flush=True)
         return stored
 
-    def _train(self, run: Run, seconds: float, settings: tuple[str, ...]) -> Figures:
+    def _train(
+        self, run: Run, seconds: float, settings: Sequence[str], environment: dict[str, str]
+    ) -> Figures:
         storage.remove(run.path)
         words = [*self.settings, *settings, f"train.max_minutes={seconds / 60}", f"run={run.path}"]
-        process = measure([*SEQ2SEQ, "train", *words], self.out / f"{run.path.name}.log")
+        process = measure(
+            [*SEQ2SEQ, "train", *words], self.out / f"{run.path.name}.log", **environment
+        )
         training = storage.read_json(run.scores)["training"]
         translator = Translator.load(run.path, str(self.device))
         speed = training["tokens"] / training["seconds"]
@@ -118,7 +154,6 @@ class Benchmark:
         return {
             "seconds": training["seconds"],
             "tokens_per_second": speed,
-            "flops": 6 * products_per_token(run) * speed,  # 2 forward and 4 backward
             "megabytes": process.megabytes,
             "overhead": overhead_seconds / training["seconds"],
             "exact_bleu": self._bleu(translator.translate(self.sources, prune=None)),
@@ -127,52 +162,6 @@ class Benchmark:
 
     def _bleu(self, translations: list[str]) -> float:
         return self.scorer.measure("bleu", translations, [self.references]).score()
-
-
-def products_per_token(run: Run) -> float:
-    """Count the multiply-adds in the forward pass of `run` for each target token, less padding."""
-    config = run.config()
-    network = Model.load(run.path).network
-    data = prepare_again(run, config)
-    per_source_token = 0
-    per_target_token = 0
-    for name, parameter in network.named_parameters():
-        if parameter.dim() != 2:
-            continue
-        if "encoder" in name or ".attention." in name:
-            per_source_token += parameter.numel()
-        elif "decoder" in name:
-            per_target_token += parameter.numel()
-
-    # A sampled softmax scores the batch's own tokens and a share of the others. The last tenth
-    # of training uses the exact softmax.
-    batches = batch_sampler(config, Mixture.of(data, config.data.weights)).batches(0)[:100]
-    tokens_in_batch = statistics.mean(
-        len({token for row in rows for token in data.train[row][1]}) for rows in batches
-    )
-    other_tokens = network.shape.n_outputs - tokens_in_batch
-    left_out = 0.9 * (1 - (config.train.sampled_softmax or 1)) * other_tokens
-    output_layer = network.shape.embedding_size * (network.shape.n_outputs - left_out)
-
-    source_tokens, target_tokens = data.train.lengths.sum(axis=0)
-    return float(per_source_token * source_tokens / target_tokens + per_target_token + output_layer)
-
-
-def seconds_of(work: Callable[[], object]) -> float:
-    """Time one call of `work`."""
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def matrix_rate(device: torch.device) -> float:
-    """Measure the FLOP/s of `device` on a large product, in the precision that training uses."""
-    on_gpu = device.type == "cuda"
-    size = 8192 if on_gpu else 2048
-    dtype = torch.float16 if on_gpu else torch.float32
-    matrix = torch.randn(size, size, device=device, dtype=dtype)
-    times = [seconds_of(lambda: float((matrix @ matrix)[0, 0])) for _ in range(9)]
-    return 2 * size**3 / statistics.median(times)
 
 
 def time_to_reach(bleu: float, curve: list[Figures]) -> str:
@@ -186,37 +175,32 @@ def time_to_reach(bleu: float, curve: list[Figures]) -> str:
     return f"{np.exp(np.interp(bleu, np.maximum.accumulate(scores), log_times)):.0f}"
 
 
-def table(
-    name: str, rival: Figures, seeds: list[Figures], curve: list[Figures], rate: float
-) -> str:
+def training_table(columns: dict[str, Figures], seeds: list[Figures], curve: list[Figures]) -> str:
     """Return the comparison as a Markdown table.
 
     Args:
-        name: The rival's name.
-        rival: Its figures at the full budget.
+        columns: Each system's figures at the full budget. The rival is the first, and we the last.
         seeds: Ours at the full budget, for each seed.
-        curve: Ours at each budget. The last is the mean over seeds.
-        rate: The device's `matrix_rate`.
+        curve: Ours at each budget.
     """
-    ours = curve[-1]
+    rival, *others, ours = columns.values()
 
-    def both(label: str, key: str, layout: str, divisor: float = 1) -> str:
-        return table_row(label, *(format(side[key] / divisor, layout) for side in (rival, ours)))
+    def of_all(label: str, key: str, layout: str) -> str:
+        return table_row(label, *(format(own[key], layout) for own in columns.values()))
 
-    seed_scores = ", ".join(f"{figures['bleu']:.1f}" for figures in seeds)
-    catching_up = time_to_reach(rival["bleu"], curve)
+    def of_ours(label: str, text: str) -> str:
+        return table_row(label, *[""] * (1 + len(others)), text)
+
     rows = [
-        table_header("", name, "seq2seq"),
-        both("training time, s", "seconds", ".0f"),
-        both("test BLEU", "bleu", ".1f"),
-        both("target tokens a second", "tokens_per_second", ",.0f"),
-        both(f"share of the matrix rate ({rate / 1e9:,.0f} GFLOP/s)", "flops", ".0%", rate),
-        both("1,000 sentences at beam 5, s", "translating_seconds", ".2f"),
-        both("peak host memory in training, MB", "megabytes", ",.0f"),
-        table_row("test BLEU of each seed", "", seed_scores),
-        table_row("test BLEU with search.prune=null", "", f"{ours['exact_bleu']:.1f}"),
-        table_row("time to the rival's BLEU, s", f"{rival['seconds']:.0f}", catching_up),
-        table_row("validation and saving", "", f"{ours['overhead']:.1%}"),
+        table_header("", *columns),
+        of_all("training time, s", "seconds", ".0f"),
+        of_all("test BLEU", "bleu", ".1f"),
+        of_all("target tokens a second", "tokens_per_second", ",.0f"),
+        of_all("peak host memory in training, MB", "megabytes", ",.0f"),
+        of_ours("test BLEU of each seed", ", ".join(f"{own['bleu']:.1f}" for own in seeds)),
+        of_ours("test BLEU with search.prune=null", f"{ours['exact_bleu']:.1f}"),
+        of_ours("time to the rival's BLEU, s", time_to_reach(rival["bleu"], curve)),
+        of_ours("validation and saving", f"{ours['overhead']:.1%}"),
     ]
     return "\n".join(rows)
 
@@ -239,6 +223,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, default=Path("benchmark/multi30k"))
     parser.add_argument("--venv", type=Path, default=Path("benchmark/venv"), help="the peer's")
     parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another release, to run too")
+    parser.add_argument("--translation", action="store_true", help="time translation too")
     parser.add_argument("--seconds", type=float, default=300, help="the budget, with --no-peer")
     parser.add_argument("--seeds", type=int, default=1, help="of seq2seq at the full budget")
     parser.add_argument("--shares", type=float, nargs="*", default=[0.2, 0.4], help="of the budget")
@@ -252,23 +238,25 @@ def main() -> None:
     torch.set_num_threads(threads)
     benchmark = Benchmark(options)
     device = benchmark.device
-    rate = matrix_rate(device)
 
     rivals = [benchmark.rival(share) for share in [*sorted(options.shares), 1.0]]
     budget = rivals[-1]["seconds"]
     seeds = [benchmark.ours(f"seed-{n}", budget, f"seed={n}") for n in range(1, options.seeds + 1)]
     curve = [benchmark.ours(f"ours-{share}", share * budget) for share in sorted(options.shares)]
     curve.append({key: statistics.mean(figures[key] for figures in seeds) for key in seeds[0]})
-    rival_seconds, our_seconds = benchmark.translating_seconds()
-    rivals[-1]["translating_seconds"] = rival_seconds
-    curve[-1]["translating_seconds"] = our_seconds
-
     name = "plain path" if options.no_peer else peer.NAME
+    columns = {name: rivals[-1]}
+    if options.baseline:
+        columns["baseline"] = benchmark.baseline(budget)
+    columns["seq2seq"] = curve[-1]
+
     machine = torch.cuda.get_device_name(device) if benchmark.on_gpu else platform.machine()
     settings = " ".join(benchmark.settings)
     print(f"\n{settings} on {machine}, {threads} threads, torch {torch.__version__}\n")
-    print(table(name, rivals[-1], seeds, curve, rate))
+    print(training_table(columns, seeds, curve), flush=True)
     write_chart(benchmark.out / "bleu.svg", {"seq2seq": curve, name: rivals})
+    if options.translation:
+        print(f"\n{benchmark.translation_table()}")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-SEQ2SEQ = (sys.executable, "-m", "seq2seq")
+SEQ2SEQ = (sys.executable, "-P", "-m", "seq2seq")  # -P: not the one in the current folder
 
 
 class Measured(NamedTuple):

@@ -1,4 +1,8 @@
-"""The peer in `benchmark.py`: OpenNMT-py, with the best settings found for it on two cores."""
+"""The peers in `benchmark.py`, both trained by OpenNMT-py.
+
+One is an LSTM, with the best settings found for it on two cores. The other is a small Transformer,
+which is not tuned: it is there to time CTranslate2, which runs no LSTM.
+"""
 
 import io
 import re
@@ -41,6 +45,25 @@ _SETTINGS = {
     "num_workers": 0,
     "seed": 1,
 }
+_TRANSFORMER_STEPS = 2800
+_TRANSFORMER_SETTINGS = {
+    "encoder_type": "transformer",
+    "decoder_type": "transformer",
+    "layers": -1,  # so that the next two count
+    "enc_layers": 3,
+    "dec_layers": 2,
+    "heads": 4,
+    "hidden_size": 128,
+    "word_vec_size": 128,
+    "transformer_ff": 384,
+    "position_encoding": True,
+    "self_attn_type": "scaled-dot",
+    "param_init": 0,
+    "param_init_glorot": True,
+    "dropout": [0.0],
+    "attention_dropout": [0.0],
+    "learning_rate": 0.002,
+}
 
 
 class Peer:
@@ -53,12 +76,12 @@ class Peer:
     """
 
     def __init__(self, venv: Path, folder: Path, pairs: list[tuple[str, str]]) -> None:
-        self._python = venv / "bin" / "python"
+        self.python = venv / "bin" / "python"
         self._folder = folder
         self._pairs = pairs
         if not (venv / "bin" / "onmt_train").exists():
             measure([sys.executable, "-m", "venv", venv], folder / "install.log")
-            pip = [self._python, "-m", "pip", "install"]
+            pip = [self.python, "-m", "pip", "install"]
             measure([*pip, *_NEEDS.split()], folder / "install.log")
             # It pins an old torch. Without its pins, both systems run on the same version.
             measure([*pip, "--no-deps", "OpenNMT-py==3.5.1"], folder / "install.log")
@@ -72,9 +95,8 @@ class Peer:
             minloglevel=2,
         )
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-        source_tokens = self._write("train.0", [source for source, _ in pairs])
-        target_tokens = self._write("train.1", [target for _, target in pairs]) + len(pairs)  # EOS
-        self._sources_per_target = source_tokens / target_tokens
+        self._write("train.0", [source for source, _ in pairs])
+        self._write("train.1", [target for _, target in pairs])
 
     def run(self, steps: int, sources: list[str], gpu: bool) -> dict[str, Any]:
         """Train, translate, and return the figures. The time is that of training alone.
@@ -84,17 +106,11 @@ class Peer:
             sources: The sentences to translate.
             gpu: Whether to use the first GPU.
         """
-        config = self._folder / f"{steps}.yaml"
-        config.write_text(yaml.safe_dump(self._settings(steps, gpu)))
-        self._call("build_vocab", "-config", config, "-n_sample", -1)
-        trained = self._call("train", "-config", config)
+        trained = self._train(str(steps), self._settings(steps, gpu))
         speed, seconds = map(float, re.findall(r"/\s*(\d+) tok/s;\s*(\d+) sec", trained.output)[-1])
-        # Multiply-adds for each target token: encoder, decoder, attention and output layer.
-        products = _WIDTH**2 * (6 * self._sources_per_target + 8 + 3) + _WIDTH * _PIECES
         return {
             "seconds": seconds,
             "tokens_per_second": speed,
-            "flops": 6 * products * speed,
             "megabytes": trained.megabytes,
             "translations": self.translate(steps, sources, gpu)[0],
         }
@@ -114,6 +130,29 @@ class Peer:
         (seconds,) = re.findall(r"Total translation time \(s\): ([\d.]+)", log)
         lines = storage.read_lines(output)
         return [self._pieces.decode(line.split()) for line in lines], float(seconds)
+
+    def converted_transformer(self, gpu: bool) -> Path:
+        """Return the Transformer as CTranslate2's int8 model. If need be, train it, on a `gpu`."""
+        converted = self._folder / "ctranslate2"
+        pieces = converted / "pieces.model"
+        if pieces.exists():
+            return converted
+        name = self._folder / "transformer"
+        settings = self._settings(_TRANSFORMER_STEPS, gpu) | _TRANSFORMER_SETTINGS
+        self._train(name.name, settings | {"save_model": str(name)})
+        words = ["--model_path", f"{name}_step_{_TRANSFORMER_STEPS}.pt", "--output_dir", converted]
+        # The checkpoint is a pickle, which was written here just now.
+        words += ["--quantization", "int8", "--force", "--unsafe_deserialization"]
+        converter = [self.python, "-m", "ctranslate2.converters.opennmt_py"]
+        measure([*converter, *words], self._folder / "convert.log")
+        storage.write_bytes(pieces, self._pieces.serialized_model_proto())
+        return converted
+
+    def _train(self, name: str, settings: dict[str, Any]) -> Measured:
+        config = self._folder / f"{name}.yaml"
+        config.write_text(yaml.safe_dump(settings))
+        self._call("build_vocab", "-config", config, "-n_sample", -1)
+        return self._call("train", "-config", config)
 
     def _settings(self, steps: int, gpu: bool) -> dict[str, Any]:
         files = {
@@ -136,14 +175,13 @@ class Peer:
             "gpu_ranks": [0] if gpu else [],
         }
 
-    def _write(self, name: str, sentences: list[str]) -> int:
-        """Write `sentences` as subword pieces, and return the number of pieces."""
+    def _write(self, name: str, sentences: list[str]) -> None:
+        """Write `sentences` as subword pieces."""
         pieces = self._pieces.encode(sentences, out_type=str)
         storage.write_lines(self._folder / name, map(" ".join, pieces))
-        return sum(map(len, pieces))
 
     def _call(self, program: str, *words: object) -> Measured:
-        command = [self._python, "-m", f"onmt.bin.{program}", *words]
+        command = [self.python, "-m", f"onmt.bin.{program}", *words]
         return measure(
             command, self._folder / f"{program}.log", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"
         )

@@ -25,7 +25,7 @@ def spinning_briefly() -> Iterator[None]:
     """If torch is first imported inside this, its threads soon sleep when they have no work.
 
     By default they spin for milliseconds. Beside one busy program, that keeps the thread that they
-    wait for off its core, and two threads train far more slowly than one.
+    wait for off its core, and two threads work far more slowly than one.
     """
     is_chosen = "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ
     if not is_chosen:

@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from seq2seq.model.randomness import generator
 from seq2seq.text.lang import PAD
 
 # Rows whose logits are computed at a time. On a CPU they are few enough to stay in its cache.
@@ -30,7 +31,8 @@ def fused_loss(
     smoothed = torch.full_like(bias, smoothing / len(bias), dtype=torch.float32)
     if share < 1:
         chance = torch.full_like(smoothed, share).index_fill_(0, targets, 1)
-        drawn = (torch.rand_like(chance) < chance).nonzero()[:, 0]
+        draws = torch.empty_like(chance).uniform_(generator=generator())
+        drawn = (draws < chance).nonzero()[:, 0]
         chance = chance[drawn]
         targets = torch.searchsorted(drawn, targets)
         weight = weight.index_select(0, drawn)
@@ -64,7 +66,7 @@ class _FusedLoss(torch.autograd.Function):
         bias_gradient = torch.zeros_like(bias)
         chunks = outputs.split(rows), targets[:, None].split(rows), is_real[:, None].split(rows)
         for x, target, real in zip(*chunks, strict=True):
-            logits = torch.addmm(bias, x, weight.t()).float()
+            logits = nn.functional.linear(x, weight, bias).float()
             probs = logits.softmax(dim=1)
             log_totals = logits.amax(dim=1) - probs.amax(dim=1).log()  # a cheaper logsumexp
             with torch.autocast(x.device.type, enabled=False):
@@ -74,8 +76,8 @@ class _FusedLoss(torch.autograd.Function):
                 error = probs.sub_(smoothed)
                 error.scatter_add_(1, target, torch.full_like(real, -confidence))
                 bias_gradient += real[:, 0] @ error
-            output_gradients.append(error @ weight * real)
-            weight_gradient += error.t() @ (x * real)
+            output_gradients.append(torch.mm(error, weight) * real)
+            weight_gradient += torch.mm(error.t(), x * real)
         output_gradient = torch.cat(output_gradients).float()
         context.save_for_backward(output_gradient, weight_gradient, bias_gradient)
         return loss

@@ -1,4 +1,7 @@
-"""Faster versions of the encoder and of dropout. `train.fast_paths=false` trains without them."""
+"""Faster versions of the encoder, of dropout and of the output layer in search.
+
+`train.fast_paths=false` trains without them.
+"""
 
 from typing import Any
 
@@ -8,16 +11,34 @@ from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.model.encoder import Encoded, Encoder, last_states
 from seq2seq.model.network import Network
+from seq2seq.model.randomness import generator
+
+_ROW_BLOCK = 32
 
 
 def use_fast_paths(network: Network) -> None:
     """Replace the parts of `network` that have a faster version. Its weights stay the same."""
     if type(network.encoder) is Encoder and type(network.encoder.lstms[0]) in (nn.LSTM, nn.GRU):
         network.encoder = PaddedEncoder(network.encoder)
+    is_x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    if is_x86 and torch.backends.mkldnn.is_available():
+        network.output_product = onednn_linear
     for module in list(network.modules()):
         for name, child in module.named_children():
             if type(child) is nn.Dropout:
                 setattr(module, name, ByteDropout(child.p).train(child.training))
+
+
+def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`linear` for many rows `x` on a CPU. It needs no pass for the bias, and is faster on AMD's.
+
+    oneDNN compiles a kernel for each shape, so the rows are padded to a few counts.
+    """
+    is_search_on_cpu = x.device.type == "cpu" and torch.is_inference_mode_enabled()
+    if len(x) < 2 * _ROW_BLOCK or x.dtype != torch.float32 or not is_search_on_cpu:
+        return nn.functional.linear(x, weight, bias)
+    padded = nn.functional.pad(x, (0, 0, 0, -len(x) % _ROW_BLOCK))
+    return torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "none", [], "")[: len(x)]
 
 
 class ByteDropout(nn.Dropout):
@@ -32,7 +53,8 @@ class ByteDropout(nn.Dropout):
             return x
         if x.device.type != "cpu":
             return super().forward(x)
-        random_bits = x.new_empty((x.numel() + 7) // 8, dtype=torch.int64).random_(-(2**63), None)
+        random_bits = x.new_empty((x.numel() + 7) // 8, dtype=torch.int64)
+        random_bits.random_(-(2**63), None, generator=generator())
         noise = random_bits.view(torch.uint8)[: x.numel()].view(x.shape)
         threshold = round(self.p * 256)
         return x * (noise >= threshold).to(x.dtype).mul_(256 / (256 - threshold))

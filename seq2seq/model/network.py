@@ -1,5 +1,7 @@
 """Embeddings, encoder, decoder and output layer, put together."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -35,6 +37,7 @@ class Network(nn.Module):
         self.dropout = nn.Dropout(shape.dropout)
         self.encoder = Encoder(shape)
         self.decoder = Decoder(shape)
+        self.output_product: Callable[[Tensor, Tensor, Tensor], Tensor] = nn.functional.linear
 
     def forward(self, batch: Batch) -> Decoded:
         """Decode each real target token of `batch`, given the true tokens before it."""
@@ -71,7 +74,7 @@ class Network(nn.Module):
 
     def log_probs(self, outputs: Tensor) -> Tensor:
         """Turn the decoder's `outputs` [R, E] into log-probabilities [R, V]."""
-        logits = nn.functional.linear(outputs, *self.output_layer()).float()
+        logits = self.output_product(outputs, *self.output_layer()).float()
         # In search this is the largest tensor, and writing over it saves allocating another.
         return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)
 

@@ -1,6 +1,7 @@
 """Choosing the settings that the user left open, from the corpus, the budget and the device.
 
-The rules use nominal speeds and not measured ones, so the same command makes the same choices.
+The rules use nominal speeds and not measured ones, so a command always makes the same choices on
+one machine.
 """
 
 import logging
@@ -15,6 +16,7 @@ from seq2seq.corpus.store import Prepared
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config, ModelConfig
 from seq2seq.training import back_translation
+from seq2seq.training.precision import uses_bf16_products
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ _MODELS = [
 ]
 # Nominal speeds: weights times tokens, trained in a second.
 _CORE_RATE = 5.5e9
+_BF16_GAIN = 1.5
 _GPU_RATE = 4e12
 _PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
 _FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
@@ -170,6 +173,8 @@ def _tokens_per_second(
     else:
         cores = processes * thread_count(config.threads, processes)
         rate = 2 * _CORE_RATE * (cores / 2) ** 0.7
+        if uses_bf16_products(config, device):
+            rate *= _BF16_GAIN
     weights = _weights_per_token(config.model, data.vocabulary.n_outputs)
     return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)
 

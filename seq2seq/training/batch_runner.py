@@ -1,4 +1,4 @@
-"""Fitting a step's batch to the device: in how many pieces, and whether as a CUDA graph."""
+"""Fitting a step's batch to the device: in how many pieces, and how each is run."""
 
 import logging
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from seq2seq.errors import TrainingError
 from seq2seq.hardware import is_out_of_memory
 from seq2seq.training.batches import StepData
 from seq2seq.training.cuda_graphs import CudaGraphs, ForwardBackward, StaticBatch
+from seq2seq.training.two_threads import TwoThreads
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +20,15 @@ class BatchRunner:
     """Runs batches on a device, and uses less memory from the moment that it runs out."""
 
     def __init__(
-        self, device: torch.device, piece_count: int, graphs: CudaGraphs | None, pads: bool = False
+        self,
+        device: torch.device,
+        piece_count: int,
+        graphs: CudaGraphs | None,
+        pads: bool = False,
+        two_threads: TwoThreads | None = None,
     ) -> None:
         """With `pads`, batches are padded to a few shapes, as they always are for `graphs`."""
+        self._two_threads = two_threads
         self._pads = pads
         self._device = device
         self._piece_count = piece_count
@@ -32,6 +39,11 @@ class BatchRunner:
         """Whether batches are replayed as CUDA graphs. If so, gradients must be zeroed in place."""
         return self._graphs is not None
 
+    @property
+    def torch_threads(self) -> int | None:
+        """How many threads torch should use while it trains. None means all that it has."""
+        return self._two_threads.torch_threads if self._two_threads else None
+
     def pieces(self, data: StepData) -> list[Batch]:
         """Split this process's share of `data` into the batches whose gradients are added up."""
         return split_batch(data.batch, self._piece_count) if data.batch else []
@@ -41,6 +53,8 @@ class BatchRunner:
         batch = batch.to(self._device)
         if self._graphs:
             return self._graphs.run(forward_backward, batch, token_weight)
+        if self._two_threads:
+            return self._two_threads.run(lambda half: forward_backward(half, token_weight), batch)
         if self._pads:
             padded = StaticBatch(StaticBatch.shape_for(batch), self._device)
             padded.fill(batch)

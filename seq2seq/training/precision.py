@@ -1,23 +1,37 @@
 """Mixed precision: autocast for the forward pass, and loss scaling where fp16 needs it."""
 
+from contextlib import AbstractContextManager
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from seq2seq.model.bf16_products import Bf16Products, cpu_has_bf16
 from seq2seq.model.weights import Tensors
+from seq2seq.settings.schema import Config
+
+
+def uses_bf16_products(config: Config, device: torch.device) -> bool:
+    """Return whether `config` trains on `device` through the CPU's fast path for bf16."""
+    is_wanted = config.precision in ("auto", "bf16") and config.train.fast_paths
+    return is_wanted and device.type == "cpu" and cpu_has_bf16()
 
 
 class Precision:
     """The `precision` setting on one device. In fp32, every method leaves values as they are."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, config: Config, device: torch.device) -> None:
         self._device = device
-        self._dtype = _autocast_dtype(name, device)
+        self._uses_bf16_products = uses_bf16_products(config, device)
+        self._dtype = _autocast_dtype(config.precision, device)
         # Under autocast, cuDNN may run an LSTM in fp16 even when asked for bf16.
         may_use_fp16 = self._dtype == torch.float16 or bool(self._dtype and device.type == "cuda")
         self.scaler = torch.amp.GradScaler(device.type, enabled=may_use_fp16)
 
-    def autocast(self) -> torch.autocast:
+    def autocast(self) -> AbstractContextManager[Any]:
         """Return the context for a forward pass."""
+        if self._uses_bf16_products:
+            return Bf16Products()
         return torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not None)
 
     def scale(self, loss: Tensor) -> Tensor:

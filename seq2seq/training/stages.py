@@ -18,6 +18,7 @@ import torch
 from seq2seq import storage
 from seq2seq.corpus.mixture import Mixture, in_both_directions
 from seq2seq.errors import StorageError
+from seq2seq.hardware import using_threads
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
 from seq2seq.training import (
@@ -125,7 +126,8 @@ def _run_loop(
             trainer.monitor = stack.enter_context(monitor)
         on_gpu = trainer.network.device.type == "cuda"
         batches = training_batches(config, pairs, progress, cluster, pin_memory=on_gpu)
-        signal = trainer.train(batches, signals, until)
+        with using_threads(trainer.batch_runner.torch_threads):
+            signal = trainer.train(batches, signals, until)
         if not (signal or is_last):  # one may have come during the stage's last step
             signal = int(cluster.all_reduce_max(signals.received)[0])
         if signal:

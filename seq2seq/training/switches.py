@@ -33,7 +33,7 @@ def own_environment() -> Iterator[None]:
     """Remove afterwards the environment variables that we, or the libraries we use, have added."""
     before = set(os.environ)
     # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
     try:
         yield
     finally:

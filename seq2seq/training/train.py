@@ -33,6 +33,7 @@ from seq2seq.training.results import Result, read_result, score_run, tuned_searc
 from seq2seq.training.run_setup import OpenRun
 from seq2seq.training.schedule import Schedule
 from seq2seq.training.stages import first_pairs, run_stages
+from seq2seq.training.two_threads import TwoThreads, can_halve_batches
 from seq2seq.training.validation import Validator
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.pytorch.model import Model
@@ -101,7 +102,7 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
     model = _build_model(opened)
     seconds_to_build = clock.now() - started
     network = model.network.to(device)
-    precision = Precision(config.precision, device)
+    precision = Precision(config, device)
     optimizer = Optimizer(network, config.train, precision.scaler)
     if checkpoint:
         optimizer.restore(checkpoint.tensors)
@@ -119,6 +120,8 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
     graphs = CudaGraphs(device) if can_use_graphs(network, config.train, cluster.size) else None
     # MPS compiles and keeps a graph for each shape that it meets.
     pads = device.type == "mps" and isinstance(network.encoder, PaddedEncoder)
+    halves = can_halve_batches(config, device, torch.get_num_threads())
+    two_threads = TwoThreads(network) if halves else None
     return Trainer(
         config=config,
         network=network,
@@ -129,7 +132,7 @@ def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> T
         ),
         progress=progress,
         validator=Validator(model, opened.data.dev, config),
-        batch_runner=BatchRunner(device, config.train.accumulate, graphs, pads),
+        batch_runner=BatchRunner(device, config.train.accumulate, graphs, pads, two_threads),
         cluster=cluster,
         averager=GradientAverager(network, cluster) if cluster.size > 1 else None,
         checkpointer=checkpointer,

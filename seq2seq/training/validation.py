@@ -3,6 +3,8 @@
 import logging
 import math
 
+import torch
+
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
 from seq2seq.evaluation.criterion import Criterion
@@ -25,7 +27,8 @@ class Validator:
         self.model = model
         description = model.description
         vocabulary = description.vocabulary
-        backend = TorchBackend([model.network], vocabulary.lang, description.max_length)
+        threads = torch.get_num_threads()  # the training loop may use fewer
+        backend = TorchBackend([model.network], vocabulary.lang, description.max_length, threads)
         self._translator = Translator(backend, description)
         self._scorer = Scorer(config.evaluate, vocabulary.target, vocabulary.form)
         self._sources = [source for source, _ in dev]

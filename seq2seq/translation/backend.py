@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
@@ -36,7 +37,7 @@ class Forced(NamedTuple):
 class Backend(ABC):
     """Runs a model. It keeps no state between calls, so threads may share it."""
 
-    search_tokens = 32_000  # in a batch: source tokens times hypotheses
+    search_tokens = 16_000  # in a batch: source tokens times hypotheses
     forced_tokens = 1500
 
     def __init__(self, lang: Lang, max_length: int, has_attention: bool) -> None:
@@ -111,6 +112,29 @@ class Backend(ABC):
         return Constraints(np.array(lengths), np.array(loops), repeats, self._space_token)
 
 
+def usable_threads(threads: int, batch_count: int) -> int:
+    """Return how many of `threads` can each take some of so many batches."""
+    if _on_pause.get():  # only this thread would be paused
+        return 1
+    return max(1, min(threads, batch_count))
+
+
+def in_threads(
+    run: Callable[[Item], Result],
+    batches: list[Item],
+    threads: int,
+    set_up: Callable[[], None] | None = None,
+) -> list[Result]:
+    """Return `run(batch)` for each of `batches`, from so many `threads`. Each first calls `set_up`.
+
+    On a CPU this is faster than sharing out each operation, above all beside a busy program.
+    """
+    if threads == 1:
+        return [run(batch) for batch in batches]
+    with ThreadPoolExecutor(threads, initializer=set_up) as pool:
+        return list(pool.map(run, batches))
+
+
 class Layout(NamedTuple):
     """How a step's rows stand in a [sentences, width] grid. See `model.attention.Grid`."""
 
@@ -146,11 +170,6 @@ def pausing(callback: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _on_pause.reset(token)
-
-
-def is_pausing() -> bool:
-    """Return whether this thread is inside `pausing`, and so must do all of its work itself."""
-    return _on_pause.get() is not None
 
 
 def pause() -> None:

@@ -1,7 +1,6 @@
 """The back end that runs exported models with ONNX Runtime, on the CPU and without PyTorch."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +18,9 @@ from seq2seq.translation.backend import (
     Item,
     Layout,
     Result,
-    is_pausing,
+    in_threads,
     pause,
+    usable_threads,
 )
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
 
@@ -117,7 +117,6 @@ class ExportedSteps:
 class ExportedBackend(Backend):
     """One exported model, or an ensemble of them."""
 
-    search_tokens = 8000  # small batches stay in a core's cache, and there are enough to share out
     forced_tokens = 4000
 
     def __init__(
@@ -162,11 +161,8 @@ class ExportedBackend(Backend):
     def run_batches(
         self, run: Callable[[list[Item]], list[Result]], batches: list[list[Item]]
     ) -> list[list[Result]]:
-        """As `Backend.run_batches`. A batch for each thread is faster than threads within one."""
-        if self._threads == 1 or len(batches) <= 1 or is_pausing():
-            return [run(batch) for batch in batches]
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(run, batches))
+        """As `Backend.run_batches`."""
+        return in_threads(run, batches, usable_threads(self._threads, len(batches)))
 
 
 def _padded(sentences: list[Ids]) -> Ints:

@@ -1,6 +1,7 @@
 """The back end that runs PyTorch networks, on any device."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -9,10 +10,21 @@ from seq2seq.errors import ConfigError
 from seq2seq.hardware import is_out_of_memory, using_threads
 from seq2seq.model.network import Network
 from seq2seq.text.lang import EOS, Lang
-from seq2seq.translation.backend import Backend, Forced, Ids, Item, Result, pause
+from seq2seq.translation.backend import (
+    Backend,
+    Forced,
+    Ids,
+    Item,
+    Result,
+    in_threads,
+    pause,
+    usable_threads,
+)
 from seq2seq.translation.pytorch.ensemble import Ensemble, force
 
-_GPU_FACTOR = 16  # how much larger its batches are
+# The sizes of batches on a GPU.
+_GPU_SEARCH_TOKENS = 512_000
+_GPU_FORCED_TOKENS = 24_000
 
 
 class TorchBackend(Backend):
@@ -26,8 +38,8 @@ class TorchBackend(Backend):
         self._threads = threads
         self._device = networks[0].device
         if self._device.type == "cuda":
-            self.search_tokens *= _GPU_FACTOR
-            self.forced_tokens *= _GPU_FACTOR
+            self.search_tokens = _GPU_SEARCH_TOKENS
+            self.forced_tokens = _GPU_FORCED_TOKENS
 
     @property
     def module(self) -> torch.nn.Module:
@@ -51,14 +63,18 @@ class TorchBackend(Backend):
             results.append(Forced(log_probs[row, : len(target)], own))
         return results
 
-    @torch.inference_mode()
     def run_batches(
         self, run: Callable[[list[Item]], list[Result]], batches: list[list[Item]]
     ) -> list[list[Result]]:
         """As `Backend.run_batches`. A batch that does not fit in memory is halved."""
-        with using_threads(self._threads):
-            return [self._run_in_parts(run, batch) for batch in batches]
+        total = self._threads or torch.get_num_threads()
+        threads = usable_threads(total, len(batches)) if self._device.type == "cpu" else 1
+        within_each = total // threads
+        with using_threads(within_each):
+            set_up = partial(torch.set_num_threads, within_each)
+            return in_threads(partial(self._run_in_parts, run), batches, threads, set_up)
 
+    @torch.inference_mode()
     def _run_in_parts(
         self, run: Callable[[list[Item]], list[Result]], batch: list[Item]
     ) -> list[Result]:
