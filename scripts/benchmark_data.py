@@ -1,12 +1,13 @@
-"""Time and memory of preparing Tatoeba, and ten times Tatoeba, and memory of training on each."""
+"""Time and memory of preparing Tatoeba, and ten times Tatoeba, and of training on each."""
 
 import tempfile
 from pathlib import Path
 
 from measuring import SEQ2SEQ, measure, table_header, table_row
 
-from seq2seq import read_pairs
+from seq2seq import read_pairs, storage
 from seq2seq.corpus.downloads import fetch
+from seq2seq.runs import Run
 
 
 def write_copies(path: Path, pairs: list[tuple[str, str]], copies: int) -> None:
@@ -18,18 +19,22 @@ def write_copies(path: Path, pairs: list[tuple[str, str]], copies: int) -> None:
 
 
 def measure_corpus(corpus: Path) -> list[str]:
-    """Prepare `corpus` twice and train on it briefly. Return the figures for its row."""
+    """Prepare `corpus` twice and train on it for a minute. Return the figures for its row."""
     log = corpus.with_name("log")
     cache = str(corpus.with_name("cache"))
-    data = [f"data.train={corpus}", "data.source=en", "data.target=fr", "train.max_minutes=5"]
+    data = [f"data.train={corpus}", "data.source=en", "data.target=fr", "train.max_minutes=1"]
     first = measure([*SEQ2SEQ, "prepare", *data], log, SEQ2SEQ_CACHE=cache)
     again = measure([*SEQ2SEQ, "prepare", *data], log, SEQ2SEQ_CACHE=cache)
-    brief = ["model=small", "train.max_steps=30", "search.beam_size=1", f"run={corpus}.run"]
-    training = measure([*SEQ2SEQ, "train", *data, *brief], log, SEQ2SEQ_CACHE=cache)
+    run = Run(corpus.with_suffix(".run"))
+    same_model = ["model=small", "train.batch_tokens=1500", "train.tune_search=false"]
+    command = [*SEQ2SEQ, "train", *data, *same_model, f"run={run.path}"]
+    training = measure(command, log, SEQ2SEQ_CACHE=cache)
+    done = storage.read_json(run.scores)["training"]
     return [
         f"{first.seconds:.1f}",
         f"{first.megabytes:.0f}",
         f"{again.seconds:.1f}",
+        f"{done['tokens'] / done['seconds']:,.0f}",
         f"{training.megabytes:.0f}",
     ]
 
@@ -37,7 +42,8 @@ def measure_corpus(corpus: Path) -> list[str]:
 def main() -> None:
     """Print a table with a row for each size of corpus."""
     pairs = list(read_pairs(fetch("tatoeba")["train"][0]))
-    print(table_header("pairs", "prepare, s", "its peak, MB", "again, s", "training's peak, MB"))
+    preparing = ("prepare, s", "its peak, MB", "again, s")
+    print(table_header("pairs", *preparing, "target tokens a second", "training's peak, MB"))
     with tempfile.TemporaryDirectory() as folder:
         for copies in (1, 10):
             corpus = Path(folder, f"{copies}.tsv")

@@ -95,6 +95,9 @@ class Gated:
         self.batches = []
         self.ended = []
 
+    def __getattr__(self, name):
+        return getattr(self.translator, name)
+
     def n_best(self, texts, **options):
         self.batches.append(texts)
         assert not self.holds(texts) or self.gate.wait(60)
@@ -133,6 +136,21 @@ def futures(monkeypatch):
 
     monkeypatch.setattr(Scheduler, "submit", noting)
     return queued
+
+
+def test_a_request_is_as_large_as_its_number_of_mbr_samples(translator, monkeypatch):
+    costs = []
+    submit = Scheduler.submit
+
+    def noting(scheduler, texts, options, cost):
+        costs.append(cost)
+        return submit(scheduler, texts, options, cost)
+
+    monkeypatch.setattr(Scheduler, "submit", noting)
+    for search in ({"beam_size": 5}, {"mbr": 20}):
+        with serving(create_app(translator, ServeConfig(), search)) as port:
+            assert ask(port, SHORT)[0] == 200
+    assert costs[1] == 4 * costs[0]
 
 
 def test_waiting_requests_share_a_batch_and_a_full_queue_gives_503(translator):

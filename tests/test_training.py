@@ -120,6 +120,14 @@ def test_a_time_budget_leaves_room_for_the_last_validation():
     assert schedule.spent(Progress(step=9, seconds=55, longest_validation=5)) == 1
 
 
+def test_a_validation_that_is_quicker_than_guessed_is_not_repeated():
+    schedule = Schedule(TrainConfig(max_minutes=1), 4)
+    assert schedule.validations_due(Progress(seconds=14)) == 0
+    assert schedule.validations_due(Progress(seconds=15)) == 1
+    assert schedule.validations_due(Progress(seconds=15, longest_validation=0.1)) == 1
+    assert schedule.validations_due(Progress(seconds=29, longest_validation=3)) == 1
+
+
 def test_accumulated_batches_give_the_gradient_of_one_large_batch():
     common = [*SMALL, "train.max_steps=1", "model.dropout=0", "train.clip=1000"]
     large = seq2seq.train(*common, "train.batch_tokens=600").run

@@ -18,9 +18,9 @@ from seq2seq import __version__
 from seq2seq.errors import Seq2SeqError
 from seq2seq.serving.responses import EncodedRecord, json_response, translate_to_json
 from seq2seq.serving.scheduler import Scheduler
-from seq2seq.settings.schema import SearchConfig, ServeConfig
+from seq2seq.settings.schema import ServeConfig
 from seq2seq.translation import results
-from seq2seq.translation.translator import Translator
+from seq2seq.translation.translator import Translator, search_width
 
 _BYTES_PER_CHARACTER = 12  # at most, in JSON: two \uXXXX escapes
 _MAX_ALIGNED = 1000  # characters in a text; the number of weights is quadratic in this
@@ -89,9 +89,12 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
     async def translate(request: Request) -> Response:
         """Translate texts."""
         question = await _read_question(request, limits)
-        options = search | question.model_dump(exclude={"texts"}, exclude_none=True)
+        options = search | question.model_dump(exclude={"texts", "alignments"}, exclude_none=True)
         try:
-            future = scheduler.submit(question.texts, options, _cost(question.texts, options))
+            cost = _cost(question, search_width(translator, options))
+            future = scheduler.submit(
+                question.texts, options | {"alignments": question.alignments}, cost
+            )
             records = await _unless_disconnected(future, request)
         except queue.Full as error:
             raise HTTPException(
@@ -147,14 +150,13 @@ async def _read_question(request: Request, limits: ServeConfig) -> Question:
     return question
 
 
-def _cost(texts: list[str], options: dict[str, Any]) -> int:
-    """Estimate the work in a request, as characters times the width of the search."""
-    width = options.get("beam_size", SearchConfig.beam_size)
-    if options["n_best"] > 1:  # alternatives come from a second and wider search
-        width += max(width, 2 * options["n_best"])
-    if options["alignments"]:  # each alternative goes through the model once more
-        width += options["n_best"]
-    return width * sum(len(text) + _COST_OF_A_TEXT for text in texts)
+def _cost(question: Question, width: int) -> int:
+    """Estimate the work in `question`, as its characters times the `width` of the search."""
+    if question.n_best > 1:  # alternatives come from a second and wider search
+        width += max(width, 2 * question.n_best)
+    if question.alignments:  # each alternative goes through the model once more
+        width += question.n_best
+    return width * sum(len(text) + _COST_OF_A_TEXT for text in question.texts)
 
 
 async def _unless_disconnected(

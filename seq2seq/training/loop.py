@@ -60,7 +60,7 @@ class Trainer:
         started = clock.now() - progress.seconds
         while True:
             data = next(batches)
-            spent_before = schedule.spent(progress)
+            validations_before = schedule.validations_due(progress)
             lr = schedule.learning_rate(progress)
             self.train_step(data, lr)
             progress.advance(data.tokens, data.batches_in_epoch)
@@ -70,7 +70,7 @@ class Trainer:
 
             is_last_step = schedule.spent(progress) == 1
             self._log(lr, is_last_step)
-            if schedule.validation_is_due(progress, spent_before):
+            if is_last_step or schedule.validations_due(progress) > validations_before:
                 self._validate()
             if until < 1:  # only the last stage may run out of patience
                 progress.stale = 0

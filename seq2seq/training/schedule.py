@@ -36,14 +36,24 @@ class Schedule:
         return Schedule(settings, math.ceil(self.validations * share))
 
     def spent(self, progress: Progress) -> float:
-        """Return the share of the budget that `progress` has used, from 0 to 1."""
+        """Return the share of the budget that `progress` has used, from 0 to 1.
+
+        Time is set aside for the last validation: at first a guess, of a tenth at most.
+        """
+        guess = min(_FIRST_VALIDATION_SECONDS, 6 * (self.settings.max_minutes or 0))
+        return self._share(progress, seconds_set_aside=progress.longest_validation or guess)
+
+    def validations_due(self, progress: Progress) -> int:
+        """Count the validations that are due up to `progress`, apart from the one at the end."""
+        if self.settings.validate_every:
+            return progress.step // self.settings.validate_every
+        return int(self._share(progress, seconds_set_aside=0) * self.validations)
+
+    def _share(self, progress: Progress, seconds_set_aside: float) -> float:
         train = self.settings
         shares = []
         if train.max_minutes:
-            # Time is set aside for the last validation: at first a guess, of a tenth at most.
-            guess = min(_FIRST_VALIDATION_SECONDS, 6 * train.max_minutes)
-            seconds = progress.seconds + (progress.longest_validation or guess)
-            shares.append(seconds / 60 / train.max_minutes)
+            shares.append((progress.seconds + seconds_set_aside) / 60 / train.max_minutes)
         if train.max_epochs:
             shares.append(progress.epochs / train.max_epochs)
         if train.max_steps:
@@ -64,15 +74,6 @@ class Schedule:
         if self.spent(progress) >= _EXACT_SOFTMAX_FROM:
             return 1.0
         return self.settings.sampled_softmax or 1.0
-
-    def validation_is_due(self, progress: Progress, spent_before: float) -> bool:
-        """Return whether to validate after the step that led from `spent_before` to `progress`."""
-        spent = self.spent(progress)
-        if spent == 1:
-            return True
-        if self.settings.validate_every:
-            return progress.step % self.settings.validate_every == 0
-        return int(spent * self.validations) > int(spent_before * self.validations)
 
     def out_of_patience(self, progress: Progress) -> bool:
         """Return whether `progress` has had too many validations in a row without a gain."""

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.readers.rows import UNNAMED
 from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.text import languages
 from seq2seq.text.words import words
 from seq2seq.translation.backend import Backend, Ids
@@ -157,15 +158,24 @@ class Translator:
             )
         return source, target
 
+    def _settings(self, search: dict[str, Any]) -> SearchConfig:
+        """The model's search settings, as changed by `search`."""
+        changes = {key: value for key, value in search.items() if key != "seed"}
+        if changes.keys() & _BEAM_SETTINGS:  # they ask for beam search, even if MBR is the default
+            changes.setdefault("mbr", None)
+        return updated(self._search, changes, prefix="search.")
+
     def _pipeline(self, search: dict[str, Any]) -> Pipeline:
         seed = search.get("seed", 1)
         if not isinstance(seed, int) or seed < 0:
             raise ConfigError(f"seed={seed!r} is not valid: it must be a whole number, 0 or more.")
-        changes = {key: value for key, value in search.items() if key != "seed"}
-        if changes.keys() & _BEAM_SETTINGS:  # they ask for beam search, even if MBR is the default
-            changes.setdefault("mbr", None)
-        settings = updated(self._search, changes, prefix="search.")
-        return Pipeline(self._backend, self._reader, self._vocabulary, settings, seed)
+        return Pipeline(self._backend, self._reader, self._vocabulary, self._settings(search), seed)
+
+
+def search_width(translator: Translator, search: dict[str, Any]) -> int:
+    """Return how many hypotheses `translator` follows for each sentence under `search`."""
+    settings = translator._settings(search)
+    return settings.mbr or settings.beam_size
 
 
 def _run(pipeline: Pipeline, texts: Iterable[str]) -> Iterator[list[Translation]]:

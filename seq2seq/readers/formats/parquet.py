@@ -29,7 +29,8 @@ def _records(file: File) -> Iterator[dict[str, Any]]:
         import pyarrow.parquet
     except ImportError as error:
         raise ConfigError(
-            f"{file} is a Parquet file, which needs an extra: pip install 'seq2seq[parquet]'"
+            f"{file} is a Parquet file, which needs an extra. "
+            "In the project's folder: pip install '.[parquet]'"
         ) from error
     # Parquet is read from its end, so a file that is compressed or archived has to be loaded.
     is_plain = file.member is None and file.name == file.path.name.lower()
