@@ -13,7 +13,7 @@ defaults:
 run: null         # the run folder; by default a new one to train, and the newest otherwise
 max_length: null  # a training pair stays if each side, in tokens with EOS, fits
 device: auto      # auto (CUDA, then MPS, then CPU), cpu, cuda, cuda:N or mps
-precision: auto   # of training: auto (mixed on CUDA, else fp32), fp32, bf16 or fp16; export has int8
+precision: auto   # of training: auto (mixed where that is faster), fp32, bf16 or fp16; export has int8
 threads: null     # CPU threads for each process
 seed: 1           # for training and for sampling
 input: null       # the file to translate or score; by default standard input

@@ -1,7 +1,8 @@
 """The network: tensors to tensors.
 
-Start with `network.py`. Every file here is the plain version, except `fast_paths.py` and
-`fast_loss.py`, which compute the same things faster. Only the sampled softmax is an approximation.
+Start with `network.py`. Every file here is the plain version, except `fast_paths.py`,
+`fast_loss.py` and `bf16_products.py`, which compute the same things faster. The sampled softmax and
+bf16 are approximations.
 
 Dimensions, throughout:
 
