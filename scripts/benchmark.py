@@ -124,7 +124,8 @@ class Benchmark:
     @cached_property
     def _peer(self) -> peer.Peer:
         decode = self.data.vocabulary.lang.decode
-        encoded = (self.data.train[row] for row in range(len(self.data.train)))
+        # Our augmented pairs come after these. The peer was tuned without them.
+        encoded = (self.data.train[row] for row in range(self.data.report["kept"]))
         pairs = [(decode(source), decode(target)) for source, target in encoded]
         return peer.Peer(self.options.venv.absolute(), self.out / "peer", pairs)
 
