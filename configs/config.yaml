@@ -76,6 +76,7 @@ train:
   init_from: null          # a run or model to fine-tune
   replay: null             # in fine-tuning, tokens of the first run's data for each new token
   both_directions: null    # share of the budget in which the reverse direction is learnt too
+  synthetic_ratio: null    # with data.monolingual, back-translated tokens for each real token
   metric: auto             # picks the best model: auto, bleu, chrf, chrf++, ter, wer, exact, loss
   tune_search: null        # choose search.length_penalty, prune and mbr on the dev set, unless given
   batch_tokens: null       # target tokens in a batch, over all processes

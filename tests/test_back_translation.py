@@ -3,6 +3,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import (
     SAMPLE,
@@ -16,7 +17,8 @@ from support import (
 )
 
 import seq2seq
-from seq2seq import Translator
+from seq2seq import Lang, Translator
+from seq2seq.corpus.relevance import interpolation_weight
 from seq2seq.runs import Run
 from seq2seq.text.lang import SOS
 from seq2seq.training import back_translation
@@ -50,6 +52,7 @@ def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monk
     sizes = [f"model.{name}_size=48" for name in ("embedding", "hidden", "encoder")]
     budget = ["train.max_steps=600", "train.batch_tokens=300", "train.lr=0.012", "model.dropout=0"]
     words = [*corpus(TARGETS[900:1500], SAMPLE[:900]), *sizes, *budget, "device=cpu", "run=r"]
+    words.append("train.synthetic_ratio=1")
     assert "back-translated lines and after: BLEU" in cli("train", *words).out
 
     real = set(SAMPLE[:900])
@@ -57,7 +60,6 @@ def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monk
     synthetic = {tuple(line.split("\t")) for line in lines}
     first = {row for step in steps[:240] for row in step}
     last = {row for step in steps[240:] for row in step}
-    assert not any(row[0] for step in steps[450:] for row in step)
     assert {row[1:] for row in first | last if not row[0]} <= real
     assert {row[:0:-1] for row in first if row[0]} == {row[1:] for row in first if not row[0]}
     assert {row[1:] for row in last if row[0]} == synthetic
@@ -82,22 +84,52 @@ def test_no_dev_or_test_sentence_comes_in_and_every_line_is_counted(cli):
         "data.dev=dev.tsv",
         "data.test=test.tsv",
     ]
-    assert json.loads(cli("prepare", *words, "format=json").out)["monolingual"] == {
-        "read": 19,
-        "kept": 10,
-        "dropped": {"overlap": 5, "empty": 1, "duplicate": 1, "too_long": 1, "unknown": 1},
-    }
+    counts = json.loads(cli("prepare", *words, "format=json").out)["monolingual"]
+    assert (counts["read"], counts["kept"]) == (19, 10)
+    others = dict.fromkeys(["empty", "duplicate", "too_long", "unknown"], 1)
+    assert counts["dropped"] == {"overlap": 5, **others}
     seq2seq.train(*words, *BRIEF, "run=r")
     lines = Path("r/back-translation/pairs.tsv").read_text("utf-8").splitlines()
     assert sorted(line.split("\t")[1] for line in lines) == sorted(TARGETS[400:410])
 
 
-@pytest.mark.parametrize(
-    "stage", ["both directions", "translating", "before saving", "mixed", "real"]
-)
+def test_the_weight_of_a_text_is_the_share_of_the_dev_set_that_it_explains():
+    lang = Lang("xx")
+    lang.add_sentence("a b c d")
+    dev = ["a b"] * 3 + ["c d"]
+    assert interpolation_weight(["a b"], ["c d"], dev, lang) == pytest.approx(0.75)
+    assert interpolation_weight(["a b"], ["c d"], ["a c b d a"], lang) == pytest.approx(1)
+    assert interpolation_weight(["a"], ["b"], ["c"], lang) == 0.5
+
+
+def test_text_that_is_unlike_the_dev_set_is_used_less(monkeypatch):
+    shares = []
+    train_step = Trainer.train_step
+
+    def watched(trainer, data, lr):
+        if trainer.progress.back_translated:
+            is_synthetic = data.batch.source[:, 0] == SOS
+            lengths = data.batch.target_lengths
+            shares[-1] += [int(lengths[is_synthetic].sum()), int(lengths.sum())]
+        train_step(trainer, data, lr)
+
+    monkeypatch.setattr(Trainer, "train_step", watched)
+    like = TARGETS[300:1800]
+    unlike = [" ".join(reversed(line.split())) for line in like]
+    for name, lines in (("like", like), ("unlike", unlike)):
+        shares.append(np.zeros(2))
+        seq2seq.train(*corpus(lines), *SMALL, "train.max_epochs=4", f"run={name}")
+        ratio = Run(Path(name)).config().train.synthetic_ratio
+        assert ratio > 1 if name == "like" else ratio < 0.2
+        synthetic, total = shares[-1]
+        assert synthetic / total == pytest.approx(ratio / (1 + ratio), abs=0.05)
+
+
+@pytest.mark.parametrize("stage", ["both directions", "translating", "before saving", "mixed"])
 def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
     monkeypatch.setattr(back_translation, "_CHUNK", 30)
     words = [*corpus(TARGETS[300:400]), *BRIEF, "train.checkpoint_seconds=0"]
+    words.append("train.synthetic_ratio=1")
     seq2seq.train(*words, "run=whole")
     search = TorchBackend.search
     chunks = []
@@ -112,7 +144,7 @@ def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
         return search(backend, sources, *others, **named)
 
     monkeypatch.setattr(TorchBackend, "search", failing_search)
-    steps = {"both directions": 4, "before saving": 8, "mixed": 13, "real": 15}
+    steps = {"both directions": 4, "before saving": 8, "mixed": 13}
     crash_at(monkeypatch, steps.get(stage))
     with pytest.raises(Crash):
         seq2seq.train(*words, "run=r")
@@ -141,6 +173,7 @@ def test_a_file_that_cannot_be_used_gets_a_clear_error(cli):
     assert "Nothing in" in cli("train", *words, code=2).err
     assert "file of pairs" in cli("train", *words, "data.monolingual=pairs.tsv", code=2).err
     assert "does not exist" in cli("train", *words, "data.monolingual=none.txt", code=2).err
+    assert "needs text" in cli("train", "train.synthetic_ratio=2", code=2).err
 
 
 def test_a_signal_in_the_last_step_of_the_first_stage_stops_the_run(cli, monkeypatch):

@@ -89,7 +89,7 @@ def test_subtitles_keep_all_but_their_text(cli, trained):
     french += ["marché hier.", "Marie a acheté une", "voiture rouge hier."]
     Path("in.srt").write_bytes(SRT.format(*english).replace("\n", "\r\n").encode("utf-8-sig"))
     assert (
-        "Translated 6 cues"
+        "Cues translated: 6."
         in cli("translate", f"run={trained}", "input=in.srt", "output=out.srt").err
     )
     found = Path("out.srt").read_text()
@@ -109,7 +109,7 @@ def test_no_cue_is_left_empty_when_a_translation_is_short():
 def test_a_catalogue_gains_fuzzy_translations_and_loses_nothing(cli, trained):
     Path("in.po").write_bytes(PO.encode("latin-1"))
     err = cli("translate", f"run={trained}", "input=in.po", "output=out.po").err
-    assert "Translated 3 entries" in err and "kept 2" in err
+    assert "marked fuzzy: 3." in err and "Kept: 2." in err
     before, after = polib.pofile("in.po"), polib.pofile("out.po")
     assert after.metadata == before.metadata | {"Content-Type": "text/plain; charset=UTF-8"}
     assert after.header == before.header

@@ -12,6 +12,7 @@ import regex
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Pair
+from seq2seq.corpus.relevance import interpolation_weight
 from seq2seq.errors import DataError
 from seq2seq.readers.formats.detection import has_both_sides
 from seq2seq.readers.locating import single_file
@@ -24,6 +25,7 @@ from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.vocabulary import Vocabulary
 
 MOST_LINES = 2_000_000
+_SAMPLE = 50_000  # lines that are compared with the dev set
 REASONS = {
     "empty": "empty",
     "duplicate": "exact duplicate",
@@ -35,14 +37,19 @@ _NOT_TEXT = regex.compile(r"&\w+;|[^\p{L}\p{M}\p{N}]")
 
 
 def prepare_monolingual(
-    config: Config, vocabulary: Vocabulary, held_out: list[Pair], folder: Path
+    config: Config,
+    vocabulary: Vocabulary,
+    sample: list[Pair],
+    held_out: dict[str, list[Pair]],
+    folder: Path,
 ) -> dict[str, Any]:
     """Write the usable lines into `folder` in a random order, and return what became of all.
 
     Args:
         config: Names the file, and has `max_length` chosen.
         vocabulary: That of the parallel corpus.
-        held_out: The dev and test pairs.
+        sample: Some of its training pairs.
+        held_out: Its dev and test pairs.
         folder: That of the prepared corpus.
     """
     path = config.data.monolingual
@@ -52,7 +59,8 @@ def prepare_monolingual(
             f"data.monolingual={path} is a table or a file of pairs. Give it plain lines in "
             f"{vocabulary.target} alone; further pairs go in data.extra."
         )
-    forbidden = {key for pair in held_out for side in pair for key in _keys(side, vocabulary)}
+    unseen = [*held_out["dev"], *held_out["test"]]
+    forbidden = {key for pair in unseen for side in pair for key in _keys(side, vocabulary)}
     kept: dict[str, None] = {}
     dropped: Counter[str] = Counter()
     for number, typed in enumerate(read_lines(path, config.data.encoding), 1):
@@ -71,7 +79,10 @@ def prepare_monolingual(
     lines = list(kept)
     random.Random(0).shuffle(lines)  # a short run has time for only the first of them
     storage.write_lines(folder / store.MONOLINGUAL, lines)
-    return counts
+    dev_targets = [normalize(target, vocabulary.form) for _, target in held_out["dev"]]
+    targets = [target for _, target in sample]
+    share = interpolation_weight(lines[:_SAMPLE], targets, dev_targets, vocabulary.lang)
+    return counts | {"interpolation_weight": round(share, 3)}
 
 
 def summary(counts: dict[str, Any]) -> str:

@@ -33,7 +33,7 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 11  # raise this with any change that prepares the same files differently
+_RECIPE = 12  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
 _LEXICON_PAIRS = 200_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
@@ -165,8 +165,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     lengths = encoded.lengths[: len(rows)]
     report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
     if config.data.monolingual:
-        unseen = [*held_out["dev"], *held_out["test"]]
-        report["monolingual"] = prepare_monolingual(config, vocabulary, unseen, folder)
+        report["monolingual"] = prepare_monolingual(config, vocabulary, sample, held_out, folder)
     return report | {"augmented": int(encoded.kept[len(rows) :].sum())}
 
 

@@ -57,9 +57,7 @@ def translate_catalogue(
         if "fuzzy" not in entry.flags:
             entry.flags.insert(0, "fuzzy")
     filled = len({id(gap.entry) for gap in gaps})
-    summary = (
-        f"Translated {filled:,} entries and marked them fuzzy; kept {len(entries) - filled:,}."
-    )
+    summary = f"Entries translated and marked fuzzy: {filled:,}. Kept: {len(entries) - filled:,}."
     return str(catalogue).removesuffix("\n").split("\n"), summary
 
 

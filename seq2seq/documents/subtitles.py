@@ -66,7 +66,7 @@ def translate_subtitles(
         wrapped = _share_out(shares[numbers[0]], [1] * len(numbers))
         result[numbers[0] : numbers[-1] + 1] = wrapped + [None] * (len(numbers) - len(wrapped))
     cues = len({utterance.cue for utterance in utterances})
-    return [line for line in result if line is not None], f"Translated {cues:,} cues."
+    return [line for line in result if line is not None], f"Cues translated: {cues:,}."
 
 
 def _utterances(lines: list[str], name: str) -> list[_Utterance]:

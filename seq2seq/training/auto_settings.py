@@ -46,6 +46,7 @@ _PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
 _FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
 _MOST_EPOCHS = 150  # under a time budget alone
 _MOST_REPLAY_EPOCHS = 8
+_MOST_SYNTHETIC_SHARE = 0.75  # of the tokens in an epoch
 _FEWEST_PASSES_TO_REVERSE = 13
 _FEWEST_PAIRS_TO_REVERSE = 1000
 # Tokens of training for each token of dev text validated. A GPU speeds up training far more.
@@ -63,6 +64,8 @@ def choose(config: Config, data: Prepared, device: torch.device, processes: int)
         processes: How many train together.
     """
     chosen = _fill(config, {"max_length": data.report["max_length"], **_budget(config, data)})
+    if config.data.monolingual:
+        chosen = _fill(chosen, {"train.synthetic_ratio": _synthetic_ratio(data)})
     sized = _with_model_sizes(chosen, data, device, processes)
     passes = planned_tokens(sized, data, device, processes) / _corpus_tokens(data)
     chosen = _fill(sized, {"train.both_directions": _both_directions(config, data, passes)})
@@ -140,12 +143,17 @@ def _both_directions(config: Config, data: Prepared, passes: float) -> float:
     return 0.5 if is_worthwhile else 0.0
 
 
+def _synthetic_ratio(data: Prepared) -> float:
+    """Text that is unlike the dev set does harm, so the less it is like it, the less is used."""
+    weight = min(data.report["monolingual"]["interpolation_weight"], _MOST_SYNTHETIC_SHARE)
+    return round(max(0.1, weight / (1 - weight)), 2)
+
+
 def _mixed_in(config: Config) -> float:
     """How much longer replay, the reverse direction and back-translation make an epoch."""
     doubled = config.train.both_directions or 0
-    if config.data.monolingual:
-        doubled = back_translation.SYNTHETIC_UNTIL
-    return (1 + (config.train.replay or 0)) * (1 + doubled)
+    synthetic = (1 - doubled) * (config.train.synthetic_ratio or 0)
+    return (1 + (config.train.replay or 0)) * (1 + doubled + synthetic)
 
 
 def planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:

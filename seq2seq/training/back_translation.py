@@ -3,7 +3,6 @@
 1. The model learns both directions, for the first part of the budget.
 2. It translates `data.monolingual` backwards, which gives synthetic pairs.
 3. It goes on learning the forward direction, from the real and the synthetic pairs.
-4. It ends on the real pairs alone, which undoes any pull towards the other text's domain.
 
 So no time is spent on a model that is thrown away.
 """
@@ -29,7 +28,6 @@ from seq2seq.translation.pytorch.model import Model
 log = logging.getLogger(__name__)
 
 FIRST_STAGE = 0.4  # of the budget
-SYNTHETIC_UNTIL = 0.75  # likewise
 TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; translating stops there
 _CHUNK = 2000  # lines translated between two saves
 
@@ -75,11 +73,11 @@ class BackTranslation:
             f"in {state['seconds']:.0f} s. They are in {self._text}"
         )
 
-    def mixed_into(self, pairs: Mixture, data: Prepared) -> Mixture:
-        """Return `pairs` of `data` with the synthetic ones, which never outweigh them."""
+    def mixed_into(self, pairs: Mixture, data: Prepared, ratio: float) -> Mixture:
+        """Return `pairs` of `data` with synthetic ones, of up to `ratio` times their tokens."""
         synthetic = EncodedPairs(self._encoded, data.vocabulary.lang.n_words)
-        weight = min(1.0, pairs.tokens_per_epoch() / float(synthetic.lengths[:, 1].sum()))
-        return pairs.plus(Tagged(synthetic), weight)
+        weight = ratio * pairs.tokens_per_epoch() / float(synthetic.lengths[:, 1].sum())
+        return pairs.plus(Tagged(synthetic), min(1.0, weight))
 
     def _translate(self, data: Prepared, most_tokens: float, device: torch.device) -> None:
         model = Model.load(self.model)

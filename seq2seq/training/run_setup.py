@@ -179,6 +179,8 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
         )
     Scorer(config.evaluate, None)
     Criterion(config.train.metric)
+    if config.train.synthetic_ratio and not config.data.monolingual:
+        raise ConfigError("train.synthetic_ratio needs text to back-translate: data.monolingual=.")
     if config.data.monolingual and config.train.both_directions == 0:
         raise ConfigError(
             "data.monolingual needs the reverse direction. Leave out train.both_directions=0."

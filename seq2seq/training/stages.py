@@ -1,8 +1,8 @@
-"""Running the loop on a run's pairs, in up to three stages.
+"""Running the loop on a run's pairs, in one stage or two.
 
 1. With `train.both_directions`, the model learns the reverse direction too.
-2. With `data.monolingual`, it back-translates, and learns from synthetic and real pairs.
-3. It learns from the real pairs alone. A large corpus has only this stage.
+2. It learns the wanted direction alone. With `data.monolingual`, it first back-translates, and then
+   learns from the real and the synthetic pairs.
 """
 
 import logging
@@ -49,24 +49,26 @@ def run_stages(trainer: Trainer, opened: OpenRun) -> None:
     real = replay.training_pairs(opened.run, config, opened.data)
     # Reversed pairs and monolingual text have tokens that the real targets lack.
     early = replace(trainer, writes_all_tokens=True)
-    pairs = in_both_directions(real)
+    both = in_both_directions(real)
     until = _reverse_share(config)
     if config.data.monolingual:
         if not (progress.back_translated or progress.finished_under):
             # This stage's model is to translate, so its learning rate decays to zero.
             schedule = trainer.schedule.shortened(until)
-            _run_loop(replace(early, schedule=schedule), opened, pairs, is_last=False)
-        pairs = _with_synthetic_pairs(real, trainer, opened)
-        until = back_translation.SYNTHETIC_UNTIL
+            _run_loop(replace(early, schedule=schedule), opened, both, is_last=False)
+        mixed = _with_synthetic_pairs(real, trainer, opened)
+        progress.start_again()
+        _run_loop(early, opened, mixed)
+        return
 
     progress.start_again()
     # Which stage is due follows from the budget that is spent, so a checkpoint need not say.
     if trainer.cluster.all_reduce_max(trainer.schedule.spent(progress))[0] < until:
-        _run_loop(early, opened, pairs, is_last=False, until=until)
+        _run_loop(early, opened, both, is_last=False, until=until)
         if progress.finished_under:
             return
         if trainer.cluster.is_leader:
-            log.info("From here on, training is on the real pairs alone, in the wanted direction.")
+            log.info("From here on, training is in the wanted direction alone.")
     _run_loop(trainer, opened, real)
 
 
@@ -78,8 +80,10 @@ def _reverse_share(config: Config) -> float:
 
 def _with_synthetic_pairs(real: Mixture, trainer: Trainer, opened: OpenRun) -> Mixture:
     progress = trainer.progress
+    ratio = opened.config.train.synthetic_ratio or 1.0
+    share = back_translation.TRANSLATED_SHARE * min(1.0, ratio)
     synthetic = back_translation.BackTranslation(opened.run.back_translation)
-    back_translate = partial(_back_translate, synthetic, trainer, opened)
+    back_translate = partial(_back_translate, synthetic, trainer, opened, share)
     seconds = trainer.cluster.run_on_leader(back_translate, may_take_hours=True)
     if not progress.back_translated:
         if trainer.cluster.is_leader:
@@ -87,20 +91,20 @@ def _with_synthetic_pairs(real: Mixture, trainer: Trainer, opened: OpenRun) -> M
         progress.back_translated = True
         progress.seconds += seconds
         progress.logged_seconds += seconds
-    return synthetic.mixed_into(real, opened.data)
+    return synthetic.mixed_into(real, opened.data, ratio)
 
 
 def _back_translate(
-    synthetic: back_translation.BackTranslation, trainer: Trainer, opened: OpenRun
+    synthetic: back_translation.BackTranslation, trainer: Trainer, opened: OpenRun, share: float
 ) -> float:
-    """Do what is left of the second stage. Returns the seconds that all of it took."""
+    """Go on translating, up to that `share` of the run's tokens. Returns all its seconds so far."""
     device = trainer.network.device
     tokens = auto_settings.planned_tokens(opened.config, opened.data, device, 1)
     try:
         with _explaining_storage_errors(opened.run):
             if not synthetic.model.exists():
                 trainer.validator.model.save(synthetic.model, trainer.network.state_dict())
-            synthetic.complete(opened.data, tokens * back_translation.TRANSLATED_SHARE, device)
+            synthetic.complete(opened.data, tokens * share, device)
     except KeyboardInterrupt as interruption:
         message = f"Stopped while back-translating. {_how_to_resume(opened.run)}"
         raise interrupts.Interrupted(message, SIGINT) from interruption
