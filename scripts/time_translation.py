@@ -1,10 +1,12 @@
 """Time one system's translation of a file, and print the figures and the translations as JSON.
 
-`benchmark.py` runs this with each system's own Python. Loading the model is not timed.
+`benchmark.py` runs this with each system's own Python, and with OMP_NUM_THREADS set. Loading the
+model is not timed.
 """
 
 import argparse
 import json
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -14,19 +16,20 @@ Translate = Callable[[list[str]], list[str]]
 _SINGLE_SENTENCES = 100
 
 
-def load_seq2seq(model: Path, device: str, threads: int) -> Translate:
+def load_seq2seq(model: Path, device: str) -> Translate:
     """Load a run or an exported model, through the interface that every release has."""
     from seq2seq import Translator
 
-    return Translator.load(model, device, threads=threads).translate
+    return Translator.load(model, device).translate
 
 
-def load_ctranslate2(model: Path, device: str, threads: int) -> Translate:
+def load_ctranslate2(model: Path, device: str) -> Translate:
     """Load a converted Transformer. One batch for each thread is the fastest way to run it."""
     import ctranslate2
     import sentencepiece
 
     pieces = sentencepiece.SentencePieceProcessor(str(model / "pieces.model"))
+    threads = int(os.environ["OMP_NUM_THREADS"])
     translator = ctranslate2.Translator(str(model), device, inter_threads=threads, intra_threads=1)
 
     def translate(sources: list[str]) -> list[str]:
@@ -45,9 +48,8 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("sources", type=Path)
     parser.add_argument("device")
-    parser.add_argument("threads", type=int)
     options = parser.parse_args()
-    translate = loaders[options.system](options.model, options.device, options.threads)
+    translate = loaders[options.system](options.model, options.device)
     sources = options.sources.read_text("utf-8").removesuffix("\n").split("\n")
 
     def timed(texts: list[str]) -> tuple[list[str], float]:

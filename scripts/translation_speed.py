@@ -36,14 +36,15 @@ class System:
     def time(self, sources: Path, device: str, threads: int) -> Timing:
         """Translate the file `sources` on `device` with so many `threads`, in a new process."""
         log = sources.with_name("timing.log")
-        command = [self.python, _TIMER, self.kind, self.model, sources, device, threads]
-        figures = json.loads(measure(command, log, **self.environment).output.splitlines()[-1])
+        command = [self.python, _TIMER, self.kind, self.model, sources, device]
+        environment = self.environment | {"OMP_NUM_THREADS": str(threads)}
+        figures = json.loads(measure(command, log, **environment).output.splitlines()[-1])
         if self.kind != "seq2seq":
             return Timing(**figures)
         line = sources.with_name("one-line.txt")
         storage.write_lines(line, storage.read_lines(sources)[:1])
         words = ["translate", f"run={self.model}", f"input={line}", f"device={device}"]
-        started = measure([self.python, "-P", "-m", "seq2seq", *words], log, **self.environment)
+        started = measure([self.python, "-P", "-m", "seq2seq", *words], log, **environment)
         return Timing(**figures, start=started.seconds)
 
 
