@@ -70,7 +70,7 @@ def test_parquet_shards_are_split_by_name():
 def test_parquet_without_pyarrow_names_the_extra(monkeypatch):
     write("a.parquet", as_parquet(RECORDS))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(Seq2SeqError, match=r"seq2seq\[parquet\]"):
+    with pytest.raises(Seq2SeqError, match=r"pip install '\.\[parquet\]'"):
         read("a.parquet")
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import ROOT, SAMPLE
 
@@ -62,6 +62,7 @@ def test_layout_is_kept_and_each_sentence_translated_once(any_translator, lines)
 
 @settings(max_examples=25)
 @given(st.lists(st.tuples(WORDS, NUMBERS), min_size=1, max_size=7))
+@example(parts=[("yesterday", "-1"), ("Paul", "1")])
 def test_every_value_comes_out_whole_and_no_other(any_translator, parts):
     output = translate(any_translator, " ".join(f"{word} {value}" for word, value in parts) + ".")
     value = r"(?:(?<![^ ])[-+])?\d+(?:[.,]\d+)*(?: (?:mg|km)|%| €)?"

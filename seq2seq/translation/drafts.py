@@ -11,10 +11,13 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.words import CONTENT, LETTER, MASKS, fold, is_unspaced
 from seq2seq.translation.alignment import Aligned, Matrix
 from seq2seq.translation.masking import PUNCTUATION, Kind, Span
+from seq2seq.translation.patterns import BEFORE_SIGN
 from seq2seq.translation.placing import NUMBER, PLACEHOLDER, pattern_for, place
 from seq2seq.translation.segments import ModelInput, Segment
 
 _RUN_TOGETHER = regex.compile(rf"[{MASKS}](?=[\d{MASKS}]|{LETTER}{{4}})|\d(?=[{MASKS}])", regex.V1)
+_SIGNED = regex.compile(r"[-+−±]\d")
+_GLUED = rf"(?<!^|{BEFORE_SIGN}|[{MASKS}])"
 _LONGEST_GLOSS = 3  # words that a lone word may become, in a language with words as long
 
 
@@ -104,6 +107,8 @@ class Draft:
         for slot in self.input.slots:
             if slot.span.kind is Kind.JOINER:  # it has its own spaces
                 text = text.replace(f"{slot.mask} ", slot.mask).replace(f" {slot.mask}", slot.mask)
+            elif _SIGNED.match(slot.span.output):  # its sign must not become a hyphen
+                text = regex.sub(_GLUED + slot.mask, f" {slot.mask}", text, flags=regex.V1)
         return text
 
     def _with_unknown_words_copied(self, lang: Lang) -> list[str]:

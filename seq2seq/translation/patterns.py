@@ -44,7 +44,9 @@ _PICTURE = r"(?: (?= [\p{Extended_Pictographic}\p{Regional_Indicator}] ) \X )++"
 _EMOTICON = r"(?<!\S) (?: [:;=] -? [()DPp/|*] | <3 | \^_?\^ | :[a-z_]{2,30}: ) (?![^\s.!?])"
 
 _DIGITS = r"\d++ (?: [.,:/'’\-–−x×] \d++ )*+ (?: [eE] [\-+]? \d++ )?"
-_SIGN = rf"(?<![^\s(\[=~≈<>*:\"“«{UNSPACED}]) [\-+−±.\#~≈≤≥]"
+# After any other character, a dash is a hyphen and not a number's sign.
+BEFORE_SIGN = rf"[\s(\[=~≈<>*:\"“«{UNSPACED}]"
+_SIGN = rf"(?<= ^ | {BEFORE_SIGN} ) [\-+−±.\#~≈≤≥]"
 _AREA_CODE = r"(?: \(\d{2,4}\) \s? )"
 # Groups of digits with spaces between them are one number: 1 000 000, +1 555 0100.
 _NUMBER = rf"""(?: {_SIGN} )? {_AREA_CODE}? {_DIGITS}
