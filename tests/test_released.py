@@ -9,6 +9,7 @@ from support import ROOT, metrics
 import seq2seq
 
 RELEASED = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
+EXPORTS = sorted((ROOT / "tests/released").glob("*/*.zip"))
 
 
 @pytest.fixture(params=RELEASED, ids=lambda path: path.name)
@@ -33,6 +34,20 @@ def test_its_model_translates_awkward_text_the_same(release):
     sources, translations = zip(*json.loads((release / "typed.json").read_bytes()), strict=True)
     translator = seq2seq.Translator.load(release / "run", "cpu")
     assert translator.translate(sources, verbatim=True) == list(translations)
+
+
+@pytest.mark.parametrize("export", EXPORTS, ids=lambda path: path.name)
+def test_its_exported_model_translates_and_scores_the_same(export):
+    expected = json.loads((export.parent / "expected.json").read_bytes())
+    sources, translations = zip(*expected["pairs"], strict=True)
+    translator = seq2seq.Translator.load(export)
+    same = sum(a == b for a, b in zip(translator.translate(sources), translations, strict=True))
+    # The expected output is PyTorch's, from which int8 differs a little.
+    share, tolerance = (0.8, 0.5) if export.stem == "int8" else (1, 1e-3)
+    assert same >= share * len(sources)
+    assert translator.score(expected["pairs"]) == pytest.approx(
+        expected["log_probs"], abs=tolerance
+    )
 
 
 def test_its_checkpoint_resumes_to_the_same_end(stored, caplog):
