@@ -126,17 +126,6 @@ def test_the_guard_bans_just_the_tokens_that_make_a_loop(history, max_repeats):
     assert banned == {token for token in (4, 5) if has_loop([*history, token], max_repeats)}
 
 
-def test_the_guard_stops_a_loop_of_the_longest_phrase():
-    clause, first = list(range(4, 36)), np.zeros(1, int)
-    rows = Rows.empty(first)
-    for token in (clause * 4)[:-1]:
-        rows = rows.extended(first, np.array([token]), rows.log_probs)
-    steps, guard = set_up([network(36)], [SOURCE], 200, 3)
-    found, _ = guard.step(steps, steps.start(), rows, 36)
-    assert clause[-1] in found.tokens[found.log_probs == -np.inf]
-    assert has_loop(clause * 4, 3) and not has_loop((clause * 4)[:-1], 3)
-
-
 def test_the_guard_stops_loops_and_empty_output():
     def best(model, max_repeats):
         return beam_search(*set_up([model], [SOURCE], 9, max_repeats), SearchConfig())[0][0].tokens

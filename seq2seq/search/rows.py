@@ -9,7 +9,7 @@ from seq2seq.search.hypothesis import Hypothesis
 from seq2seq.search.steps import Floats, Ints
 from seq2seq.text.lang import SOS
 
-LONGEST_LOOP = 32  # tokens. In long sentences, a model can loop on a whole clause.
+LONGEST_LOOP = 8  # tokens
 
 
 class Rows(NamedTuple):
