@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from seq2seq.hardware import using_threads
+from seq2seq.model.bf16_products import cpu_has_bf16
 
 
 @contextmanager
@@ -33,7 +34,8 @@ def own_environment() -> Iterator[None]:
     """Remove afterwards the environment variables that we, or the libraries we use, have added."""
     before = set(os.environ)
     # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+    # In fp32 it runs only the LSTMs. In bf16 it runs the products too, which need more kernels.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256" if cpu_has_bf16() else "64")
     try:
         yield
     finally:
