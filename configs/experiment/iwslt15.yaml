@@ -1,0 +1,24 @@
+# @package _global_
+# IWSLT15 English to Vietnamese as papers score it, in an hour on two cores. Give data.train too.
+data:
+  source: en
+  target: vi
+
+tokenizer:
+  vocab_size: 16000
+
+model:
+  embedding_size: 192
+  hidden_size: 256
+  encoder_size: 320
+  encoder_layers: 2
+  dropout: 0.05
+
+train:
+  max_minutes: 60
+  batch_tokens: 2400
+  lr: 0.002
+  weight_decay: 0.2
+
+evaluate:
+  tokenize: none
