@@ -7,6 +7,8 @@ import pytest
 from support import ROOT, SAMPLE
 
 from seq2seq import Translator
+from seq2seq.translation.model_folder import ModelDescription
+from seq2seq.translation.pytorch.backend import TorchBackend
 
 SOURCES = [source for source, _ in SAMPLE[:60]]
 
@@ -153,10 +155,22 @@ def test_markup_goes_round_the_right_words(translator):
     )
 
 
-def test_verbatim_gives_the_model_the_line_as_it_stands(translator):
-    texts = ["paul is sad", "Paul is sad.\nMarie is sad."]
-    for text, (best,) in zip(texts, translator.n_best(texts, 1, verbatim=True), strict=True):
-        assert translator.score([(text, best.text)]) == [pytest.approx(best.log_prob, abs=1e-3)]
+@pytest.mark.parametrize("text", ["paul is sad", "Paul is sad.\nMarie is sad."])
+def test_verbatim_gives_the_model_the_line_as_it_stands(trained, translator, monkeypatch, text):
+    as_typed = ModelDescription.read(trained / "model").vocabulary.encode(text)
+    given = []
+    steps = TorchBackend.steps
+
+    def recording_steps(backend, sources):
+        given.extend(sources)
+        return steps(backend, sources)
+
+    monkeypatch.setattr(TorchBackend, "steps", recording_steps)
+    translator.translate([text])
+    assert as_typed not in given
+    given.clear()
+    translator.translate([text], verbatim=True)
+    assert given == [as_typed]
 
 
 def test_alignments_are_between_the_words_as_typed(translator):
