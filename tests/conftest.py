@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from hypothesis import settings
-from support import TINY
+from support import SIZES_64, TINY
 
 import seq2seq
 from seq2seq.cli.main import main
@@ -43,8 +43,9 @@ def _own_folder(tmp_path, monkeypatch):
 def trained(tmp_path_factory):
     """A run that has learnt the sample well. Tests must not change it."""
     run = tmp_path_factory.mktemp("trained") / "run"
-    sizes = ["model.embedding_size=64", "model.hidden_size=64", "model.encoder_size=64"]
-    return seq2seq.train(*sizes, "train.max_steps=400", "train.lr=0.012", device="cpu", run=run).run
+    return seq2seq.train(
+        *SIZES_64, "train.max_steps=400", "train.lr=0.012", device="cpu", run=run
+    ).run
 
 
 @pytest.fixture(scope="session")

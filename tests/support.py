@@ -25,6 +25,8 @@ SAMPLE = list(read_pairs(ROOT / "data/sample.tsv"))
 SEQ2SEQ = [sys.executable, "-m", "seq2seq"]
 SMALL = """device=cpu model.embedding_size=16 model.hidden_size=16 model.encoder_size=16
     data.dev_size=8 data.test_size=8 search.beam_size=1""".split()  # noqa: SIM905
+# On a CPU with bf16 instructions, a narrower model's products stay in fp32.
+SIZES_64 = ["model.embedding_size=64", "model.hidden_size=64", "model.encoder_size=64"]
 # Two epochs and a bit, with dropout, a sampled softmax and validations along the way.
 TINY = [
     *SMALL,

@@ -7,7 +7,17 @@ from unittest import mock
 
 import pytest
 import torch
-from support import SAMPLE, TINY, Crash, crash_at, network, random_pairs, same_weights, weights
+from support import (
+    SAMPLE,
+    SIZES_64,
+    TINY,
+    Crash,
+    crash_at,
+    network,
+    random_pairs,
+    same_weights,
+    weights,
+)
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import seq2seq
@@ -27,7 +37,7 @@ from seq2seq.translation.pytorch.backend import TorchBackend
 CPU = torch.device("cpu")
 # Wide enough for bf16, and of sizes that need padding.
 WIDE = {"n_words": 200, "embedding_size": 72, "hidden_size": 80, "encoder_size": 96}
-WIDE_RUN = [*TINY, "model.embedding_size=64", "model.hidden_size=64", "model.encoder_size=64"]
+WIDE_RUN = [*TINY, *SIZES_64]
 WIDE_RUN += ["train.max_steps=8", "train.batch_tokens=800"]
 needs_bf16 = pytest.mark.skipif(not cpu_has_bf16(), reason="needs a CPU with bf16 instructions")
 

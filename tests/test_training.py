@@ -13,6 +13,7 @@ import torch
 from support import (
     ROOT,
     SAMPLE,
+    SIZES_64,
     SMALL,
     TINY,
     last_checkpoint,
@@ -144,9 +145,7 @@ def gradient(run):
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
 def test_mixed_precision_follows_fp32(precision):
-    # On a CPU with bf16 instructions, narrower products stay in fp32.
-    sizes = [f"model.{part}_size=64" for part in ("embedding", "hidden", "encoder")]
-    common = [*SMALL, *sizes, "train.max_steps=12", "train.batch_tokens=200"]
+    common = [*SMALL, *SIZES_64, "train.max_steps=12", "train.batch_tokens=200"]
     mixed, plain = (seq2seq.train(*common, precision=p).run for p in (precision, "fp32"))
     assert metrics(mixed)[-1][2] == pytest.approx(metrics(plain)[-1][2], rel=0.05)
     assert not same_weights(mixed, plain)
