@@ -25,7 +25,7 @@ from seq2seq.cores import thread_count
 from seq2seq.corpus import store
 from seq2seq.corpus.preparation import prepare
 from seq2seq.evaluation.charts import line_chart
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten

@@ -12,7 +12,7 @@ from typing import Any
 from measuring import table_header, table_row
 
 from seq2seq import Translator
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.search.constraints import has_loop

@@ -11,7 +11,7 @@ from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq.evaluation.advice import advise
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer
 from seq2seq.settings.schema import Config, EvaluateConfig
 
 TARGETS = [target for _, target in SAMPLE[:60]]
@@ -81,7 +81,7 @@ def test_warnings_about_the_text(cli, texts, warning):
 
 
 def test_the_tokeniser_follows_the_language(monkeypatch):
-    monkeypatch.setattr("seq2seq.evaluation.scorer.find_spec", lambda name: None)
+    monkeypatch.setattr("seq2seq.evaluation.scoring.find_spec", lambda name: None)
     chosen = {code: Scorer(EvaluateConfig(), code) for code in ("fr", "cmn", "zh-TW", "ja", "ko")}
     assert [scorer.tokenize for scorer in chosen.values()] == ["13a", "zh", "zh", "char", "char"]
     assert "'.[ja]'" in chosen["ja"].notes[0]

@@ -14,7 +14,7 @@ import seq2seq
 from seq2seq import Lang, Translator
 from seq2seq.corpus.store import Prepared
 from seq2seq.evaluation import testset
-from seq2seq.evaluation.criterion import Criterion
+from seq2seq.evaluation.scoring import Criterion
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config

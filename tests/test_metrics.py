@@ -17,7 +17,7 @@ from support import ROOT, SAMPLE, SMALL, write_tsv
 import seq2seq
 from seq2seq.evaluation import charts, metrics
 from seq2seq.evaluation.metrics import METRICS
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text.preprocessing_marks import warnings_about
 

@@ -10,9 +10,8 @@ from seq2seq.cli.overwriting import check_output
 from seq2seq.cli.streams import output_to
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation import inputs
-from seq2seq.evaluation.criterion import scoring_settings
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import run_at
 from seq2seq.settings.checking import updated

@@ -16,7 +16,7 @@ from omegaconf import DictConfig
 from seq2seq import runs, storage
 from seq2seq.errors import ConfigError, Seq2SeqError, StorageError, TrainingError
 from seq2seq.evaluation import comparison, tables
-from seq2seq.evaluation.criterion import Criterion
+from seq2seq.evaluation.scoring import Criterion
 from seq2seq.settings import composition, sweeps
 from seq2seq.settings.checking import updated
 from seq2seq.settings.overrides import Arguments, key_of, literal

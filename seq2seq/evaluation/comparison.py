@@ -11,11 +11,10 @@ from typing import Any
 
 from seq2seq import storage
 from seq2seq.errors import StorageError
-from seq2seq.evaluation.criterion import AUTO, LOSS, Criterion, scoring_settings
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.inputs import read_hypotheses
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, metrics_in, signature_key
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import AUTO, LOSS, Criterion, Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run, runs_in
 from seq2seq.settings.checking import flatten

@@ -10,7 +10,7 @@ from seq2seq.corpus import store
 from seq2seq.corpus.splitting import sentence_key
 from seq2seq.evaluation.metrics import METRICS, leading_metric, metrics_in, signature_key
 from seq2seq.evaluation.robustness import as_table, robustness
-from seq2seq.evaluation.scorer import Measurement, Scorer
+from seq2seq.evaluation.scoring import Measurement, Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import EvaluateConfig

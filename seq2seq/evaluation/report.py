@@ -21,7 +21,7 @@ from seq2seq.evaluation.metrics import (
     signature_key,
 )
 from seq2seq.evaluation.robustness import as_table, robustness
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten

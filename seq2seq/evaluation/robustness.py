@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import regex
 
 from seq2seq.evaluation.metrics import METRICS, SENTENCE_METRIC
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.text.casing import lower
 from seq2seq.text.final_marks import split_final_marks

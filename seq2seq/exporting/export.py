@@ -9,9 +9,8 @@ from typing import Any
 
 from seq2seq import storage
 from seq2seq.errors import ConfigError, StorageError
-from seq2seq.evaluation.criterion import scoring_settings
 from seq2seq.evaluation.metrics import MAIN_METRIC
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.exporting import card
 from seq2seq.exporting.graphs import write_graphs

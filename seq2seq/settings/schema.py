@@ -137,7 +137,7 @@ class TrainConfig:
     replay: float | None = _between(0, 100)
     both_directions: float | None = _between(0, 0.7)
     synthetic_ratio: float | None = _positive()
-    metric: str = "auto"  # evaluation/criterion.py has the choices
+    metric: str = "auto"  # evaluation/scoring.py has the choices
     tune_search: bool | None = None
     batch_tokens: int | None = _at_least(1)
     accumulate: int = _at_least(1, 1)

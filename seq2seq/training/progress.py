@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from seq2seq.evaluation.criterion import Criterion
+from seq2seq.evaluation.scoring import Criterion
 
 
 class DevScore(NamedTuple):

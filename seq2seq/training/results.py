@@ -9,9 +9,9 @@ from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.errors import TrainingError
 from seq2seq.evaluation import report
-from seq2seq.evaluation.criterion import scoring_settings
 from seq2seq.evaluation.evaluate import evaluate_model
 from seq2seq.evaluation.metrics import metrics_in
+from seq2seq.evaluation.scoring import scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config

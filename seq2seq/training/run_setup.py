@@ -11,8 +11,7 @@ from seq2seq import runs, storage
 from seq2seq.corpus import preparation, statistics, store
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, StorageError
-from seq2seq.evaluation.criterion import Criterion
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Criterion, Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.model.attention import is_built_in
 from seq2seq.model.network import check_architecture

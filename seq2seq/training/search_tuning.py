@@ -9,9 +9,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from seq2seq.evaluation.criterion import Criterion
 from seq2seq.evaluation.metrics import METRICS
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Criterion, Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.settings.schema import Config
 from seq2seq.translation.translator import Translator

@@ -7,8 +7,7 @@ import torch
 
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
-from seq2seq.evaluation.criterion import Criterion
-from seq2seq.evaluation.scorer import Scorer
+from seq2seq.evaluation.scoring import Criterion, Scorer
 from seq2seq.settings.schema import Config
 from seq2seq.training import clock
 from seq2seq.training.progress import DevScore
