@@ -45,6 +45,11 @@ def workspace(template):
     Path("soft").symlink_to("c/test.en")
     Path("soft-run").symlink_to("r")
     Path("hard").hardlink_to("c/test.en")
+    shutil.make_archive("m", "zip", "bare")
+    Path("fr.po").write_text('msgid "Yes"\nmsgstr "Oui"\n')
+    Path("settings.txt").write_text("seed: 2\n")
+    Path("links").mkdir()
+    Path("links/test.tsv").symlink_to("../pairs.tsv")
     Path("hard-weights").hardlink_to("other/model/weights.safetensors")
 
 
@@ -90,6 +95,18 @@ def forbid_work(monkeypatch):
         "report run=r output=r/scores.json",
         "report run=r output=other/report.html",
         "report r other output=hard-weights",
+        "report run=r output=fr.po",
+        "translate run=m.zip output=m.zip",
+        "translate run=r output=m.zip",
+        "translate run=r output=mine.yaml",
+        "translate run=r --config settings.txt output=settings.txt",
+        "translate run=r input=soft output=fr.po",
+        "translate run=r input=soft output=nope/../soft",
+        "translate run=r output=nope/../other/run.json",
+        "evaluate run=r data.test=links output=pairs.tsv",
+        "score run=r input=pairs.tsv output=nope/../pairs.tsv",
+        "export run=r output=nope/../m.zip",
+        "export run=r output=r/checkpoints/exported",
     ],
 )
 def test_an_output_that_would_destroy_a_file_is_refused_first(cli, workspace, monkeypatch, command):
@@ -105,6 +122,19 @@ def test_the_training_data_is_not_overwritten(cli, template, command):
     assert "was trained or tested on" in cli(command, *words, code=2).err
 
 
+def test_the_training_data_of_a_run_that_is_not_in_use_is_not_overwritten(cli, workspace, template):
+    shutil.copytree("r", "runs/r")
+    words = ["run=bare", f"output={template / 'corpus.fr'}"]
+    assert "runs/r was trained" in cli("translate", *words, code=2).err
+
+
+@pytest.mark.parametrize("output", ["nope/../second.fr", "nope/../c", "soft"])
+def test_an_export_replaces_nothing(cli, workspace, output):
+    before = contents()
+    assert "exists" in cli("export", "run=r", f"output={output}", code=2).err
+    assert contents() == before
+
+
 def test_the_default_output_of_evaluate_is_checked_too(cli, workspace):
     cli("evaluate", "run=r")
     words = ["run=r", "evaluate.references=r/evaluations/test.translations"]
@@ -116,7 +146,9 @@ def test_the_default_output_of_evaluate_is_checked_too(cli, workspace):
     [
         ("evaluate run=r", "r/evaluations/test.translations"),
         ("evaluate run=r data.test=c/test output=c/test.hyp", "c/test.hyp"),
+        ("evaluate run=r data.test=c/test output=c/test.hyp.fr", "c/test.hyp.fr"),
         ("report run=r", "r/report.html"),
+        ("report run=soft-run", "r/report.html"),
         ("translate run=r input=soft output=r/mine.fr", "r/mine.fr"),
         ("translate run=bare input=soft output=bare/mine.fr", "bare/mine.fr"),
     ],

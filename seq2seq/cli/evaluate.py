@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq.cli.loading import chosen_paths, load_translator, search_settings
-from seq2seq.cli.overwriting import check_output
-from seq2seq.cli.streams import output_to
+from seq2seq.cli.output import Output
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation import inputs
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
@@ -101,33 +100,33 @@ def _score_model(request: Request, each: list[Request]) -> list[dict[str, Any]]:
         tests.append(inputs.choose_test_set(own, run))
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
-    files = [file for test in tests for file in test.files]
+    languages = (translator.source, translator.target)
     names = [Path(test.name).name for test in tests]
     results = []
     for number, (test, name) in enumerate(zip(tests, names, strict=True), 1):
         distinct_name = name if names.count(name) == 1 else f"{number}-{name}"
-        output: str | None = config.output or str(folder / f"{distinct_name}.translations")
+        path = config.output or str(folder / f"{distinct_name}.translations")
         try:
-            check_output(output, request, translator, also_read=files, own_output=folder)
+            output = Output(path, request, languages, own=folder)
         except StorageError as error:
             _warn_or_raise(error, request)
             output = None
         search = search_settings(request)
         scores, translations = evaluate_model(translator, test, settings, run, **search)
         if output and _saved(translations, output, request):
-            scores["translations"] = output
+            scores["translations"] = path
         results.append({"name": test.name, **scores})
     return results
 
 
-def _saved(translations: list[str], output: str, request: Request) -> bool:
+def _saved(translations: list[str], output: Output, request: Request) -> bool:
     try:
-        with output_to(output) as file:
+        with output.open() as file:
             file.writelines(f"{line}\n" for line in translations)
     except StorageError as error:
         _warn_or_raise(error, request)
         return False
-    log.info(f"The translations are in {output}")
+    log.info(f"The translations are in {output.name}")
     return True
 
 

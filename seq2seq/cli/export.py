@@ -3,9 +3,9 @@
 import json
 import shlex
 from importlib.util import find_spec
-from pathlib import Path
 
 from seq2seq.cli.loading import chosen_paths
+from seq2seq.cli.output import checked_path
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.metrics import METRICS
 from seq2seq.settings.schema import Request
@@ -31,7 +31,9 @@ def run(request: Request) -> None:
         )
     from seq2seq.exporting.export import export
 
-    result = export(paths[0], Path(str(config.output)), config)
+    output = checked_path(str(config.output), request)
+    result = export(paths[0], output, config)
+    result["output"] = config.output
     if config.format == "json":
         print(json.dumps(result))
         return

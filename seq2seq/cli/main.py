@@ -5,7 +5,6 @@ import os
 import sys
 from contextlib import suppress
 from importlib import import_module
-from pathlib import Path
 
 from seq2seq import __version__
 from seq2seq.cli import completion, usage
@@ -13,7 +12,6 @@ from seq2seq.console import log_to_console
 from seq2seq.cores import spinning_briefly
 from seq2seq.errors import NEEDS_TORCH, ConfigError, Seq2SeqError
 from seq2seq.settings.overrides import Arguments, parse
-from seq2seq.storage import shipped
 
 
 def main(words: list[str] | None = None) -> None:
@@ -77,7 +75,7 @@ def _run_once(command: str, parsed: Arguments) -> None:
     from seq2seq.settings import composition
 
     request = composition.compose_request(parsed.overrides, parsed.config_dir)
-    request.config_files = _config_files(parsed.config_file, parsed.config_dir)
+    request.config_file = parsed.config_file
     if parsed.paths:
         request.config.run = list(map(str, parsed.paths))
     formats = usage.COMMANDS[command].formats
@@ -86,15 +84,6 @@ def _run_once(command: str, parsed: Arguments) -> None:
             f"`{command}` has no format={request.config.format}. Use {' or '.join(formats)}."
         )
     import_module(f"seq2seq.cli.{command}").run(request)
-
-
-def _config_files(config_file: Path | None, config_dir: str | None) -> tuple[Path, ...]:
-    files = list(shipped("configs").rglob("*.yaml"))
-    if config_dir:
-        files += Path(config_dir).glob("*/*.yaml")
-    if config_file:
-        files.append(config_file)
-    return tuple(files)
 
 
 def _set_up_streams() -> None:

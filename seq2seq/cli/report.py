@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from seq2seq.cli.loading import chosen_paths
-from seq2seq.cli.overwriting import check_output
-from seq2seq.cli.streams import descriptor_named, output_to
+from seq2seq.cli.output import Output
 from seq2seq.evaluation import comparison, report
 from seq2seq.settings.schema import Request
 
@@ -20,13 +19,12 @@ def run(request: Request) -> None:
         default = paths[0] / report.FILE_NAME
     else:
         default = Path("comparison.html")
-    output = config.output or str(default)
-    check_output(output, request, own_output=default)
+    output = Output(config.output or str(default), request, own=default)
     if len(runs) == 1:
         page = report.run_report(runs[0], config.device)
     else:
         page = report.comparison_report(runs)
-    with output_to(output) as file:
+    with output.open() as file:
         file.write(page)
-    if output != "-" and descriptor_named(output) is None:
-        print(output)
+    if output.path:
+        print(output.name)

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Iterator
 
 from seq2seq.cli.loading import load_translator
-from seq2seq.cli.overwriting import check_output
-from seq2seq.cli.streams import as_they_come, output_to
+from seq2seq.cli.output import Output
+from seq2seq.cli.streams import as_they_come
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
 from seq2seq.readers.locating import locate
@@ -22,16 +22,16 @@ def run(request: Request) -> None:
     """Write the model's log-probability of each pair in the input that `request` names."""
     config = request.config
     translator = load_translator(config)
-    check_output(config.output, request, translator)
+    output = Output(config.output, request, (translator.source, translator.target))
     if config.input in (None, "-"):
         pairs = _pairs_from_standard_input(config)
     else:
         pairs = _pairs_from_files(config, translator)
-    with output_to(config.output) as output:
+    with output.open() as file:
         for chunk in as_they_come(pairs, CHUNK):
             for pair, log_prob in zip(chunk, translator.score(chunk), strict=True):
-                print(_line(pair, log_prob, config.format), file=output)
-            output.flush()
+                print(_line(pair, log_prob, config.format), file=file)
+            file.flush()
 
 
 def _line(pair: Pair, log_prob: float, output_format: str) -> str:

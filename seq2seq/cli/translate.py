@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any
 
 from seq2seq.cli.loading import load_translator, search_settings
-from seq2seq.cli.overwriting import check_output
-from seq2seq.cli.streams import as_they_come, output_to
+from seq2seq.cli.output import Output
+from seq2seq.cli.streams import as_they_come
 from seq2seq.documents import files as documents
 from seq2seq.errors import ConfigError
 from seq2seq.readers.reading import read_lines
@@ -33,7 +33,7 @@ def run(request: Request) -> None:
         raise ConfigError("alignments=true needs format=jsonl.")
     lines = read_lines(config.input, config.data.encoding, keep_tabs=True, side="source")
     translator = load_translator(config)
-    check_output(config.output, request, translator)
+    output = Output(config.output, request, (translator.source, translator.target))
     search = search_settings(request)
     chunks: Iterable[list[str]]
     if config.format == "text" and documents.is_document(config.input):
@@ -47,10 +47,10 @@ def run(request: Request) -> None:
         if config.input is None and sys.stdin.isatty():
             log.info(f"Type {translator.source} text, a line at a time. Ctrl-D ends.")
         chunks = _translated_lines(lines, translator, config, search)
-    with output_to(config.output) as output:
+    with output.open() as file:
         for chunk in chunks:
-            output.writelines(f"{line}\n" for line in chunk)
-            output.flush()
+            file.writelines(f"{line}\n" for line in chunk)
+            file.flush()
 
 
 def _translated_lines(

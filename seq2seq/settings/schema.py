@@ -241,7 +241,7 @@ class Request:
 
     config: Config
     given: frozenset[str]
-    config_files: tuple[Path, ...] = ()  # those that the settings may have come from
+    config_file: Path | None = None  # the value of --config
 
     def given_in(self, section: str) -> dict[str, Any]:
         """Return the values that the user gave in `section`, by their keys within it."""
