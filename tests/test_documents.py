@@ -5,6 +5,7 @@ import pytest
 
 from seq2seq.documents.catalogues import translate_catalogue
 from seq2seq.documents.subtitles import translate_subtitles
+from seq2seq.readers.formats import po
 
 SRT = """1
 00:00:01,000 --> 00:00:02,500
@@ -129,7 +130,7 @@ def test_a_catalogue_gains_fuzzy_translations_and_loses_nothing(cli, trained):
 
 @pytest.mark.parametrize(("target", "forms"), [("pl", ["ONE", "MANY", "MANY"]), ("ja", ["MANY"])])
 def test_a_template_gets_the_plural_forms_of_the_language(target, forms):
-    template = polib.pofile('msgid "one"\nmsgid_plural "many"\nmsgstr[0] ""\nmsgstr[1] ""\n')
+    template = po.parse('msgid "one"\nmsgid_plural "many"\nmsgstr[0] ""\nmsgstr[1] ""\n')
     lines, _ = translate_catalogue(
         template, "a.pot", target, lambda texts: list(map(str.upper, texts))
     )
@@ -143,9 +144,9 @@ def test_a_template_gets_the_plural_forms_of_the_language(target, forms):
     ("flag", "expected"), [("c-format", "%2$d de %1$s"), ("python-format", "%s de %d")]
 )
 def test_arguments_that_the_translation_reorders_still_match_the_program(flag, expected):
-    catalogue = polib.pofile(f'#, {flag}\nmsgid "%s has %d"\nmsgstr ""\n')
+    catalogue = po.parse(f'#, {flag}\nmsgid "%s has %d"\nmsgstr ""\n')
     translate_catalogue(catalogue, "a.po", "fr", lambda texts: ["%d de %s"])
-    assert catalogue[0].msgstr == expected
+    assert catalogue.entries[0].translations == [expected]
 
 
 @pytest.mark.parametrize(

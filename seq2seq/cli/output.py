@@ -55,6 +55,11 @@ class Output:
         if status and status.st_size and (role := _role(status, request, languages)):
             raise _refusal(f"output={name}" if self.name else "Standard output", role)
 
+    @property
+    def has_content(self) -> bool:
+        """Whether writing will replace a file that is not empty."""
+        return bool(self.path and self.path.is_file() and self.path.stat().st_size)
+
     @contextmanager
     def open(self) -> Iterator[TextIO]:
         """Open it for writing. A file replaces any old one only once it is complete."""

@@ -33,15 +33,19 @@ def run(request: Request) -> None:
         raise ConfigError("alignments=true needs format=jsonl.")
     lines = read_lines(config.input, config.data.encoding, keep_tabs=True, side="source")
     translator = load_translator(config)
-    output = Output(config.output, request, (translator.source, translator.target))
+    languages = (translator.source, translator.target)
+    is_document = config.format == "text" and documents.is_document(config.input)
+    merges = is_document and documents.is_catalogue(config.input)
+    output = Output(config.output, request, languages, merges_catalogue=merges)
     search = search_settings(request)
     chunks: Iterable[list[str]]
-    if config.format == "text" and documents.is_document(config.input):
+    if is_document:
         documents.check_same_kind(config.input, config.output)
         translate = partial(translator.translate, **search)
         encoding = config.data.encoding
+        existing = output.path if merges and output.has_content else None
         chunks = [
-            documents.translate_document(config.input, encoding, translator.target, translate)
+            documents.translate_document(config.input, encoding, languages, translate, existing)
         ]
     else:
         if config.input is None and sys.stdin.isatty():

@@ -5,12 +5,15 @@ import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
-import polib
 import regex
 from babel.core import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from seq2seq.errors import DataError
+from seq2seq.readers.files import File
+from seq2seq.readers.formats.catalogue import read_po, stated_languages
+from seq2seq.readers.formats.po import Catalogue, Entry
+from seq2seq.readers.rows import UNNAMED, Reading
 from seq2seq.text import languages
 
 log = logging.getLogger(__name__)
@@ -25,13 +28,66 @@ _CODE = regex.compile(r"%\S+|\{[^{}]*\}|<[^<>]*>|&\w+;|\$\w+|\S+://\S+")
 class _Gap(NamedTuple):
     """A message, or one plural form of it, that has no translation."""
 
-    entry: polib.POEntry
-    form: int | None
+    entry: Entry
+    form: int
     source: str
 
 
+def read_catalogue(file: File, encoding: str | None, source: str, target: str) -> Catalogue:
+    """Read the PO `file`, unless it is for other languages than `source` and `target`."""
+    reading = Reading(encoding=encoding)
+    catalogue = read_po(file, reading)
+    for note in reading.notes:
+        log.warning(note)
+    own_source, own_target = stated_languages(catalogue, file)
+    if not any(any(entry.translations) for entry in catalogue.entries):
+        if not catalogue.get("Language"):
+            own_target = None  # a template's file name says nothing about its translations
+        elif languages.canonical(own_target or "") == languages.canonical(source) == "en":
+            own_target = None  # some tools label a template with the language of its messages
+            if _differs("en", target):
+                catalogue.set("Language", "")
+                catalogue.set("Plural-Forms", "")
+    if _differs(own_source, source) or _differs(own_target, target):
+        direction = f"from {own_source} " if own_source else ""
+        direction += f"into {own_target}" if own_target else ""
+        raise DataError(
+            f"{file} is a catalogue that translates {direction.strip()}, and the model translates "
+            f"from {source} into {target}. Use another model, or correct the file's header."
+        )
+    return catalogue
+
+
+def _differs(tag: str | None, language: str) -> bool:
+    """Regions may differ, as in fr-CA and fr-FR. Scripts may not."""
+    if tag is None or language in UNNAMED or languages.matches(tag, language):
+        return False
+    is_same = languages.canonical(tag) == languages.canonical(language)
+    return not (is_same and languages.script(tag) == languages.script(language))
+
+
+def merge(catalogue: Catalogue, other: Catalogue) -> None:
+    """Add to `catalogue` the messages and translations that only `other` has. It loses nothing."""
+    places = {entry.key: place for place, entry in enumerate(catalogue.entries)}
+    for entry in other.entries:
+        if entry.key not in places:
+            catalogue.entries.append(entry)
+            continue
+        own = catalogue.entries[places[entry.key]]
+        if own.obsolete and not entry.obsolete:  # gettext refuses to have it twice
+            own.obsolete = False
+            own.comments = [regex.sub(r"^#~\|", "#|", comment) for comment in own.comments]
+            own.text = None
+        if not (any(own.translations) or entry.obsolete):
+            notes = [line for line in own.comments if regex.match(r"#(?![,|:.])", line)]
+            if notes := [line for line in notes if line not in entry.comments]:
+                entry.comments[:0] = notes
+                entry.text = None
+            catalogue.entries[places[entry.key]] = entry
+
+
 def translate_catalogue(
-    catalogue: polib.POFile, name: str, target: str, translate: Callable[[list[str]], list[str]]
+    catalogue: Catalogue, name: str, target: str, translate: Callable[[list[str]], list[str]]
 ) -> tuple[list[str], str]:
     """Return the lines of the filled catalogue, and a summary for the user.
 
@@ -41,47 +97,48 @@ def translate_catalogue(
         target: The code of the language that `translate` writes.
         translate: Gives a translation for each text.
     """
-    _complete_header(catalogue, name, target)
-    entries = [entry for entry in catalogue if not entry.obsolete]
-    has_plurals = any(entry.msgid_plural for entry in entries)
-    singular_forms = _singular_forms(catalogue, name) if has_plurals else []
-    gaps = [gap for entry in entries for gap in _gaps(entry, singular_forms)]
+    if not regex.search(r"(?i)charset=utf-8", catalogue.get("Content-Type")):
+        catalogue.set("Content-Type", "text/plain; charset=UTF-8")
+    entries = [entry for entry in catalogue.entries if not entry.obsolete]
+    unfinished = [
+        entry
+        for entry in entries
+        if entry.strings["msgid"] and entry.is_text and not all(entry.translations)
+    ]
+    singular_forms = []
+    if unfinished:
+        _complete_header(catalogue, target)
+    if any("msgid_plural" in entry.strings for entry in unfinished):
+        singular_forms = _singular_forms(catalogue, name)
+    gaps = [gap for entry in unfinished for gap in _gaps(entry, singular_forms)]
     translations = translate([_without_access_key(gap.source) for gap in gaps])
     for (entry, form, source), translation in zip(gaps, translations, strict=True):
         translation = _with_arguments_in_order(translation, source, entry.flags)
-        translation = _with_access_key(translation, source)
-        if form is None:
-            entry.msgstr = translation
-        else:
-            entry.msgstr_plural[form] = translation
-        if "fuzzy" not in entry.flags:
-            entry.flags.insert(0, "fuzzy")
+        texts = entry.translations
+        texts[form : form + 1] = [_with_access_key(translation, source)]
+        entry.set_translations(texts)
+        entry.mark_fuzzy()
     filled = len({id(gap.entry) for gap in gaps})
     summary = f"Entries translated and marked fuzzy: {filled:,}. Kept: {len(entries) - filled:,}."
-    return str(catalogue).removesuffix("\n").split("\n"), summary
+    return str(catalogue).split("\n"), summary
 
 
-def _complete_header(catalogue: polib.POFile, name: str, target: str) -> None:
-    """Say that the file is UTF-8, and give a template its language and plural rule."""
-    header = catalogue.metadata
-    header["Content-Type"] = "text/plain; charset=UTF-8"
-    named = header.get("Language", "").strip()
-    if named and languages.identify(named) not in (None, languages.canonical(target)):
-        log.warning(f"{name} is a catalogue for {named}, but the model translates into {target}.")
-    locale = named or target.replace("-", "_")
-    if not named and languages.identify(target):
-        header["Language"] = locale
-    if "INTEGER" in header.get("Plural-Forms", "INTEGER"):
+def _complete_header(catalogue: Catalogue, target: str) -> None:
+    """Give a template its language and plural rule."""
+    locale = catalogue.get("Language") or target.replace("-", "_")
+    if not catalogue.get("Language") and target not in UNNAMED and languages.identify(target):
+        catalogue.set("Language", locale)
+    if "INTEGER" in (catalogue.get("Plural-Forms") or "INTEGER"):
         try:
-            header["Plural-Forms"] = str(get_plural(locale))
+            catalogue.set("Plural-Forms", str(get_plural(locale)))
         except (UnknownLocaleError, ValueError):
-            header["Plural-Forms"] = "nplurals=2; plural=(n != 1);"
+            catalogue.set("Plural-Forms", "nplurals=2; plural=(n != 1);")
             log.warning(f"The plural rule of {locale} is not known. Check Plural-Forms.")
 
 
-def _singular_forms(catalogue: polib.POFile, name: str) -> list[bool]:
+def _singular_forms(catalogue: Catalogue, name: str) -> list[bool]:
     """For each plural form, whether it translates the singular."""
-    rule = catalogue.metadata["Plural-Forms"]
+    rule = catalogue.get("Plural-Forms")
     found = regex.search(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)", rule)
     try:
         if found is None:
@@ -94,15 +151,16 @@ def _singular_forms(catalogue: polib.POFile, name: str) -> list[bool]:
         ) from error
 
 
-def _gaps(entry: polib.POEntry, singular_forms: list[bool]) -> list[_Gap]:
-    if not entry.msgid_plural:
-        return [] if entry.msgstr or not entry.msgid else [_Gap(entry, None, entry.msgid)]
-    if not any(entry.msgstr_plural.values()):  # a template has two forms, whatever the language
-        entry.msgstr_plural = {}
+def _gaps(entry: Entry, singular_forms: list[bool]) -> list[_Gap]:
+    strings = entry.strings
+    if "msgid_plural" not in strings:
+        return [_Gap(entry, 0, strings["msgid"])]
+    if not any(entry.translations):  # a template has two forms, whatever the language
+        entry.set_translations([""] * len(singular_forms))
     return [
-        _Gap(entry, form, entry.msgid if is_singular else entry.msgid_plural)
+        _Gap(entry, form, strings["msgid" if is_singular else "msgid_plural"])
         for form, is_singular in enumerate(singular_forms)
-        if not entry.msgstr_plural.get(form)
+        if not entry.strings.get(f"msgstr[{form}]")
     ]
 
 

@@ -9,7 +9,6 @@ from seq2seq.errors import ConfigError
 from seq2seq.readers.files import File
 from seq2seq.readers.locating import single_file
 from seq2seq.readers.reading import read_lines
-from seq2seq.readers.rows import Reading
 
 log = logging.getLogger(__name__)
 
@@ -30,27 +29,39 @@ def check_same_kind(path: str, output: str | None) -> None:
         )
 
 
+def is_catalogue(path: str | None) -> bool:
+    """Return whether `path` names a PO or POT file."""
+    return _kind(path) == _KINDS[".po"]
+
+
 def translate_document(
-    path: str, encoding: str | None, target: str, translate: Callable[[list[str]], list[str]]
+    path: str,
+    encoding: str | None,
+    languages: tuple[str, str],
+    translate: Callable[[list[str]], list[str]],
+    existing: Path | None = None,
 ) -> list[str]:
     """Return the lines of the translated document.
 
     Args:
         path: A file for which `is_document` holds.
         encoding: That of the file, or None to detect it.
-        target: The code of the language that `translate` writes.
+        languages: The codes of the languages that `translate` reads and writes.
         translate: Gives a translation for each text.
+        existing: A catalogue that the result will replace, and so must include.
     """
-    if _kind(path) == _KINDS[".po"]:
-        # Imported here so that translating plain lines does not wait for them.
-        from seq2seq.documents.catalogues import translate_catalogue
-        from seq2seq.readers.formats.catalogue import read_po
+    if is_catalogue(path):
+        # Imported here so that translating plain lines does not wait for it.
+        from seq2seq.documents.catalogues import merge, read_catalogue, translate_catalogue
 
-        reading = Reading(encoding=encoding)
-        catalogue = read_po(single_file(path), reading)
-        for note in reading.notes:
-            log.warning(note)
-        lines, summary = translate_catalogue(catalogue, path, target, translate)
+        catalogue = read_catalogue(single_file(path), encoding, *languages)
+        if existing:
+            added = catalogue
+            catalogue = read_catalogue(File(existing), None, *languages)
+            merge(catalogue, added)
+            log.info(f"Merging into {existing}, whose entries are all kept.")
+        name = str(existing or path)
+        lines, summary = translate_catalogue(catalogue, name, languages[1], translate)
     else:
         original = list(read_lines(path, encoding, keep_tabs=True))
         lines, summary = translate_subtitles(original, path, translate)

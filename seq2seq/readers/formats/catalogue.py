@@ -1,5 +1,6 @@
 """Gettext catalogues: PO files, and the MO files that are compiled from them."""
 
+import codecs
 import gettext
 import re
 import struct
@@ -10,6 +11,7 @@ import polib
 
 from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers.files import File
+from seq2seq.readers.formats import po
 from seq2seq.readers.headers import sides_of_bilingual_file
 from seq2seq.readers.lines import decode_lines, one_line
 from seq2seq.readers.rows import Reading, Row
@@ -17,12 +19,8 @@ from seq2seq.text import languages
 
 _MO_SIGNATURES = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 _CHARSET = re.compile(rb"Content-Type:[^\n]*charset=([\w.:-]+)", re.I)
-_OPEN_STRING = re.compile(r'(msg\S+\s+)?"(?:[^"\\]|\\.)*+\\?')
 _SCRIPT_MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl"}
 _SEVERAL = 3  # a count that takes the ordinary plural, also in languages that have a dual
-
-_Catalogue = polib.POFile | polib.MOFile
-_Entry = polib.POEntry | polib.MOEntry
 
 
 def rows(file: File, reading: Reading) -> Iterator[Row]:
@@ -44,32 +42,40 @@ def rows(file: File, reading: Reading) -> Iterator[Row]:
             "data.source and data.target, or read it anyway with data.columns=[msgid,msgstr]."
         )
     forms = _plural_forms(catalogue, file, reading)
-    entries: list[_Entry] = [*catalogue]
-    for number, entry in enumerate(entries, 1):
+    for entry in catalogue.entries:
         if entry.obsolete:
             reading.passed_over["obsolete entries"] += 1
-        elif isinstance(entry, polib.POEntry) and entry.fuzzy:
+        elif "fuzzy" in entry.flags:
             reading.passed_over["fuzzy entries"] += 1
+        elif not entry.is_text:
+            reading.passed_over["entries with escapes that are not text"] += 1
         else:
-            line = getattr(entry, "linenum", None) or number
             for texts in _pairs(entry, forms, reading):
-                yield Row(line, one_line(texts[order[0]]), one_line(texts[order[1]]))
+                yield Row(entry.line, one_line(texts[order[0]]), one_line(texts[order[1]]))
 
 
-def read_po(file: File, reading: Reading) -> polib.POFile:
+def read_po(file: File, reading: Reading) -> po.Catalogue:
     """Parse the PO `file`, in the encoding of `reading` or else the one that it declares."""
-    catalogue = _load(file, reading)
-    if not isinstance(catalogue, polib.POFile):
+    if file.head().startswith(_MO_SIGNATURES):
         raise DataError(f"{file} is a compiled catalogue. Name the PO file that it was made from.")
-    return catalogue
+    return _load(file, reading)
 
 
-def _load(file: File, reading: Reading) -> _Catalogue:
+def stated_languages(catalogue: po.Catalogue, file: File) -> tuple[str | None, str | None]:
+    """Return the languages of the messages and translations, as the header or path gives them."""
+    target = _tag(catalogue.get("Language")) or _language_in_path(file)
+    return _tag(catalogue.get("X-Source-Language")), target
+
+
+def _load(file: File, reading: Reading) -> po.Catalogue:
     content = file.document()
     try:
         if content.startswith(_MO_SIGNATURES):
-            return polib.mofile(content, encoding=reading.encoding)  # type: ignore[call-overload]
-        return polib.pofile(_po_text(content, file, reading))
+            return _from_mo(content, reading.encoding)
+        found = _CHARSET.search(content)
+        declared = found[1].decode() if found else None
+        lines = decode_lines([content], str(file), reading.encoding, reading.note, declared)
+        return po.parse("\n".join(lines), _known_charset(declared))
     except (OSError, ValueError, LookupError, struct.error) as error:
         raise DataError(
             f"{file} is not a gettext catalogue that can be read: {error}. "
@@ -77,24 +83,28 @@ def _load(file: File, reading: Reading) -> _Catalogue:
         ) from error
 
 
-def _po_text(content: bytes, file: File, reading: Reading) -> str:
-    charset = _CHARSET.search(content)
-    declared = charset[1].decode() if charset else None
-    lines = []
-    for line in decode_lines([content], str(file), reading.encoding, reading.note, declared):
-        keyword, quote, string = line.strip().partition('"')
-        if not keyword.startswith("#"):  # a tab in a message is part of its key
-            line = keyword + quote + string.replace("\t", "\\t")
-        lines.append(one_line(line))  # polib would end a line at U+2028 or a form feed
-        if _OPEN_STRING.fullmatch(lines[-1]):  # polib would silently drop its last letter
-            raise ValueError(f"line {len(lines)} lacks a closing quotation mark")
-    return "\n".join(lines) + "\n"
+def _known_charset(declared: str | None) -> str:
+    try:
+        return codecs.lookup(declared or "utf-8").name
+    except LookupError:  # a template says CHARSET
+        return "utf-8"
 
 
-def _languages(catalogue: _Catalogue, file: File) -> tuple[str | None, str | None]:
-    """Return the languages of the messages and of their translations."""
-    target = _tag(catalogue.metadata.get("Language", "")) or _language_in_path(file)
-    source = _tag(catalogue.metadata.get("X-Source-Language", ""))
+def _from_mo(content: bytes, encoding: str | None) -> po.Catalogue:
+    compiled = polib.mofile(content, encoding=encoding)  # type: ignore[call-overload]
+    entries = []
+    for number, message in enumerate(compiled, 1):
+        entry = po.Entry({"msgid": message.msgid}, line=number)
+        if message.msgid_plural:
+            entry.strings["msgid_plural"] = message.msgid_plural
+        entry.set_translations(list(message.msgstr_plural.values()) or [message.msgstr or ""])
+        entries.append(entry)
+    header = "".join(f"{name}: {value}\n" for name, value in compiled.metadata.items())
+    return po.Catalogue(po.Entry({"msgid": "", "msgstr": header}), entries)
+
+
+def _languages(catalogue: po.Catalogue, file: File) -> tuple[str | None, str | None]:
+    source, target = stated_languages(catalogue, file)
     if source is None and languages.canonical(target or "") != "en":
         source = "en"  # gettext's convention
     return source, target
@@ -119,9 +129,9 @@ def _tag(locale: str) -> str | None:
     return tag if languages.is_tag(tag) else languages.identify(name)
 
 
-def _plural_forms(catalogue: _Catalogue, file: File, reading: Reading) -> tuple[int, int]:
+def _plural_forms(catalogue: po.Catalogue, file: File, reading: Reading) -> tuple[int, int]:
     """Return the indexes of the forms that translate the singular and the plural."""
-    rule = re.search(r"plural\s*=([^;]+)", catalogue.metadata.get("Plural-Forms", ""))
+    rule = re.search(r"plural\s*=([^;]+)", catalogue.get("Plural-Forms"))
     if rule is None or rule[1].strip() == "EXPRESSION":  # the template's placeholder
         return 0, 1
     try:
@@ -132,13 +142,13 @@ def _plural_forms(catalogue: _Catalogue, file: File, reading: Reading) -> tuple[
         return 0, 1
 
 
-def _pairs(entry: _Entry, forms: tuple[int, int], reading: Reading) -> list[tuple[str, str]]:
-    if not entry.msgid_plural:
-        return [(entry.msgid, entry.msgstr or "")]
-    translations = entry.msgstr_plural
-    if unused := [index for index, text in translations.items() if text and index not in forms]:
+def _pairs(entry: po.Entry, forms: tuple[int, int], reading: Reading) -> list[tuple[str, str]]:
+    strings = entry.strings
+    if "msgid_plural" not in strings:
+        return [(strings["msgid"], strings["msgstr"])]
+    if unused := [n for n, text in enumerate(entry.translations) if text and n not in forms]:
         reading.passed_over["further plural forms"] += len(unused)
     return [
-        (entry.msgid, translations.get(forms[0], "")),
-        (entry.msgid_plural, translations.get(forms[1], "")),
+        (strings["msgid"], strings.get(f"msgstr[{forms[0]}]", "")),
+        (strings["msgid_plural"], strings.get(f"msgstr[{forms[1]}]", "")),
     ]
