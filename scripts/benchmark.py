@@ -21,6 +21,7 @@ from measuring import SEQ2SEQ, measure, table_header, table_row
 from translation_speed import System, Timing, speed_table
 
 from seq2seq import Translator, storage
+from seq2seq.cli.arguments import parse
 from seq2seq.cores import thread_count
 from seq2seq.corpus import store
 from seq2seq.corpus.preparation import prepare
@@ -30,7 +31,6 @@ from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import compose_request
-from seq2seq.settings.overrides import parse
 from seq2seq.settings.schema import EvaluateConfig
 
 PLAIN = [

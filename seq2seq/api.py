@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from seq2seq.cli import compare as compare_command
 from seq2seq.cli import evaluate as evaluate_command
+from seq2seq.cli.arguments import parse
+from seq2seq.cli.configuring import request_for
 from seq2seq.console import showing_log
 from seq2seq.cores import spinning_briefly
 from seq2seq.corpus.in_memory import with_pairs_saved
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation import report, tables
 from seq2seq.settings.checking import flatten
-from seq2seq.settings.composition import compose_request
-from seq2seq.settings.overrides import from_values, parse
 from seq2seq.settings.schema import Request
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def train(*overrides: Setting, quiet: bool = False, **settings: Any) -> "Result 
         from seq2seq.training import train as training  # only now, since it imports torch
 
     with showing_log(quiet):
-        return training.train(_request(overrides, settings))
+        return training.train(_request("train", overrides, settings))
 
 
 class Scores(dict[str, Any]):
@@ -59,7 +59,7 @@ def evaluate(*overrides: Setting | PathLike, quiet: bool = False, **settings: An
     if others and _is_path(others[0]):
         settings = {"run": others.pop(0), **settings}
     with showing_log(quiet):
-        scores = evaluate_command.scores_for(_request(others, settings))
+        scores = evaluate_command.scores_for(_request("evaluate", others, settings))
         evaluate_command.log_warnings(scores)
     return Scores(scores)
 
@@ -81,8 +81,9 @@ def compare(*systems: PathLike | Sequence[PathLike]) -> Comparison:
     """
     groups = [[own] if isinstance(own, str | os.PathLike) else own for own in systems]
     paths = [path for group in groups for path in group]
+    request = _request("compare", [], {"run": paths})
     with showing_log():
-        return Comparison(compare_command.comparison_for(_request([], {"run": paths})))
+        return Comparison(compare_command.comparison_for(request))
 
 
 def _is_path(item: Any) -> bool:
@@ -92,17 +93,17 @@ def _is_path(item: Any) -> bool:
     return isinstance(item, os.PathLike)
 
 
-def _request(overrides: Sequence[Setting], settings: dict[str, Any]) -> Request:
+def _request(command: str, overrides: Sequence[Setting], settings: dict[str, Any]) -> Request:
     words: list[str] = []
-    values: list[str] = []
+    values: dict[str, Any] = {}
     for item in (*overrides, settings):
         if isinstance(item, Mapping):
-            values += from_values(with_pairs_saved(flatten(item)))
+            values |= with_pairs_saved(flatten(item))
         else:
             words += [item] if isinstance(item, str) else item
-    parsed = parse(words)
-    if parsed.show_config or parsed.info:
+    arguments = parse(words, values)
+    if arguments.cfg or arguments.info:
         raise ConfigError("--cfg and --info are for the command line.")
-    if parsed.multirun:
+    if arguments.multirun:
         raise ConfigError("To sweep from Python, call `train` in a loop.")
-    return compose_request(parsed.overrides + values, parsed.config_dir)
+    return request_for(command, arguments)

@@ -11,10 +11,10 @@ import pytest
 import yaml
 from support import ROOT, SAMPLE, SMALL, start, write_tsv
 
-from seq2seq.cli import usage
+from seq2seq.cli.commands import COMMANDS
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import compose_request
-from seq2seq.settings.schema import Config
+from seq2seq.settings.schema import Config, Overrides
 
 
 def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
@@ -22,7 +22,7 @@ def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
     own = {
         key: value for key, value in written.items() if not key.startswith(("hydra.", "defaults"))
     }
-    assert own == flatten(Config()) == flatten(compose_request([]).config)
+    assert own == flatten(Config()) == flatten(compose_request(Overrides()).config)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_users_own_experiment_and_its_typos(cli):
 
 
 def test_help_lists_settings_and_loads_neither_torch_nor_hydra():
-    calls = "; ".join(f"main(['{name}', '--help'])" for name in usage.COMMANDS)
+    calls = "; ".join(f"main(['{name}', '--help'])" for name in COMMANDS)
     code = f"import sys; from seq2seq.cli.main import main; {calls}; print(sorted(sys.modules))"
     out = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "max_minutes" in out and "model=auto|base" in out

@@ -8,6 +8,7 @@ import pytest
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
+from seq2seq.cli.arguments import parse
 from seq2seq.corpus import preparation
 from seq2seq.corpus.dictionary import learn_dictionary
 from seq2seq.settings.composition import compose_request
@@ -23,7 +24,7 @@ def prepare(pairs, *words):
     write_tsv("a.tsv", pairs)
     write_tsv("held.tsv", [("Held out.", "Mis de côté.")])
     sets = ["data.train=a.tsv", "data.dev=held.tsv", "data.test=held.tsv", "clean.max_ratio=null"]
-    return preparation.prepare(compose_request([*sets, *words]).config)
+    return preparation.prepare(compose_request(parse([*sets, *words]).overrides).config)
 
 
 def conventions_of(pairs):

@@ -9,8 +9,7 @@ import pytest
 from support import ROOT
 
 from seq2seq.settings.checking import flatten
-from seq2seq.settings.overrides import GROUPS
-from seq2seq.settings.schema import Config
+from seq2seq.settings.schema import GROUPS, Config
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import SMALL
+from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq.runs import Run
@@ -78,7 +78,7 @@ def test_showing_the_config_never_trains(cli):
     assert shown(cli, "--resolve", "-p", "search")["beam_size"] == 5
     assert set(yaml.safe_load(cli("train", "-c", "hydra").out)) == {"hydra"}
     assert {"hydra", "seed"} <= set(yaml.safe_load(cli("train", "--cfg", "all").out))
-    assert "job, hydra or all" in cli("train", "--cfg", "seed=2", code=2).err
+    assert "invalid choice: 'seed=2'" in cli("train", "--cfg", "seed=2", code=2).err
     assert not any(Path().iterdir())
 
 
@@ -123,3 +123,24 @@ def test_completion_in_bash():
 def test_only_a_near_key_is_offered(cli, key, offered):
     found = re.search(r"Did you mean (\S+)\?", cli("train", f"{key}=1", code=2).err)
     assert (found and found[1]) == offered
+
+
+def test_a_sweep_over_paths_takes_a_config_file_and_leaves_the_process_alone(cli):
+    for name in ("é 1.tsv", "b=2.tsv"):
+        write_tsv(name, SAMPLE[:60])
+    Path("a.yaml").write_text("tag: x\nseed: 7\nhydra: {sweep: {subdir: '${tag}${hydra.job.num}'}}")
+    before = (list(sys.argv), dict(os.environ))
+    cli("train", "-m", *BRIEF, "--config", "a.yaml", "data.train=é 1.tsv,b=2.tsv", "run=s")
+    configs = [Run(Path(f"s/x{number}")).config() for number in (0, 1)]
+    assert [(Path(own.data.train).name, own.seed) for own in configs] == [
+        ("é 1.tsv", 7),
+        ("b=2.tsv", 7),
+    ]
+    assert (sys.argv, dict(os.environ)) == before
+
+
+def test_the_command_line_wins_over_a_config_file(cli):
+    Path("a.yaml").write_text("width: 8\nseed: 3\nrun: a\nmodel: {hidden_size: '${width}'}\n")
+    for word in ("width=16", "+width=16"):
+        found = shown(cli, word, "--config", "a.yaml", "seed=4", "run=b")
+        assert (found["model"]["hidden_size"], found["seed"], found["run"]) == (16, 4, "b")

@@ -13,10 +13,10 @@ import pytest
 from support import ROOT, SAMPLE, write_tsv
 
 from seq2seq import Seq2SeqError, filter_pairs
+from seq2seq.cli.arguments import parse
 from seq2seq.corpus import downloads, preparation, store
 from seq2seq.corpus.slippage import find_slip
 from seq2seq.settings.composition import compose_request
-from seq2seq.settings.overrides import parse
 
 
 def prepare(*words):

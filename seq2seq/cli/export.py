@@ -21,10 +21,6 @@ def run(request: Request) -> None:
         raise ConfigError("Say where to export to: output=FOLDER, or output=FILE.zip for one file.")
     if config.precision not in ("auto", "fp32", "int8"):
         raise ConfigError(f"`export` has no precision={config.precision}. Use fp32 or int8.")
-    if request.given_in("search"):
-        raise ConfigError(
-            "An export keeps the model's search settings. Give search.* when you translate."
-        )
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise ConfigError(
             "`export` needs the export extra. In the project's folder: pip install '.[export]'"

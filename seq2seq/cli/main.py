@@ -7,11 +7,12 @@ from contextlib import suppress
 from importlib import import_module
 
 from seq2seq import __version__
-from seq2seq.cli import completion, usage
+from seq2seq.cli import help
+from seq2seq.cli.arguments import parse
+from seq2seq.cli.commands import COMMANDS
 from seq2seq.console import log_to_console
 from seq2seq.cores import spinning_briefly
 from seq2seq.errors import NEEDS_TORCH, ConfigError, Seq2SeqError
-from seq2seq.settings.overrides import Arguments, parse
 
 
 def main(words: list[str] | None = None) -> None:
@@ -42,48 +43,32 @@ def _dispatch(words: list[str]) -> None:
     command, *rest = words or ["--help"]
     if command == "--version":
         print(__version__)
-    elif not set(completion.FLAGS).isdisjoint(words):
-        completion.run(words)
+    elif {"-sc", "--shell-completion"} & set(words):
+        print(help.completion(words[-1]))
     elif command in ("-h", "--help", "help"):
-        print(usage.overview())
-    elif command not in usage.COMMANDS:
-        raise ConfigError(
-            f"There is no command {command!r}. There are: {', '.join(usage.COMMANDS)}."
-        )
+        print(help.overview())
+    elif command not in COMMANDS:
+        raise ConfigError(f"There is no command {command!r}. There are: {', '.join(COMMANDS)}.")
     elif {"-h", "--help"} & set(rest):
-        print(usage.command_help(command))
+        print(help.command_help(command))
     else:
         _run(command, rest)
 
 
 def _run(command: str, words: list[str]) -> None:
     # Modules are imported only when needed, so that --help and `prepare` never load torch.
-    parsed = parse(words, takes_paths=command in ("compare", "report"))
-    if parsed.multirun and command != "train":
+    from seq2seq.cli import configuring
+
+    arguments = parse(words, takes_paths=command in ("compare", "report"))
+    if arguments.multirun and command != "train":
         raise ConfigError("Only `train` can sweep. Leave out -m.")
-    if parsed.show_config:
-        import_module("seq2seq.cli.showing").print_config(parsed)
-    elif parsed.info:
-        import_module("seq2seq.cli.showing").print_info(parsed)
-    elif parsed.multirun:
-        import_module("seq2seq.cli.sweep").run(parsed)
+    if arguments.cfg or arguments.info:
+        configuring.show(arguments)
+    elif arguments.multirun:
+        import_module("seq2seq.cli.sweep").run(arguments)
     else:
-        _run_once(command, parsed)
-
-
-def _run_once(command: str, parsed: Arguments) -> None:
-    from seq2seq.settings import composition
-
-    request = composition.compose_request(parsed.overrides, parsed.config_dir)
-    request.config_file = parsed.config_file
-    if parsed.paths:
-        request.config.run = list(map(str, parsed.paths))
-    formats = usage.COMMANDS[command].formats
-    if request.config.format not in formats:
-        raise ConfigError(
-            f"`{command}` has no format={request.config.format}. Use {' or '.join(formats)}."
-        )
-    import_module(f"seq2seq.cli.{command}").run(request)
+        request = configuring.request_for(command, arguments)
+        import_module(f"seq2seq.cli.{command}").run(request)
 
 
 def _set_up_streams() -> None:

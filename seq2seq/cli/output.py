@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from seq2seq import runs, storage
+from seq2seq.cli.streams import warn_of_garbled_output
 from seq2seq.errors import ConfigError
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import PATH_KEYS, Request
@@ -54,6 +55,8 @@ class Output:
         # A stream can only harm a file that has content, as in `translate input=a >>a`.
         if status and status.st_size and (role := _role(status, request, languages)):
             raise _refusal(f"output={name}" if self.name else "Standard output", role)
+        if self.name is None:
+            warn_of_garbled_output()
 
     @property
     def has_content(self) -> bool:

@@ -1,14 +1,31 @@
-"""Reading lines as they arrive."""
+"""Reading lines as they arrive, and guarding against the pipes of PowerShell."""
 
+import logging
+import os
 import queue
+import re
+import stat
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
+from seq2seq.errors import DataError
+
+log = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
 
 _WAIT_SECONDS = 0.02  # for a further line, before the lines already read are answered
+_ON_WINDOWS = sys.platform == "win32"
+_LOST_LETTERS = re.compile(
+    r"""(?<![^\s'"(]) [A-Za-z?]* \? [a-z]+ (?=[?.,!]*(?:\s|$))  # d?j?, but not a.org/b?c=d
+    | ^\?{2,}\ \?{2,} | ^\?{4,}  # a line in another script
+    """,
+    re.VERBOSE,
+)
+_USE_UTF8 = "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new()"
 
 
 def as_they_come(items: Iterable[Item], most: int) -> Iterator[list[Item]]:
@@ -41,3 +58,35 @@ def as_they_come(items: Iterable[Item], most: int) -> Iterator[list[Item]]:
                     raise item
                 chunk.append(item)
         yield chunk
+
+
+def checked_standard_input(lines: Iterable[str], encoding: str | None) -> Iterator[str]:
+    """Pass on `lines` from standard input, but stop at one whose letters a pipe has lost.
+
+    Windows PowerShell 5.1 sends each character outside ASCII as `?`. One such character that does
+    arrive clears the pipe of suspicion, and so does an `encoding` that the user has named.
+    """
+    is_suspect = _ON_WINDOWS and encoding is None and _is_pipe(0)
+    for number, line in enumerate(lines, 1):
+        is_suspect = is_suspect and line.isascii()
+        if is_suspect and (found := _LOST_LETTERS.search(line)):
+            raise DataError(
+                f"Standard input, line {number} has {found[0]!r}: PowerShell's pipe turns letters "
+                f"outside ASCII into ?. Name a file with input=, or first run: {_USE_UTF8}\n"
+                "If the text is as you meant it, add data.encoding=utf-8."
+            )
+        yield line
+
+
+def warn_of_garbled_output() -> None:
+    """PowerShell decodes the output that it captures in the code page of the console."""
+    code_page = os.device_encoding(2)  # None unless standard error is a console
+    if _ON_WINDOWS and _is_pipe(1) and code_page not in (None, "cp65001", "utf-8"):
+        log.warning(
+            f"The output is UTF-8, and PowerShell would read it as {code_page}. Name a file with "
+            f"output=, or first run: {_USE_UTF8}"
+        )
+
+
+def _is_pipe(descriptor: int) -> bool:
+    return stat.S_ISFIFO(os.fstat(descriptor).st_mode)

@@ -10,7 +10,7 @@ from typing import Any
 
 from seq2seq.cli.loading import load_translator, search_settings
 from seq2seq.cli.output import Output
-from seq2seq.cli.streams import as_they_come
+from seq2seq.cli.streams import as_they_come, checked_standard_input
 from seq2seq.documents import files as documents
 from seq2seq.errors import ConfigError
 from seq2seq.readers.reading import read_lines
@@ -50,6 +50,8 @@ def run(request: Request) -> None:
     else:
         if config.input is None and sys.stdin.isatty():
             log.info(f"Type {translator.source} text, a line at a time. Ctrl-D ends.")
+        if config.input in (None, "-"):
+            lines = checked_standard_input(lines, config.data.encoding)
         chunks = _translated_lines(lines, translator, config, search)
     with output.open() as file:
         for chunk in chunks:

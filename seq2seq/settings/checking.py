@@ -67,7 +67,7 @@ def _checked_value(section: Any, name: str, value: Any, key: str) -> Any:
     kind: Any = field.type
     try:
         typed = OmegaConf.structured(_holder(kind))
-        typed.value = _literal(value)
+        typed.value = literal(value)
         converted = typed.value
         if OmegaConf.is_config(converted):
             converted = OmegaConf.to_object(converted)
@@ -86,24 +86,24 @@ def _holder(kind: Any) -> Any:
     return make_dataclass("Holder", [("value", kind)])
 
 
-def _literal(value: Any) -> Any:
-    """Put `value` in a form that OmegaConf accepts and does not interpret."""
+def literal(value: Any) -> Any:
+    """Put `value` in a form that OmegaConf accepts, and in which it interpolates nothing."""
     if isinstance(value, list | tuple):
-        return [_literal(item) for item in value]
-    if isinstance(value, str):
-        return escape_interpolations(value)
-    if isinstance(value, float):
-        return float(value)  # OmegaConf refuses subclasses, such as NumPy's
-    return value
-
-
-def escape_interpolations(text: str) -> str:
-    """Escape `${`, so that OmegaConf reads `text` as it stands."""
+        return [literal(item) for item in value]
+    if value is None or type(value) in (bool, int, float):
+        return value
+    # NumPy's numbers become text too, which OmegaConf converts to the setting's type.
+    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def unknown_key(key: str, known: Iterable[str]) -> ConfigError:
     """Return the error for a `key` that does not exist, with any of `known` that is near it."""
+    if key.startswith("experiment."):
+        return ConfigError(
+            f"There is no setting {key}. An experiment file must start with the line "
+            "`# @package _global_`, and be saved as UTF-8 without a byte-order mark."
+        )
     if nearest := nearest_key(key, known):
         return ConfigError(f"There is no setting {key}. Did you mean {nearest}?")
     return ConfigError(f"There is no setting {key}. `seq2seq COMMAND --help` lists the settings.")

@@ -1,95 +1,142 @@
 """Hydra composes the configs, and the result becomes typed settings, once."""
 
 import difflib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.singleton import Singleton
-from hydra.errors import HydraException
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from seq2seq.errors import ConfigError
-from seq2seq.settings.checking import flatten, nearest_key, unknown_key, updated
-from seq2seq.settings.overrides import GROUPS, is_interpolated, key_of, literal
-from seq2seq.settings.schema import PATH_KEYS, Config, Request
+from seq2seq.settings.checking import flatten, literal, nearest_key, unknown_key, updated
+from seq2seq.settings.schema import GROUPS, PATH_KEYS, Config, Overrides, Request
+from seq2seq.settings.yaml_files import explain
 from seq2seq.storage import expanded, shipped
 
-CONFIGS = shipped("configs")
+PRIMARY = "seq2seq_values"  # the config that lays the user's values over `configs/config.yaml`
 _DEFAULTS = flatten(Config())
+# The setting that each of these groups chooses. `tokenizer=subword` gives it, as the default.
+_CHOSEN_BY = {"data": "data.name", "tokenizer": "tokenizer.kind", "normalize": "normalize.form"}
 
 
-def compose_request(overrides: list[str], config_dir: str | None = None) -> Request:
-    """Compose the shipped configs with `overrides`, looking for groups in `config_dir` too."""
-    with composing(overrides, config_dir) as composed:
-        request = to_request(composed, overrides)
-        request.config.run = run_folder(request.config.run, composed, "hydra.run.dir")
-    return request
+def compose_request(overrides: Overrides) -> Request:
+    """Compose the shipped configs with the user's `overrides`."""
+    with composing(overrides) as composed:
+        return to_request(composed, overrides)
 
 
 @contextmanager
-def composing(overrides: list[str], config_dir: str | None) -> Iterator[DictConfig]:
-    """Yield Hydra's config for `overrides` and `config_dir`, with its `hydra` section."""
-    with _isolated_hydra(), as_config_errors():
-        _check_keys(overrides, config_dir)
-        composed = compose(
-            "config", [*search_path(config_dir), *overrides], return_hydra_config=True
-        )
+def composing(overrides: Overrides) -> Iterator[DictConfig]:
+    """Set Hydra up for `overrides`, and yield the config with its `hydra` section."""
+    with new_hydra(overrides):
+        try:
+            with as_config_errors():
+                composed = compose(PRIMARY, overrides.words, return_hydra_config=True)
+        # For some faults in a file, Hydra and OmegaConf raise Python's own errors.
+        except (OSError, ValueError, TypeError, AssertionError, RecursionError) as error:
+            raise ConfigError(
+                f"Cannot read the settings chosen from {overrides.config_dir or 'the configs'}: "
+                f"{_first_lines(error)}. A config file holds `key: value` lines, in UTF-8."
+            ) from error
         composed.hydra.job.num = composed.hydra.job.id = 0
         HydraConfig.instance().set_config(composed)  # for ${hydra:...}
         yield composed
 
 
-def run_folder(run: Any, composed: DictConfig, key: str) -> Any:
-    """Return `run`, or the folder that Hydra's own `key` names in the `composed` config."""
-    folder = OmegaConf.select(composed, key)
-    if not folder:
-        return run
-    if run and run != _full_path("run", folder):
-        raise ConfigError(f"run={run} and {key}={folder} name different folders. Give one of them.")
-    return _full_path("run", folder)
+@contextmanager
+def new_hydra(overrides: Overrides) -> Iterator[Any]:
+    """Yield a Hydra whose config `PRIMARY` has the values of `overrides`. Restore the caller's."""
+    before = dict(Singleton._instances)
+    for kind in (GlobalHydra, HydraConfig):
+        Singleton._instances.pop(kind, None)
+    try:
+        with as_config_errors(), initialize_config_dir(str(shipped("configs")), version_base="1.3"):
+            primary = OmegaConf.create({"defaults": ["config", "_self_"]})
+            if overrides.config_dir:
+                primary.hydra = {"searchpath": [literal(f"file://{overrides.config_dir}")]}
+            for key, value in overrides.values.items():
+                OmegaConf.update(primary, key, value)
+            ConfigStore.instance().store(PRIMARY, primary)
+            yield GlobalHydra.instance().hydra
+    finally:
+        ConfigStore.instance().repo.pop(f"{PRIMARY}.yaml", None)
+        for kind in (GlobalHydra, HydraConfig):
+            Singleton._instances.pop(kind, None)
+        Singleton._instances.update(before)
 
 
-def to_request(composed: DictConfig, overrides: list[str]) -> Request:
-    """Turn Hydra's `composed` config into typed settings. `overrides` tell which were given."""
-    own = [key for key in composed if key != "hydra"]
+def to_request(
+    composed: DictConfig, overrides: Overrides, folder_key: str | None = "hydra.run.dir"
+) -> Request:
+    """Turn the `composed` config into typed settings.
+
+    Args:
+        composed: Hydra's config.
+        overrides: What it was composed with. They tell which settings the user gave.
+        folder_key: Hydra's own name for `run`.
+    """
     with as_config_errors():
-        values = flatten({key: _resolved(composed[key]) for key in own})
-    unresolved = OmegaConf.to_container(composed)
+        values = flatten({key: _resolved(composed[key]) for key in composed if key != "hydra"})
+        folder = OmegaConf.select(composed, folder_key) if folder_key else None
     for key in values.keys() - _DEFAULTS.keys():
-        if is_interpolated(key, unresolved) or _is_own_label(key, overrides):
+        if is_interpolated(key, composed) or _is_label(key, overrides):
             del values[key]
     for key in values.keys() & PATH_KEYS:
         values[key] = _full_path(key, values[key])
     config = updated(Config(), values)
-    typed = set(map(key_of, overrides))
-    given = {
-        key
-        for key, value in flatten(config).items()
-        if value != _DEFAULTS[key] or key in typed or _set_by_group(key, typed)
-    }
-    return Request(config, frozenset(given))
+    if folder:
+        if config.run not in (None, _full_path("run", folder)):
+            raise ConfigError(
+                f"run={config.run} and {folder_key}={folder} name different folders. Give one."
+            )
+        config.run = _full_path("run", folder)
+    given = {_CHOSEN_BY.get(key, key) for key in overrides.given}
+    given |= {key for key, value in flatten(config).items() if value != _DEFAULTS[key]}
+    return Request(config, frozenset(given & _DEFAULTS.keys()), overrides.config_file)
+
+
+def is_interpolated(key: str, composed: DictConfig) -> bool:
+    """Return whether `${key}`, or a key within it, stands anywhere in the `composed` config."""
+    pattern = rf"\$\{{\s*(\.*|hydra:runtime\.choices\.){re.escape(key)}\s*[.}}]"
+    return bool(re.search(pattern, f"{composed} {HydraConfig.get()}"))
+
+
+def keys_in_own_files(composed: DictConfig, overrides: Overrides) -> set[str]:
+    """Return the keys that the user's own experiments and groups set. Call it in `composing`."""
+    sources = composed.hydra.runtime.config_sources
+    folders = [own.path for own in sources if own.schema == "file" and own.provider != "main"]
+    if not folders:
+        return set()
+    loader = GlobalHydra.instance().config_loader()
+    keys: set[str] = set()
+    for used in loader.compute_defaults_list(PRIMARY, overrides.words, RunMode.RUN).defaults:
+        for file in (Path(folder, f"{used.config_path}.yaml") for folder in folders):
+            if file.is_file():
+                written = OmegaConf.to_container(OmegaConf.load(file))
+                keys |= flatten(written, f"{used.package}." if used.package else "").keys()
+    return keys
 
 
 def _resolved(value: Any) -> Any:
     return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
 
 
-def _is_own_label(key: str, overrides: list[str]) -> bool:
+def _is_label(key: str, overrides: Overrides) -> bool:
     """Whether `key` was added with `+`, and is not an attempt at one of our settings."""
-    is_added = any(text.startswith("+") and key_of(text) == key for text in overrides)
+    is_added = any(re.match(rf"\++{re.escape(key)}=", word) for word in overrides.words)
     is_in_section = any(known.startswith(key.split(".")[0] + ".") for known in _DEFAULTS)
     return is_added and not is_in_section and not nearest_key(key, _DEFAULTS)
-
-
-def _set_by_group(key: str, typed: set[str]) -> bool:
-    """`tokenizer=subword` is a choice, although it changes no default."""
-    return key in ("data.name", "tokenizer.kind", "normalize.form") and key.split(".")[0] in typed
 
 
 def _full_path(key: str, value: Any) -> Any:
@@ -98,68 +145,43 @@ def _full_path(key: str, value: Any) -> Any:
         return [_full_path(key, item) for item in value]
     if value is None:
         return None
+    if not str(value).strip():  # as from an unset variable of the shell
+        raise ConfigError(f"{key} is blank. Give it a path, or leave it out.")
     path = expanded(str(value))
     return str(path.absolute() if key.startswith(("data.", "tokenizer.", "train.")) else path)
 
 
-def search_path(config_dir: str | None) -> list[str]:
-    """Return the overrides that make Hydra look in `config_dir` too."""
-    return [f"hydra.searchpath=[{literal(f'file://{config_dir}')}]"] if config_dir else []
-
-
-def _check_keys(overrides: list[str], config_dir: str | None) -> None:
-    """Refuse `overrides` that change an unknown key, or name a group's unknown choice."""
-    groups = [text for text in overrides if key_of(text) in GROUPS]
-    for text in groups:
-        _check_choice(key_of(text), text.partition("=")[2], config_dir)
-    added = {key_of(text) for text in overrides if text.startswith("+")}
-    for key in map(key_of, overrides):
-        if key in (*_DEFAULTS, *GROUPS, *added) or key.startswith(("hydra.", "hydra/")):
-            continue
-        # A user's own experiment may define it, for its interpolations.
-        defined: Any = OmegaConf.to_container(
-            compose("config", [*search_path(config_dir), *groups])
-        )
-        if key not in flatten(defined):
-            raise unknown_key(key, [*_DEFAULTS, *GROUPS])
-
-
-def _check_choice(group: str, choice: str, config_dir: str | None) -> None:
-    folders = [CONFIGS, *([Path(config_dir)] if config_dir else [])]
-    known = sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
-    is_sweep = any(mark in choice for mark in ",(")  # Hydra says that this needs -m
-    if choice not in known and not is_sweep and (group, choice) != ("experiment", "null"):
-        message = f"There is no {group}={choice}."
-        if nearest := difflib.get_close_matches(choice, known, 1):
-            message += f" Did you mean {nearest[0]}?"
-        message += f" The choices are {', '.join(known)}."
-        if group == "data":
-            message += " For your own files, use data.train=."
-        raise ConfigError(message)
-
-
 @contextmanager
 def as_config_errors() -> Iterator[None]:
-    """Report the errors of Hydra and OmegaConf in one line, as our own."""
+    """Report the errors of Hydra, OmegaConf and YAML in one line, as our own."""
     try:
         yield
+    except YAMLError as error:
+        raise ConfigError(explain(error)) from error
     except (HydraException, OmegaConfBaseException) as error:
+        if isinstance(error, MissingConfigException) and error.options:
+            raise _unknown_choice(str(error.missing_cfg_file), list(error.options)) from error
+        if unknown := re.match(r"Could not override '([^']+)'", str(error)):
+            raise unknown_key(unknown[1], [*_DEFAULTS, *GROUPS]) from error
         subject = f" in {error.override!r}" if hasattr(error, "override") else ""
-        reason = " ".join(str(error).strip().split("\n")[:2]).partition("See https")[0].strip()
+        reason = _first_lines(error).replace(f"'{PRIMARY}'", "the values given")
         hint = " To sweep over several values, add -m." if "Ambiguous value" in reason else ""
         raise ConfigError(f"Cannot read the settings{subject}: {reason}{hint}") from error
 
 
-@contextmanager
-def _isolated_hydra() -> Iterator[None]:
-    """Use a new Hydra instance, and then restore the caller's, if there is one."""
-    before = dict(Singleton._instances)
-    for kind in (GlobalHydra, HydraConfig):
-        Singleton._instances.pop(kind, None)
-    try:
-        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
-            yield
-    finally:
-        for kind in (GlobalHydra, HydraConfig):
-            Singleton._instances.pop(kind, None)
-        Singleton._instances.update(before)
+def _first_lines(error: Exception) -> str:
+    lines = (str(error) or str(error.__cause__)).strip().split("\n")
+    return " ".join(map(str.strip, lines[:2])).partition("See https")[0].strip()
+
+
+def _unknown_choice(path: str, choices: list[str]) -> ConfigError:
+    group, _, choice = path.rpartition("/") if path.startswith("hydra/") else path.partition("/")
+    message = f"There is no {group}={choice}."
+    if nearest := difflib.get_close_matches(choice, choices, 1):
+        message += f" Did you mean {nearest[0]}?"
+    message += f" The choices are {', '.join(choices)}."
+    if group == "data":
+        message += " For your own files, use data.train=."
+    if group == "model":
+        message += " For a trained model, use run=."
+    return ConfigError(message)

@@ -236,6 +236,26 @@ class Config:
 
 
 @dataclass
+class Overrides:
+    """What the user lays over the shipped configs. `words` win over `values`."""
+
+    words: list[str] = field(default_factory=list)  # in Hydra's grammar, such as `model=small`
+    values: dict[str, Any] = field(default_factory=dict)  # by dotted key, as OmegaConf reads them
+    config_dir: Path | None = None  # a folder of the user's own groups
+    config_file: Path | None = None  # the file that some of the values came from
+
+    @property
+    def given(self) -> list[str]:
+        """The settings and groups that are given."""
+        return [*map(key_of, self.words), *self.values]
+
+
+def key_of(word: str) -> str:
+    """Return the key of a `key=value` word, without Hydra's `+` or `~`."""
+    return word.partition("=")[0].lstrip("+~")
+
+
+@dataclass
 class Request:
     """A command's settings, and which of them the user gave rather than left at the default."""
 
@@ -249,6 +269,7 @@ class Request:
         return {key: value for key, value in values.items() if f"{section}.{key}" in self.given}
 
 
+GROUPS = ("data", "tokenizer", "normalize", "model", "experiment")
 # Keys whose values are paths. They are taken as typed, and not parsed by Hydra.
 PATH_KEYS = (
     "run",

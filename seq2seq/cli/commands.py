@@ -1,0 +1,131 @@
+"""The table of commands: what each does, and which settings it uses."""
+
+from dataclasses import dataclass, field
+
+from seq2seq.errors import ConfigError
+from seq2seq.settings.checking import flatten
+from seq2seq.settings.schema import GROUPS, Request
+
+
+@dataclass(frozen=True)
+class Command:
+    """One command. The module of the same name in this package runs it."""
+
+    summary: str
+    examples: list[str]
+    settings: str  # the keys, sections and groups that it uses; `-key` takes one out of a section
+    formats: tuple[str, ...] = ("text",)
+    meant: dict[str, str] = field(default_factory=dict)  # for a setting that is given by mistake
+
+    def uses(self, key: str) -> bool:
+        """Return whether the setting or group `key` has any effect on it."""
+        names = self.settings.split()
+        return f"-{key}" not in names and (key in names or key.split(".")[0] in names)
+
+
+_CORPUS = "experiment max_length data clean normalize tokenizer"
+_LAYOUT = "data.source data.target data.reverse data.columns data.encoding"
+_FOR_TRAINING = {"input": "data.train", "output": "run", "glossary": "data.extra"}
+_FOR_A_MODEL = {"model": "run", "train.init_from": "run", "tokenizer.model": "run"}
+_FOR_INPUT = _FOR_A_MODEL | {"data.train": "input", "data.test": "input"}
+COMMANDS = {
+    "train": Command(
+        "read a corpus, train a model and score it; or resume a run",
+        [
+            "data=tatoeba train.max_minutes=5",
+            "data.train=pairs.tsv data.source=en data.target=fr run=runs/mine",
+            "run=runs/mine                        # resume",
+            "--config runs/mine/config.yaml       # repeat, in a new folder",
+            "-m train.lr=3e-3,5e-3 seed=1,2       # sweep",
+        ],
+        f"run device precision threads seed format {_CORPUS} model train search evaluate "
+        "-evaluate.hypotheses",
+        ("text", "json"),
+        _FOR_TRAINING,
+    ),
+    "prepare": Command(
+        "only read and clean the data, and report on it",
+        ["data.train=pairs.tsv data.source=en data.target=fr"],
+        f"format {_CORPUS}",
+        ("text", "json"),
+        {"input": "data.train", "run": "--config RUN/config.yaml"},
+    ),
+    "evaluate": Command(
+        "BLEU and chrF of a model, or of a file of translations",
+        [
+            "run=runs/mine",
+            "run=runs/mine data.test=[news.tsv,chat.tsv] format=json",
+            "evaluate.hypotheses=theirs.fr evaluate.references=[a.fr,b.fr] data.target=fr",
+        ],
+        "run device threads seed output format glossary evaluate search data -data.dev -data.extra "
+        "-data.weights -data.monolingual -data.augment -data.dev_size -data.test_size",
+        ("text", "json"),
+        _FOR_A_MODEL | {"input": "data.test", "data.dev": "data.test"},
+    ),
+    "translate": Command(
+        "one line out for each line in; or a PO file or subtitles",
+        [
+            "run=runs/mine input=in.en output=out.fr",
+            "input=messages.po output=fr.po       # or .srt, .vtt",
+            "search.n_best=3 format=jsonl < in.en",
+        ],
+        "run device threads seed input output format alignments glossary data.encoding search",
+        ("text", "jsonl", "json"),
+        _FOR_INPUT,
+    ),
+    "score": Command(
+        "the model's log-probability of each given pair",
+        ["input=pairs.tsv", "input=[text.en,text.fr] format=jsonl"],
+        f"run device threads input output format {_LAYOUT}",
+        ("text", "jsonl", "json"),
+        _FOR_INPUT,
+    ),
+    "compare": Command(
+        "runs and other systems side by side, with a test of significance",
+        ["runs/a runs/b", "runs/a theirs.fr", "runs/my-sweep format=csv"],
+        "run format",
+        ("text", "json", "csv"),
+        {"input": "run", "evaluate.hypotheses": "run"},
+    ),
+    "report": Command(
+        "write report.html, for a run or for a comparison",
+        ["run=runs/mine", "runs/a runs/b output=comparison.html"],
+        "run device output",
+        meant={"input": "run"},
+    ),
+    "export": Command(
+        "write a model that runs without PyTorch, and check it on the dev set",
+        ["run=runs/mine output=en-fr", "run=runs/mine output=en-fr.zip precision=int8"],
+        f"run output precision threads format data.dev {_LAYOUT}",
+        ("text", "json"),
+        _FOR_A_MODEL | {"input": "run", "data.test": "data.dev"},
+    ),
+    "serve": Command(
+        "a local page and JSON API over a model",
+        ["run=runs/mine serve.port=8000"],
+        "run device threads seed glossary serve search",
+        meant=_FOR_A_MODEL,
+    ),
+}
+
+
+def check_used(name: str, key: str, request: Request) -> None:
+    """Refuse the setting or group `key` of `request` if the command `name` would ignore it."""
+    value = flatten(request.config).get(key)
+    if value is None and key not in GROUPS:
+        return  # null asks for nothing, and a key that is no setting is Hydra's or a label
+    if key in ("experiment", "threads", "format") or (key, value) == ("device", "cpu"):
+        return
+    needs_model = key.split(".")[0] in ("search", "glossary", "output")
+    if name == "evaluate" and request.config.evaluate.hypotheses and needs_model:
+        raise ConfigError(f"{key} needs a model. Leave it out, or evaluate.hypotheses.")
+    # `prepare` previews a command of `train`. But `run` alone would make it read the sample.
+    is_preview = name == "prepare" and (key != "run" or request.given & {"data.train", "data.name"})
+    if COMMANDS[name].uses(key) or (is_preview and COMMANDS["train"].uses(key)):
+        return
+    if meant := COMMANDS[name].meant.get(key):
+        advice = f"Did you mean {meant}?"
+    else:
+        users = [other for other, command in COMMANDS.items() if command.uses(key)]
+        advice = f"Leave it out: it is for `{'`, `'.join(users)}`."
+    raise ConfigError(f"`{name}` would ignore {key}. {advice}")
