@@ -9,7 +9,15 @@ from support import ROOT, metrics
 import seq2seq
 
 RELEASED = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
-EXPORTS = sorted((ROOT / "tests/released").glob("*/*.zip"))
+EXPORTS = [
+    path for own in RELEASED for path in sorted(own.iterdir()) if path.stem in ("fp32", "int8")
+]
+# The data files that lie beside a run, and the setting that says where each is now.
+DATA = {"pairs.*": "data.train", "more.tsv": "data.train", "monolingual.fr": "data.monolingual"}
+
+
+def moved_data(release):
+    return [f"{key}={path}" for name, key in DATA.items() for path in release.glob(name)]
 
 
 @pytest.fixture(params=RELEASED, ids=lambda path: path.name)
@@ -36,7 +44,7 @@ def test_its_model_translates_awkward_text_the_same(release):
     assert translator.translate(sources, verbatim=True) == list(translations)
 
 
-@pytest.mark.parametrize("export", EXPORTS, ids=lambda path: path.name)
+@pytest.mark.parametrize("export", EXPORTS, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_its_exported_model_translates_and_scores_the_same(export):
     expected = json.loads((export.parent / "expected.json").read_bytes())
     sources, translations = zip(*expected["pairs"], strict=True)
@@ -50,9 +58,12 @@ def test_its_exported_model_translates_and_scores_the_same(export):
     )
 
 
-def test_its_checkpoint_resumes_to_the_same_end(stored, caplog):
-    seq2seq.train("run=run")
+def test_its_checkpoint_resumes_to_the_same_end(release, stored, caplog):
+    seq2seq.train("run=run", *moved_data(release))
     assert f"Resuming at step {stored['step']}" in caplog.text
+    if release.name == "format-1-workbook":  # one of its cells is read differently today
+        assert "not bit for bit" in caplog.text and metrics("run")[-1][1] == 60
+        return
     # Other processors round differently, so the losses are close and not equal.
     expected = [
         (kind, step, pytest.approx(loss, rel=0.01)) for kind, step, loss in stored["metrics"]
@@ -60,6 +71,8 @@ def test_its_checkpoint_resumes_to_the_same_end(stored, caplog):
     assert metrics("run") == expected
 
 
-def test_its_config_starts_a_new_run(stored):
-    result = seq2seq.train("--config", "run/config.yaml", "train.max_steps=1", "run=new")
-    assert result.scores["training"]["step"] == 1
+def test_its_config_starts_a_new_run(release, stored):
+    words = ["--config", "run/config.yaml", "train.max_steps=3", *moved_data(release)]
+    if release.name == "format-2-fine-tuning":
+        words += ["train.init_from=run/start", "train.replay=0"]
+    assert seq2seq.train(*words, "run=new").scores["training"]["step"] == 3

@@ -1,0 +1,109 @@
+max_length: 50
+device: cpu
+precision: fp32
+threads: 1
+seed: 1
+input: null
+output: null
+format: text
+glossary: null
+alignments: false
+data:
+  name: sample
+  train: null
+  dev: null
+  test: null
+  extra: []
+  monolingual: null
+  weights: null
+  source: null
+  target: null
+  reverse: false
+  columns: null
+  encoding: null
+  dev_size: 10
+  test_size: 10
+  augment: true
+clean:
+  empty: true
+  max_ratio: 4.0
+  duplicates: true
+  copies: true
+  overlap: true
+  skip_malformed: false
+normalize:
+  form: unicode
+tokenizer:
+  kind: subword
+  model: null
+  vocab_size: 620
+  min_count: null
+model:
+  embedding_size: 24
+  hidden_size: 24
+  encoder_size: 24
+  encoder_layers: 1
+  decoder_layers: 1
+  cell: lstm
+  attention: dot
+  heads: 1
+  input_feeding: false
+  tie: all
+  dropout: 0.1
+train:
+  max_minutes: null
+  max_epochs: null
+  max_steps: 600
+  init_from: null
+  replay: null
+  both_directions: 0.7
+  synthetic_ratio: null
+  metric: auto
+  tune_search: true
+  batch_tokens: 400
+  accumulate: 1
+  bucket: true
+  fast_paths: true
+  cuda_graphs: true
+  lr: 0.012
+  warmup_steps: 40
+  hold: 0.4
+  weight_decay: 0.35
+  label_smoothing: 0.1
+  teacher_forcing: 1.0
+  clip: 1.0
+  sampled_softmax: 1.0
+  validate_every: 100
+  patience: 10
+  log_every: 10
+  checkpoint_seconds: 3600.0
+  keep_checkpoints: 2
+  processes: 1
+  tensorboard: false
+search:
+  beam_size: 5
+  n_best: 1
+  length_penalty: 1.0
+  prune: 2.0
+  mbr: null
+  max_repeats: 3
+  protect: true
+  verbatim: false
+  sample: false
+  temperature: 1.0
+  top_k: null
+  top_p: 1.0
+evaluate:
+  hypotheses: null
+  references: []
+  tokenize: null
+  lowercase: false
+  metrics: []
+  ter: false
+  robustness: false
+serve:
+  host: 127.0.0.1
+  port: 8000
+  max_texts: 64
+  max_characters: 10000
+  max_queue: 64
