@@ -12,7 +12,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from seq2seq.model.weights import read_tensors
 from seq2seq.storage import PARTIAL
 from seq2seq.training import checkpoints
 from seq2seq.translation.pytorch.model import Model
@@ -65,7 +64,7 @@ def kill_once(run: Path, steps: int, while_saving: bool, generator: random.Rando
 
 def outcome(run: Path) -> dict[str, object]:
     """Return the parts of `run` that a kill must not change."""
-    tensors, _ = read_tensors(max(run.glob("checkpoints/step-*")), checkpoints.FORMAT)
+    tensors = checkpoints.load(max(run.glob("checkpoints/step-*"))).tensors
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return {
         "final weights and optimiser": {name: t.numpy().tobytes() for name, t in tensors.items()},

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from seq2seq.errors import ConfigError
+
 _CGROUP = Path("/sys/fs/cgroup")
 _MOST_THREADS = 8  # these models are too small to keep more busy
 _SPINS = 3000
@@ -13,11 +15,16 @@ _SPINS = 3000
 
 def thread_count(threads: int | None, processes: int = 1) -> int:
     """Return `threads`, or OMP_NUM_THREADS, or an equal share of the cores among `processes`."""
-    if threads is not None:
-        return threads
+    cores = usable_cores()
+    most = max(_MOST_THREADS, 2 * cores)
+    if threads is not None and threads > most:
+        raise ConfigError(
+            f"threads={threads} is far more than the {cores} cores that can be used here. "
+            f"Give threads={cores} or fewer."
+        )
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    share = min(usable_cores() // processes, _MOST_THREADS)
-    return max(1, int(asked) if asked.isdecimal() else share)
+    usual = int(asked) if asked.isdecimal() else min(cores // processes, _MOST_THREADS)
+    return threads or max(1, min(usual, most))
 
 
 @contextmanager

@@ -1,16 +1,26 @@
 """Choosing the device, and what differs between devices."""
 
 import logging
+import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
 import torch
+import torch.distributed as dist
 
+from seq2seq.cores import usable_cores
 from seq2seq.errors import ConfigError
 
 log = logging.getLogger(__name__)
+
+# What MPS, torch's CPU allocator, C++ and oneDNN say when they get no memory.
+_OUT_OF_MEMORY = re.compile(
+    "MPS backend out of memory|DefaultCPUAllocator|bad.alloc"
+    "|could not (create|execute) a primitive$"
+)
 
 
 def choose_device(name: str, local_rank: int = 0) -> torch.device:
@@ -20,8 +30,8 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
     """
     gpus = torch.cuda.device_count()
     has_mps = torch.backends.mps.is_available()
-    if name == "auto" and torch.cuda.is_available():
-        if problem := _missing_kernels(0):
+    if name == "auto" and gpus:
+        if problem := _why_unusable(0):
             _warn_once(f"{problem} Until then, the CPU is used.")
         name = "cpu" if problem else "cuda"
     elif name == "auto":
@@ -33,7 +43,7 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
                 f"device={name} needs GPU {index}, but PyTorch {torch.__version__} sees {gpus}. "
                 "Use device=cpu or fewer processes, or install a CUDA build of PyTorch."
             )
-        if problem := _missing_kernels(index):
+        if problem := _why_unusable(index):
             raise ConfigError(f"{problem} Or use device=cpu.")
         return torch.device("cuda", index)
     if name == "cpu" or (name == "mps" and has_mps):
@@ -41,8 +51,39 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
     raise ConfigError(f"device={name} is not available here. Use device=auto or device=cpu.")
 
 
-def _missing_kernels(index: int) -> str | None:
+def check_processes(count: int, device_name: str) -> None:
+    """Refuse to start `count` processes that cannot train together on the device of that name."""
+    if count == 1:
+        return
+    device = choose_device(device_name, local_rank=count - 1)
+    if device.type == "mps" or (device.type == "cuda" and not dist.is_nccl_available()):
+        raise ConfigError(
+            f"train.processes={count} cannot work on {device.type} here: several GPUs need NCCL, "
+            "which PyTorch has only on Linux. Use train.processes=1, or device=cpu."
+        )
+    # Two are allowed anywhere, so that one can try them out.
+    if device.type == "cpu" and count > (most := max(2, usable_cores())):
+        raise ConfigError(
+            f"train.processes={count} is more than this machine has cores for. Use up to {most}."
+        )
+
+
+def total_memory(device: torch.device) -> float:
+    """Return the bytes of memory that `device` has, or infinity if the system does not say."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).total_memory
+    if not hasattr(os, "sysconf"):  # Windows, where taking too much fails with an error
+        return math.inf
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def _why_unusable(index: int) -> str | None:
     """Say what to install if this build of PyTorch cannot run on that GPU, although it sees it."""
+    if not torch.cuda.is_available():  # cards are counted without starting CUDA
+        return (
+            f"PyTorch {torch.__version__} cannot start CUDA {torch.version.cuda}, most likely "
+            "since the NVIDIA driver is too old. Update it, or install a build for an older CUDA."
+        )
     built = [
         (found[1], int(found[2]))
         for target in torch.cuda.get_arch_list()
@@ -68,9 +109,11 @@ def _warn_once(message: str) -> None:
     log.warning(message)
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Return whether `error` says that the device is full. MPS has no class of its own for that."""
-    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
+def is_out_of_memory(error: Exception) -> bool:
+    """Return whether `error` says that memory is full. Only CUDA has a class for that in torch."""
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
+        _OUT_OF_MEMORY.search(str(error))
+    )
 
 
 @contextmanager

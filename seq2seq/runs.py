@@ -12,13 +12,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config
 from seq2seq.settings.yaml_files import as_yaml, read_yaml
 
-FORMAT = 2
 ROOT = Path("runs")
 _LOCK = ".lock"
 _RUN_FILES = (
@@ -48,9 +47,6 @@ _MODEL_FILES = (
     "weights.*",
     "*.onnx",
 )
-# Settings that a run of format 1 does not name, where it did not use today's default.
-_BEFORE_FORMAT_2 = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False}
-_MAX_LENGTH_BEFORE_FORMAT_2 = 50  # the default then
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,7 @@ class Run:
 
     @property
     def data(self) -> Path:
-        """The folder of the dev and test text, the vocabulary and the data report."""
+        """The folder of the prepared corpus: ids, dev and test text, vocabulary and report."""
         return self.path / "data"
 
     @property
@@ -109,6 +105,11 @@ class Run:
         """Whether this is a run, fully set up: `config.yaml` is written last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
 
+    @property
+    def has_trained(self) -> bool:
+        """Whether it holds any result of training. If not, it may be started anew."""
+        return self.model.exists() or self.scores.exists() or any(self.checkpoints.glob("step-*"))
+
     def history(self) -> list[dict[str, Any]]:
         """Return the complete lines of `metrics.jsonl`. Training may be writing another."""
         if not self.metrics.exists():
@@ -116,36 +117,40 @@ class Run:
         with storage.reading_stored(self.metrics):
             return [json.loads(line) for line in storage.read_lines(self.metrics)]
 
+    def clear(self) -> None:
+        """Delete what an earlier start left, except `run.json`. The user's own files stay."""
+        with storage.writing(self.path):
+            for name in ("config.yaml", "metrics.jsonl", "data", "start", "general"):
+                storage.remove(self.path / name)
+
     def write_request(self, requested: Config) -> None:
         """Mark the folder as a run, and store the settings as the user `requested` them."""
         storage.write_json(
             self.path / "run.json",
-            {"format_version": FORMAT, "requested": _without_path(requested)},
+            {"format_version": migrations.RUN_FORMAT, "requested": _without_path(requested)},
         )
 
     def requested(self) -> Config:
         """Return the settings as the user gave them, before the open ones were chosen."""
         with storage.reading_stored(self.path / "run.json"):
             stored = flatten(self._description()["requested"])
-            if "data.augment" not in stored and stored["max_length"] == _MAX_LENGTH_BEFORE_FORMAT_2:
-                del stored["max_length"]
-            return self._config(stored)
+            return self._config(migrations.requested_settings(stored))
 
     def write_config(self, config: Config) -> None:
-        """Store `config` as the run's settings."""
+        """Store `config` as the run's settings, and mark the run as one of the newest format."""
+        description = self._description() | {"format_version": migrations.RUN_FORMAT}
+        storage.write_json(self.path / "run.json", description)
         storage.write_bytes(self.path / "config.yaml", as_yaml(_without_path(config)).encode())
-
-    def update_config(self, config: Config) -> None:
-        """Replace the settings by `config`. A run of an older format takes the newest."""
-        self.write_config(config)
-        description = self._description()
-        if description["format_version"] < FORMAT:
-            storage.write_json(self.path / "run.json", description | {"format_version": FORMAT})
 
     def config(self) -> Config:
         """Return the run's settings, with every value chosen."""
         self._description()
-        return self._config(_BEFORE_FORMAT_2 | flatten(read_yaml(self.path / "config.yaml")))
+        return self._config(migrations.run_settings(flatten(read_yaml(self.path / "config.yaml"))))
+
+    def read_scores(self) -> dict[str, Any]:
+        """Return the scores of this run, which is finished."""
+        with storage.reading_stored(self.scores):
+            return migrations.scores(storage.read_json(self.scores))
 
     def _config(self, stored: dict[str, Any]) -> Config:
         try:
@@ -156,7 +161,7 @@ class Run:
     def _description(self) -> Any:
         description = storage.read_json(self.path / "run.json")
         with storage.reading_stored(self.path / "run.json"):
-            storage.check_format(self.path, description["format_version"], FORMAT)
+            migrations.check_format(self.path, description["format_version"], migrations.RUN_FORMAT)
         return description
 
     @contextmanager

@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,7 +18,10 @@ import platformdirs
 from seq2seq.errors import DamagedError, StorageError
 
 PARTIAL = ".partial"  # the ending of a file or folder that is still being written
+CHECKSUMS = "checksums.json"
 _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_IN_USE = (5, 32)  # Windows's errors for a file that is open elsewhere
+_LONGEST_WAIT = 30.0  # seconds
 # How Windows and some network and cloud drives say that they do not sync folders.
 _CANNOT_SYNC_FOLDER = {
     errno.EINVAL,
@@ -98,10 +102,28 @@ def replacing(path: Path) -> Iterator[Path]:
             sync(scratch)
             if old:
                 _copy_permissions(old, scratch)
-            scratch.replace(path)
+            rename(scratch, path)
             sync(path.parent)
         finally:
             remove(scratch)
+
+
+def rename(old: Path, new: Path) -> None:
+    """Move `old` to `new`, replacing any file there.
+
+    Windows refuses while a program has either open, as one that is loading the model does, or a
+    virus scanner. That passes, so wait for it.
+    """
+    deadline = time.monotonic() + _LONGEST_WAIT
+    while True:
+        try:
+            old.replace(new)
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+        else:
+            return
 
 
 def _copy_permissions(old: os.stat_result, path: Path) -> None:
@@ -186,16 +208,39 @@ def reading_stored(path: Path) -> Iterator[None]:
         ) from error
 
 
-def check_format(path: Path, found: int, newest: int) -> None:
-    """Refuse a file that a later release wrote.
+def write_checksums(folder: Path) -> None:
+    """Record in `folder` the checksum of each of its files."""
+    files = [path for path in sorted(folder.iterdir()) if path.is_file() and path.name != CHECKSUMS]
+    write_json(folder / CHECKSUMS, {path.name: sha256(path) for path in files})
 
-    Args:
-        path: The file or folder, for the message.
-        found: Its format version.
-        newest: The newest version that this release reads.
-    """
-    if found > newest:
-        raise StorageError(
-            f"{path} has format version {found}, and this seq2seq reads up to {newest}. "
-            "Upgrade seq2seq."
-        )
+
+def verify_checksums(folder: Path) -> None:
+    """Raise a `DamagedError` unless the files in `folder` are those that it has checksums of."""
+    expected = read_json(folder / CHECKSUMS)
+    with reading_stored(folder / CHECKSUMS):
+        if not (isinstance(expected, dict) and expected):
+            raise ValueError("it lists no files")
+    for name, checksum in expected.items():
+        with reading_stored(folder / name):
+            if sha256(folder / name) != checksum:
+                raise ValueError("it does not match its checksum")
+
+
+def is_private(path: Path) -> bool:
+    """Return whether the mode of `path` keeps some users from reading it."""
+    return not status_of(path).st_mode & stat.S_IROTH
+
+
+def status_of(path: Path) -> os.stat_result:
+    """Return the status of the file or folder at `path`, or of the archive that holds it."""
+    return next(own for own in (path, *path.parents) if os.path.exists(own)).stat()
+
+
+def make_private(folder: Path) -> None:
+    """Let only its owner use `folder` and what is in it."""
+    with writing(folder):
+        for path in (folder, *folder.rglob("*")):
+            mode = stat.S_IMODE(path.lstat().st_mode)
+            if mode & ~stat.S_IRWXU and not path.is_symlink():
+                with suppress(PermissionError):  # some mounted drives have one fixed mode
+                    path.chmod(mode & stat.S_IRWXU)

@@ -44,6 +44,7 @@ def network(n_words=20, seed=0, fast=True, **changes):
         "encoder_size": 10,
         "encoder_layers": 1,
         "decoder_layers": 1,
+        "cell": "lstm",
         "attention": "dot",
         "heads": 1,
         "input_feeding": False,

@@ -117,7 +117,7 @@ def test_the_card_describes_the_model_and_no_file_names_a_folder(exported, train
     for fact in (
         "en to fr",
         "3,600 pairs",
-        "`sample.tsv`",
+        "synthetic sample",
         f"BLEU {bleu:.2f}",
         "int8",
         "## Limits",

@@ -10,9 +10,11 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from support import (
+    SAMPLE,
     SMALL,
     TINY,
     Crash,
@@ -24,10 +26,11 @@ from support import (
     random_pairs,
     start,
     wait_for,
+    write_tsv,
 )
 
 import seq2seq
-from seq2seq import Seq2SeqError, collate_fn, hardware
+from seq2seq import Seq2SeqError, collate_fn, hardware, storage
 from seq2seq.model.loss import cross_entropy_loss
 from seq2seq.model.network import Network
 from seq2seq.runs import Run
@@ -67,12 +70,95 @@ def test_a_card_without_kernels_is_explained(monkeypatch, caplog, capability, bu
         hardware.choose_device("cuda")
 
 
-def test_mps_running_out_of_memory_splits_batches(monkeypatch, caplog):
+def test_a_card_whose_driver_is_too_old_is_explained(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)  # NVML counts it all the same
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert hardware.choose_device("auto").type == "cpu" and "driver is too old" in caplog.text
+    with pytest.raises(Seq2SeqError, match=r"driver is too old.*device=cpu"):
+        hardware.choose_device("cuda")
+
+
+@pytest.mark.parametrize("device", ["mps", "cuda"])
+def test_several_processes_are_refused_where_they_cannot_work(cli, monkeypatch, device):
+    if device == "mps":
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    else:  # as on Windows
+        pretend_gpu(monkeypatch, (8, 9), CUDA_13)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+        monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: False)
+    error = cli("train", "train.processes=2", f"device={device}", code=2).err
+    assert f"cannot work on {device}" in error and "again" not in error
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "threads=100000",
+        "train.processes=100000",
+        "model.hidden_size=10000000",
+        "model.embedding_size=10000000",
+        "model.encoder_layers=100000000",
+    ],
+)
+def test_what_is_too_much_for_the_machine_is_refused_and_leaves_no_folder(cli, word):
+    assert word in cli("train", *SMALL, word, "run=r", code=2).err
+    assert not Path("r").exists()
+
+
+def test_too_many_threads_are_refused_in_translating_too(cli, unbroken):
+    assert "far more than" in cli("translate", f"run={unbroken}", "threads=100000", code=2).err
+    with pytest.raises(Seq2SeqError, match="far more than"):
+        seq2seq.Translator.load(unbroken, threads=100000)
+
+
+def test_a_huge_batch_goes_through_a_cpu_in_pieces(monkeypatch):
+    sizes, forward = [], Network.forward
+
+    def watched(own, batch):
+        sizes.append(len(batch.source))
+        return forward(own, batch)
+
+    monkeypatch.setattr(Network, "forward", watched)
+    seq2seq.train(*SMALL, "train.batch_tokens=10000000", "train.max_steps=1")
+    assert max(sizes) < len(SAMPLE) / 2 < sum(sizes)
+
+
+def test_a_corpus_of_very_long_lines_is_explained_or_trained_on(cli):
+    sides = [[" ".join(side) for side in zip(*SAMPLE[n : n + 130], strict=True)] for n in range(12)]
+    assert min(len(side) for pair in sides for side in pair) > 4192
+    words = ["prepare", f"data.train={write_tsv('a.tsv', sides)}", "format=json"]
+    assert "max_length=" in cli(*words, code=2).err
+    assert json.loads(cli(*words, "max_length=9000").out)["kept"] == 10
+
+
+def test_a_file_that_another_program_has_open_is_replaced_once_it_is_free(monkeypatch):
+    replace, refusals = Path.replace, [5, 32]
+
+    def as_on_windows(old, new):
+        if refusals:
+            error = PermissionError(errno.EACCES, "Access is denied")
+            error.winerror = refusals.pop()
+            raise error
+        return replace(old, new)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    storage.write_bytes(Path("weights"), b"new")
+    assert Path("weights").read_bytes() == b"new" and not refusals
+
+
+def fail_on_mps():
+    raise RuntimeError("MPS backend out of memory (MPS allocated: 9.07 GB)")
+
+
+@pytest.mark.parametrize(
+    "fail", [fail_on_mps, lambda: torch.empty(2**58), lambda: np.empty(2**58, np.uint8)]
+)
+def test_running_out_of_memory_splits_batches(monkeypatch, caplog, fail):
     encode = Network.encode
 
     def cramped(model, batch):
         if len(batch.source) > 5:
-            raise RuntimeError("MPS backend out of memory (MPS allocated: 9.07 GB)")
+            fail()
         return encode(model, batch)
 
     monkeypatch.setattr(Network, "encode", cramped)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from support import ROOT, SAMPLE, write_tsv
 
-from seq2seq import Seq2SeqError, filter_pairs
+from seq2seq import Seq2SeqError, filter_pairs, storage
 from seq2seq.cli.arguments import parse
 from seq2seq.corpus import downloads, preparation, store
 from seq2seq.corpus.slippage import find_slip
@@ -136,7 +136,7 @@ def test_the_cache_serves_the_same_data_and_never_stale_data(monkeypatch):
 def test_a_damaged_cache_is_rebuilt(damage):
     folder = prepare(f"data.train={write_tsv('a.tsv', SAMPLE[:100])}").folder
     whole = {path: path.read_bytes() for path in folder.iterdir()}
-    for path in whole.keys() - {folder / store.CHECKSUMS}:
+    for path in whole.keys() - {folder / storage.CHECKSUMS}:
         path.unlink()
         if damage != "delete":
             path.write_bytes(b"" if damage == "empty" else whole[path][:-3] + b"\1\0\n")

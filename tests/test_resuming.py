@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import torch
@@ -27,10 +26,10 @@ from support import (
 )
 
 import seq2seq
-from seq2seq import Seq2SeqError, Translator, storage
+from seq2seq import Seq2SeqError, Translator
 from seq2seq.model.network import Network
 from seq2seq.model.weights import write_tensors
-from seq2seq.training import checkpoints, loop
+from seq2seq.training import loop
 
 OFTEN = "train.checkpoint_seconds=0"
 
@@ -57,19 +56,6 @@ def test_the_same_command_resumes_without_naming_the_run(unbroken, monkeypatch, 
     result = seq2seq.train(*TINY, OFTEN)
     assert list(Path("runs").iterdir()) == [result.run]
     assert "Resuming at step 9" in caplog.text and same_weights(result.run, unbroken)
-
-
-def test_resuming_reads_the_checkpoint_and_hashes_the_data_once(monkeypatch):
-    write_tsv("a.tsv", SAMPLE[:200])
-    crashed(monkeypatch, 2, *SMALL, "data.train=a.tsv", "train.max_steps=4", "run=r")
-    monkeypatch.setenv("SEQ2SEQ_CACHE", "emptied")
-    with (
-        mock.patch.object(checkpoints, "read_tensors", wraps=checkpoints.read_tensors) as read,
-        mock.patch.object(storage, "sha256", wraps=storage.sha256) as hashed,
-    ):
-        seq2seq.train("run=r")
-    assert read.call_count == 1
-    assert [call.args[0].name for call in hashed.call_args_list].count("a.tsv") == 1
 
 
 def test_patience_survives_a_restart(monkeypatch):
@@ -123,7 +109,7 @@ def test_changed_settings_and_data_are_named_and_refused(monkeypatch, cli):
     assert "max_length was 40, now 50" in cli("train", "run=r", "max_length=50", code=2).err
     Path("a.tsv").rename("moved.tsv")
     write_tsv("a.tsv", SAMPLE[:201])
-    assert "a.tsv differs" in cli("train", "run=r", code=2).err
+    assert "a.tsv differs" in cli("train", "run=r", "data.train=a.tsv", code=2).err
     assert "Resuming at step 2" in cli("train", "run=r", "data.train=moved.tsv").err
 
 

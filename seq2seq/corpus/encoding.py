@@ -135,5 +135,6 @@ def _final_lang(
         trimmed = lang.trimmed(min_count=0)
     else:
         trimmed = lang.trimmed(min_count(settings), settings.vocab_size or DEFAULT_WORDS)
+        trimmed = trimmed.with_ties_sorted()
     ordered = sorted(trimmed.word2int, key=lambda word: lang.word2int[word] not in target_counts)
     return trimmed.restricted(ordered)

@@ -91,4 +91,7 @@ def _saved(lines: Iterable[str], name: str) -> Path:
                     checksum.update(content)
                     file.write(content)
             storage.sync(draft)
-            return draft.replace(folder / f"{checksum.hexdigest()[:16]}-{name}")
+            storage.make_private(draft.parent)  # nothing says that others may read this text
+            path = folder / f"{checksum.hexdigest()[:16]}-{name}"
+            storage.rename(draft, path)
+    return path

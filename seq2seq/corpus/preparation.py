@@ -24,8 +24,7 @@ from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.store import Prepared
 from seq2seq.corpus.vocabularies import Inherited
-from seq2seq.errors import ConfigError, DataError
-from seq2seq.runs import Run
+from seq2seq.errors import ConfigError
 from seq2seq.settings.schema import Config
 from seq2seq.text import preprocessing_marks
 from seq2seq.text.languages import canonical
@@ -33,7 +32,7 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 12  # raise this with any change that prepares the same files differently
+_RECIPE = 13  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
 _LEXICON_PAIRS = 200_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
@@ -41,28 +40,8 @@ _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 def prepare(config: Config, inherited: Inherited | None = None) -> Prepared:
     """Return the data that `config` names. Its vocabulary is learnt, unless it is `inherited`."""
-    return _prepare(config, Sources.find(config), inherited or Inherited())
-
-
-def prepare_again(run: Run, config: Config) -> Prepared:
-    """Return the data of an existing `run` with the settings `config`. It must not have changed."""
-    report = storage.read_json(run.data / store.REPORT)
+    inherited = inherited or Inherited()
     sources = Sources.find(config)
-    vocabulary = Vocabulary.load(run.data)
-    changed = _changed_files(report["files"], sources.files)
-    prepared = None if changed else cache.open_entry(report["key"])
-    if prepared is None or prepared.report["fingerprint"] != report["fingerprint"]:
-        prepared = _prepare(config, sources, Inherited(vocabulary))
-    if prepared.report["fingerprint"] != report["fingerprint"]:
-        raise DataError(
-            f"The data is not what {run.path} was started on: {changed or 'how it is read'} "
-            f"differs. Restore it, or give a new run= folder, with train.init_from={run.path} to "
-            "start from its model."
-        )
-    return replace(prepared, vocabulary=vocabulary)
-
-
-def _prepare(config: Config, sources: Sources, inherited: Inherited) -> Prepared:
     _check_weights(config)
     key = _cache_key(config, sources.files, inherited)
 
@@ -71,17 +50,8 @@ def _prepare(config: Config, sources: Sources, inherited: Inherited) -> Prepared
         report |= {"fingerprint": store.fingerprint(folder), "files": sources.files, "key": key}
         storage.write_json(folder / store.REPORT, report)
 
-    return cache.open_or_build(key, build)
-
-
-def _changed_files(before: list[dict[str, str]], now: list[dict[str, str]]) -> str:
-    """The names of the files whose content is new, or else of those that are gone."""
-
-    def missing_from(others: list[dict[str, str]], files: list[dict[str, str]]) -> list[str]:
-        known = {(file["role"], file["sha256"]) for file in others}
-        return [file["file"] for file in files if (file["role"], file["sha256"]) not in known]
-
-    return ", ".join(missing_from(before, now) or missing_from(now, before))
+    is_private = any(storage.is_private(Path(file["file"])) for file in sources.files)
+    return cache.open_or_build(key, build, is_private)
 
 
 def _check_weights(config: Config) -> None:
@@ -102,7 +72,7 @@ def _cache_key(config: Config, files: list[dict[str, str]], inherited: Inherited
     if vocabulary := inherited.vocabulary:
         learning = [vocabulary.form, vocabulary.n_outputs, list(vocabulary.lang.word2int)]
         learning += [asdict(vocabulary.conventions), asdict(config.tokenizer)]
-        learning += [inherited.fine_tunes, inherited.least_max_length]
+        learning += [inherited.fine_tunes, inherited.least_max_length, inherited.held_out]
     settings = [data, asdict(config.clean), config.normalize.form, config.max_length, learning]
     return hashlib.sha256(json.dumps([_RECIPE, files, settings]).encode()).hexdigest()[:24]
 
@@ -112,7 +82,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     given = inherited.vocabulary
     form = config.normalize.form
     cleaned = CleanedPairs(folder / "cleaned.tsv", sources, form, config.clean)
-    held_out, in_training = _split(cleaned, sources, config, form)
+    held_out, in_training = _split(cleaned, sources, config, inherited.held_out)
     rows = np.flatnonzero(in_training)
     shuffled = np.random.default_rng(0).permutation(rows)[:_LEXICON_PAIRS].copy()
     entries = list(cleaned.at(shuffled[:_SAMPLE]))
@@ -170,9 +140,10 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
 
 
 def _split(
-    cleaned: CleanedPairs, sources: Sources, config: Config, form: str
+    cleaned: CleanedPairs, sources: Sources, config: Config, kept: dict[str, list[Pair]] | None
 ) -> tuple[dict[str, list[Pair]], NDArray[np.bool_]]:
-    """The dev and test pairs, and which of the cleaned pairs are left for training."""
+    """The dev and test pairs, which a run may have `kept`, and which pairs are left to train."""
+    form = config.normalize.form
     left = np.ones(len(cleaned.keys), dtype=bool)
 
     def drop(pairs: Iterable[Pair], reason: str) -> None:
@@ -184,9 +155,9 @@ def _split(
         if not left.any():
             raise cleaned.drops.nothing_left()
 
-    held_out = {split: sources.whole(split) for split in sources.held_out}
-    given = [pair for pairs in held_out.values() for pair in pairs]
-    drop(given if config.clean.overlap else [], "overlap")
+    held_out = kept or {split: sources.whole(split) for split in sources.held_out}
+    unseen = [split for split in held_out if config.clean.overlap or split not in sources.held_out]
+    drop([pair for split in unseen for pair in held_out[split]], "overlap")
     # Only the first corpus gives dev and test pairs: it is the one that the model is for.
     candidates = np.flatnonzero(left[: cleaned.ends[0]])
     asked = {"test": config.data.test_size, "dev": config.data.dev_size}

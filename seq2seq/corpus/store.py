@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.text.vocabulary import Vocabulary
 
@@ -19,7 +19,6 @@ LENGTHS = "lengths.npy"
 KEYS = "train-keys.npy"
 MONOLINGUAL = "monolingual.txt"
 REPORT = "report.json"
-CHECKSUMS = "checksums.json"
 
 
 def id_type(n_words: int) -> type[np.uint16] | type[np.uint32]:
@@ -74,8 +73,13 @@ class Prepared:
         """Open the prepared corpus in `folder`."""
         vocabulary = Vocabulary.load(folder)
         train = EncodedPairs(folder, vocabulary.lang.n_words)
-        report = storage.read_json(folder / REPORT)
-        return cls(folder, vocabulary, train, read_split(folder, "dev"), report)
+        return cls(folder, vocabulary, train, read_split(folder, "dev"), read_report(folder))
+
+
+def read_report(folder: Path) -> dict[str, Any]:
+    """Return the report on the prepared corpus in `folder`."""
+    with storage.reading_stored(folder / REPORT):
+        return migrations.data_report(storage.read_json(folder / REPORT))
 
 
 def fingerprint(folder: Path) -> str:

@@ -25,6 +25,7 @@ class Inherited(NamedTuple):
     tokenizer: SubwordTokenizer | None = None  # only the pieces, from a SentencePiece file
     fine_tunes: bool = False  # if so, the vocabulary may grow, and keeps its conventions
     least_max_length: int = 50
+    held_out: dict[str, list[Pair]] | None = None  # the dev and test sets
 
 
 def choose_lang(
@@ -120,6 +121,7 @@ def _grown(lang: Lang, sentences: list[str], settings: TokenizerConfig) -> Lang:
         counts = Counter(token for text in sentences for token in lang.tokenizer.split(text))
         new = [word for word, _ in counts.most_common() if word not in lang.word2int]
         added = [word for word in new[:DEFAULT_WORDS] if counts[word] >= min_count(settings)]
+        added.sort(key=lambda word: (-counts[word], word))
     for token in added:
         grown.add_word(token, counts[token])
     return grown

@@ -22,6 +22,7 @@ from seq2seq.evaluation.metrics import (
 )
 from seq2seq.evaluation.robustness import as_table, robustness
 from seq2seq.evaluation.scoring import Scorer
+from seq2seq.evaluation.short_paths import shortener
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
@@ -62,17 +63,19 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
     """
     config = run.config()
     history = run.history()
-    data = storage.read_json(run.data / store.REPORT)
+    data = store.read_report(run.data)
     if scores is None and run.scores.is_file():
-        scores = storage.read_json(run.scores)
-    context = {
+        scores = run.read_scores()
+    tuned = scores["tuned_search"] if scores else {}
+    context: dict[str, Any] = {
         "title": run.path.resolve().name,
         "data": data,
         "reasons": {reason: meaning for reason, (meaning, _) in REASONS.items()},
         "scores": scores,
         "latest": history[-1] if history else None,
         "advice": advise(config, data, history),
-        "settings": _changed_settings(config, run.requested(), scores or {}),
+        "settings": _changed_settings(config, run.requested(), tuned),
+        "shorten": shortener([run]),
         "loss_chart": _loss_chart(history),
         "dev_charts": _dev_charts({"dev": history}, "step"),
     }
@@ -89,11 +92,13 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
 def comparison_report(runs: list[Run]) -> str:
     """Return the HTML report that compares `runs`."""
     result = comparison.compare(runs)
-    histories = {str(run.path): run.history() for run in runs}
+    shorten = shortener(runs)
+    histories = {shorten(run.path): run.history() for run in runs}
     losses = {name: _curve(lines, "dev", "seconds", "loss") for name, lines in histories.items()}
     context = {
         "title": f"{len(runs)} runs compared",
         **_tables_of(result),
+        "shorten": shorten,
         "dev_charts": _dev_charts(histories, "seconds"),
         "loss_chart": charts.line_chart(losses, "seconds", "Dev loss"),
     }
@@ -109,7 +114,7 @@ def run_summary(path: Path, scores: dict[str, Any], history: list[LogLine]) -> s
 
 def comparison_tables(result: comparison.Comparison) -> str:
     """Return HTML for a notebook, with the tables of the comparison `result`."""
-    return _render("tables.html", _tables_of(result))
+    return _render("tables.html", {**_tables_of(result), "shorten": str})
 
 
 def _tables_of(result: comparison.Comparison) -> dict[str, Any]:
@@ -161,12 +166,12 @@ def _robustness_table(
 
 
 def _changed_settings(
-    config: Config, requested: Config, scores: dict[str, Any]
+    config: Config, requested: Config, tuned_search: dict[str, Any]
 ) -> list[tuple[str, Any, bool]]:
     """List each setting that is not the default: its key, its value, and whether it was fitted."""
     defaults = flatten(Config())
     asked = flatten(requested)
-    tuned = flatten(scores.get("tuned_search", {}), "search.")
+    tuned = flatten(tuned_search, "search.")
     return [
         (key, value, asked[key] is None or key in tuned)
         for key, value in (flatten(config) | tuned).items()

@@ -1,6 +1,5 @@
 """The model card of an exported model, and the list of packages that run it."""
 
-import re
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -29,9 +28,9 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
     """
     facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
     if run and run.data.is_dir():
-        facts["data"] = storage.read_json(run.data / store.REPORT)
+        facts["data"] = store.read_report(run.data)
     if run and run.scores.exists():
-        scores = storage.read_json(run.scores)
+        scores = run.read_scores()
         facts["test"] = [
             (metric.label, scores[name], scores[signature_key(name)])
             for name, metric in metrics_in(scores).items()
@@ -42,17 +41,11 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["file_name"] = _file_name
     text = templates.get_template("card.md").render(
         model=model, check=check, metrics=METRICS, version=__version__, **facts
     )
     storage.write_bytes(folder / FILE_NAME, text.encode(errors="replace"))
     storage.write_lines(folder / "requirements.txt", _requirements())
-
-
-def _file_name(path: str) -> str:
-    """The last part of `path`, as Markdown code. The folders are nobody else's business."""
-    return "`" + re.sub(r"[`\r\n]", " ", Path(path).name) + "`"
 
 
 def _requirements() -> list[str]:

@@ -14,6 +14,7 @@ from seq2seq.evaluation.scoring import Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.exporting import card
 from seq2seq.exporting.graphs import write_graphs
+from seq2seq.exporting.privacy import make_shareable
 from seq2seq.exporting.quantization import quantize
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.checking import updated
@@ -38,6 +39,7 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
     precision = "int8" if config.precision == "int8" else "fp32"
     _check_output(output)
     model = Model.load(path)
+    make_shareable(model)
     run = run_at(path)
     vocabulary = model.description.vocabulary
     config.data.default_to(vocabulary.source, vocabulary.target)

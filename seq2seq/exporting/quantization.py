@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnxruntime import quantization
 
 from seq2seq.text.lang import EOS, SOS, Lang
 from seq2seq.translation.exported import Arrays, ExportedNetwork
@@ -26,6 +25,8 @@ _LENGTH = 24
 
 def quantize(folder: Path, lang: Lang) -> None:
     """Replace the fp32 graphs in `folder`, which have the vocabulary `lang`, by int8 ones."""
+    from onnxruntime import quantization  # only once `exported` has turned its telemetry off
+
     for name, examples in _example_inputs(ExportedNetwork(folder, lang.n_words), lang).items():
         graph = onnx.load(folder / name).graph
         constants = {tensor.name for tensor in graph.initializer}
@@ -69,7 +70,9 @@ def _example_inputs(network: ExportedNetwork, lang: Lang) -> dict[str, list[Arra
     return {ENCODER_GRAPH: [{"source": source}], DECODER_GRAPH: steps}
 
 
-class _Examples(quantization.CalibrationDataReader):
+class _Examples:
+    """What ONNX Runtime calls a `CalibrationDataReader`."""
+
     def __init__(self, examples: list[Arrays]) -> None:
         self._examples = iter(examples)
 

@@ -22,7 +22,7 @@ class Architecture:
     input_feeding: bool
     tie: str
     dropout: float
-    cell: str = "lstm"  # models of format 1 do not name theirs
+    cell: str
 
     @classmethod
     def of(cls, settings: ModelConfig, vocabulary: Vocabulary) -> "Architecture":

@@ -16,6 +16,7 @@ from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import PAD, SOS
 
 EMBEDDING_SCALE = 0.05  # standard deviation at the start
+_MOST_LAYERS = 100
 # For each choice of `model.tie`, the number of embedding tables. The source uses the first, the
 # target the second if there is one, and the output layer the last.
 _TABLE_COUNTS = {"all": 1, "output": 2, "none": 3}
@@ -78,6 +79,10 @@ class Network(nn.Module):
         # In search this is the largest tensor, and writing over it saves allocating another.
         return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)
 
+    def token_parameters(self) -> list[Tensor]:
+        """Return the parameters that have a row for each token."""
+        return [*self.tables, self.output_bias]
+
     @property
     def device(self) -> torch.device:
         """Where the weights are."""
@@ -113,6 +118,9 @@ def check_architecture(shape: Architecture | ModelConfig) -> None:
         if (choice := getattr(shape, key)) not in choices:
             listing = ", ".join(sorted(choices))
             raise ConfigError(f"model.{key}={choice} is not valid: it must be one of {listing}.")
+    for key in ("encoder_layers", "decoder_layers"):
+        if (layers := getattr(shape, key) or 0) > _MOST_LAYERS:
+            raise ConfigError(f"model.{key}={layers} is over the limit of {_MOST_LAYERS}.")
     if shape.encoder_size and shape.encoder_size % 2:
         raise ConfigError(
             f"model.encoder_size={shape.encoder_size} must be even: it has two directions."

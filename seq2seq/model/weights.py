@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.text.lang import UNK
 
 Tensors = dict[str, Tensor]
@@ -28,7 +28,7 @@ def read_tensors(path: Path, newest_format: int) -> tuple[Tensors, dict[str, Any
         content = path.read_bytes()  # in one read: the file may be replaced at any moment
         size = int.from_bytes(content[:8], "little")
         header = json.loads(json.loads(content[8 : 8 + size])["__metadata__"]["seq2seq"])
-        storage.check_format(path, header["format_version"], newest_format)
+        migrations.check_format(path, header["format_version"], newest_format)
         try:
             tensors = safetensors.torch.load(content)
         except safetensors.SafetensorError as error:

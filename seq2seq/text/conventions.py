@@ -5,13 +5,12 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from seq2seq import storage
 from seq2seq.text.final_marks import FinalMarks
-from seq2seq.text.lang import Lang
 from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.typography import Typography
-from seq2seq.text.words import APOSTROPHES, LETTERS, fold
 
 _COMMON_MARK_SHARE = 0.01  # of lines
 
@@ -45,18 +44,19 @@ class Conventions:
 
     @cached_property
     def _as_json(self) -> bytes:
-        return json.dumps(asdict(self), ensure_ascii=False).encode()
+        # Words in the order in which they were counted would spell out training sentences.
+        return json.dumps(asdict(self), ensure_ascii=False, sort_keys=True).encode()
 
     @classmethod
-    def load(cls, path: Path) -> "Conventions":
-        """Read what `save` wrote to `path`."""
-        stored = storage.read_json(path)
-        with storage.reading_stored(path):
-            stored["lexicon"] = Lexicon(**stored["lexicon"])
-            stored["final_marks"] = FinalMarks(**stored["final_marks"])
-            for side in ("source_typography", "target_typography"):
-                stored[side] = Typography(**stored[side])
-            return cls(**stored)
+    def of(cls, stored: dict[str, Any]) -> "Conventions":
+        """Return the conventions whose JSON, as `save` wrote it, has the value `stored`."""
+        parts: dict[str, Any] = {
+            "lexicon": Lexicon(**stored["lexicon"]),
+            "final_marks": FinalMarks(**stored["final_marks"]),
+            "source_typography": Typography(**stored["source_typography"]),
+            "target_typography": Typography(**stored["target_typography"]),
+        }
+        return cls(**stored | parts)
 
     def updated_by(self, newer: "Conventions") -> "Conventions":
         """Return the conventions of a model that is fine-tuned on a corpus with `newer` ones.
@@ -71,8 +71,6 @@ class Conventions:
             abbreviations=sorted({*old.abbreviations, *new.abbreviations}),
             unknown_rate=old.unknown_rate if old.total > new.total else new.unknown_rate,
         )
-        if old.unknown_rate is None:
-            lexicon.unknown_rate = None
         final_marks = replace(
             newer.final_marks, cues=self.final_marks.cues | newer.final_marks.cues
         )
@@ -83,36 +81,6 @@ class Conventions:
             final_marks=final_marks,
             common_marks="".join(sorted({*self.common_marks, *newer.common_marks})),
             target_names=sorted({*self.target_names, *newer.target_names}),
-        )
-
-    @classmethod
-    def estimate(cls, lang: Lang) -> "Conventions":
-        """Estimate conventions from the token counts of `lang`, for a model that stored none."""
-        characters: Counter[str] = Counter()
-        words: Counter[str] = Counter()
-        for token, count in lang.word2count.items():
-            text = lang.tokenizer.surface(token)
-            for character in text:
-                characters[character] += count
-            if count and text.startswith(" ") and LETTERS.fullmatch(text[1:]):
-                words[text[1:]] += count
-        # Tokens do not tell a sentence's first capital from a name's. A word that ever has a small
-        # letter first is taken to be no name.
-        for word in [word for word in words if word.istitle() and word.lower() in words]:
-            words[word.lower()] += words.pop(word)
-        usual = max(".。।։።", key=lambda mark: characters[mark])
-        has_sentences = characters[usual] > 0.002 * characters.total()
-        has_capitals = any(character.isupper() and n for character, n in characters.items())
-        least = _COMMON_MARK_SHARE * max(characters[usual], characters.total() / 200)
-        common = [mark for mark, n in characters.items() if not mark.isalnum() and n >= least]
-        apostrophes = sorted(set(APOSTROPHES) & set(common), key=lambda mark: -characters[mark])
-        return cls(
-            lexicon=Lexicon(dict(words), starters=[fold(w) for w, _ in words.most_common(50)]),
-            final_marks=FinalMarks(usual, 1.0) if has_sentences else FinalMarks(),
-            common_marks="".join(sorted(common)),
-            has_entities=any(word in lang.word2int for word in ("apos", "quot", "&apos;s")),
-            capitalised_share=float(has_sentences and has_capitals),
-            source_typography=Typography(apostrophes="".join(apostrophes)),
         )
 
 

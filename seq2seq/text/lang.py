@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
 
 from seq2seq import storage
@@ -79,6 +80,17 @@ class Lang:
         if max_size is not None:
             words = words[: max(max_size - len(SPECIALS), 0)]
         return self.restricted(words)
+
+    def with_ties_sorted(self, boundary: int = 0) -> "Lang":
+        """Return a copy in which neighbouring words of equal count are in alphabetical order.
+
+        In the order in which they were added, rare words spell out the sentences that they came
+        from. No word moves from below the id `boundary` to above it.
+        """
+        ties = groupby(
+            self.word2int, lambda word: (self.word2int[word] < boundary, self.word2count[word])
+        )
+        return self.restricted(word for _, words in ties for word in sorted(words))
 
     def restricted(self, words: Iterable[str]) -> "Lang":
         """Return a copy that holds only `words`, in that order."""

@@ -8,7 +8,6 @@ from seq2seq.text.words import fold, script_of
 
 FAMILIAR_NAME = 50  # occurrences, from which a model needs no help with a name
 _ATTESTED_SHARE = 0.05  # of a word's occurrences, from which a spelling is one of its own
-_FEWEST_WORDS = 250
 _MIN_STEM = 4  # letters
 _MAX_SUFFIX = 3  # letters
 _PRODUCTIVE_SHARE = 0.004  # of all words that must take a suffix
@@ -22,9 +21,7 @@ class Lexicon:
     counts: dict[str, int] = field(default_factory=dict)
     starters: list[str] = field(default_factory=list)  # folded words that often start a sentence
     abbreviations: list[str] = field(default_factory=list)  # folded, without the last full stop
-    # The share of the words of new text that will be unknown. None if `counts` has only the
-    # commonest words, so that a word's absence says little.
-    unknown_rate: float | None = None
+    unknown_rate: float = 1.0  # the share of the words of new text that will be unknown
 
     def usual_spelling(self, word: str) -> str | None:
         """Return the commonest case of `word`, or None if it is unknown in every case."""
@@ -79,11 +76,6 @@ class Lexicon:
             and (word.islower() or count >= FAMILIAR_NAME or not self.has_lower_case)
         )
 
-    @property
-    def is_informative(self) -> bool:
-        """Whether it has enough words for any other to be a rare one."""
-        return self.unknown_rate is not None or len(self.counts) >= _FEWEST_WORDS
-
     @cached_property
     def total(self) -> int:
         """The number of words in the corpus."""
@@ -95,7 +87,7 @@ class Lexicon:
         scripts: Counter[str] = Counter()
         for word, count in self.counts.items():
             scripts[script_of(word[0])] += count
-        return max(scripts, key=lambda name: scripts[name], default=None)
+        return max(sorted(scripts), key=lambda name: scripts[name], default=None)
 
     @cached_property
     def has_lower_case(self) -> bool:

@@ -44,8 +44,6 @@ class Speller:
         if not _MIN_LETTERS <= len(word) <= _MAX_LETTERS:
             return None
         word = fold(word)
-        if lexicon.unknown_rate is None:
-            return self._common_word_swapped(word)
         if lexicon.unknown_rate > _MAX_UNKNOWN_RATE:
             return None
         slips = _swaps(word) if only_swaps else self._slips(word)
@@ -59,12 +57,6 @@ class Speller:
         if lexicon.resembles_known(word):
             as_new_word *= 1000
         return lexicon.usual_spelling(meant) if as_typo > as_new_word else None
-
-    def _common_word_swapped(self, word: str) -> str | None:
-        """A lexicon of only the commonest words can vouch for no other kind of typo."""
-        lexicon = self._lexicon
-        swaps = [meant for meant, _ in _swaps(word)][1:-1] if lexicon.is_informative else []
-        return lexicon.usual_spelling(max(swaps, key=lexicon.count)) if len(swaps) > 1 else None
 
     def _slips(self, word: str) -> Iterator[tuple[str, float]]:
         """Each word that could have been meant, with the chance of that slip at a given place."""
@@ -93,7 +85,7 @@ class Speller:
 
     @cached_property
     def _sample(self) -> list[str]:
-        words = list(self._lexicon.folded_counts)
+        words = sorted(self._lexicon.folded_counts)
         return words[:: len(words) // _TRIGRAM_WORDS + 1]
 
     @cached_property
@@ -115,7 +107,7 @@ class Speller:
         """Words with accents or an apostrophe, by their spelling without; the commonest wins."""
         counts = self._lexicon.counts
         marked = [word for word in counts if not (word.isascii() and word.isalpha())]
-        marked.sort(key=lambda word: counts[word])
+        marked.sort(key=lambda word: (counts[word], word))
         return {without_accents(fold(word)).replace("'", ""): word for word in marked}
 
 

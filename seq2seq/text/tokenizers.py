@@ -3,12 +3,15 @@
 import codecs
 import io
 import struct
+import textwrap
 from collections.abc import Sequence
 from itertools import pairwise
 
 import sentencepiece
 
 from seq2seq.errors import ConfigError
+
+_MOST_BYTES = 4192  # of a sentence from which SentencePiece learns
 
 
 class Tokenizer:
@@ -128,7 +131,7 @@ class SubwordTokenizer(Tokenizer):
 
         If there is room, each of `reserved` becomes a piece that is never merged with another.
         """
-        sentences = [cls._escape(sentence) for sentence in sentences]
+        sentences = [part for sentence in sentences for part in _parts(cls._escape(sentence))]
         least = cls.least_size(sentences)
         if size < least:
             raise ConfigError(
@@ -200,6 +203,13 @@ class SubwordTokenizer(Tokenizer):
         """Return True for pieces learnt here. Someone else's may span spaces, or start no word."""
         marks_first_word = self.split("a")[0].startswith(self.space)
         return marks_first_word and not any(self.space in piece[1:] for piece in self.inventory())
+
+
+def _parts(sentence: str) -> list[str]:
+    """Cut a sentence that SentencePiece's trainer would skip for its length."""
+    if len(sentence.encode()) <= _MOST_BYTES:
+        return [sentence]
+    return textwrap.wrap(sentence, _MOST_BYTES // 4, break_on_hyphens=False)
 
 
 PLAIN_TOKENIZERS: dict[str, type[Tokenizer]] = {

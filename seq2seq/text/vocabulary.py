@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
 from seq2seq.text.normalization import normalize
@@ -52,10 +52,9 @@ class Vocabulary:
     def load(cls, folder: Path) -> "Vocabulary":
         """Read what `save` wrote into `folder`."""
         lang = Lang.load(folder / _TOKENS)
-        if (folder / _CONVENTIONS).exists():
-            conventions = Conventions.load(folder / _CONVENTIONS)
-        else:  # format 1
-            conventions = Conventions.estimate(lang)
+        tokens = ((lang.tokenizer.surface(word), n) for word, n in lang.word2count.items())
+        with storage.reading_stored(folder / _CONVENTIONS):
+            conventions = Conventions.of(migrations.conventions(folder / _CONVENTIONS, tokens))
         with storage.reading_stored(folder / _FACTS):
             return cls(lang=lang, conventions=conventions, **storage.read_json(folder / _FACTS))
 

@@ -1,6 +1,7 @@
 """Fitting a step's batch to the device: in how many pieces, and how each is run."""
 
 import logging
+import math
 from collections.abc import Callable
 
 import torch
@@ -14,6 +15,9 @@ from seq2seq.training.cuda_graphs import CudaGraphs, ForwardBackward, StaticBatc
 from seq2seq.training.two_threads import TwoThreads
 
 log = logging.getLogger(__name__)
+
+# In a piece of a batch. Linux kills a process that takes too much memory, so it could not retry.
+_MOST_CPU_TOKENS = 20_000
 
 
 class BatchRunner:
@@ -46,7 +50,12 @@ class BatchRunner:
 
     def pieces(self, data: StepData) -> list[Batch]:
         """Split this process's share of `data` into the batches whose gradients are added up."""
-        return split_batch(data.batch, self._piece_count) if data.batch else []
+        if data.batch is None:
+            return []
+        count = self._piece_count
+        if self._device.type == "cpu":
+            count = max(count, math.ceil(len(data.batch.target_slots) / _MOST_CPU_TOKENS))
+        return split_batch(data.batch, count)
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
         """Move `batch` to the device, and return `forward_backward(batch, token_weight)`."""
@@ -66,12 +75,12 @@ class BatchRunner:
         while True:
             try:
                 return compute_gradients(data)
-            except RuntimeError as error:
+            except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
                 self._reduce_memory_use(data, error)
 
-    def _reduce_memory_use(self, data: StepData, error: RuntimeError) -> None:
+    def _reduce_memory_use(self, data: StepData, error: Exception) -> None:
         if self._graphs:
             self._graphs = None
             log.warning("Out of memory: from now on batches are packed, without CUDA graphs.")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from seq2seq import storage
 from seq2seq.errors import DamagedError
+from seq2seq.migrations import RUN_FORMAT
 from seq2seq.model.weights import Tensors, read_tensors, with_prefix_removed, write_tensors
 from seq2seq.runs import Run
 from seq2seq.settings.schema import TrainConfig
@@ -20,7 +21,6 @@ from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2
 _INTERVAL = 30.0  # seconds between checkpoints, unless saving would take over 1/60 of the time
 
 
@@ -77,7 +77,7 @@ class Checkpointer:
             tensors |= {f"weights/{name}": tensor for name, tensor in weights.items()}
             tensors |= {f"best/{name}": tensor for name, tensor in self.best_weights.items()}
             path = self.run.checkpoints / f"step-{self.progress.step:09d}.safetensors"
-            header = {"format_version": FORMAT, "progress": asdict(self.progress)}
+            header = {"format_version": RUN_FORMAT, "progress": asdict(self.progress)}
             write_tensors(path, tensors, header)
             with storage.writing(self.run.checkpoints):
                 for old in newest_first(self.run.checkpoints)[self.settings.keep_checkpoints :]:
@@ -88,9 +88,11 @@ class Checkpointer:
 
     def save_best_model(self) -> None:
         """Make the current weights the run's model."""
+        weights = self.model.network.state_dict()
+        self.best_weights = {name: t.to("cpu", copy=True) for name, t in weights.items()}
+        if not newest_first(self.run.checkpoints):  # a run with a model must be able to resume
+            self.save()
         with self._timed():
-            weights = self.model.network.state_dict()
-            self.best_weights = {name: t.to("cpu", copy=True) for name, t in weights.items()}
             self.model.save(self.run.model, self.best_weights)
 
     @contextmanager
@@ -103,7 +105,7 @@ class Checkpointer:
 
 def load(path: Path) -> Checkpoint:
     """Read and verify the checkpoint at `path`."""
-    tensors, header = read_tensors(path, FORMAT)
+    tensors, header = read_tensors(path, RUN_FORMAT)
     return Checkpoint(path, tensors, Progress(**header["progress"]))
 
 
@@ -119,7 +121,7 @@ def load_newest(folder: Path) -> Checkpoint | None:
             continue
         with storage.writing(folder):
             for newer in damaged:
-                newer.replace(newer.with_suffix(".damaged"))
+                storage.rename(newer, newer.with_suffix(".damaged"))
         return checkpoint
     if damaged:
         raise DamagedError(

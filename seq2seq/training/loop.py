@@ -70,12 +70,15 @@ class Trainer:
 
             is_last_step = schedule.spent(progress) == 1
             self._log(lr, is_last_step)
+            is_best = False
             if is_last_step or schedule.validations_due(progress) > validations_before:
-                self._validate()
+                is_best = self._validate()
             if until < 1:  # only the last stage may run out of patience
                 progress.stale = 0
             if is_last_step or schedule.out_of_patience(progress):
                 progress.finished_under = schedule.budget
+            if self.checkpointer and is_best:
+                self.checkpointer.save_best_model()
             if signal or progress.finished_under or schedule.spent(progress) >= until:
                 break
             if self.checkpointer and self.checkpointer.is_due():
@@ -138,10 +141,9 @@ class Trainer:
             loss = self.optimizer.take_summed_loss()
             self.monitor.log_training(loss, self.optimizer.skipped_updates, lr, spent)
 
-    def _validate(self) -> None:
+    def _validate(self) -> bool:
         score = DevScore(*self.cluster.run_on_leader(self.validator.validate))
         is_best = self.progress.record(score, self.validator.criterion)
         if self.monitor:
             self.monitor.log_validation(score, is_best)
-        if self.checkpointer and is_best:
-            self.checkpointer.save_best_model()
+        return is_best

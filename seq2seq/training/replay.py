@@ -2,12 +2,13 @@
 
 import logging
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
 from seq2seq import storage
-from seq2seq.corpus import preparation, store
+from seq2seq.corpus import run_data, store
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.mixture import Ids, Mixture
 from seq2seq.corpus.splitting import sentence_key
@@ -64,7 +65,8 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
     try:
         if run is None:
             raise ConfigError(f"{path} is a bare model, without the run that it came from.")
-        pairs = _sample(run, data)
+        with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            pairs = _sample(run, data, Path(scratch))
     except Seq2SeqError as error:
         if asked:
             raise ConfigError(f"train.replay={asked} needs the old data. {error}") from error
@@ -86,10 +88,10 @@ def training_pairs(run: Run, config: Config, data: Prepared) -> Mixture:
     return pairs.plus(old, tokens / float(old.lengths[:, 1].sum()))
 
 
-def _sample(run: Run, data: Prepared) -> list[tuple[Ids, Ids]]:
+def _sample(run: Run, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
     """Pairs that `run` was trained on, except those that `data` holds out or translates anew."""
     config = run.config()
-    old_data = preparation.prepare_again(run, config)
+    old_data = run_data.open_checked(run, config, scratch)
     old = training_pairs(run, config, old_data)
     vocabulary = old_data.vocabulary
     held_out = [side for pair in data.dev + store.read_split(data.folder, "test") for side in pair]
@@ -99,7 +101,7 @@ def _sample(run: Run, data: Prepared) -> list[tuple[Ids, Ids]]:
     fitting = np.flatnonzero(old.lengths.max(axis=1) <= data.report["max_length"])
     rows = np.random.default_rng(0).permutation(fitting)[:_MOST_PAIRS]
     return [
-        pair
+        (pair[0].copy(), pair[1].copy())
         for pair in map(old.__getitem__, rows.tolist())
         if taken.isdisjoint(sentence_key(vocabulary.lang.decode(side.tolist())) for side in pair)
     ]

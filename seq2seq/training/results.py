@@ -87,7 +87,7 @@ def tuned_search(run: Run) -> dict[str, Any]:
     """Return the search settings that tuning changed at the end of `run`, if it is finished."""
     if not run.scores.exists():
         return {}
-    return dict(storage.read_json(run.scores).get("tuned_search", {}))
+    return dict(run.read_scores()["tuned_search"])
 
 
 def _gains(
@@ -120,5 +120,5 @@ def _gains(
 
 def read_result(run: Run) -> Result:
     """Return the result of a finished `run`."""
-    scores = storage.read_json(run.scores)
+    scores = run.read_scores()
     return Result(run.path, scores["dev"]["bleu"], scores, run.history())

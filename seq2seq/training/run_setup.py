@@ -1,20 +1,23 @@
 """Creating or resuming a run: its folder, its settings, its data and its checkpoint, each once."""
 
 import logging
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from seq2seq import runs, storage
-from seq2seq.corpus import preparation, statistics, store
+import torch
+
+from seq2seq import migrations, runs, storage
+from seq2seq.cores import thread_count
+from seq2seq.corpus import preparation, run_data, statistics
 from seq2seq.corpus.store import Prepared
-from seq2seq.errors import ConfigError, StorageError
+from seq2seq.errors import ConfigError, DataError, StorageError
 from seq2seq.evaluation.scoring import Criterion, Scorer
-from seq2seq.hardware import choose_device
+from seq2seq.hardware import check_processes, choose_device, total_memory
+from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import is_built_in
-from seq2seq.model.network import check_architecture
+from seq2seq.model.network import Network, check_architecture
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
@@ -40,6 +43,7 @@ _MAY_CHANGE = (
     *("train.fast_paths", "train.tune_search"),
 )
 _DATA_PATHS = ("data.train", "data.dev", "data.test", "data.extra", "data.monolingual")
+_BYTES_FOR_A_WEIGHT = 16  # it, its gradient and Adam's two moments
 
 
 @dataclass
@@ -66,9 +70,7 @@ def open_run(request: Request, cluster: Cluster) -> Iterator[OpenRun]:
             nonlocal opened
             run = _choose_run(request.config)
             stack.enter_context(run.locked())
-            opened = (
-                _resume(run, request, cluster) if run.exists else _create(run, request, cluster)
-            )
+            opened = _open(run, request, cluster)
             return str(run.path), str(opened.checkpoint.path) if opened.checkpoint else None
 
         folder, checkpoint = cluster.run_on_leader(open_as_leader, may_take_hours=True)
@@ -78,9 +80,13 @@ def open_run(request: Request, cluster: Cluster) -> Iterator[OpenRun]:
 def process_count(request: Request) -> int:
     """Return how many processes are to train: as `request` says, or as its run last had."""
     path = request.config.run
-    if "train.processes" not in request.given and isinstance(path, str) and Run(Path(path)).exists:
-        return Run(Path(path)).config().train.processes
-    return request.config.train.processes
+    config = request.config
+    if isinstance(path, str) and Run(Path(path)).exists:
+        values = flatten(config)
+        changes = {key: values[key] for key in request.given & {"device", "train.processes"}}
+        config = updated(Run(Path(path)).config(), changes)
+    check_processes(config.train.processes, config.device)
+    return config.train.processes
 
 
 def _choose_run(config: Config) -> Run:
@@ -100,6 +106,28 @@ def _choose_run(config: Config) -> Run:
     return Run(runs.new_folder())
 
 
+def _open(run: Run, request: Request, cluster: Cluster) -> OpenRun:
+    if run.has_trained:
+        return _resume(run, request, cluster)
+    if not (run.path / "run.json").is_file():
+        return _create(run, request, cluster)
+    # It ended before its first checkpoint, so there is nothing to lose by starting anew.
+    if run.exists and request.given <= {"run"}:
+        return _resume(run, request, cluster)
+    if request.given.isdisjoint(("data.name", "data.train")):
+        request = _as_changes_to(run.requested(), request)
+    return _create(run, request, cluster)
+
+
+def _as_changes_to(first: Config, request: Request) -> Request:
+    """The settings of a `first` command, with those that `request` gives in their place."""
+    defaults = flatten(Config())
+    given = {key for key, value in flatten(first).items() if value != defaults[key]}
+    values = flatten(request.config)
+    changes = {key: values[key] for key in request.given}
+    return replace(request, config=updated(first, changes), given=request.given | given)
+
+
 def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     config, inherited = inheritance.inherit(request)
     _check_before_work(config, cluster)
@@ -117,18 +145,35 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
         config = updated(config, {"train.tune_search": request.given.isdisjoint(TUNED_KEYS)})
     config = auto_settings.choose(config, data, choose_device(config.device), cluster.size)
     check_architecture(config.model)
+    _check_memory(config, data)
 
+    run.clear()
+    origins = [data.folder, *([Path(config.train.init_from)] if config.train.init_from else [])]
+    if any(map(storage.is_private, origins)):  # the model and the report quote the corpus too
+        storage.make_private(run.path)
     run.write_request(request.config)
-    with storage.writing(run.data):
-        storage.remove(run.data)
-        with storage.replacing(run.data) as scratch:
-            large = (store.TOKENS, store.LENGTHS, store.MONOLINGUAL, store.CHECKSUMS)
-            shutil.copytree(data.folder, scratch, ignore=shutil.ignore_patterns(*large))
+    data = run_data.copy_into(run, data)
     if start and general:
         start.save(run.start_model, start.network.state_dict())
         general.save(run.general, data.vocabulary.lang.n_words)
     run.write_config(config)
     return OpenRun(run, config, data, None)
+
+
+def _check_memory(config: Config, data: Prepared) -> None:
+    """Refuse a model that cannot fit. Linux would kill the process without a word."""
+    shape = Architecture.of(config.model, data.vocabulary)
+    device = choose_device(config.device)
+    with torch.device("meta"):
+        count = sum(parameter.numel() for parameter in Network(shape).parameters())
+    needed = count * _BYTES_FOR_A_WEIGHT
+    if needed > (available := total_memory(device)):
+        raise ConfigError(
+            f"A model of {count:,} parameters needs {needed / 2**30:,.0f} GB to train, and "
+            f"{device} has {available / 2**30:,.0f} GB. Use fewer layers, or lower "
+            f"model.hidden_size={shape.hidden_size}, model.encoder_size={shape.encoder_size} or "
+            f"model.embedding_size={shape.embedding_size}."
+        )
 
 
 def _announce_changes(old: Vocabulary, new: Vocabulary) -> None:
@@ -139,22 +184,49 @@ def _announce_changes(old: Vocabulary, new: Vocabulary) -> None:
 
 
 def _resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
+    has_checkpoints = any(run.checkpoints.glob("step-*.safetensors"))
+    if run.has_trained and not (run.exists and has_checkpoints):
+        raise ConfigError(
+            f"{run.path} has been trained, but its "
+            f"{'checkpoints are' if run.exists else 'config.yaml is'} gone, so it cannot go on. To "
+            f"train further, give a new run= folder and train.init_from={run.path}."
+        )
     before = run.config()
     config = _with_allowed_changes(run, before, request)
     _check_before_work(config, cluster)
-    data = preparation.prepare_again(run, config)
+    if not migrations.lacks_token_ids(run.data):
+        _check_data_files(run, config, request)
+    data = run_data.open_checked(run, config)
+    _check_memory(config, data)
     checkpoint = checkpoints.load_newest(run.checkpoints)
     if checkpoint:
         _check_new_budget(run, before, config, checkpoint.progress)
-    elif run.scores.exists():
-        raise ConfigError(
-            f"{run.path} is finished, and its checkpoints are gone. To train further, give a new "
-            f"run= folder and train.init_from={run.path}."
-        )
     if (config.search, config.train.tune_search) != (before.search, before.train.tune_search):
         storage.remove(run.scores)  # the test set must be scored again
-    run.update_config(config)
+    run.write_config(config)
     return OpenRun(run, config, data, checkpoint)
+
+
+def _check_data_files(run: Run, config: Config, request: Request) -> None:
+    """A run goes on with its own copy of the pairs. Nobody may think that it uses other ones."""
+    values = flatten(config)
+    if not any(values[key] for key in _DATA_PATHS):
+        return
+    try:
+        changed = run_data.changed_files(run, config)
+    except DataError as error:
+        if config.data != run.config().data:
+            raise
+        log.info(f"The run goes on with its own copy of the pairs. Of its files: {error}")
+        return
+    if changed and request.given.intersection(_DATA_PATHS):
+        raise DataError(
+            f"The data is not what {run.path} was started on: {changed} differs. To go on with "
+            f"the run's own copy of the pairs, give only run={run.path}. To train on the new "
+            f"ones, give a new run= folder, and perhaps train.init_from={run.path}."
+        )
+    if changed:
+        log.warning(f"{changed} has changed. The run goes on with its own copy of the old pairs.")
 
 
 def _open_as_follower(run: Run, checkpoint: str | None, cluster: Cluster) -> OpenRun:
@@ -163,13 +235,14 @@ def _open_as_follower(run: Run, checkpoint: str | None, cluster: Cluster) -> Ope
             f"Process {cluster.rank} cannot see {run.path}. Put it on a shared disk."
         )
     config = run.config()
-    data = preparation.prepare_again(run, config)
+    data = Prepared.open(run.data)
     return OpenRun(run, config, data, checkpoints.load(Path(checkpoint)) if checkpoint else None)
 
 
 def _check_before_work(config: Config, cluster: Cluster) -> None:
     """Fail now, and not hours later, on a missing device or extra, or an impossible model."""
     choose_device(config.device, cluster.local_size - 1)
+    thread_count(config.threads)
     check_architecture(config.model)
     if config.train.processes > 1 and not is_built_in(config.model.attention):
         raise ConfigError(
@@ -205,7 +278,10 @@ def _with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
         if key != "run" and value != stored[key] and not is_repeated:
             changes[key] = value
 
-    refused = [key for key in changes if not key.startswith(_MAY_CHANGE) and key not in _DATA_PATHS]
+    may_change: tuple[str, ...] = _MAY_CHANGE
+    if migrations.lacks_token_ids(run.data):  # today's readers may ask for a setting
+        may_change += ("clean.", "data.columns", "data.encoding")
+    refused = [key for key in changes if not key.startswith(may_change) and key not in _DATA_PATHS]
     if refused:
         listing = "; ".join(f"{key} was {stored[key]}, now {changes[key]}" for key in refused)
         raise ConfigError(

@@ -73,9 +73,7 @@ def run_stages(trainer: Trainer, opened: OpenRun) -> None:
 
 
 def _reverse_share(config: Config) -> float:
-    """The share of the budget that both directions get. Older runs do not name theirs."""
-    default = back_translation.FIRST_STAGE if config.data.monolingual else 0.0
-    return config.train.both_directions or default
+    return config.train.both_directions or 0.0
 
 
 def _with_synthetic_pairs(real: Mixture, trainer: Trainer, opened: OpenRun) -> Mixture:

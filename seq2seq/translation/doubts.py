@@ -35,7 +35,7 @@ def doubts_about(
         conventions: Those of the model's corpus.
     """
     doubts = set()
-    if unknown_share > min(0.9, _UNKNOWN_SHARE + 2 * (conventions.lexicon.unknown_rate or 0)):
+    if unknown_share > min(0.9, _UNKNOWN_SHARE + 2 * conventions.lexicon.unknown_rate):
         doubts.add(UNFAMILIAR)
     if not sentence.token_count:  # it was only copied
         return doubts

@@ -1,11 +1,11 @@
 """The back end that runs exported models with ONNX Runtime, on the CPU and without PyTorch."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from seq2seq.errors import StorageError
@@ -23,6 +23,12 @@ from seq2seq.translation.backend import (
     usable_threads,
 )
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
+
+# ONNX Runtime sends telemetry and writes a device id, unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()  # in case the calling program imported it first
 
 Arrays = dict[str, NDArray[Any]]
 

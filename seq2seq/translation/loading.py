@@ -57,4 +57,4 @@ def _load_with_torch(
     networks = [
         load_network(folder, own.architecture, lang.n_words).to(chosen) for folder, own in members
     ]
-    return TorchBackend(networks, lang, whole.max_length, threads)
+    return TorchBackend(networks, lang, whole.max_length, threads and thread_count(threads))

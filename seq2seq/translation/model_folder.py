@@ -10,14 +10,13 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.model.architecture import Architecture
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, SearchConfig
 from seq2seq.text.vocabulary import Vocabulary
 
-FORMAT = 2
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 # An exported model has these two in place of the weights.
@@ -42,7 +41,7 @@ class ModelDescription:
         if self.exported:
             files += [folder / ENCODER_GRAPH, folder / DECODER_GRAPH]
         description = {
-            "format_version": FORMAT,
+            "format_version": migrations.MODEL_FORMAT,
             "architecture": asdict(self.architecture),
             "max_length": self.max_length,
             "search": asdict(self.search),
@@ -56,7 +55,8 @@ class ModelDescription:
         """Read what `write` wrote into `folder`, and check it."""
         stored = storage.read_json(folder / DESCRIPTION)
         with storage.reading_stored(folder / DESCRIPTION):
-            storage.check_format(folder, stored["format_version"], FORMAT)
+            migrations.check_format(folder, stored["format_version"], migrations.MODEL_FORMAT)
+            stored = migrations.model_description(stored)
             for name, checksum in dict(stored["checksums"]).items():
                 if storage.sha256(folder / Path(name).name) != checksum:
                     raise ValueError(f"{name} is not the file that the model was saved with")
@@ -85,7 +85,7 @@ class ModelDescription:
             raise ValueError(str(error).rstrip(".")) from error
         architecture = Architecture.of(config.model, vocabulary)
         max_length = int(stored["max_length"])
-        return cls(architecture, vocabulary, max_length, config.search, stored.get("exported"))
+        return cls(architecture, vocabulary, max_length, config.search, stored["exported"])
 
 
 @contextmanager

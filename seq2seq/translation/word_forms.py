@@ -12,6 +12,7 @@ from seq2seq.translation.masking import Found, Kind, Masks, Span
 
 _READABLE_NAME = 5  # occurrences, from which the model is first given a name as it is
 _LOW_UNKNOWN_RATE = 0.03  # below this, an unknown word is probably not a form of a known one
+_HIGH_UNKNOWN_RATE = 0.15  # above this, an unknown first word of a sentence is probably no name
 _COMMON_WORD = 20  # occurrences
 _LONGEST_UNIT = 3  # letters
 _NEW_CLAUSE = regex.compile(r"""[?!:…] ?$|["“«„¿¡] ?$|\p{Ll}{4} ?\. $""")
@@ -58,7 +59,6 @@ class WordReader:
         self._conventions = vocabulary.conventions
         self._lexicon = vocabulary.conventions.lexicon
         self._speller = Speller(self._lexicon)
-        self._tokens = vocabulary.tokens
         self._copied = vocabulary.copied
 
     def read(self, sentence: str, case: Case, masks: Masks) -> WordReading:
@@ -161,10 +161,6 @@ class WordReader:
         """Whether an unknown word is to be copied, and not left for the model to guess at."""
         lexicon = self._lexicon
         text = word.text
-        if lexicon.unknown_rate is None:  # the corpus may have had it, but not often if in pieces
-            has_capital = text[0].isupper() and word.capitals_count and lexicon.has_lower_case
-            is_in_pieces = len(self._tokens(text)) > max(2, len(text) / 3)
-            return has_capital and is_in_pieces and lexicon.is_informative
         if script_of(text[0]) != lexicon.script:
             return True
         if not lexicon.has_lower_case or not self._conventions.final_marks.usual:
@@ -183,6 +179,8 @@ class WordReader:
             is_inside = not word.is_first and lexicon.capitals_mark_names
             if is_inside or word.follows_name or not text.istitle():  # the last: NASA, iPhone
                 return True
+            if lexicon.unknown_rate > _HIGH_UNKNOWN_RATE:
+                return False
         elif lexicon.unknown_rate > _LOW_UNKNOWN_RATE:
             return False
         elif word.capitals_count and not word.is_first:

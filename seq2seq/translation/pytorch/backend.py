@@ -81,7 +81,7 @@ class TorchBackend(Backend):
         pause()
         try:
             return run(batch)
-        except RuntimeError as error:
+        except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
             if len(batch) == 1:

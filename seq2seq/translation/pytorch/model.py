@@ -8,6 +8,7 @@ import torch
 
 from seq2seq import storage
 from seq2seq.errors import ConfigError
+from seq2seq.migrations import MODEL_FORMAT
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import ATTENTIONS
 from seq2seq.model.fast_paths import use_fast_paths
@@ -15,7 +16,6 @@ from seq2seq.model.network import Network, check_architecture
 from seq2seq.model.weights import Tensors, read_tensors, with_more_tokens, write_tensors
 from seq2seq.translation.model_folder import (
     DESCRIPTION,
-    FORMAT,
     WEIGHTS,
     ModelDescription,
     opened_model,
@@ -40,7 +40,7 @@ class Model:
             self._write(scratch, weights)
 
     def _write(self, folder: Path, weights: Tensors) -> None:
-        write_tensors(folder / WEIGHTS, weights, {"format_version": FORMAT})
+        write_tensors(folder / WEIGHTS, weights, {"format_version": MODEL_FORMAT})
         self.description.write(folder)
 
     @classmethod
@@ -66,7 +66,7 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
             f"{folder} was trained with the attention {architecture.attention!r}, which is not "
             "built in. A model holds no code: define or import that class in Python, then load it."
         )
-    weights, _ = read_tensors(folder / WEIGHTS, FORMAT)
+    weights, _ = read_tensors(folder / WEIGHTS, MODEL_FORMAT)
     with storage.reading_stored(folder / DESCRIPTION):
         try:
             check_architecture(architecture)

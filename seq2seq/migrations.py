@@ -1,0 +1,148 @@
+"""Bringing what earlier releases stored into today's form, as it is loaded.
+
+Each function takes stored values and returns them as this release would have written them, so no
+other module knows of earlier formats. Values that are up to date come back unchanged.
+
+Format 1 (release 0.1) has no conventions, and lacks several settings. In format 2 (release 0.2), a
+run has no copy of its token ids.
+"""
+
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from seq2seq import storage
+from seq2seq.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+# The newest formats. To change one, raise it, migrate here, and add a folder to tests/released.
+RUN_FORMAT = 3  # of run folders and their checkpoints
+MODEL_FORMAT = 2
+
+Stored = dict[str, Any]
+
+
+def check_format(path: Path, found: int, newest: int) -> None:
+    """Refuse the file at `path` if the version `found` in it is above the `newest` that we read."""
+    if found > newest:
+        raise StorageError(
+            f"{path} has format version {found}, and this seq2seq reads up to {newest}. "
+            "Upgrade seq2seq."
+        )
+
+
+def run_settings(stored: Stored) -> Stored:
+    """Migrate a run's `config.yaml`, by dotted key, so that the run goes on as it began."""
+    settings = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False} | stored
+    if settings.get("data.monolingual"):
+        settings = {"train.both_directions": 0.4, "train.synthetic_ratio": 1.0} | settings
+    return settings
+
+
+def requested_settings(stored: Stored) -> Stored:
+    """Migrate the settings in `run.json`, by dotted key. In format 1, 50 was the default length."""
+    if "data.augment" not in stored and stored["max_length"] == 50:
+        return stored | {"max_length": None}
+    return stored
+
+
+def data_report(stored: Stored) -> Stored:
+    """Migrate `data/report.json`."""
+    return {"augmented": 0} | stored
+
+
+def scores(stored: Stored) -> Stored:
+    """Migrate `scores.json`."""
+    return {"tuned_search": {}} | stored
+
+
+def model_description(stored: Stored) -> Stored:
+    """Migrate `model.json`."""
+    architecture = {"cell": "lstm"} | stored["architecture"]
+    return {"exported": None} | stored | {"architecture": architecture}
+
+
+def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
+    """Read `conventions.json` at `path`. Format 1 has none, so estimate them from its `tokens`.
+
+    Each token is its text, with a space if it starts a word, and its count.
+    """
+    if not path.exists():
+        return _estimated_conventions(list(tokens))
+    stored: Stored = storage.read_json(path)
+    if stored["lexicon"]["unknown_rate"] is None:  # 0.2 saved a model of format 1 again
+        stored["lexicon"]["unknown_rate"] = _estimated_lexicon(list(tokens))["unknown_rate"]
+    return stored
+
+
+def _estimated_conventions(tokens: list[tuple[str, int]]) -> Stored:
+    characters: Counter[str] = Counter()
+    for text, count in tokens:
+        for character in text:
+            characters[character] += count
+    full_stop = max(".。।։።", key=lambda mark: characters[mark])
+    has_sentences = characters[full_stop] > 0.002 * characters.total()
+    has_capitals = any(character.isupper() and count for character, count in characters.items())
+    least = 0.01 * max(characters[full_stop], characters.total() / 200)
+    marks = [mark for mark, n in characters.most_common() if not mark.isalnum() and n >= least]
+    return {
+        "lexicon": _estimated_lexicon(tokens),
+        "final_marks": {"usual": full_stop, "share": 1.0} if has_sentences else {},
+        "common_marks": "".join(sorted(marks)),
+        "has_entities": any(text.strip() in ("apos", "quot", "&apos;s") for text, _ in tokens),
+        "capitalised_share": float(has_sentences and has_capitals),
+        "source_typography": {"apostrophes": "".join(mark for mark in marks if mark in "'’´`‘")},
+        "target_typography": {},
+    }
+
+
+def _estimated_lexicon(tokens: list[tuple[str, int]]) -> Stored:
+    """The words that are one token. Each other word of the corpus counts as an unknown one."""
+    import regex  # only here, so that the commands start quickly
+
+    # Letters of a script that has spaces. Lines break anywhere in those that have none.
+    letters = regex.compile(r"[[\p{L}\p{M}]--[\p{Line_Break=ID}\p{Line_Break=SA}]]+", regex.V1)
+    starts: Counter[str] = Counter()
+    further_pieces: Counter[str] = Counter()
+    for text, count in tokens:
+        if count and letters.fullmatch(text.removeprefix(" ")):
+            counts = starts if text.startswith(" ") else further_pieces
+            counts[text.strip()] += count
+    words = starts or further_pieces.copy()  # a vocabulary of characters has only its letters
+    # Tokens do not tell a sentence's first capital from a name's. A word that ever has a small
+    # letter first is taken to be no name.
+    for word in [word for word in words if word.istitle() and word.lower() in words]:
+        words[word.lower()] += words.pop(word)
+    unknown = further_pieces.total() + sum(count for count in words.values() if count <= 2)
+    return {
+        "counts": dict(words),
+        "starters": sorted(word.lower() for word, _ in words.most_common(50)),
+        "unknown_rate": min(1.0, (unknown + 1) / (words.total() + 1)),
+    }
+
+
+def lacks_token_ids(data: Path) -> bool:
+    """Return whether a run's `data` folder is from before format 3, and has no training pairs."""
+    return not (data / storage.CHECKSUMS).exists()
+
+
+def add_token_ids(data: Path, prepared: Path) -> None:
+    """Complete a run's `data` folder from `prepared`: its corpus, as this release reads it."""
+    report = storage.read_json(data / "report.json")
+    today = storage.read_json(prepared / "report.json")
+    if today["fingerprint"] != report["fingerprint"]:
+        log.warning(
+            "This release reads the run's corpus a little differently than the one that began "
+            "it. Training uses today's reading, so it is not bit for bit what it would have "
+            "been. The dev and test sets stay as they were."
+        )
+        storage.write_json(data / "report.json", today | {s: report[s] for s in ("dev", "test")})
+    for name in ("tokens.bin", "lengths.npy", "monolingual.txt", "train-keys.npy"):
+        if (prepared / name).exists():
+            with storage.replacing(data / name) as scratch:
+                shutil.copy(prepared / name, scratch)
+    storage.write_checksums(data)
