@@ -91,6 +91,14 @@ def test_a_message_with_escapes_is_still_found_once_it_is_translated():
     assert lookup(translated("a.po"), "--use-fuzzy").pgettext("A", message) == message.upper()
 
 
+@needs_msgfmt
+def test_translated_plurals_keep_the_rule_that_they_had():
+    header = 'msgid ""\nmsgstr "Language: fr\\nContent-Type: text/plain; charset=UTF-8\\n"\n'
+    plural = 'msgid "a" msgid_plural "as" msgstr[0] "b" msgstr[1] "bs"'
+    Path("a.po").write_text(header + plural + GAP)
+    assert compiled(translated("a.po")) == compiled("a.po")
+
+
 @given(st.text(), st.text())
 def test_any_text_survives_writing_and_reading(context, text):
     strings = {"msgctxt": context, "msgid": text, "msgstr": text}

@@ -105,11 +105,12 @@ def translate_catalogue(
         for entry in entries
         if entry.strings["msgid"] and entry.is_text and not all(entry.translations)
     ]
-    singular_forms = []
+    has_plurals = any("msgid_plural" in entry.strings for entry in unfinished)
     if unfinished:
-        _complete_header(catalogue, target)
-    if any("msgid_plural" in entry.strings for entry in unfinished):
-        singular_forms = _singular_forms(catalogue, name)
+        _name_language(catalogue, target)
+    if has_plurals or (unfinished and len(unfinished) == len(entries)):
+        _add_plural_rule(catalogue, target)
+    singular_forms = _singular_forms(catalogue, name) if has_plurals else []
     gaps = [gap for entry in unfinished for gap in _gaps(entry, singular_forms)]
     translations = translate([_without_access_key(gap.source) for gap in gaps])
     for (entry, form, source), translation in zip(gaps, translations, strict=True):
@@ -123,11 +124,14 @@ def translate_catalogue(
     return str(catalogue).split("\n"), summary
 
 
-def _complete_header(catalogue: Catalogue, target: str) -> None:
-    """Give a template its language and plural rule."""
-    locale = catalogue.get("Language") or target.replace("-", "_")
+def _name_language(catalogue: Catalogue, target: str) -> None:
     if not catalogue.get("Language") and target not in UNNAMED and languages.identify(target):
-        catalogue.set("Language", locale)
+        catalogue.set("Language", target.replace("-", "_"))
+
+
+def _add_plural_rule(catalogue: Catalogue, target: str) -> None:
+    """A template has none, or a placeholder."""
+    locale = catalogue.get("Language") or target.replace("-", "_")
     if "INTEGER" in (catalogue.get("Plural-Forms") or "INTEGER"):
         try:
             catalogue.set("Plural-Forms", str(get_plural(locale)))
