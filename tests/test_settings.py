@@ -53,6 +53,7 @@ def request(line):
         (b"run: ${seed\n", "seed"),
         (b"train: [1]\n", "experiment/a|values given"),
         (b"defaults: 3\n", "defaults"),
+        (b"data:\n", "data is a section"),
     ],
 )
 def test_a_broken_yaml_file_gets_one_line(cli, route, content, message):

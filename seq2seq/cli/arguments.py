@@ -102,7 +102,7 @@ def _read_config_file(path: Path) -> dict[str, Any]:
 def _add_word(overrides: Overrides, word: str, is_sweep: bool) -> None:
     name, equals, text = word.partition("=")
     key = name.lstrip("+")
-    if not equals:
+    if not (key and equals):
         raise ConfigError(f"{word!r} is not a setting. Write key=value, or see --help.")
     if key in GROUPS:  # `+experiment=x` is a habit from other Hydra projects
         overrides.words.append(f"{key}={text}")
@@ -119,7 +119,7 @@ def _add_word(overrides: Overrides, word: str, is_sweep: bool) -> None:
 
 
 def _add_value(overrides: Overrides, key: str, value: Any) -> None:
-    if key in GROUPS or "/" in key:
+    if key == "experiment" or ((key in GROUPS or "/" in key) and value is not None):
         overrides.words.insert(0, f"{key}={'null' if value is None else value}")
     else:
         overrides.values[key.lstrip("+")] = _for_omegaconf(key, value)

@@ -2,10 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from seq2seq.errors import ConfigError
-from seq2seq.settings.checking import flatten
-from seq2seq.settings.schema import GROUPS, Request
-
 
 @dataclass(frozen=True)
 class Command:
@@ -107,25 +103,3 @@ COMMANDS = {
         meant=_FOR_A_MODEL,
     ),
 }
-
-
-def check_used(name: str, key: str, request: Request) -> None:
-    """Refuse the setting or group `key` of `request` if the command `name` would ignore it."""
-    value = flatten(request.config).get(key)
-    if value is None and key not in GROUPS:
-        return  # null asks for nothing, and a key that is no setting is Hydra's or a label
-    if key in ("experiment", "threads", "format") or (key, value) == ("device", "cpu"):
-        return
-    needs_model = key.split(".")[0] in ("search", "glossary", "output")
-    if name == "evaluate" and request.config.evaluate.hypotheses and needs_model:
-        raise ConfigError(f"{key} needs a model. Leave it out, or evaluate.hypotheses.")
-    # `prepare` previews a command of `train`. But `run` alone would make it read the sample.
-    is_preview = name == "prepare" and (key != "run" or request.given & {"data.train", "data.name"})
-    if COMMANDS[name].uses(key) or (is_preview and COMMANDS["train"].uses(key)):
-        return
-    if meant := COMMANDS[name].meant.get(key):
-        advice = f"Did you mean {meant}?"
-    else:
-        users = [other for other, command in COMMANDS.items() if command.uses(key)]
-        advice = f"Leave it out: it is for `{'`, `'.join(users)}`."
-    raise ConfigError(f"`{name}` would ignore {key}. {advice}")

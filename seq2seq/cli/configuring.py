@@ -1,21 +1,17 @@
 """A command's settings: composed and checked for it, or only shown, as by `--cfg` and `--info`."""
 
-from dataclasses import asdict, replace
-from itertools import islice
+from dataclasses import asdict
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep
 from omegaconf import DictConfig, OmegaConf
 
 from seq2seq.cli.arguments import Arguments
-from seq2seq.cli.commands import COMMANDS, check_used
+from seq2seq.cli.commands import COMMANDS
 from seq2seq.errors import ConfigError
 from seq2seq.settings import composition
-from seq2seq.settings.schema import Overrides, Request
+from seq2seq.settings.checking import flatten
+from seq2seq.settings.schema import GROUPS, Overrides, Request
 from seq2seq.settings.yaml_files import as_yaml
-
-_MOST_VALUES = 20  # of a swept key that are checked beforehand, since composing a config is slow
 
 
 def request_for(command: str, arguments: Arguments) -> Request:
@@ -34,9 +30,31 @@ def check(command: str, arguments: Arguments, composed: DictConfig, request: Req
         raise ConfigError(f"`{command}` has no format={config.format}. Use {' or '.join(formats)}.")
     for key in arguments.typed:
         if not composition.is_interpolated(key, composed):
-            check_used(command, key, request)
+            _check_used(command, key, request)
     if COMMANDS[command].uses("data.train") and not config.data.train:
         _check_sample_is_meant(command, arguments.overrides, composed, request)
+
+
+def _check_used(name: str, key: str, request: Request) -> None:
+    """Refuse the setting or group `key` of `request` if the command `name` would ignore it."""
+    value = flatten(request.config).get(key)
+    if value is None and key not in GROUPS:
+        return  # null asks for nothing, and a key that is no setting is Hydra's or a label
+    if key in ("experiment", "threads", "format") or (key, value) == ("device", "cpu"):
+        return
+    needs_model = key.split(".")[0] in ("search", "glossary", "output")
+    if name == "evaluate" and request.config.evaluate.hypotheses and needs_model:
+        raise ConfigError(f"{key} needs a model. Leave it out, or evaluate.hypotheses.")
+    # `prepare` previews a command of `train`. But `run` alone would make it read the sample.
+    is_preview = name == "prepare" and (key != "run" or request.given & {"data.train", "data.name"})
+    if COMMANDS[name].uses(key) or (is_preview and COMMANDS["train"].uses(key)):
+        return
+    if meant := COMMANDS[name].meant.get(key):
+        advice = f"Did you mean {meant}?"
+    else:
+        users = [other for other, command in COMMANDS.items() if command.uses(key)]
+        advice = f"Leave it out: it is for `{'`, `'.join(users)}`."
+    raise ConfigError(f"`{name}` would ignore {key}. {advice}")
 
 
 def _check_sample_is_meant(
@@ -52,38 +70,12 @@ def _check_sample_is_meant(
             "such as data=sample."
         )
     if not is_named and command != "evaluate":  # here `input` is a mistake, even in a file
-        check_used(command, "input", request)
-
-
-def variations(overrides: Overrides) -> list[Overrides]:
-    """Return the first job of a sweep, and then that job with each other value of one key."""
-    with composition.new_hydra(overrides) as hydra:
-        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(overrides.words)
-        choices = [_choices(word, own) for word, own in zip(overrides.words, parsed, strict=True)]
-    first = [own[0] for own in choices]
-    others = [
-        [*first[:n], other, *first[n + 1 :]] for n, own in enumerate(choices) for other in own[1:]
-    ]
-    return [replace(overrides, words=words) for words in [first, *others]]
-
-
-def _choices(word: str, override: Any) -> list[str]:
-    if not override.is_sweep_override():
-        return [word]
-    sweep: Any = override.value()
-    if isinstance(sweep, IntervalSweep):
-        assert sweep.start is not None and sweep.end is not None
-        values = [type(sweep.start)((sweep.start + sweep.end) / 2)]  # int(interval(1, 8)) is whole
-    else:
-        values = list(islice(override.sweep_string_iterator(), _MOST_VALUES))
-    if not values:
-        raise ConfigError(f"{word} gives no values to sweep over.")
-    return [f"{override.get_key_element()}={value}" for value in values]
+        _check_used(command, "input", request)
 
 
 def show(arguments: Arguments) -> None:
-    """Print the settings, or how Hydra composes them. Of a sweep, show its first run."""
-    overrides = variations(arguments.overrides)[0] if arguments.multirun else arguments.overrides
+    """Print the settings that `arguments` give, or how Hydra composes them."""
+    overrides = arguments.overrides
     with composition.composing(overrides) as composed:
         shown: Any = asdict(composition.to_request(composed, overrides).config)
         hydra_section = {"hydra": OmegaConf.to_container(composed.hydra)}
@@ -96,7 +88,4 @@ def show(arguments: Arguments) -> None:
         if not (isinstance(shown, dict) and name in shown):
             raise ConfigError(f"--package {arguments.package} is not a part of the settings.")
         shown = shown[name]
-    for word in arguments.overrides.words:
-        if word not in overrides.words:
-            print(f"# The first run of the sweep {word}")
     print(as_yaml(shown).removesuffix("...\n").rstrip())

@@ -62,10 +62,10 @@ def _run(command: str, words: list[str]) -> None:
     arguments = parse(words, takes_paths=command in ("compare", "report"))
     if arguments.multirun and command != "train":
         raise ConfigError("Only `train` can sweep. Leave out -m.")
-    if arguments.cfg or arguments.info:
-        configuring.show(arguments)
-    elif arguments.multirun:
+    if arguments.multirun:
         import_module("seq2seq.cli.sweep").run(arguments)
+    elif arguments.cfg or arguments.info:
+        configuring.show(arguments)
     else:
         request = configuring.request_for(command, arguments)
         import_module(f"seq2seq.cli.{command}").run(request)

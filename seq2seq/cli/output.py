@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, cast
 
 from seq2seq import runs, storage
 from seq2seq.cli.streams import warn_of_garbled_output
@@ -69,16 +69,12 @@ class Output:
         if self.name is None:
             with storage.writing(Path("standard output")):
                 yield sys.stdout
-        elif self.path is None:
-            # Opening /dev/stdout anew would empty the file behind `>>log`. A duplicate appends.
-            assert self._descriptor is not None
-            with storage.writing(Path(self.name)), _open(os.dup(self._descriptor)) as file:
-                yield file
-        elif self.path.exists() and not self.path.is_file():  # a pipe or a device
-            with storage.writing(self.path), _open(self.path) as file:
-                yield file
-        else:
+        elif self.path and (self.path.is_file() or not self.path.exists()):
             with storage.replacing(self.path) as scratch, _open(scratch) as file:
+                yield file
+        else:  # a pipe or a device. Opening /dev/stdout anew would empty the file behind `>>log`.
+            target = self.path or os.dup(cast(int, self._descriptor))
+            with storage.writing(Path(self.name)), _open(target) as file:
                 yield file
 
 

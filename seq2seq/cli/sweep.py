@@ -7,9 +7,13 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import IntervalSweep
 from omegaconf import DictConfig, OmegaConf
 
 from seq2seq import runs, storage
@@ -26,12 +30,18 @@ log = logging.getLogger(__name__)
 
 _FAILURES = "failures"  # the folder with a file for each run that failed
 _PLACES = "places"  # the folder with a file for each run that lies outside the sweep's folder
+_MOST_VALUES = 20  # of a swept key that are checked beforehand, since composing a config is slow
 
 
 def run(arguments: Arguments) -> None:
     """Run the sweep that `arguments` describe, and print its runs, best first."""
     overrides = arguments.overrides
-    folder, names_each_run = _plan(arguments)
+    jobs = _variations(overrides)
+    if arguments.cfg or arguments.info:
+        print("# The first run of the sweep")
+        configuring.show(replace(arguments, overrides=jobs[0]))
+        return
+    folder, names_each_run = _plan(jobs, arguments)
     storage.remove(folder / _FAILURES)
     values = overrides.values | {"hydra.sweep.dir": literal(folder)}
     task = partial(_train_one, overrides, names_each_run)
@@ -45,9 +55,8 @@ def run(arguments: Arguments) -> None:
     _print_results(folder)
 
 
-def _plan(arguments: Arguments) -> tuple[Path, bool]:
+def _plan(jobs: list[Overrides], arguments: Arguments) -> tuple[Path, bool]:
     """Check the jobs. Return the sweep's folder, and whether `run` names each run instead."""
-    jobs = configuring.variations(arguments.overrides)
     # `run` may differ from job to job, as in run='runs/s${seed}' seed=1,2.
     places = {str(config.run) for config in _checked_configs(jobs, arguments)}
     names_each_run = len(places) > 1 or "${hydra" in str(arguments.overrides.values.get("run"))
@@ -62,6 +71,50 @@ def _plan(arguments: Arguments) -> tuple[Path, bool]:
     if folder.exists() and not is_sweep and (folder.is_file() or any(folder.iterdir())):
         raise StorageError(f"{folder} exists and is not a sweep. Give run= a new or empty folder.")
     return folder, names_each_run
+
+
+def _variations(overrides: Overrides) -> list[Overrides]:
+    """Return the first job of a sweep, and then that job with each other value of one key."""
+    with composition.new_hydra(overrides) as hydra:
+        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(overrides.words)
+        choices = [_choices(word, own) for word, own in zip(overrides.words, parsed, strict=True)]
+    first = [own[0] for own in choices]
+    others = [
+        [*first[:n], other, *first[n + 1 :]] for n, own in enumerate(choices) for other in own[1:]
+    ]
+    return [replace(overrides, words=words) for words in [first, *others]]
+
+
+def _choices(word: str, override: Any) -> list[str]:
+    if not override.is_sweep_override():
+        return [word]
+    sweep: Any = override.value()
+    if isinstance(sweep, IntervalSweep):
+        assert sweep.start is not None and sweep.end is not None
+        values = [type(sweep.start)((sweep.start + sweep.end) / 2)]  # int(interval(1, 8)) is whole
+    else:
+        values = list(islice(override.sweep_string_iterator(), _MOST_VALUES))
+    if not values:
+        raise ConfigError(f"{word} gives no values to sweep over.")
+    return [f"{override.get_key_element()}={value}" for value in values]
+
+
+def _checked_configs(jobs: list[Overrides], arguments: Arguments) -> Iterator[Config]:
+    """Yield the settings of `jobs`. A bad value fails now, and not hours into the sweep."""
+    previous = OmegaConf.create()
+    for job in jobs:
+        with composition.composing(job) as composed:
+            OmegaConf.copy_cache(previous, composed)  # ${now:...} is the same in all jobs
+            request = composition.to_request(composed, job, folder_key=None)
+            previous = composed
+            configuring.check("train", replace(arguments, overrides=job), composed, request)
+        model = request.config.model
+        Criterion(request.config.train.metric)
+        if (model.attention, model.cell) != (ModelConfig.attention, ModelConfig.cell):
+            from seq2seq.model.network import check_architecture  # it imports torch
+
+            check_architecture(model)
+        yield request.config
 
 
 def _print_results(folder: Path) -> None:
@@ -104,21 +157,3 @@ def _train_one(overrides: Overrides, names_each_run: bool, composed: DictConfig)
         storage.write_lines(Path(job.sweep.dir) / _FAILURES / f"{name}.txt", [reason])
         return worst_score
     return criterion.figure(result.scores["dev"]) if result else worst_score
-
-
-def _checked_configs(jobs: list[Overrides], arguments: Arguments) -> Iterator[Config]:
-    """Yield the settings of `jobs`. A bad value fails now, and not hours into the sweep."""
-    previous = OmegaConf.create()
-    for job in jobs:
-        with composition.composing(job) as composed:
-            OmegaConf.copy_cache(previous, composed)  # ${now:...} is the same in all jobs
-            request = composition.to_request(composed, job, folder_key=None)
-            previous = composed
-            configuring.check("train", replace(arguments, overrides=job), composed, request)
-        model = request.config.model
-        Criterion(request.config.train.metric)
-        if (model.attention, model.cell) != (ModelConfig.attention, ModelConfig.cell):
-            from seq2seq.model.network import check_architecture  # it imports torch
-
-            check_architecture(model)
-        yield request.config

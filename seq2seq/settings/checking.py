@@ -97,8 +97,10 @@ def literal(value: Any) -> Any:
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
-def unknown_key(key: str, known: Iterable[str]) -> ConfigError:
+def unknown_key(key: str, known: list[str]) -> ConfigError:
     """Return the error for a `key` that does not exist, with any of `known` that is near it."""
+    if inside := next((name for name in known if name.startswith(f"{key}.")), None):
+        return ConfigError(f"{key} is a section. Give settings in it, such as {inside}, or none.")
     if key.startswith("experiment."):
         return ConfigError(
             f"There is no setting {key}. An experiment file must start with the line "
