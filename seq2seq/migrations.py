@@ -117,7 +117,9 @@ def _estimated_lexicon(tokens: list[tuple[str, int]]) -> Stored:
     # letter first is taken to be no name.
     for word in [word for word in words if word.istitle() and word.lower() in words]:
         words[word.lower()] += words.pop(word)
-    unknown = further_pieces.total() + sum(count for count in words.values() if count <= 2)
+    # Words seen once were not kept. By Zipf's law there are three for each that was seen twice.
+    seen_twice = sum(count == 2 for count in words.values())
+    unknown = further_pieces.total() + (3 + 2) * seen_twice
     return {
         "counts": dict(words),
         "starters": sorted(word.lower() for word, _ in words.most_common(50)),

@@ -9,6 +9,14 @@ from seq2seq.text.lang import SPECIALS
 from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.translation.pytorch.model import Model
 
+_TRAINING_DETAILS = (
+    "input",
+    "model_prefix",
+    "seed_sentencepieces_file",
+    "normalization_rule_tsv",
+    "self_test_data",
+)
+
 
 def make_shareable(model: Model) -> None:
     """Change `model`, without changing its translations, so that it holds no order and no path."""
@@ -28,10 +36,9 @@ def make_shareable(model: Model) -> None:
 def _without_training_details(tokenizer: SubwordTokenizer) -> SubwordTokenizer:
     """A user's own SentencePiece model names the files that it learnt from, and may quote them."""
     proto = ModelProto.FromString(tokenizer.model)
-    proto.ClearField("self_test_data")
-    for name in ("input", "model_prefix", "seed_sentencepieces_file"):
-        proto.trainer_spec.ClearField(name)
-    for name in ("normalizer_spec", "denormalizer_spec"):
-        if proto.HasField(name):
-            getattr(proto, name).ClearField("normalization_rule_tsv")
+    for part in (proto, proto.trainer_spec, proto.normalizer_spec, proto.denormalizer_spec):
+        for field, _ in part.ListFields():
+            if field.name in _TRAINING_DETAILS:
+                part.ClearField(field.name)
+    proto.DiscardUnknownFields()  # such as those of them that this SentencePiece no longer has
     return SubwordTokenizer(proto.SerializeToString())

@@ -165,6 +165,8 @@ class WordReader:
             return True
         if not lexicon.has_lower_case or not self._conventions.final_marks.usual:
             return False
+        if lexicon.unknown_rate >= 1:  # where every word is unknown, that says nothing
+            return False
         if word.follows_number and len(text) <= _LONGEST_UNIT:
             return True
         stem = lexicon.stem_of(text)
