@@ -35,6 +35,8 @@ data:
   reverse: false  # train from target to source
   columns: null   # two column names, or numbers from 1
   encoding: null  # of every file read
+  check_languages: true # stop where a file's name or text contradicts the languages
+  check_alignment: true # stop where the two sides have slipped out of line
   dev_size: null  # pairs to hold out; by default 5%, up to 1,000
   test_size: null # by default 5%, up to 2,000
   augment: true   # add a few pairs that teach the model placeholders and single words
@@ -120,7 +122,6 @@ evaluate:
   tokenize: null   # sacreBLEU's tokeniser; by default that of the target language
   lowercase: false
   metrics: []      # to compute besides the default ones, of chrf++, ter, wer and exact
-  ter: false       # the same as metrics=[ter]
   robustness: false # also score the test set in capitals, as chat, with typos and so on
 
 serve:

@@ -35,24 +35,35 @@ def check_format(path: Path, found: int, newest: int) -> None:
         )
 
 
+def config_file(stored: Stored) -> Stored:
+    """Migrate any stored settings, by dotted key. `evaluate.ter` is now in `evaluate.metrics`."""
+    settings = dict(stored)
+    if settings.pop("evaluate.ter", False):
+        settings["evaluate.metrics"] = [*settings.get("evaluate.metrics", []), "ter"]
+    return settings
+
+
 def run_settings(stored: Stored) -> Stored:
     """Migrate a run's `config.yaml`, by dotted key, so that the run goes on as it began."""
     settings = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False} | stored
     if settings.get("data.monolingual"):
         settings = {"train.both_directions": 0.4, "train.synthetic_ratio": 1.0} | settings
-    return settings
+    if "data.check_languages" not in settings:  # training made no checks, and used one reference
+        settings |= {"data.check_languages": False, "data.check_alignment": False}
+        settings["evaluate.references"] = []
+    return config_file(settings)
 
 
 def requested_settings(stored: Stored) -> Stored:
     """Migrate the settings in `run.json`, by dotted key. In format 1, 50 was the default length."""
     if "data.augment" not in stored and stored["max_length"] == 50:
-        return stored | {"max_length": None}
-    return stored
+        stored = stored | {"max_length": None}
+    return config_file(stored)
 
 
 def data_report(stored: Stored) -> Stored:
     """Migrate `data/report.json`."""
-    return {"augmented": 0} | stored
+    return {"augmented": 0, "inventory": []} | stored
 
 
 def scores(stored: Stored) -> Stored:

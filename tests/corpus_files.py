@@ -5,7 +5,9 @@ import io
 import json
 import tarfile
 import zipfile
+from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 from xml.sax.saxutils import escape
 
 import openpyxl
@@ -15,9 +17,9 @@ import pyarrow.parquet
 from support import ROOT, SAMPLE
 
 from seq2seq import normalize, read_pairs
-from seq2seq.readers.locating import locate
-from seq2seq.readers.reading import read_rows
-from seq2seq.readers.rows import Reading
+from seq2seq.readers.inventory import Inventory
+from seq2seq.readers.names import SPLITS
+from seq2seq.readers.wanted import Wanted
 
 INPUTS = ROOT / "tests/inputs"
 PAIRS = SAMPLE[:30]
@@ -29,11 +31,27 @@ def write(name, content):
     return name
 
 
-def read_all(path, source="en", target="fr", **options):
-    """Return every row, also those with an empty side, and what the readers counted and noted."""
-    reading = Reading(source, target, **options)
-    rows = read_rows(locate(path, reading), reading)
-    return [(row.source, row.target) for _, row in rows], reading
+def read_all(path, source="en", target="fr"):
+    """Return every row, also those with an empty side, and what the readers counted and decided."""
+    inventory = Inventory(Wanted([source, target]))
+    passed_over = Counter()
+    rows = [row for bitext in inventory.find(path) for row in bitext.rows(passed_over)]
+    found = SimpleNamespace(
+        passed_over=passed_over, languages=inventory.wanted.codes, warnings=inventory.warnings()
+    )
+    return [(row.source, row.target) for row in rows], found
+
+
+def splits_of(path):
+    """Return the pairs of each split that a folder or archive has."""
+    inventory = Inventory(Wanted(["en", "fr"]))
+    splits = inventory.splits(path)
+    found = {name: inventory.take(path, splits, name, name == "train") for name in SPLITS}
+    return {
+        name: [(row.source, row.target) for bitext in bitexts for row in bitext.rows(Counter())]
+        for name, bitexts in found.items()
+        if bitexts
+    }
 
 
 def read(path, source="en", target="fr", **options):

@@ -171,7 +171,7 @@ def test_a_changed_monolingual_file_stops_a_resume(cli):
 def test_a_file_that_cannot_be_used_gets_a_clear_error(cli):
     words = corpus(["", " "])
     assert "Nothing in" in cli("train", *words, code=2).err
-    assert "file of pairs" in cli("train", *words, "data.monolingual=pairs.tsv", code=2).err
+    assert "2 columns of text" in cli("train", *words, "data.monolingual=pairs.tsv", code=2).err
     assert "does not exist" in cli("train", *words, "data.monolingual=none.txt", code=2).err
     assert "needs text" in cli("train", "train.synthetic_ratio=2", code=2).err
 

@@ -13,8 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seq2seq import Seq2SeqError
-from seq2seq.readers.lines import decode_lines
+from seq2seq.readers.decoding import Decoder
+from seq2seq.readers.lines import split_lines
 from seq2seq.readers.reading import read_lines
+
+
+def stream_lines(chunks, encoding=None):
+    return split_lines(Decoder(encoding, pytest.fail).text_of_stream(chunks, "x"), "x")
 
 
 @given(st.lists(st.text("aé語 ", max_size=5), min_size=1), st.integers(1, 7))
@@ -22,7 +27,7 @@ def test_lines_do_not_depend_on_how_bytes_arrive(lines, size):
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         data = "".join(f"{line}\r\n" for line in lines).encode(encoding)
         chunks = [data[at : at + size] for at in range(0, len(data), size)]
-        assert list(decode_lines(chunks, "x", None, print)) == lines
+        assert list(stream_lines(iter(chunks), encoding)) == lines
 
 
 def test_a_guessed_encoding_is_announced_and_can_be_overridden(caplog):
@@ -81,7 +86,7 @@ def test_a_typed_line_is_given_before_the_next_is_read(typed):
             assert answered == typed[:count]
             yield f"{line}\n".encode()
 
-    for line in decode_lines(terminal(), "terminal", None, pytest.fail):
+    for line in stream_lines(terminal()):
         answered.append(line)
     assert answered == typed
 

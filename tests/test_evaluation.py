@@ -32,16 +32,15 @@ def evaluate(cli, *words):
 
 def test_our_scores_equal_the_sacrebleu_commands_for_the_output_of_translate(cli, own_run):
     pairs = [(a, b.replace("est", "était").replace(" ?", "\u202f?")) for a, b in SAMPLE[:60]]
-    lines("t.en", [a for a, _ in pairs] + [""])
+    lines("t.en", [a for a, _ in pairs] + ["Nothing."])
     lines("t.fr", [b for _, b in pairs] + ["Rien."])
     cli("translate", f"run={own_run}", "input=t.en", "output=out")
-    scores = evaluate(cli, f"run={own_run}", "data.test=t", "evaluate.ter=true")
+    scores = evaluate(cli, f"run={own_run}", "data.test=t", "evaluate.metrics=[ter]")
     expected = sacrebleu("t.fr", "-i", "out", "-m", "bleu", "chrf", "ter")
     assert [scores["bleu"], scores["chrf"], scores["ter"]] == pytest.approx(expected, abs=1e-5)
     assert scores["bleu_interval"][0] < scores["bleu"] < scores["bleu_interval"][1] < 100
     assert sum(group["sentences"] for group in scores["by_length"]) == scores["sentences"] == 61
     assert Path(scores["translations"]).read_bytes() == Path("out").read_bytes()
-    assert "were in the training data" in scores["warnings"][0]
 
 
 def test_evaluate_repeats_the_score_from_training(cli, own_run):
@@ -82,8 +81,11 @@ def test_warnings_about_the_text(cli, texts, warning):
 
 def test_the_tokeniser_follows_the_language(monkeypatch):
     monkeypatch.setattr("seq2seq.evaluation.scoring.find_spec", lambda name: None)
-    chosen = {code: Scorer(EvaluateConfig(), code) for code in ("fr", "cmn", "zh-TW", "ja", "ko")}
-    assert [scorer.tokenize for scorer in chosen.values()] == ["13a", "zh", "zh", "char", "char"]
+    chosen = {
+        code: Scorer(EvaluateConfig(), code).measure("bleu", ["a"], [["a"]]).calculator
+        for code in ("fr", "cmn", "zh-TW", "ja", "ko")
+    }
+    assert [own.options.tokenize for own in chosen.values()] == ["13a", "zh", "zh", "char", "char"]
     assert "'.[ja]'" in chosen["ja"].notes[0]
 
 
@@ -91,7 +93,7 @@ def test_ascii_models_are_scored_against_ascii_references_and_say_so():
     scorer = Scorer(EvaluateConfig(), "fr", "ascii")
     measured = scorer.measure("bleu", ["ou est l hotel ?"], [["Où est l'hôtel ?"]])
     assert measured.score() == pytest.approx(100)
-    assert "normalize=ascii" in scorer.notes[0]
+    assert "normalize=ascii" in measured.calculator.notes[0]
 
 
 def test_a_sweep_prepares_once_survives_a_failure_and_ranks_by_dev_score(cli, monkeypatch):

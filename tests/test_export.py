@@ -174,7 +174,7 @@ def test_mistakes_are_explained(cli, exported, trained):
         (["export", f"run={trained}", "output=o", "precision=bf16"], "fp32 or int8"),
         (["export", f"run=[{trained},{trained}]", "output=o"], "one model at a time"),
         (["export", f"run={exported}", "output=o"], "is an exported model"),
-        (["train", f"train.init_from={exported}"], "is an exported model"),
+        (["train", "data=sample", f"train.init_from={exported}"], "is an exported model"),
         (["train", "precision=int8"], "is for `seq2seq export`"),
         (["translate", "run=half.zip"], "half.zip cannot be read as a model"),
         (["translate", f"run={exported}", "device=cuda"], "runs on the CPU"),

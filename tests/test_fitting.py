@@ -95,7 +95,9 @@ def test_a_sentencepiece_file_cuts_the_corpus_as_sentencepiece_does(options, cli
     assert Translator.load("r").translate(["Paul paid 5 € to Łukasz."])[0]
     Path("empty").touch()
     for name in ("own.vocab", "empty"):
-        assert "not the .vocab" in cli("prepare", f"tokenizer.model={name}", code=2).err
+        assert (
+            "not the .vocab" in cli("prepare", "data=sample", f"tokenizer.model={name}", code=2).err
+        )
 
 
 @pytest.mark.parametrize(

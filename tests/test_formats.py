@@ -17,7 +17,8 @@ from corpus_files import (
 )
 
 from seq2seq import Seq2SeqError
-from seq2seq.readers.reading import read_lines
+from seq2seq.readers.decoding import Decoder
+from seq2seq.readers.reading import read_lines, read_side
 
 YES_NO = [("Yes.", "Oui."), ("No.", "Non.")]
 RECORDS = [{"en": source, "fr": target} for source, target in YES_NO]
@@ -112,7 +113,7 @@ def test_po_in_a_legacy_charset_with_every_entry_counted():
         "obsolete entries": 1,
         "further plural forms": 1,
     }
-    assert (reading.source, reading.target, reading.notes) == ("en", "pl", [])
+    assert (reading.languages, reading.warnings) == (["en", "pl"], [])
 
 
 def test_mo_in_a_legacy_charset_and_in_the_other_direction():
@@ -134,7 +135,7 @@ def test_plural_forms_follow_the_catalogues_rule():
 
 def test_the_messages_of_a_catalogue_are_english_unless_the_user_says_otherwise():
     write("fr.po", 'msgid "Ja."\nmsgstr "Oui."\n')
-    with pytest.raises(Seq2SeqError, match="translates from en to fr"):
+    with pytest.raises(Seq2SeqError, match="its languages are: en, fr"):
         read("fr.po", "de", "fr")
     assert read("fr.po", "de", "fr", columns=["msgid", "msgstr"]) == [("Ja.", "Oui.")]
 
@@ -209,7 +210,7 @@ def test_sgml_files_are_paired_by_their_ids_and_the_first_reference():
     write("d/news-enfr-ref.fr.sgm", sgml("refset", *references))
     pairs, reading = read_all("d")
     assert pairs == read("d/news-enfr") == YES_NO
-    assert reading.passed_over == {"segments of other references and systems": 1}
+    assert reading.passed_over == {"segments of other references": 1}
 
 
 def test_sgml_files_of_different_test_sets_are_refused():
@@ -254,7 +255,5 @@ def test_wmt_xml_gives_the_reference_and_never_a_systems_output():
         "segments of systems' outputs": 3,
         "segments of other references": 2,
     }
-    assert list(read_lines("a.xml", None, side="source")) == ["Yes.", "No.", "Go."]
-    assert list(read_lines("a.xml", None, side="reference")) == ["Oui.", "Non.", ""]
-    with pytest.raises(Seq2SeqError, match="both sources and references"):
-        read_lines("a.xml", None)
+    assert list(read_lines("a.xml", None)) == ["Yes.", "No.", "Go."]
+    assert list(read_side("a.xml", Decoder(None, print))) == ["Oui.", "Non.", ""]

@@ -123,7 +123,7 @@ def test_a_unit_is_not_filled_from_the_bare_language_where_the_region_exists():
 def test_a_bare_code_reads_units_of_several_regions_with_a_warning(caplog):
     write("a.tmx", memory({"en-US": "Color", "fr": "Couleur"}, {"en-GB": "Lorry", "fr": "Camion"}))
     assert read("a.tmx") == [("Color", "Couleur"), ("Lorry", "Camion")]
-    assert "Both en-us and en-gb" in caplog.text
+    assert "en-us and en-gb were read as en" in caplog.text
 
 
 def test_a_file_of_pairs_that_is_named_for_a_region_is_read():

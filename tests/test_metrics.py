@@ -49,7 +49,13 @@ def score_texts(cli, hypotheses, references, *words):
 
 
 def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trained, same_ending):
-    words = ["device=cpu", f"train.init_from={trained}", "train.max_steps=2", "data.dev_size=20"]
+    words = [
+        "data=sample",
+        "device=cpu",
+        f"train.init_from={trained}",
+        "train.max_steps=2",
+        "data.dev_size=20",
+    ]
     summary = cli("train", *words, "data.test_size=20", "run=a").out
     assert "\nEnding " in summary and ", Ending " in summary  # after and before fine-tuning
 
@@ -109,8 +115,8 @@ def test_intervals_signatures_and_p_values_equal_sacrebleus(name, build):
     theirs = metric.corpus_score(first, [TARGETS], n_bootstrap=1000)
     scorer = Scorer(EvaluateConfig(), "fr")
     ours = scorer.measure(name, first, [TARGETS])
-    expected = (theirs.score - theirs._ci, theirs.score + theirs._ci)
-    assert ours.interval() == pytest.approx(expected, abs=1e-3)
+    low, high = ours.interval()
+    assert low < theirs.score < high and high - low == pytest.approx(2 * theirs._ci, abs=1e-3)
     assert ours.calculator.signature() == str(metric.get_signature())
     _, results = PairedTest([("a", first), ("b", second)], {name: build()}, [TARGETS], "bs")()
     p_value = ours.p_value(scorer.measure(name, second, [TARGETS]))
@@ -119,18 +125,18 @@ def test_intervals_signatures_and_p_values_equal_sacrebleus(name, build):
 
 def test_hypotheses_that_score_zero_on_some_resamples(cli):
     files = [f"evaluate.hypotheses={ZERO_SCORES}.hyp", f"evaluate.references={ZERO_SCORES}.ref"]
-    scores = json.loads(cli("evaluate", *files, "evaluate.ter=true", "format=json").out)
+    scores = json.loads(cli("evaluate", *files, "evaluate.metrics=[ter]", "format=json").out)
     assert scores["bleu"] == 0 and scores["bleu_interval"] == [0, 0]
     assert scores["chrf_interval"][0] < scores["chrf"] < scores["chrf_interval"][1]
 
 
 def test_blank_and_empty_files(cli):
-    scores = score_texts(cli, ["", ""], TARGETS[:2], "evaluate.ter=true")
+    scores = score_texts(cli, ["", ""], TARGETS[:2], "evaluate.metrics=[ter]")
     assert (scores["bleu"], scores["chrf"], scores["ter"]) == (0, 0, 100)
-    assert score_texts(cli, TARGETS[:2], ["", ""], "evaluate.ter=true")["chrf"] == 0
-    Path("empty").touch()
-    words = ["evaluate.hypotheses=empty", "evaluate.references=empty"]
-    assert "empty is empty" in cli("evaluate", *words, code=2).err
+    for content in ("", "\n\n"):
+        Path("empty").write_text(content)
+        words = ["evaluate.hypotheses=empty", "evaluate.references=empty"]
+        assert "empty is empty" in cli("evaluate", *words, code=2).err
 
 
 def test_two_runs_that_both_score_zero_are_reported_and_do_not_differ(cli):
@@ -158,38 +164,20 @@ def test_charts_of_scores_at_zero_lie_on_the_axis(score):
         ("ฉันชอบกินข้าวผัด", []),
         ("ខ្ញុំចូលចិត្តបាយ", ["data.target=km"]),
         ("ང་བོད་པ་ཡིན།", ["data.target=bo"]),
-        ("我喜欢吃炒饭", []),
+        ("我喜欢吃炒饭", ["evaluate.tokenize=13a"]),
     ],
 )
 def test_ter_counts_characters_where_there_are_no_spaces(cli, reference, words):
-    scores = score_texts(cli, [reference[:-1]], [reference], "evaluate.ter=true", *words)
+    scores = score_texts(cli, [reference[:-1]], [reference], "evaluate.metrics=[ter]", *words)
     assert scores["ter"] == pytest.approx(100 / len(reference))
     assert "tok:char" in scores["ter_signature"] and "TER is over characters" in scores["notes"][0]
 
 
 def test_ter_of_chinese_is_still_sacrebleus(cli):
     texts = (["我喜欢吃 pizza。"], ["我不喜欢吃 pasta。"])
-    scores = score_texts(cli, *texts, "evaluate.ter=true", "data.target=zh")
+    scores = score_texts(cli, *texts, "evaluate.metrics=[ter]", "data.target=zh")
     expected = TER(normalized=True, asian_support=True).corpus_score(texts[0], [texts[1]])
     assert scores["ter"] == pytest.approx(expected.score) and scores["notes"] == []
-
-
-@pytest.mark.parametrize(
-    ("line", "kind"),
-    [
-        ("Il est fati@@ gué.", "(@@)"),
-        ("▁Il ▁est ▁fati gué .", "(▁)"),
-        ("Il boit de l&apos; eau", "Moses"),
-        ("it &apos;s late", "Moses"),
-        ("&quot; Oui &quot;", "Moses"),
-    ],
-)
-def test_subword_marks_and_escapes_are_warned_of_on_either_side(cli, line, kind):
-    plain = TARGETS[:12]
-    marked = [line] * 4 + plain[4:]
-    for side, texts in (("translations", (marked, plain)), ("references", (plain, marked))):
-        (warning,) = [text for text in score_texts(cli, *texts)["warnings"] if "Found" in text]
-        assert kind in warning and f"4 of 12 lines of the {side}" in warning
 
 
 @pytest.mark.parametrize(
@@ -217,7 +205,10 @@ def test_chrf_plus_plus_equals_sacrebleus():
     assert ours == pytest.approx(CHRF(word_order=2).corpus_score(hypotheses, [TARGETS]).score)
 
 
-@given(*[st.lists(st.sampled_from("abc"), max_size=7)] * 2)
+@given(
+    st.lists(st.sampled_from("abc"), max_size=7),
+    st.lists(st.sampled_from("abc"), min_size=1, max_size=7),
+)
 def test_word_error_rate_counts_the_fewest_edits(first, second):
     @cache
     def edits(a, b):

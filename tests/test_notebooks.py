@@ -114,7 +114,10 @@ def test_the_functions_give_what_the_commands_print(cli):
     scores = seq2seq.evaluate(first)
     assert scores == json.loads(cli("evaluate", "run=<1>", "format=json").out)
     assert f"{scores!r}\n" == cli("evaluate", "run=<1>").out
-    assert seq2seq.evaluate("<1>", "evaluate.ter=true", data={"test": SAMPLE[:5]})["sentences"] == 5
+    assert (
+        seq2seq.evaluate("<1>", "evaluate.metrics=[ter]", data={"test": SAMPLE[:5]})["sentences"]
+        == 5
+    )
     compared = seq2seq.compare(first, second)
     assert compared == json.loads(cli("compare", "<1>", "<2>", "format=json").out)
     for page in (first._repr_html_(), compared._repr_html_()):

@@ -2,6 +2,7 @@ import gzip
 import hashlib
 import json
 import random
+import re
 import subprocess
 import sys
 import zipfile
@@ -157,16 +158,30 @@ def test_filter_pairs_keeps_what_training_keeps():
     assert kept.dropped == data.report["dropped"] and 0 < len(kept) < 300
 
 
-@pytest.mark.parametrize("slip", [None, 700])
-def test_files_that_slip_are_noticed_near_the_line(cli, slip):
-    sources, targets = map(list, zip(*SAMPLE[:1500], strict=True))
-    if slip:
-        targets.append(targets.pop(slip))
-    write_tsv("a.en", zip(sources))
-    write_tsv("a.fr", zip(targets))
-    err = cli("prepare", "data.train=a", "data.source=en", "data.target=fr").err
-    assert ("out of step" in err) == bool(slip)
-    assert not slip or abs(int(err.split("near line ")[1].split(":")[0]) - slip) < 20
+@pytest.mark.parametrize("as_table", [False, True])
+@pytest.mark.parametrize("damage", ["one line lost", "a block lost", "a short slip", "shuffled"])
+def test_sides_that_slip_stop_the_command_near_the_line(cli, damage, as_table):
+    sources, targets = map(list, zip(*SAMPLE[:700], strict=True))
+    if damage == "shuffled":
+        targets[300:] = random.Random(0).sample(targets[300:], 400)
+    elif damage == "a short slip":
+        targets.insert(380, targets.pop(300))
+    else:
+        count = 1 if damage == "one line lost" else 30
+        targets = targets[:300] + targets[300 + count :] + targets[:count]
+    if as_table:
+        write_tsv("a", zip(sources, targets, strict=True))
+    else:
+        write_tsv("a.en", zip(sources))
+        write_tsv("a.fr", zip(targets))
+    words = ["prepare", "data.train=a", "data.source=en", "data.target=fr"]
+    assert abs(int(re.search(r"about line (\d+)", cli(*words, code=2).err)[1]) - 300) < 20
+    cli(*words, "data.check_alignment=false")
+
+
+def test_short_labels_whose_lengths_do_not_correlate_have_not_slipped():
+    lengths = np.random.default_rng(0).integers(2, 15, size=(2, 20_000)).tolist()
+    assert find_slip(*lengths) is None
 
 
 def test_a_file_sorted_by_length_is_not_taken_for_one_that_slipped():
@@ -199,7 +214,7 @@ def test_the_sample_never_changes_because_runs_on_it_must_resume():
 def test_a_named_set_asked_for_backwards_leaves_the_users_files_as_given():
     write_tsv("t.fr", [("Bonjour.",)])
     write_tsv("t.en", [("Hello.",)])
-    data = prepare("data.source=fr", "data.target=en", "data.test=[t.fr,t.en]")
+    data = prepare("data=sample", "data.source=fr", "data.target=en", "data.test=[t.fr,t.en]")
     assert store.read_split(data.folder, "test") == [("Bonjour.", "Hello.")]
     assert data.vocabulary.source == "fr" and data.dev[0][::-1] in SAMPLE
 

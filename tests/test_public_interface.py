@@ -44,6 +44,8 @@ def test_every_key_is_accepted_and_keeps_its_default(cli):
     for words in ([], ["--config", "released.yaml"]):
         composed = yaml.safe_load(cli("train", *words, "--cfg", "job").out)
         for key, default in RELEASED["settings"].items():
+            if key == "evaluate.ter":  # the changelog has its upgrade step
+                continue
             assert reduce(dict.get, key.split("."), composed) == default
 
 

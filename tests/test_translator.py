@@ -168,6 +168,7 @@ def test_an_ensemble_needs_one_direction(trained):
     seq2seq.train(
         *SMALL[4:],
         "train.max_steps=1",
+        "data=sample",
         "data.reverse=true",
         run="back",
         train={"init_from": trained},

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from seq2seq import migrations
 from seq2seq.errors import ConfigError
 from seq2seq.settings.checking import flatten, literal
 from seq2seq.settings.schema import GROUPS, PATH_KEYS, Overrides, key_of
@@ -96,7 +97,7 @@ def parse(
 
 def _read_config_file(path: Path) -> dict[str, Any]:
     """Return the settings of `--config` by dotted key. It may be the config.yaml of any run."""
-    return flatten(read_yaml(path))
+    return migrations.config_file(flatten(read_yaml(path)))
 
 
 def _add_word(overrides: Overrides, word: str, is_sweep: bool) -> None:

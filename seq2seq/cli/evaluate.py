@@ -2,23 +2,25 @@
 
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seq2seq.cli.loading import chosen_paths, load_translator, search_settings
+from seq2seq.cli.loading import chosen_paths, load_translator, model_in_use, search_settings
 from seq2seq.cli.output import Output
+from seq2seq.corpus.sources import ModelInUse
 from seq2seq.errors import ConfigError, StorageError
-from seq2seq.evaluation import inputs
 from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
 from seq2seq.evaluation.scoring import Scorer, scoring_settings
-from seq2seq.evaluation.testset import TestSet
-from seq2seq.runs import run_at
+from seq2seq.evaluation.testset import TestSet, each_test_set
+from seq2seq.runs import Run, run_at
 from seq2seq.settings.checking import updated
-from seq2seq.settings.schema import Request
+from seq2seq.settings.schema import Config, EvaluateConfig, Request
 
 log = logging.getLogger(__name__)
 
 _FOLDER = "evaluations"
+_LAYOUT_KEYS = ("source", "target", "reverse", "columns", "encoding")
 
 
 def run(request: Request) -> None:
@@ -31,7 +33,7 @@ def run(request: Request) -> None:
 def scores_for(request: Request) -> dict[str, Any]:
     """Return the scores that `request` asks for. Those of several test sets are under "tests"."""
     config = request.config
-    each = inputs.one_for_each_test_set(request)
+    each = each_test_set(config)
     if len(each) > 1 and (
         config.output or config.evaluate.hypotheses or config.evaluate.references
     ):
@@ -40,7 +42,7 @@ def scores_for(request: Request) -> dict[str, Any]:
             "evaluate.references are for one. Leave those out, or evaluate each set by itself."
         )
     if config.evaluate.hypotheses:
-        results = [_score_file(each[0], config.evaluate.hypotheses)]
+        results = [_score_file(request, each[0], config.evaluate.hypotheses)]
     else:
         results = _score_model(request, each)
     return results[0] if len(results) == 1 else {"tests": results}
@@ -62,42 +64,64 @@ def log_warnings(scores: dict[str, Any]) -> None:
             log.warning(f"{own['name']}: {warning}" if "tests" in scores else warning)
 
 
-def _score_file(request: Request, path: str) -> dict[str, Any]:
-    config = request.config
+def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
+    """Score the translations at `path`. With a run, as the run itself was, so the two compare."""
     if config.evaluate.robustness:
         raise ConfigError("evaluate.robustness needs a model. Leave out evaluate.hypotheses.")
-    scorer = None
-    if inputs.names_data(request):
-        test = inputs.choose_test_set(request, None)
-    elif config.evaluate.references and not config.run:
-        test = TestSet.of_references(config.evaluate.references, config.data.encoding)
+    run = None
+    if not (_names_data(request) or config.run) and config.evaluate.references:
+        test = TestSet.of_references(config)
+    elif _names_data(request) and not config.run:
+        test = _test_set(request, config, None, None)
     else:
-        run = run_at(chosen_paths(config)[0])
-        test = inputs.choose_test_set(request, run)
-        if run:  # scored as the run itself was, so that the two compare
-            trained = run.config()
-            settings = updated(scoring_settings(trained), request.given_in("evaluate"))
-            scorer = Scorer(settings, config.data.target or test.target, trained.normalize.form)
-    hypotheses = inputs.read_hypotheses(path, test, config.data.encoding)
-    scorer = scorer or Scorer(config.evaluate, test.target or config.data.target)
-    return evaluate(hypotheses, test, scorer)
+        run = run_at(chosen_paths(request.config)[0])
+        test = _test_set(request, config, run, model_in_use(request))
+    settings = _settings(request, run)
+    form = run.config().normalize.form if run else "unicode"
+    target = test.target if _names_data(request) else config.data.target or test.target
+    hypotheses = test.read_hypotheses(path, config.data.encoding)
+    return evaluate(hypotheses, test, Scorer(settings, target, form))
 
 
-def _score_model(request: Request, each: list[Request]) -> list[dict[str, Any]]:
-    """Score the model on the test set of `each` request. All are read before any is translated."""
+def _names_data(request: Request) -> bool:
+    return bool({"data.test", "data.name", "data.train"} & request.given)
+
+
+def _settings(request: Request, run: Run | None) -> EvaluateConfig:
+    if run is None:
+        return request.config.evaluate
+    return updated(scoring_settings(run.config()), request.given_in("evaluate"))
+
+
+def _test_set(
+    request: Request, config: Config, run: Run | None, model: ModelInUse | None
+) -> TestSet:
+    """Return the test set that `config` names, or else the run's own, with further references."""
+    if not _names_data(request):
+        if run is None:
+            raise ConfigError("A bare model has no test set of its own. Name one with data.test=.")
+        return TestSet.of_run(run).with_references(config)
+    trained = run.config().data if run else None
+    location = config.data.test or config.data.train
+    if model and trained and location and location in (trained.train, trained.dev, trained.test):
+        # A file that the run was trained with is read as it was read then.
+        given = request.given_in("data")
+        layout = {key: getattr(trained, key) for key in _LAYOUT_KEYS if key not in given}
+        config = replace(config, data=updated(config.data, layout))
+        model = ModelInUse(model.vocabulary)
+    return TestSet.of_settings(config, model).with_references(config)
+
+
+def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
+    """Score the model on the test set of `each` config. All are read before any is translated."""
     config = request.config
     translator = load_translator(config)
-    run = run_at(chosen_paths(config)[0])
-    settings = config.evaluate
-    if run:
-        trained = run.config()
-        settings = updated(scoring_settings(trained), request.given_in("evaluate"))
-        for own in each:
-            inputs.adopt_training_layout(own, trained.data)
-    tests = []
-    for own in each:
-        own.config.data.default_to(translator.source, translator.target)
-        tests.append(inputs.choose_test_set(own, run))
+    found = [run_at(path) for path in chosen_paths(config)]
+    run = found[0]
+    runs = [own for own in found if own and own.data.is_dir()]
+    settings = _settings(request, run)
+    model = model_in_use(request)
+    tests = [_test_set(request, own, run, model) for own in each]
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
     languages = (translator.source, translator.target)
@@ -112,7 +136,7 @@ def _score_model(request: Request, each: list[Request]) -> list[dict[str, Any]]:
             _warn_or_raise(error, request)
             output = None
         search = search_settings(request)
-        scores, translations = evaluate_model(translator, test, settings, run, **search)
+        scores, translations = evaluate_model(translator, test, settings, runs, **search)
         if output and _saved(translations, output, request):
             scores["translations"] = path
         results.append({"name": test.name, **scores})

@@ -9,6 +9,7 @@ from seq2seq.cores import thread_count
 from seq2seq.settings.schema import Config, Request
 
 if TYPE_CHECKING:
+    from seq2seq.corpus.sources import ModelInUse
     from seq2seq.translation.translator import Translator
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,15 @@ def load_translator(config: Config) -> "Translator":
 
     threads = thread_count(config.threads)
     return Translator.load(paths, config.device, glossary=config.glossary, threads=threads)
+
+
+def model_in_use(request: Request) -> "ModelInUse":
+    """Return what the model that `request` names can tell about the files that it is given."""
+    from seq2seq.corpus.sources import ModelInUse
+    from seq2seq.translation.model_folder import ModelDescription
+
+    path = chosen_paths(request.config)[0]
+    return ModelInUse.of(ModelDescription.of(path).vocabulary, runs.run_at(path), request)
 
 
 def search_settings(request: Request) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def run(request: Request) -> None:
         raise ConfigError("`translate` takes one input= file.")
     if config.alignments and config.format == "text":
         raise ConfigError("alignments=true needs format=jsonl.")
-    lines = read_lines(config.input, config.data.encoding, keep_tabs=True, side="source")
+    lines = read_lines(config.input, config.data.encoding)
     translator = load_translator(config)
     languages = (translator.source, translator.target)
     is_document = config.format == "text" and documents.is_document(config.input)

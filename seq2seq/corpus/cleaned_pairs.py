@@ -2,8 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
-from itertools import compress, groupby, islice
-from operator import itemgetter
+from itertools import compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from seq2seq.corpus.cleaning import Cleaner, Drops, Pair
 from seq2seq.corpus.sources import Sources
-from seq2seq.corpus.splitting import sentence_key
+from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
 from seq2seq.readers.rows import Row
 from seq2seq.settings.schema import CleanConfig
@@ -29,7 +28,7 @@ class Entry(NamedTuple):
 
 
 class CleanedPairs:
-    """The cleaned pairs, in a scratch file. Only two hashes for each stay in memory."""
+    """The cleaned pairs, in a scratch file. Only four hashes for each stay in memory."""
 
     def __init__(self, path: Path, sources: Sources, form: str, rules: CleanConfig) -> None:
         """Read `sources`, normalise to `form`, clean by `rules`, and write the result to `path`."""
@@ -40,17 +39,20 @@ class CleanedPairs:
         self._form = form
         self._file_names: list[str] = []
         keys = array("Q")
+        exact_keys = array("Q")
         cleaner = Cleaner(rules)
         with path.open("w", encoding="utf-8", newline="\n") as file:
             for corpus in sources.corpora:
                 self.rows_read.append(0)
-                for bitext, group in groupby(sources.rows(corpus), key=itemgetter(0)):
-                    self._file_names.append(" and ".join(map(str, bitext)))
-                    for row, pair in self._clean(map(itemgetter(1), group), cleaner):
+                for bitext in corpus:
+                    self._file_names.append(str(bitext))
+                    for row, pair in self._clean(sources.rows(bitext), cleaner):
                         keys.extend(map(sentence_key, pair))
+                        exact_keys.extend(map(exact_key, pair))
                         file.write(self._line(row, pair))
                 self.ends.append(len(keys) // 2)
         self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
+        self.exact_keys = np.frombuffer(exact_keys, dtype=np.uint64).reshape(-1, 2)
 
     def _clean(self, rows: Iterator[Row], cleaner: Cleaner) -> Iterator[tuple[Row, Pair]]:
         """Yield the rows of the current file that stay, each with its normalised pair."""

@@ -38,11 +38,13 @@ class Drops:
 
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    by_file: Counter[tuple[str | None, str]] = field(default_factory=Counter)  # and by reason
     too_long: list[int] = field(default_factory=list)  # the length of each such pair's longer side
 
     def add(self, reason: str, pair: Pair, line: int, file: str | None = None) -> None:
         """Count `pair`, from `line` of `file`, as dropped for `reason`."""
         self.counts[reason] += 1
+        self.by_file[file, reason] += 1
         if self.counts[reason] <= EXAMPLES:
             example = {"file": file, "line": line, "source": pair[0][:200], "target": pair[1][:200]}
             self.examples.setdefault(reason, []).append(example)

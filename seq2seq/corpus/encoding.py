@@ -27,13 +27,17 @@ _ID_BYTES = 4
 # A fitted `max_length` keeps this share of the pairs, unless that would take more than the most.
 _KEPT_PERCENTILE = 99
 _MOST_FITTED_LENGTH = 300
-_LENGTH_SAMPLE = 5000  # pairs
+LENGTH_SAMPLE = 5000  # pairs
 
 
-def fitted_max_length(sample: list[Pair], lang: Lang, least: int) -> int:
-    """Return a `max_length` of at least `least` that nearly all of `sample` fits, in `lang`."""
-    lengths = [max(len(lang.encode(side)) for side in pair) for pair in sample[:_LENGTH_SAMPLE]]
-    needed = np.percentile(lengths, _KEPT_PERCENTILE, method="higher")
+def fitted_max_length(samples: list[list[Pair]], lang: Lang, least: int) -> int:
+    """Return a `max_length` of at least `least` that nearly all of each of `samples` fits."""
+
+    def needed_for(sample: list[Pair]) -> int:
+        lengths = [max(len(lang.encode(side)) for side in pair) for pair in sample[:LENGTH_SAMPLE]]
+        return int(np.percentile(lengths, _KEPT_PERCENTILE, method="higher"))
+
+    needed = max(map(needed_for, samples))
     return max(least, min(10 * math.ceil(needed / 10), _MOST_FITTED_LENGTH))
 
 

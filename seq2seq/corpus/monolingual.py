@@ -1,5 +1,6 @@
 """Cleaning `data.monolingual`, so that no dev or test sentence leaks into training."""
 
+import logging
 import random
 from collections import Counter
 from collections.abc import Iterator
@@ -7,22 +8,21 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import regex
-
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Pair
 from seq2seq.corpus.relevance import interpolation_weight
 from seq2seq.errors import DataError
-from seq2seq.readers.formats.detection import has_both_sides
-from seq2seq.readers.locating import single_file
-from seq2seq.readers.reading import read_lines
-from seq2seq.readers.rows import Reading
+from seq2seq.readers.decoding import Decoder
+from seq2seq.readers.reading import read_side
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import UNK
 from seq2seq.text.normalization import normalize
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.words import letters_only
+
+log = logging.getLogger(__name__)
 
 MOST_LINES = 2_000_000
 _SAMPLE = 50_000  # lines that are compared with the dev set
@@ -33,7 +33,6 @@ REASONS = {
     TOO_LONG: "longer than max_length",
     "unknown": "mostly in tokens that the corpus lacks",
 }
-_NOT_TEXT = regex.compile(r"&\w+;|[^\p{L}\p{M}\p{N}]")
 
 
 def prepare_monolingual(
@@ -54,16 +53,11 @@ def prepare_monolingual(
     """
     path = config.data.monolingual
     assert path is not None and config.max_length is not None
-    if has_both_sides(single_file(path), Reading(encoding=config.data.encoding)):
-        raise DataError(
-            f"data.monolingual={path} is a table or a file of pairs. Give it plain lines in "
-            f"{vocabulary.target} alone; further pairs go in data.extra."
-        )
     unseen = [*held_out["dev"], *held_out["test"]]
     forbidden = {key for pair in unseen for side in pair for key in _keys(side, vocabulary)}
     kept: dict[str, None] = {}
     dropped: Counter[str] = Counter()
-    for number, typed in enumerate(read_lines(path, config.data.encoding), 1):
+    for number, typed in enumerate(read_side(path, Decoder(config.data.encoding, log.debug)), 1):
         if number > MOST_LINES:
             raise DataError(f"{path} has over {MOST_LINES:,} lines. Give a sample of them.")
         line = normalize(typed, vocabulary.form)
@@ -114,4 +108,4 @@ def _keys(line: str, vocabulary: Vocabulary) -> Iterator[str]:
     line = normalize(line, vocabulary.form)
     starts = sentence_starts(line, vocabulary.conventions.lexicon)
     sentences = [line[start:end] for start, end in pairwise([0, *starts, len(line)])]
-    return filter(None, (_NOT_TEXT.sub("", text).casefold() for text in {line, *sentences}))
+    return filter(None, map(letters_only, {line, *sentences}))

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import random
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +17,23 @@ from seq2seq import storage
 from seq2seq.corpus import cache, encoding, statistics, store, vocabularies
 from seq2seq.corpus.augmentation import augment
 from seq2seq.corpus.cleaned_pairs import CleanedPairs, Entry
-from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
 from seq2seq.corpus.dictionary import copied_words, learn_dictionary
 from seq2seq.corpus.learning_conventions import learn_conventions
 from seq2seq.corpus.monolingual import prepare_monolingual
-from seq2seq.corpus.sources import Sources
+from seq2seq.corpus.sources import ModelInUse, Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.store import Prepared
 from seq2seq.corpus.vocabularies import Inherited
-from seq2seq.errors import ConfigError
-from seq2seq.settings.schema import Config
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.settings.schema import CleanConfig, Config
 from seq2seq.text import preprocessing_marks
 from seq2seq.text.languages import canonical
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 13  # raise this with any change that prepares the same files differently
+_RECIPE = 14  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
 _LEXICON_PAIRS = 200_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
@@ -41,9 +42,12 @@ _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 def prepare(config: Config, inherited: Inherited | None = None) -> Prepared:
     """Return the data that `config` names. Its vocabulary is learnt, unless it is `inherited`."""
     inherited = inherited or Inherited()
-    sources = Sources.find(config)
+    model = None
+    if inherited.vocabulary and inherited.fine_tunes:
+        model = ModelInUse(inherited.vocabulary, inherited.may_be_reversed)
+    sources = Sources.find(config, model)
     _check_weights(config)
-    key = _cache_key(config, sources.files, inherited)
+    key = _cache_key(config, sources, inherited)
 
     def build(folder: Path) -> None:
         report = _build(config, sources, inherited, folder)
@@ -64,7 +68,7 @@ def _check_weights(config: Config) -> None:
         )
 
 
-def _cache_key(config: Config, files: list[dict[str, str]], inherited: Inherited) -> str:
+def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
     data = {**asdict(config.data), "weights": None}
     learning: list[Any] = [asdict(config.tokenizer), vocabularies.most_merges(config)]
     if inherited.tokenizer:
@@ -73,6 +77,9 @@ def _cache_key(config: Config, files: list[dict[str, str]], inherited: Inherited
         learning = [vocabulary.form, vocabulary.n_outputs, list(vocabulary.lang.word2int)]
         learning += [asdict(vocabulary.conventions), asdict(config.tokenizer)]
         learning += [inherited.fine_tunes, inherited.least_max_length, inherited.held_out]
+    if inherited.seen is not None:
+        learning.append(hashlib.sha256(inherited.seen.tobytes()).hexdigest())
+    files = [sources.files, sources.listing()]
     settings = [data, asdict(config.clean), config.normalize.form, config.max_length, learning]
     return hashlib.sha256(json.dumps([_RECIPE, files, settings]).encode()).hexdigest()[:24]
 
@@ -82,7 +89,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     given = inherited.vocabulary
     form = config.normalize.form
     cleaned = CleanedPairs(folder / "cleaned.tsv", sources, form, config.clean)
-    held_out, in_training = _split(cleaned, sources, config, inherited.held_out)
+    held_out, references, in_training = _split(cleaned, sources, config, inherited)
     rows = np.flatnonzero(in_training)
     shuffled = np.random.default_rng(0).permutation(rows)[:_LEXICON_PAIRS].copy()
     entries = list(cleaned.at(shuffled[:_SAMPLE]))
@@ -101,8 +108,10 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     name = "-".join(sources.languages)
     reserved = PLACEHOLDERS if extra else []
     lang = vocabularies.choose_lang(name, sample, len(rows), config, reserved, inherited)
+    asked = config
     if config.max_length is None:
-        fitted = encoding.fitted_max_length(shuffled_sample, lang, inherited.least_max_length)
+        samples = [shuffled_sample] if len(cleaned.ends) == 1 else _samples(cleaned, rows)
+        fitted = encoding.fitted_max_length(samples, lang, inherited.least_max_length)
         config = replace(config, max_length=fitted)
     everything = chain(cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in extra))
     encoded = encoding.encode(everything, lang, given is None, config, folder, cleaned.drops)
@@ -110,6 +119,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     kept_rows = rows[encoded.kept[: len(rows)]]
     if not len(kept_rows):
         raise cleaned.drops.nothing_left()
+    sources.inventory.notes += _check_losses(cleaned, sources, asked)
 
     vocabulary = Vocabulary(
         *sources.languages,
@@ -123,31 +133,71 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
         vocabulary.conventions = given.conventions.updated_by(conventions)
     vocabulary.save(folder)
     np.save(folder / store.LENGTHS, encoded.lengths[encoded.kept])
-    np.save(folder / store.KEYS, np.unique(cleaned.keys[kept_rows, 0]))
+    keys = np.unique(cleaned.keys[kept_rows, 0])
+    np.save(folder / store.KEYS, keys)
+    if inherited.seen is not None:
+        np.save(folder / store.SEEN_KEYS, np.union1d(keys, inherited.seen))
+    if references:
+        storage.write_json(folder / store.REFERENCES, references)
     for split, pairs in held_out.items():
         store.write_split(folder, split, pairs)
     for side, texts in zip(
         sources.languages, zip(*shuffled_sample[:2000], strict=True), strict=True
     ):
-        for warning in preprocessing_marks.warnings_about(f"the {side} training text", texts):
-            sources.reading.note(warning)
+        what = f"the {side} training text"
+        sources.inventory.notes += preprocessing_marks.warnings_about(what, texts)
     kept = np.diff(np.searchsorted(kept_rows, [0, *cleaned.ends])).tolist()
     lengths = encoded.lengths[: len(rows)]
     report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
     if config.data.monolingual:
-        report["monolingual"] = prepare_monolingual(config, vocabulary, sample, held_out, folder)
+        further = [("", text) for reference in references for text in reference]
+        unseen = held_out | {"test": held_out["test"] + further}
+        report["monolingual"] = prepare_monolingual(config, vocabulary, sample, unseen, folder)
     return report | {"augmented": int(encoded.kept[len(rows) :].sum())}
 
 
+def _samples(cleaned: CleanedPairs, rows: NDArray[np.intp]) -> list[list[Pair]]:
+    """Some of the training `rows` of each corpus that has any."""
+    groups = [rows[(start <= rows) & (rows < end)] for start, end in pairwise([0, *cleaned.ends])]
+    shuffled = (np.random.default_rng(0).permutation(group) for group in groups if len(group))
+    return [list(cleaned.pairs_at(group[: encoding.LENGTH_SAMPLE])) for group in shuffled]
+
+
+def _check_losses(cleaned: CleanedPairs, sources: Sources, config: Config) -> list[str]:
+    """Stop if limits that the user did not set drop most of a corpus. Warn if other rules do."""
+    is_default = {
+        TOO_LONG: config.max_length is None,
+        "ratio": config.clean.max_ratio == CleanConfig().max_ratio,
+    }
+    warnings = []
+    for corpus, count in zip(sources.corpora, cleaned.rows_read, strict=True):
+        lost = Counter(
+            {why: sum(cleaned.drops.by_file[str(own), why] for own in corpus) for why in REASONS}
+        )
+        usable = count - lost.pop("duplicate") - lost.pop("empty")  # no text is lost with those
+        if not usable:
+            warnings.append(f"{corpus[0]} adds nothing: its pairs lack a side, or are duplicates.")
+        elif 2 * lost.total() > usable:
+            meaning, remedy = REASONS[lost.most_common(1)[0][0]]
+            problem = (
+                f"{lost.total():,} of the {usable:,} pairs in {corpus[0]} are dropped, most of "
+                f"them as: {meaning}. {remedy}."
+            )
+            if 2 * sum(lost[why] for why in is_default if is_default[why]) > usable:
+                raise DataError(problem)
+            warnings.append(problem)
+    return warnings
+
+
 def _split(
-    cleaned: CleanedPairs, sources: Sources, config: Config, kept: dict[str, list[Pair]] | None
-) -> tuple[dict[str, list[Pair]], NDArray[np.bool_]]:
-    """The dev and test pairs, which a run may have `kept`, and which pairs are left to train."""
+    cleaned: CleanedPairs, sources: Sources, config: Config, inherited: Inherited
+) -> tuple[dict[str, list[Pair]], list[list[str]], NDArray[np.bool_]]:
+    """The dev and test pairs, further references for the latter, and the pairs left to train."""
     form = config.normalize.form
     left = np.ones(len(cleaned.keys), dtype=bool)
 
-    def drop(pairs: Iterable[Pair], reason: str) -> None:
-        keys = [sentence_key(normalize(side, form)) for pair in pairs for side in pair if side]
+    def drop(sentences: Iterable[str], reason: str) -> None:
+        keys = [sentence_key(normalize(text, form)) for text in sentences if text]
         shared = left & np.isin(cleaned.keys, np.array(keys, dtype=np.uint64)).any(axis=1)
         for entry in cleaned.where(shared):
             cleaned.drops.add(reason, entry.original, entry.line, entry.file)
@@ -155,9 +205,11 @@ def _split(
         if not left.any():
             raise cleaned.drops.nothing_left()
 
-    held_out = kept or {split: sources.whole(split) for split in sources.held_out}
+    held_out = inherited.held_out or {split: sources.whole(split) for split in sources.held_out}
+    references = sources.further_references(len(held_out.get("test", ())))
     unseen = [split for split in held_out if config.clean.overlap or split not in sources.held_out]
-    drop([pair for split in unseen for pair in held_out[split]], "overlap")
+    pairs = [pair for split in unseen for pair in held_out[split]]
+    drop(chain(*pairs, *(references if config.clean.overlap else [])), "overlap")
     # Only the first corpus gives dev and test pairs: it is the one that the model is for.
     candidates = np.flatnonzero(left[: cleaned.ends[0]])
     asked = {"test": config.data.test_size, "dev": config.data.dev_size}
@@ -167,8 +219,15 @@ def _split(
         if split not in held_out
     }
     if sizes:
-        for split, rows in hold_out(cleaned.keys[candidates], sizes).items():
+        keys = cleaned.exact_keys[candidates]
+        seen = np.zeros(len(candidates), dtype=bool)
+        if inherited.seen is not None:
+            for own in (keys[:, 0], cleaned.keys[candidates, 0]):  # as in `are_among`
+                seen |= np.isin(own, inherited.seen)
+        for split, rows in hold_out(keys, cleaned.keys[candidates], sizes, seen).items():
             held_out[split] = [entry.original for entry in cleaned.at(candidates[rows])]
             left[candidates[rows]] = False
-        drop([pair for split in sizes for pair in held_out[split]], "near_held_out")
-    return held_out, left
+        drop(
+            (side for split in sizes for pair in held_out[split] for side in pair), "near_held_out"
+        )
+    return held_out, references, left

@@ -1,105 +1,268 @@
 """From the `data` settings to the files of each split, read in the direction of training."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from seq2seq.corpus import downloads
+from seq2seq.corpus import downloads, slippage, store
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.slippage import watched
 from seq2seq.errors import ConfigError, DataError
-from seq2seq.readers.files import File, digest
-from seq2seq.readers.locating import Bitext, locate, locate_splits, single_file
-from seq2seq.readers.reading import read_rows
-from seq2seq.readers.rows import UNNAMED, Reading, Row
-from seq2seq.settings.schema import Config, DataConfig
+from seq2seq.readers.files import File, digest, single_file
+from seq2seq.readers.inventory import Inventory, Location
+from seq2seq.readers.reading import read_side
+from seq2seq.readers.rows import Bitext, Row
+from seq2seq.readers.sides import POSITION
+from seq2seq.readers.tables import SAMPLE
+from seq2seq.readers.wanted import Wanted
+from seq2seq.runs import Run
+from seq2seq.settings.schema import Config, DataConfig, Request
 from seq2seq.text import languages
+from seq2seq.text.identification import CommonWords, Text
+from seq2seq.text.languages import UNNAMED
+from seq2seq.text.vocabulary import Vocabulary
 
 
-@dataclass
-class Sources:
-    """The files of a corpus, and how to read them."""
+class ModelInUse(NamedTuple):
+    """The model that the data is for. Its vocabulary shows which side is its source."""
 
-    corpora: list[list[Bitext]]  # data.train, then each of data.extra
-    held_out: dict[str, list[Bitext]]  # dev and test, where they are given
-    reading: Reading
-    reverse: bool
-    named: Sequence[list[Bitext]] = ()  # those of a named data set, which have their own layout
-    verified: dict[Path, str] = field(default_factory=dict)  # checksums that are known already
-    named_languages: tuple[str, str] = UNNAMED  # in the order of that layout
-    monolingual: File | None = None
+    vocabulary: Vocabulary
+    # True if its run read its files from right to left, and data.reverse is not given now.
+    may_be_reversed: bool = False
 
     @classmethod
-    def find(cls, config: Config) -> "Sources":
-        """Locate the files that the `data` settings of `config` name."""
+    def of(cls, vocabulary: Vocabulary, run: Run | None, request: Request) -> "ModelInUse":
+        """Return the model with that `vocabulary`, which may be of a `run`, for a `request`."""
+        if run is None or "data.reverse" in request.given:
+            return cls(vocabulary)
+        listing = store.read_report(run.data)["inventory"] if run.data.is_dir() else []
+        columns = [entry["columns"] for entry in listing if entry["role"] == "train"]
+        is_backwards = any(source > target for source, target in columns)
+        return cls(vocabulary, run.config().data.reverse or is_backwards)
+
+
+class Sources:
+    """The files that a command's settings name, each with its role, languages and columns.
+
+    The columns of every bitext here are in the direction of the model, after `data.reverse`.
+    """
+
+    def __init__(self, config: Config, model: ModelInUse | None = None) -> None:
+        """Begin with no files. `config` says how to read them, for the `model` if there is one."""
+        data = with_languages_of(model.vocabulary, config.data) if model else config.data
+        wanted = Wanted([data.source, data.target], data.columns, data.check_languages)
+        self.inventory = Inventory(wanted, data.encoding)
+        self.corpora: list[list[Bitext]] = []  # data.train, then each of data.extra
+        self.held_out: dict[str, list[Bitext]] = {}  # dev and test, where they are given
+        self.texts: list[tuple[str, File]] = []  # the role and file of each text in one language
+        self.passed_over: Counter[str] = Counter()  # what is not a pair, by kind
+        self._config = config
+        self._model = model
+        self._verified: dict[Path, str] = {}  # checksums that are known already
+        self._source_side, self._target_side = (1, 0) if data.reverse else (0, 1)
+        if model:
+            self._learn_from(model.vocabulary)
+
+    @classmethod
+    def find(cls, config: Config, model: ModelInUse | None = None) -> "Sources":
+        """Return all the files that `config` trains and tests on."""
         data = config.data
-        named = []
-        verified = {}
-        offered = downloads.languages_of(data.name)
-        reading = Reading(
-            data.source, data.target, data.columns, data.encoding, config.clean.skip_malformed
-        )
-        if data.train is None:
-            reading.source, reading.target = _order_asked(data, offered)
-            files = downloads.fetch(data.name)
-            splits = {
-                split: locate(paths if len(paths) == 2 else paths[0], Reading(*offered))
-                for split, paths in files.items()
-            }
-            named = list(splits.values())
-            verified = downloads.checksums(data.name, files)
-        elif isinstance(data.train, str):
-            splits = locate_splits(data.train, reading)
-        else:
-            splits = {"train": locate(data.train, reading)}
-        train = splits.pop("train" if "train" in splits else next(iter(splits)))
-        for split, location in (("dev", data.dev), ("test", data.test)):
-            if location is not None:
-                splits[split] = locate(location, reading, split)
-        corpora = [train, *(locate(path, reading) for path in data.extra)]
-        monolingual = single_file(data.monolingual) if data.monolingual else None
-        if monolingual and monolingual.is_pipe:
-            raise DataError(f"{monolingual} is a pipe, which cannot be read twice. Name a file.")
-        return cls(corpora, splits, reading, data.reverse, named, verified, offered, monolingual)
+        sources = cls(config, model)
+        sources.add_corpus(["train", "dev", "test"])
+        sources.corpora += [sources.bitexts_at(location, "train") for location in data.extra]
+        if data.monolingual:
+            sources.add_text("monolingual", data.monolingual)
+        if config.evaluate.references and "test" not in sources.held_out:
+            raise ConfigError(
+                "evaluate.references are further references for a test set, and this one is to be "
+                "held out of the training pairs. Name theirs with data.test."
+            )
+        for path in config.evaluate.references:
+            sources.add_text("reference", path)
+        return sources
+
+    def add_corpus(self, splits: list[str]) -> None:
+        """Add the `splits` of the corpus. `data.dev` and `data.test` take the place of its own."""
+        data = self._config.data
+        given = {"dev": data.dev, "test": data.test}
+        own = [split for split in splits if given.get(split) is None]
+        found: dict[str, list[Bitext]] = {}
+        if own:
+            found = self._named_set(own) if data.train is None else self._own_splits(own)
+        if "train" in found:
+            self.corpora.append(found.pop("train"))
+        for split in splits:
+            if given.get(split) is not None:
+                self.held_out[split] = self.bitexts_at(given[split], split)
+            elif found.get(split):
+                self.held_out[split] = found[split]
+
+    def bitexts_at(self, location: Location, split: str | None) -> list[Bitext]:
+        """Return the bitexts at `location`. Of a folder with named splits, those of `split`."""
+        return self._directed(self.inventory.find(location, split))
+
+    def add_text(self, role: str, path: str) -> None:
+        """Add the file at `path`, which must be in the target language alone, in that `role`."""
+        file = single_file(path)
+        if file.is_pipe:
+            raise DataError(f"{file} is a pipe, which cannot be read twice. Name a file.")
+        lines = islice(read_side(path, self.inventory.decoder), SAMPLE)
+        self.inventory.check_side(file, list(lines), self._target_side)
+        self.texts.append((role, file))
+
+    def read_reference(self, path: str, test_name: str, count: int | None) -> list[str]:
+        """Read the reference at `path` for the test set `test_name`, of `count` sentences."""
+        lines = list(read_side(path, self.inventory.decoder))
+        if not any(lines):
+            raise DataError(f"{path} is empty. Give a reference for each sentence, one on a line.")
+        if count not in (None, len(lines)):
+            raise DataError(
+                f"{path} has {len(lines)} lines and {test_name} has {count}. "
+                "A reference needs one line for each sentence."
+            )
+        self.inventory.check_side(File(Path(path)), lines[:SAMPLE], self._target_side)
+        return lines
 
     @property
     def languages(self) -> tuple[str, str]:
-        """What the model translates from and to. A header may tell only once it has been read."""
-        source = self.reading.source or UNNAMED[0]
-        target = self.reading.target or UNNAMED[1]
-        return (target, source) if self.reverse else (source, target)
+        """What the model translates from and to."""
+        codes = self.inventory.wanted.codes
+        source, target = (
+            codes[side] or UNNAMED[side] for side in (self._source_side, self._target_side)
+        )
+        return source, target
 
-    def rows(self, bitexts: list[Bitext]) -> Iterator[tuple[Bitext, Row]]:
-        """Yield the rows of `bitexts`, with the side to translate from first."""
-        reading = self.reading
-        swap = self.reverse
-        if bitexts in self.named:
-            reading = Reading(*self.named_languages)
-            swap = self.languages != self.named_languages
-        for bitext, row in watched(read_rows(bitexts, reading), self.reading.note):
-            if swap and not row.malformed:
-                row = Row(row.line, row.target, row.source)
-            yield bitext, row
+    def rows(self, bitext: Bitext, is_training: bool = True) -> Iterator[Row]:
+        """Yield the rows of `bitext`. Only one that `is_training` data may have malformed ones."""
+        rows = bitext.rows(self.passed_over, self._config.clean.skip_malformed and is_training)
+        return slippage.checked(rows, str(bitext)) if self._config.data.check_alignment else rows
 
     def whole(self, split: str) -> list[Pair]:
         """Return every pair of the given dev or test `split`, uncleaned."""
-        strict = replace(self, reading=replace(self.reading, skip_malformed=False))
-        return [(row.source, row.target) for _, row in strict.rows(self.held_out[split])]
+        bitexts = self.held_out[split]
+        pairs = [(row.source, row.target) for own in bitexts for row in self.rows(own, False)]
+        if not any(map(all, pairs)):
+            raise DataError(
+                f"The {split} set {bitexts[0]} has no sentence with a translation. Name another."
+            )
+        return pairs
+
+    def further_references(self, count: int) -> list[list[str]]:
+        """Read the further references of the test set, which has `count` pairs."""
+        files = [file for role, file in self.texts if role == "reference"]
+        return [
+            self.read_reference(str(own), str(self.held_out["test"][0]), count) for own in files
+        ]
 
     @cached_property
     def files(self) -> list[dict[str, str]]:
         """Each file's role, name and checksum: enough to tell whether the data has changed."""
-        roles = {f"corpus {n}": corpus for n, corpus in enumerate(self.corpora, 1)} | self.held_out
-        found = [(role, file) for role, group in roles.items() for pair in group for file in pair]
-        if self.monolingual:
-            found.append(("monolingual", self.monolingual))
+        found = [(role, file) for role, own in self._by_role() for file in own.table.files]
+        found += self.texts
         paths = {file.path for _, file in found}
-        digests = {path: self.verified.get(path) or digest(path) for path in paths}
+        digests = {path: self._verified.get(path) or digest(path) for path in paths}
         return [
             {"role": role, "file": str(f), "member": f.member or "", "sha256": digests[f.path]}
             for role, f in found
         ]
+
+    def listing(self) -> list[dict[str, Any]]:
+        """Return what was decided about each file, and why, as plain data."""
+        read: list[dict[str, Any]] = [
+            {
+                "role": "train" if role.startswith("corpus") else role,
+                "name": str(bitext),
+                "languages": list(self.languages),
+                "columns": [index + 1 for index in bitext.columns],
+                "evidence": bitext.evidence,
+            }
+            for role, bitext in self._by_role()
+        ]
+        target = [self.languages[1]]
+        read += [{"role": role, "name": str(own), "languages": target} for role, own in self.texts]
+        unread = self.inventory.unread_files().items()
+        return read + [{"role": "not read", "name": name, "reason": why} for name, why in unread]
+
+    def _by_role(self) -> Iterator[tuple[str, Bitext]]:
+        roles = {f"corpus {n}": corpus for n, corpus in enumerate(self.corpora, 1)} | self.held_out
+        return ((role, bitext) for role, bitexts in roles.items() for bitext in bitexts)
+
+    def _own_splits(self, wanted: list[str]) -> dict[str, list[Bitext]]:
+        """Read `data.train`, leaving to the other settings any file that they name in it."""
+        data = self._config.data
+        others = [data.dev, data.test, data.monolingual, *data.extra]
+        splits = self.inventory.splits(data.train, [*others, *self._config.evaluate.references])
+        found = {
+            split: self._directed(self.inventory.take(data.train, splits, split, split == "train"))
+            for split in wanted
+        }
+        self.inventory.leave(splits)
+        return found
+
+    def _named_set(self, wanted: list[str]) -> dict[str, list[Bitext]]:
+        """A named data set has its own layout, whichever way round its languages are asked for."""
+        data = self._config.data
+        offered = downloads.languages_of(data.name)
+        asked = _order_asked(data, offered)
+        files = downloads.fetch(data.name)
+        self._verified = downloads.checksums(data.name, files)
+        own = Inventory(Wanted(list(offered), checks_languages=False))  # its checksums are known
+        found = {
+            split: own.find(paths if len(paths) == 2 else paths[0])
+            for split, paths in files.items()
+            if split in wanted
+        }
+        self.inventory.wanted.codes = list(asked)
+        self.inventory.wanted.common_words = own.wanted.common_words[
+            :: 1 if asked == offered else -1
+        ]
+        if self.languages == offered:
+            return found
+        return {split: [bitext.reversed() for bitext in group] for split, group in found.items()}
+
+    def _directed(self, bitexts: list[Bitext]) -> list[Bitext]:
+        for bitext in bitexts:
+            is_undecided = bitext.evidence == POSITION and len(bitext.table.files) == 1
+            if is_undecided and self._model and self._model.may_be_reversed:
+                raise DataError(
+                    f"Nothing in {bitext} shows its direction, and this model's own data was read "
+                    f"from right to left. Set data.reverse=true if its {self.languages[0]} text "
+                    "is on the right, and data.reverse=false if it is on the left."
+                )
+        return [own.reversed() for own in bitexts] if self._config.data.reverse else bitexts
+
+    def _learn_from(self, vocabulary: Vocabulary) -> None:
+        """Take the common words of the model's source language from its `vocabulary`."""
+        wanted = self.inventory.wanted
+        sides = [s for s in (0, 1) if languages.matches(wanted.codes[s] or "", vocabulary.source)]
+        counts = vocabulary.conventions.lexicon.folded_counts or _source_only_words(vocabulary)
+        if len(sides) == 1:
+            wanted.common_words[sides[0]] = CommonWords.of(counts, of_model=True)
+        elif vocabulary.source in UNNAMED:
+            wanted.common_words[self._source_side] = CommonWords.of(counts)
+
+
+def with_languages_of(vocabulary: Vocabulary, data: DataConfig) -> DataConfig:
+    """Return `data` with a model's languages for those not set, unless the others are not its."""
+    own = [vocabulary.source, vocabulary.target]
+    for source, target in (own[::-1], own) if data.reverse else (own, own[::-1]):
+        sides = ((data.source, source), (data.target, target))
+        if all(not given or languages.matches(given, code) for given, code in sides):
+            return replace(data, source=data.source or source, target=data.target or target)
+    return data
+
+
+def _source_only_words(vocabulary: Vocabulary) -> Counter[str]:
+    """A source without spaces has no lexicon. Its characters are in the tokens that only it has."""
+    lang = vocabulary.lang
+    counts: Counter[str] = Counter()
+    for token, index in lang.word2int.items():
+        if index >= vocabulary.n_outputs and lang.word2count[token]:
+            counts.update(dict.fromkeys(Text([token]).counts, lang.word2count[token]))
+    return counts
 
 
 def _order_asked(data: DataConfig, own: tuple[str, str]) -> tuple[str, str]:

@@ -46,8 +46,11 @@ def describe(
         "kept": sum(kept),
         "dropped": dict(cleaned.drops.counts.most_common()),
         "examples": cleaned.drops.examples,
-        "passed_over": dict(sources.reading.passed_over),
-        "corpora": [{"name": str(c[0][0]), "read": r, "kept": k} for c, r, k in corpora],
+        "passed_over": dict(sources.passed_over),
+        "inventory": sources.listing(),
+        "corpora": [
+            {"name": str(c[0].table.files[0]), "read": r, "kept": k} for c, r, k in corpora
+        ],
         **{
             split: {"pairs": len(held_out[split]), "held_out": split not in sources.held_out}
             for split in ("dev", "test")
@@ -63,7 +66,7 @@ def describe(
                 for i, side in enumerate(_SIDES)
             },
         },
-        "warnings": sources.reading.notes,
+        "warnings": sources.inventory.warnings(),
     }
 
 
@@ -110,9 +113,21 @@ def warnings(report: dict[str, Any]) -> list[str]:
     return found
 
 
+def _describe_file(entry: dict[str, Any]) -> str:
+    """Return an `entry` of `Sources.listing` as two lines."""
+    if "reason" in entry:
+        decision = entry["reason"]
+    elif "columns" in entry:
+        (source, target), (first, second) = entry["languages"], entry["columns"]
+        decision = f"{source} is column {first} and {target} is {second}, by {entry['evidence']}"
+    else:
+        decision = f"{entry['languages'][0]} alone"
+    return f"{entry['role']:<12}{entry['name']}\n{'':<12}  {decision}"
+
+
 def details(report: dict[str, Any]) -> str:
     """Return a data `report` in full, as `seq2seq prepare` prints it."""
-    lines = [summary(report), ""]
+    lines = [summary(report), "", *map(_describe_file, report["inventory"]), ""]
     lines += [f"{c['name']}: read {c['read']:,}, kept {c['kept']:,}" for c in report["corpora"]]
     lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report["passed_over"].items()]
     for reason, count in report["dropped"].items():

@@ -17,6 +17,8 @@ from seq2seq.text.vocabulary import Vocabulary
 TOKENS = "tokens.bin"
 LENGTHS = "lengths.npy"
 KEYS = "train-keys.npy"
+SEEN_KEYS = "seen-keys.npy"  # those of KEYS, and of the runs that this one was fine-tuned from
+REFERENCES = "test.references.json"
 MONOLINGUAL = "monolingual.txt"
 REPORT = "report.json"
 
@@ -80,6 +82,18 @@ def read_report(folder: Path) -> dict[str, Any]:
     """Return the report on the prepared corpus in `folder`."""
     with storage.reading_stored(folder / REPORT):
         return migrations.data_report(storage.read_json(folder / REPORT))
+
+
+def seen_keys(folder: Path) -> NDArray[np.uint64]:
+    """Return the keys of all sources that the model of the corpus in `folder` is trained on."""
+    path = folder / (SEEN_KEYS if (folder / SEEN_KEYS).exists() else KEYS)
+    with storage.reading_stored(path):
+        return np.asarray(np.load(path))
+
+
+def read_references(folder: Path) -> list[list[str]]:
+    """Return the further references of the test set in `folder`."""
+    return storage.read_json(folder / REFERENCES) if (folder / REFERENCES).exists() else []
 
 
 def fingerprint(folder: Path) -> str:

@@ -4,6 +4,9 @@ import string
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import Lang
@@ -26,6 +29,8 @@ class Inherited(NamedTuple):
     fine_tunes: bool = False  # if so, the vocabulary may grow, and keeps its conventions
     least_max_length: int = 50
     held_out: dict[str, list[Pair]] | None = None  # the dev and test sets
+    seen: NDArray[np.uint64] | None = None  # the keys of the sources that it was trained on
+    may_be_reversed: bool = False  # as in `ModelInUse`
 
 
 def choose_lang(

@@ -10,11 +10,12 @@ from babel.core import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
 from seq2seq.errors import DataError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
 from seq2seq.readers.formats.catalogue import read_po, stated_languages
 from seq2seq.readers.formats.po import Catalogue, Entry
-from seq2seq.readers.rows import UNNAMED, Reading
 from seq2seq.text import languages
+from seq2seq.text.languages import UNNAMED
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +36,7 @@ class _Gap(NamedTuple):
 
 def read_catalogue(file: File, encoding: str | None, source: str, target: str) -> Catalogue:
     """Read the PO `file`, unless it is for other languages than `source` and `target`."""
-    reading = Reading(encoding=encoding)
-    catalogue = read_po(file, reading)
-    for note in reading.notes:
-        log.warning(note)
+    catalogue = read_po(file, Decoder(encoding, log.warning))
     own_source, own_target = stated_languages(catalogue, file)
     if not any(any(entry.translations) for entry in catalogue.entries):
         if not catalogue.get("Language"):

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from seq2seq.documents.subtitles import translate_subtitles
 from seq2seq.errors import ConfigError
-from seq2seq.readers.files import File
-from seq2seq.readers.locating import single_file
+from seq2seq.readers.files import File, single_file
 from seq2seq.readers.reading import read_lines
 
 log = logging.getLogger(__name__)
@@ -63,7 +62,7 @@ def translate_document(
         name = str(existing or path)
         lines, summary = translate_catalogue(catalogue, name, languages[1], translate)
     else:
-        original = list(read_lines(path, encoding, keep_tabs=True))
+        original = list(read_lines(path, encoding))
         lines, summary = translate_subtitles(original, path, translate)
     log.info(summary)
     return lines

@@ -1,7 +1,7 @@
 """Bootstrap resampling of a test set (Koehn, 2004), for any metric.
 
-The resamples and formulas are sacreBLEU's, so the figures equal its own. Its code is not used,
-because it serves only its own metrics and raises a `TypeError` when some resamples score zero.
+The resamples are sacreBLEU's, so p-values and the widths of intervals equal its own. Its code is
+not used, because it serves only its own metrics and fails when some resamples score zero.
 """
 
 from collections.abc import Callable
@@ -16,18 +16,18 @@ Statistics = NDArray[np.float64]  # [sentences, counts]
 ScoreFunction = Callable[[list[float]], float]  # from the sums of the counts to a score
 
 
-def confidence_interval(statistics: Statistics, score: ScoreFunction) -> tuple[float, float]:
-    """Return the 95% interval of a score, centred on the score of the whole test set.
+def confidence_interval(statistics: Statistics, score: ScoreFunction) -> tuple[float, float] | None:
+    """Return the 2.5th and 97.5th percentiles of a resampled score. One sentence has no interval.
 
     Args:
         statistics: The metric's counts for each sentence.
         score: The metric's formula.
     """
+    if len(statistics) < 2:
+        return None
     resampled = np.sort(_resampled_scores(statistics, score))
     tail = RESAMPLES // 40
-    half_width = float(resampled[-tail - 1] - resampled[tail]) / 2
-    centre = score(statistics.sum(axis=0).tolist())
-    return max(centre - half_width, 0.0), centre + half_width
+    return float(resampled[tail]), float(resampled[-tail - 1])
 
 
 def paired_p_value(first: Statistics, second: Statistics, score: ScoreFunction) -> float:
@@ -39,7 +39,8 @@ def paired_p_value(first: Statistics, second: Statistics, score: ScoreFunction) 
         score: The metric's formula.
     """
     observed = abs(score(first.sum(axis=0).tolist()) - score(second.sum(axis=0).tolist()))
-    if observed == 0:  # sacreBLEU gives its smallest p here, as if a tie were significant
+    # sacreBLEU gives its smallest p for a tie, and for one sentence, whose resamples are all alike.
+    if observed == 0 or len(first) < 2:
         return 1.0
     differences = np.abs(_resampled_scores(first, score) - _resampled_scores(second, score))
     larger = np.count_nonzero(differences - differences.mean() > observed)

@@ -12,7 +12,6 @@ from typing import Any
 from seq2seq import storage
 from seq2seq.errors import StorageError
 from seq2seq.evaluation.evaluate import evaluate
-from seq2seq.evaluation.inputs import read_hypotheses
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, metrics_in, signature_key
 from seq2seq.evaluation.scoring import AUTO, LOSS, Criterion, Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
@@ -170,7 +169,7 @@ class _Judge:
         run = Run(Path(name))
         if run.exists:
             return storage.read_lines(run.translations)
-        return read_hypotheses(name, self.test, encoding=None)
+        return self.test.read_hypotheses(name, encoding=None)
 
     def verdict(self, baseline: Row, row: Row) -> Row:
         if row["basis"] != baseline["basis"]:

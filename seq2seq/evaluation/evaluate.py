@@ -1,20 +1,25 @@
 """Scoring translations of a test set, with what a reader needs to judge the figures."""
 
+from collections.abc import Sequence, Set
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from seq2seq import storage
 from seq2seq.corpus import store
-from seq2seq.corpus.splitting import sentence_key
-from seq2seq.evaluation.metrics import METRICS, leading_metric, metrics_in, signature_key
+from seq2seq.corpus.splitting import are_among
+from seq2seq.evaluation.metrics import (
+    MAIN_METRIC,
+    METRICS,
+    leading_metric,
+    metrics_in,
+    signature_key,
+)
 from seq2seq.evaluation.robustness import as_table, robustness
 from seq2seq.evaluation.scoring import Measurement, Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import EvaluateConfig
-from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
 from seq2seq.text.words import words
 
@@ -30,7 +35,7 @@ def evaluate_model(
     translator: "Translator",
     test: TestSet,
     settings: EvaluateConfig,
-    run: Run | None,
+    runs: Sequence[Run],
     **search: Any,
 ) -> tuple[dict[str, Any], list[str]]:
     """Translate a test set, and return the scores and the translations.
@@ -39,88 +44,116 @@ def evaluate_model(
         translator: The model.
         test: A test set that has sources.
         settings: The `evaluate` section of the config.
-        run: If given, the scores warn of test sentences that this run was trained on.
+        runs: Those that made the model. What they were not trained on is also scored by itself.
         **search: Search settings, as for `Translator.translate`.
     """
     assert test.sources is not None
     scorer = Scorer(settings, translator.target, translator.normal_form)
     translations = translator.translate(test.sources, **search)
-    scores = evaluate(translations, test, scorer)
+    seen = _seen_rows(test.sources, runs, translator.normal_form)
+    scores = evaluate(translations, test, scorer, seen)
     if settings.robustness:
         scores["robustness"] = robustness(translator, test, scorer, _ROBUSTNESS_SENTENCES, **search)
-    if run and (seen := _count_seen(test.sources, run, translator.normal_form)):
-        scores["warnings"].append(
-            f"{seen:,} of the {len(test.sources):,} test sentences were in the training data, "
-            "which flatters the scores. Test on unseen text."
-        )
     return scores, translations
 
 
-def evaluate(translations: list[str], test: TestSet, scorer: Scorer) -> dict[str, Any]:
+def evaluate(
+    translations: list[str], test: TestSet, scorer: Scorer, seen: Set[int] = frozenset()
+) -> dict[str, Any]:
     """Return the scores of `translations`, as `evaluate format=json` prints them.
 
     Args:
         translations: One for each sentence of the test set.
         test: The test set.
         scorer: Chooses the metrics and computes them.
+        seen: The numbers of the sentences that the system was trained on.
     """
     measured = {name: scorer.measure(name, translations, test.references) for name in scorer.names}
+    main = measured[MAIN_METRIC]
     scores: dict[str, Any] = {}
-    notes = list(scorer.notes)
-    warnings = _warnings_about_text(translations, test, scorer)
+    notes = []
+    warnings = _warnings_about_text(translations, test, scorer, main)
     for name, measurement in measured.items():
+        interval = measurement.interval()
         scores[name] = measurement.score()
-        scores[f"{name}_interval"] = list(measurement.interval())
+        scores[f"{name}_interval"] = interval and list(interval)
         scores[signature_key(name)] = measurement.calculator.signature()
         notes += measurement.calculator.notes
         warnings += measurement.calculator.warnings
+    if left_out := len(translations) - len(main.rows):
+        notes.append(f"Left out, for lack of a source or a reference: {left_out:,} sentences.")
+    if not seen.isdisjoint(main.rows):
+        scores["unseen"] = _part(measured, [row for row in main.rows if row not in seen])
+        notes.append(_about_unseen(scores["unseen"], len(main.rows)))
     if test.synthetic:
         notes.append(_SMOKE_CHECK)
     return scores | {
-        "sentences": len(translations),
+        "sentences": len(main.rows),
+        "left_out": left_out,
         "set": test.fingerprint,
         "by_length": _by_length(measured, test),
-        "notes": notes,
+        "notes": list(dict.fromkeys(notes)),
         "warnings": warnings,
     }
 
 
+def _part(measured: dict[str, Measurement], rows: list[int]) -> dict[str, Any]:
+    scores = {name: measurement.score(rows) for name, measurement in measured.items() if rows}
+    return {"sentences": len(rows), **scores}
+
+
+def _about_unseen(unseen: dict[str, Any], total: int) -> str:
+    count = unseen["sentences"]
+    figures = [f"{metric.label} {unseen[name]:.2f}" for name, metric in metrics_in(unseen).items()]
+    rest = f"On the other {count:,}: {', '.join(figures)}." if count else "Test on unseen text."
+    return f"{total - count:,} of the {total:,} test sentences were in the training data. {rest}"
+
+
 def _by_length(measured: dict[str, Measurement], test: TestSet) -> list[dict[str, Any]]:
-    """Group by the words in the source, or in the first reference if there is no source."""
-    lengths = [max(len(words(text)), 1) for text in test.sources or test.references[0]]
+    """Group by the words in the source, or in a reference if there is no source."""
+    texts = test.sources or [
+        next(filter(None, row), "") for row in zip(*test.references, strict=True)
+    ]
+    lengths = {row: max(len(words(texts[row])), 1) for row in measured[MAIN_METRIC].rows}
     groups = []
     for low, high in pairwise(_LENGTH_BOUNDS):
-        rows = [row for row, length in enumerate(lengths) if low < length <= high]
-        if rows:
+        if rows := [row for row, length in lengths.items() if low < length <= high]:
             label = f"{low + 1}+" if high == _LENGTH_BOUNDS[-1] else f"{low + 1}-{high}"
-            scores = {name: measurement.score(rows) for name, measurement in measured.items()}
-            groups.append({"words": label, "sentences": len(rows), **scores})
+            groups.append({"words": label, **_part(measured, rows)})
     return groups
 
 
-def _warnings_about_text(translations: list[str], test: TestSet, scorer: Scorer) -> list[str]:
-    references = [text for reference in test.references for text in reference]
-    expects_natural_text = scorer.tokenize != "none" and not scorer.normalizes
-    warnings = []
-    for name, texts in (("references", references), ("translations", translations)):
-        if expects_natural_text and _looks_tokenised(texts):
-            warnings.append(
-                f"The {name} look tokenised (a space before full stops), so the score does not "
-                "compare with those of natural text. Detokenise, or set evaluate.tokenize=none."
-            )
-        warnings += preprocessing_marks.warnings_about(f"the {name}", texts)
-    return warnings
+def _warnings_about_text(
+    translations: list[str], test: TestSet, scorer: Scorer, main: Measurement
+) -> list[str]:
+    if main.calculator.options.tokenize == "none" or scorer.normalizes:
+        return []
+    references = [text for reference in test.references for text in reference if text]
+    return [
+        f"The {name} look tokenised (a space before full stops), so the score does not "
+        "compare with those of natural text. Detokenise, or set evaluate.tokenize=none."
+        for name, texts in (("references", references), ("translations", translations))
+        if _looks_tokenised(texts)
+    ]
 
 
 def _looks_tokenised(texts: list[str]) -> bool:
     return sum(text.endswith(" .") or " , " in text for text in texts) > len(texts) / 4
 
 
-def _count_seen(sources: list[str], run: Run, form: str) -> int:
-    with storage.reading_stored(run.data / store.KEYS):
-        trained = np.load(run.data / store.KEYS, mmap_mode="r")
-    keys = np.array([sentence_key(normalize(text, form)) for text in sources], dtype=np.uint64)
-    return int(np.isin(keys, trained).sum())
+def _seen_rows(sources: list[str], runs: Sequence[Run], form: str) -> set[int]:
+    texts = [normalize(text, form) for text in sources]
+    return {
+        int(row)
+        for run in runs
+        for row in np.flatnonzero(are_among(texts, store.seen_keys(run.data)))
+    }
+
+
+def interval_text(scores: dict[str, Any], name: str) -> str:
+    """Return the interval of the metric `name` in `scores` in words, or nothing if it has none."""
+    interval = scores[f"{name}_interval"]
+    return f"95%: {interval[0]:.1f} to {interval[1]:.1f}" if interval else ""
 
 
 def gains(scores: dict[str, Any]) -> list[tuple[str, dict[str, float], dict[str, float]]]:
@@ -147,8 +180,8 @@ def describe(scores: dict[str, Any], by_length: bool) -> str:
     width = max(len(metric.label) for metric in metrics.values())
     lines = []
     for name, metric in metrics.items():
-        low, high = scores[f"{name}_interval"]
-        figures = f"{scores[name]:.2f}  (95%: {low:.1f} to {high:.1f})"
+        interval = interval_text(scores, name)
+        figures = f"{scores[name]:.2f}  ({interval})" if interval else f"{scores[name]:.2f}"
         lines.append(f"{metric.label:<{width}} {figures}  {scores[signature_key(name)]}")
     for title, before, after in gains(scores):
         changes = [

@@ -15,9 +15,9 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 
 from seq2seq.evaluation import bootstrap
 
-_CHINESE_OR_JAPANESE = r"\p{Han}\p{Hiragana}\p{Katakana}"
+CHINESE_OR_JAPANESE = r"\p{Han}\p{Hiragana}\p{Katakana}"
 # Unicode's class SA holds Thai, Lao, Khmer, Burmese and the Tai scripts.
-_OTHER_UNSPACED = r"\p{Line_Break=SA}\p{Tibetan}\p{Yi}\p{Javanese}\p{Balinese}"
+OTHER_UNSPACED = r"\p{Line_Break=SA}\p{Tibetan}\p{Yi}\p{Javanese}\p{Balinese}"
 _BY_CHARACTER = "{} is over characters, since this script has no spaces between words."
 
 References = list[list[str]]  # one list of sentences for each reference translation
@@ -39,7 +39,13 @@ class Calculator(ABC):
     """
 
     def __init__(self, references: References, options: Options) -> None:
-        self.references = references
+        # A sentence may be blank in some references, but never in all. Another one stands in for
+        # the blank, which leaves the best match what it was.
+        firsts = [next(filter(None, row)) for row in zip(*references, strict=True)]
+        self.references = [
+            [text or first for text, first in zip(texts, firsts, strict=True)]
+            for texts in references
+        ]
         self.options = options
         self.notes: list[str] = []  # how this computation departs from the usual one
         self.warnings: list[str] = []  # why its score may mislead
@@ -68,11 +74,12 @@ class SacreBleuCalculator(Calculator):
 
     def __init__(self, references: References, options: Options) -> None:
         super().__init__(references, options)
-        self.metric = self.build()
+        # To sacreBLEU, an empty string would be a reference of length 0.
+        self.metric = self.build([[text or None for text in texts] for texts in references])
 
     @abstractmethod
-    def build(self) -> Any:
-        """Return sacreBLEU's metric object, made with `references=`."""
+    def build(self, references: list[list[str | None]]) -> Any:
+        """Return sacreBLEU's metric object for these `references`."""
 
     def statistics(self, hypotheses: list[str]) -> Sequence[Sequence[float]]:
         return self.metric._extract_corpus_statistics(hypotheses, None)
@@ -90,12 +97,12 @@ class SacreBleuCalculator(Calculator):
 class Bleu(SacreBleuCalculator):
     """BLEU (Papineni et al., 2002)."""
 
-    def build(self) -> Any:
+    def build(self, references: list[list[str | None]]) -> Any:
         bleu = BLEU(
             lowercase=self.options.lowercase,
             tokenize=self.options.tokenize,
             force=True,  # silences sacreBLEU's warning about tokenised text; we give our own
-            references=self.references,
+            references=references,
         )
         lengths = [len(bleu.tokenizer(text).split()) for text in self.references[0]]
         if sum(length < 4 for length in lengths) > len(lengths) / 2:
@@ -109,15 +116,15 @@ class Bleu(SacreBleuCalculator):
 class Chrf(SacreBleuCalculator):
     """The F-score of character n-grams (Popović, 2015)."""
 
-    def build(self) -> Any:
-        return CHRF(lowercase=self.options.lowercase, references=self.references)
+    def build(self, references: list[list[str | None]]) -> Any:
+        return CHRF(lowercase=self.options.lowercase, references=references)
 
 
 class ChrfPlusPlus(SacreBleuCalculator):
     """chrF with word unigrams and bigrams as well (Popović, 2017)."""
 
-    def build(self) -> Any:
-        return CHRF(word_order=2, lowercase=self.options.lowercase, references=self.references)
+    def build(self, references: list[list[str | None]]) -> Any:
+        return CHRF(word_order=2, lowercase=self.options.lowercase, references=references)
 
 
 class Ter(SacreBleuCalculator):
@@ -127,18 +134,16 @@ class Ter(SacreBleuCalculator):
     there it counts edits of characters. sacreBLEU can split only Chinese and Japanese by itself.
     """
 
-    def build(self) -> Any:
+    def build(self, references: list[list[str | None]]) -> Any:
         asian_support = self.options.tokenize in ("zh", "char", "ja-mecab")
-        unsplit_scripts = _OTHER_UNSPACED
+        unsplit_scripts = OTHER_UNSPACED
         if not asian_support:
-            unsplit_scripts += _CHINESE_OR_JAPANESE
-        self._by_character = _is_mostly_in(unsplit_scripts, self.references[0])
+            unsplit_scripts += CHINESE_OR_JAPANESE
+        self._by_character = is_mostly_in(unsplit_scripts, self.references[0])
         if not self._by_character:
-            return TER(
-                normalized=asian_support, asian_support=asian_support, references=self.references
-            )
+            return TER(normalized=asian_support, asian_support=asian_support, references=references)
         self.notes.append(_BY_CHARACTER.format("TER"))
-        ter = TER(references=[_spaced_out(texts) for texts in self.references])
+        ter = TER(references=[[text and " ".join(text) for text in own] for own in references])
         ter.tokenizer_signature = "char"
         return ter
 
@@ -154,7 +159,7 @@ class WordErrorRate(Calculator):
 
     def __init__(self, references: References, options: Options) -> None:
         super().__init__(references, options)
-        self._by_character = _is_mostly_in(_CHINESE_OR_JAPANESE + _OTHER_UNSPACED, references[0])
+        self._by_character = is_mostly_in(CHINESE_OR_JAPANESE + OTHER_UNSPACED, self.references[0])
         if self._by_character:
             self.notes.append(_BY_CHARACTER.format("WER"))
 
@@ -200,7 +205,8 @@ def _edit_distance(first: list[str], second: list[str]) -> int:
     return int(row[-1])
 
 
-def _is_mostly_in(scripts: str, texts: list[str]) -> bool:
+def is_mostly_in(scripts: str, texts: list[str]) -> bool:
+    """Tell whether most letters of `texts` are in `scripts`, a regular expression's class."""
     letters = regex.sub(r"\P{L}+", "", "".join(texts))
     return len(regex.sub(f"[^{scripts}]+", "", letters)) > len(letters) / 2
 

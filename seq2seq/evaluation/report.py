@@ -11,7 +11,7 @@ from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import REASONS
 from seq2seq.evaluation import charts, comparison, tables
 from seq2seq.evaluation.advice import LogLine, advise
-from seq2seq.evaluation.evaluate import gains
+from seq2seq.evaluation.evaluate import gains, interval_text
 from seq2seq.evaluation.metrics import (
     MAIN_METRIC,
     METRICS,
@@ -213,13 +213,17 @@ def _scored_translations(
     else:
         sources = test.sources[:_PREVIEW_SENTENCES]
         translations = translator.translate(sources)
-    references = test.references[0][: len(sources)]
+    references = [reference[: len(sources)] for reference in test.references]
     scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
-    scores = scorer.sentence_scores(translations, [references])
-    return [_Example(*row) for row in zip(scores, sources, translations, references, strict=True)]
+    return [
+        _Example(score, sources[row], translations[row], references[0][row])
+        for row, score in scorer.sentence_scores(translations, references).items()
+    ]
 
 
 def _render(template: str, context: dict[str, Any]) -> str:
     loader = jinja2.PackageLoader("seq2seq.evaluation", "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    return environment.get_template(template).render(context, metrics_in=metrics_in)
+    return environment.get_template(template).render(
+        context, metrics_in=metrics_in, interval_text=interval_text
+    )

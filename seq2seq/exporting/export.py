@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from seq2seq import storage
+from seq2seq.corpus.sources import ModelInUse
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation.metrics import MAIN_METRIC
 from seq2seq.evaluation.scoring import Scorer, scoring_settings
@@ -17,7 +18,6 @@ from seq2seq.exporting.graphs import write_graphs
 from seq2seq.exporting.privacy import make_shareable
 from seq2seq.exporting.quantization import quantize
 from seq2seq.runs import Run, run_at
-from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, EvaluateConfig
 from seq2seq.translation.pytorch.model import Model
 from seq2seq.translation.translator import Translator
@@ -42,8 +42,7 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
     make_shareable(model)
     run = run_at(path)
     vocabulary = model.description.vocabulary
-    config.data.default_to(vocabulary.source, vocabulary.target)
-    dev = _dev_set(run, config)
+    dev = _dev_set(run, config, ModelInUse(vocabulary))
     settings = scoring_settings(run.config()) if run else config.evaluate
     with storage.writing(output), TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -70,9 +69,9 @@ def _is_zip(output: Path) -> bool:
     return output.suffix.lower() == ".zip"
 
 
-def _dev_set(run: Run | None, config: Config) -> TestSet | None:
+def _dev_set(run: Run | None, config: Config, model: ModelInUse) -> TestSet | None:
     if config.data.dev:
-        return TestSet.of_settings(updated(config, {"data.test": config.data.dev}))
+        return TestSet.of_settings(config, model, "dev")
     if run and run.data.is_dir():
         return TestSet.of_run(run, "dev")
     log.warning("A bare model has no dev set, so the export is not checked. Name one in data.dev=.")

@@ -1,18 +1,17 @@
-"""Bytes to text, as they stream in. chardet names the encoding of whatever is not UTF-8."""
+"""Bytes to text, as they stream in. One call to chardet names the encoding."""
 
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
-from seq2seq.errors import ConfigError, DataError, NotParallelError
-from seq2seq.readers.files import CHUNK
+import chardet
 
-Note = Callable[[str], None]  # takes a warning for the user
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.files import File
+from seq2seq.readers.lines import split_lines
 
-_ASCII = bytes(range(1, 128))
-_EVIDENCE = 2**12  # bytes outside ASCII that are plenty for a guess
-_LOOK_AHEAD = 32 * CHUNK  # how far a file is searched for them
 # chardet knows many more, but on little text it takes Windows-1252 for one of the rare ones.
 _CANDIDATES = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
@@ -22,43 +21,76 @@ _CANDIDATES = (
 )
 
 
-def decode(
-    chunks: Iterable[bytes],
-    name: str,
-    encoding: str | None,
-    note: Note,
-    declared: str | None = None,
-) -> Iterator[str]:
-    """Yield the text of each chunk, without byte-order marks. An invalid byte is an error.
+@dataclass
+class Decoder:
+    """Gives the text of files, in the encoding that the user named or else in their own."""
 
-    Args:
-        chunks: The bytes. ASCII is passed on at once, and other text once its line is complete.
-        name: What to call the input in messages.
-        encoding: The user's choice, or None to detect it from the first text that is not ASCII.
-        note: Called with a warning when the encoding is a guess.
-        declared: The encoding that the file itself states. It takes the place of a guess.
-    """
-    chunks = iter(chunks)
-    lines_done = 0
-    if encoding is None:
-        for chunk in chunks:
-            if not chunk.isascii() or b"\0" in chunk:
-                sample = _sample(chunk, chunks)
-                encoding = _detect(sample, name, note, declared)
-                chunks = chain([sample], chunks)
-                if not encoding.startswith("utf"):
-                    chunks = _without_utf8(chunks, encoding)
-                break
-            lines_done += chunk.count(b"\n")
-            yield chunk.decode("ascii")
-    encoding = encoding or "ascii"
-    decoder = _decoder(encoding)
+    encoding: str | None
+    note: Callable[[str], None]  # takes a warning for the user
+    _found: dict[File, str] = field(default_factory=dict)
+
+    def text(self, file: File, declared: str | None = None) -> Iterator[str]:
+        """Yield the text of `file` in pieces. It may have `declared` its own encoding."""
+        if file.is_pipe:
+            return self.text_of_stream(file.chunks(), str(file))
+        if not self.encoding and file not in self._found:
+            self._found[file] = self._choose(file.chunks(), str(file), declared)
+        return self._checked(file.chunks(), str(file), self.encoding or self._found[file])
+
+    def lines(self, file: File, declared: str | None = None) -> Iterator[str]:
+        """Yield the lines of `file`, which may have `declared` its own encoding."""
+        return split_lines(self.text(file, declared), str(file))
+
+    def text_of_stream(self, chunks: Iterator[bytes], name: str) -> Iterator[str]:
+        """Yield the text of `chunks` as they come. Only the first can tell their encoding."""
+        first = list(islice(chunks, 1))
+        encoding = self.encoding or self._choose(first, name, None)
+        yield from self._checked(chain(first, chunks), name, encoding)
+
+    def _choose(self, chunks: Iterable[bytes], name: str, declared: str | None) -> str:
+        found = _encoding_of(chunks)
+        if found.startswith("utf"):
+            return found
+        if declared and not re.match("utf|(us-)?ascii", declared, re.IGNORECASE):
+            return declared
+        self.note(
+            f"{name} is not UTF-8 and was read as {found}. If that is wrong, set data.encoding."
+        )
+        return found
+
+    def _checked(self, chunks: Iterator[bytes], name: str, encoding: str) -> Iterator[str]:
+        if not (self.encoding or encoding.startswith("utf")):
+            chunks = _without_utf8(chunks, encoding)
+        return _decode(chunks, name, encoding)
+
+
+def _encoding_of(chunks: Iterable[bytes]) -> str:
+    """Return the encoding of some text, judged by its first lines that are not plain ASCII."""
+    lines = chain.from_iterable(chunk.splitlines(True) for chunk in chunks if not _is_plain(chunk))
+    sample = b"".join(islice((line for line in lines if not _is_plain(line)), 1000))
+    found = chardet.detect(
+        sample, include_encodings=_CANDIDATES, prefer_superset=True, compat_names=False
+    )
+    return found["encoding"] or "utf-8"
+
+
+def _is_plain(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
+
+
+def _decode(chunks: Iterable[bytes], name: str, encoding: str) -> Iterator[str]:
+    """Yield the text of the `chunks` of the file `name`. An invalid byte is an error."""
     try:
-        for chunk in chunks:
-            text = decoder.decode(chunk).replace("\ufeff", "")
+        "a".encode(encoding)  # refuses codecs such as zlib, which are not encodings of text
+    except (LookupError, UnicodeError) as error:
+        raise ConfigError(
+            f"data.encoding={encoding} is not an encoding. Try utf-8, cp1251, gb18030 or the like."
+        ) from error
+    lines_done = 0
+    try:
+        for text in codecs.iterdecode(chunks, encoding):
             lines_done += text.count("\n")
-            yield text
-        yield decoder.decode(b"", final=True)
+            yield text.replace("\ufeff", "")
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):
             lines_done += error.object[: error.start].count(b"\n")
@@ -69,82 +101,14 @@ def decode(
         ) from error
 
 
-def _sample(chunk: bytes, chunks: Iterator[bytes]) -> bytes:
-    """Extend `chunk` to a whole line, and further if a guess is needed and no pipe must wait."""
-    sample = chunk
-    while len(sample) < _LOOK_AHEAD and len(sample.translate(None, _ASCII)) < _EVIDENCE:
-        has_whole_line = b"\n" in sample.lstrip(_ASCII)
-        more_is_ready = len(chunk) == CHUNK
-        if has_whole_line and (not more_is_ready or _is_utf8(sample, complete=False)):
-            break
-        chunk = next(chunks, b"")
-        if not chunk:
-            break
-        sample += chunk
-    return sample
-
-
-def _detect(sample: bytes, name: str, note: Note, declared: str | None) -> str:
-    if b"\0" not in sample and _is_utf8(sample, complete=False):
-        return "utf-8"  # the usual case does without chardet's models, which are slow to load
-    if declared and (codec := _legacy_codec(declared)):
-        return codec
-    import chardet
-
-    if b"\0" not in sample:  # chardet weighs only the start, which plain lines would fill
-        sample = b"".join(line for line in sample.splitlines(True) if not line.isascii())
-    guess = chardet.detect(
-        sample, include_encodings=_CANDIDATES, prefer_superset=True, compat_names=False
-    )
-    encoding = guess["encoding"]
-    if encoding is None:
-        raise NotParallelError(
-            f"{name} is not text in any encoding that could be recognised. "
-            "Save it as UTF-8, or set data.encoding."
-        )
-    if not encoding.startswith("utf"):
-        note(
-            f"{name} is not UTF-8 and was read as {encoding}. If that is wrong, set data.encoding."
-        )
-    return encoding
-
-
-def _legacy_codec(declared: str) -> str | None:
-    """Return Python's name for a declared encoding, unless it is unknown or plainly untrue."""
-    try:
-        "a".encode(declared)
-    except (LookupError, UnicodeError):  # such as the placeholder CHARSET in a PO file
-        return None
-    codec = codecs.lookup(declared).name
-    return None if codec.startswith(("utf", "ascii")) else codec
-
-
-def _without_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+def _without_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     """Stop at UTF-8 that is damaged or mixed with other text, which `encoding` would garble."""
     for chunk in chunks:
         runs = re.findall(rb"[\x80-\xff]+", chunk)
-        in_utf8 = [run for run in runs if _is_utf8(run)]
+        in_utf8 = [run for run in runs if run.decode(errors="ignore").encode() == run]
         if len(in_utf8) > len(runs) / 2:
             chunk.decode("utf-8")  # raises at the damage
         if len(in_utf8) > len(runs) / 5:  # a few are valid UTF-8 by chance
             start = chunk.index(in_utf8[0])
             raise UnicodeDecodeError(encoding, chunk, start, start + 1, "this is UTF-8")
         yield chunk
-
-
-def _is_utf8(data: bytes, complete: bool = True) -> bool:
-    try:
-        text = codecs.getincrementaldecoder("utf-8")().decode(data, complete)
-    except UnicodeDecodeError:
-        return False
-    return not text.isascii()
-
-
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
-    try:
-        "a".encode(encoding)  # refuses codecs such as zlib, which are not encodings of text
-        return codecs.getincrementaldecoder(encoding)()
-    except (LookupError, UnicodeError) as error:
-        raise ConfigError(
-            f"data.encoding={encoding} is not an encoding. Try utf-8, cp1251, gb18030 or the like."
-        ) from error

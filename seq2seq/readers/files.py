@@ -1,25 +1,42 @@
-"""Files as streams of bytes, whether plain, compressed or inside an archive."""
+"""Files as streams of bytes, whether plain, compressed or inside an archive.
 
+Archives are read in place and never unpacked.
+"""
+
+import bz2
+import gzip
 import io
 import lzma
+import posixpath
 import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from seq2seq import storage
 from seq2seq.errors import DataError
-from seq2seq.readers import archives
-from seq2seq.readers.limits import MAX_DOCUMENT, check_expansion
 
 CHUNK = 2**18
+MAX_EXPANSION = 250  # times that compressed data may grow ...
+EXPANSION_GRACE = 16 * 2**20  # ... once it is past this many bytes
+MAX_DOCUMENT = 256 * 2**20  # bytes in a JSON document or a gettext catalogue, which do not stream
+TAR_SIGNATURE = rb"(?s).{257}ustar[\0 ][ 0][\0 0]"
+
 _HEAD = 2**13
+_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz")
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
 _READ_ERRORS = (
     OSError,
     EOFError,
@@ -38,11 +55,10 @@ class File:
 
     path: Path
     member: str | None = None
-    part: str | None = None  # a sheet's name, for messages
+    tar_entry: tarfile.TarInfo | None = field(default=None, compare=False)  # a tar has no index
 
     def __str__(self) -> str:
-        whole = str(self.path) if self.member is None else f"{self.path}/{self.member}"
-        return whole if self.part is None else f"{whole} (sheet {self.part})"
+        return str(self.path) if self.member is None else f"{self.path}/{self.member}"
 
     @property
     def name(self) -> str:
@@ -57,24 +73,27 @@ class File:
 
     def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
         """Yield the decompressed content, `size` bytes at a time."""
-        with reading_file(self), self._open() as stream:
+        with reading_file(self), ExitStack() as stack:
+            stream = self._open(stack)
             if self.is_pipe:
                 yield from stream_chunks(stream)
                 return
-            content = archives.decompressed(stream)
+            content = _decompressed(stream)
             total = 0
             while chunk := content.read(size):
                 total += len(chunk)
-                check_expansion(self, self.path, total)
+                self.check_expansion(total)
                 yield chunk
 
+    @cached_property
     def head(self) -> bytes:
-        """Return enough of the content to recognise its format, or nothing for a pipe."""
+        """Enough of the content to recognise its format, or nothing for a pipe."""
         return b"" if self.is_pipe else next(self.chunks(_HEAD), b"")
 
+    @property
     def start(self) -> str:
-        """Return the ASCII characters of the head, whichever encoding the file is in."""
-        return self.head().replace(b"\0", b"").decode("ascii", "ignore").lstrip()
+        """The ASCII characters of the head, whichever encoding the file is in."""
+        return self.head.replace(b"\0", b"").decode("ascii", "ignore").lstrip()
 
     def document(self) -> bytes:
         """Return the whole content, for a parser that cannot stream."""
@@ -88,10 +107,39 @@ class File:
                 )
         return bytes(content)
 
-    def _open(self) -> AbstractContextManager[IO[bytes]]:
+    def check_expansion(self, size: int) -> None:
+        """Refuse a decompression bomb, given the `size` that the content has grown to."""
+        if size > EXPANSION_GRACE and size > MAX_EXPANSION * self.path.stat().st_size:
+            raise DataError(
+                f"{self} expands to over {MAX_EXPANSION} times its size, which real text does "
+                "not. If you trust it, unpack it yourself and name the unpacked file."
+            )
+
+    def _open(self, stack: ExitStack) -> IO[bytes]:
+        stream = stack.enter_context(self.path.open("rb"))
         if self.member is None:
-            return self.path.open("rb")
-        return archives.open_member(self.path, self.member)
+            return stream
+        if self.tar_entry is None:
+            return stack.enter_context(zipfile.ZipFile(stream).open(self.member))
+        tar = stack.enter_context(tarfile.open(fileobj=stream))  # noqa: SIM115
+        try:
+            content = tar.extractfile(self.tar_entry)  # follows a link only within the archive
+        except KeyError:
+            content = None
+        if content is None:
+            raise DataError(
+                f"{self} is a link to {self.tar_entry.linkname}, which is not a file in the "
+                "archive. Pack the file itself."
+            )
+        return content
+
+
+def _decompressed(stream: Any) -> IO[bytes]:
+    start = stream.peek(10)
+    for signature, decompress in _DECOMPRESSORS.items():
+        if re.match(signature, start):
+            return decompress(stream)
+    return stream
 
 
 def stream_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
@@ -101,28 +149,80 @@ def stream_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
         yield chunk
 
 
-def members(path: Path) -> list[File] | None:
-    """List the files in the folder or archive at `path`. Return None for any other file."""
+def files_at(path: Path) -> list[File]:
+    """List the files that `path` is, holds, or is a prefix of. It may lead into an archive."""
     with reading_file(path):
         if path.is_dir():
             return list(_files_in_folder(path))
-        names = archives.member_names(path)
-    if names is None:
-        return None
-    return [File(path, name) for name in names if not _is_hidden(name)]
+        if path.exists():
+            members = _members(File(path))
+            return [File(path)] if members is None else members
+        if archive := next((parent for parent in path.parents if parent.is_file()), None):
+            name = path.relative_to(archive).as_posix()
+            members = _members(File(archive)) or []
+            inside = [file for file in members if f"{file.member}/".startswith(f"{name}/")]
+            return inside or [file for file in members if str(file.member).startswith(name)]
+        siblings = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
+        return [File(own) for own in siblings if own.is_file() and own.name.startswith(path.name)]
+
+
+def single_file(location: str | PathLike[str]) -> File:
+    """Return the one file at `location`, which may be a pipe or lie inside an archive."""
+    path = storage.expanded(location)
+    files = files_at(path)
+    if path.is_file() and len(files) > 1:
+        files = [file for file in files if not is_paperwork(file)]
+    if len(files) != 1 or path.is_dir() or not (path.exists() or str(files[0]) == str(path)):
+        problem = "is not a single file" if path.exists() else "does not exist"
+        raise DataError(f"{path} {problem}. Name one file of text, with a sentence on each line.")
+    return files[0]
+
+
+def is_paperwork(file: File) -> bool:
+    """Tell whether `file` is a README, a licence or the like."""
+    names = r"(_about|readme|licen[cs]e|copying|citation|sha\d+sums)\b|.*\.(md|ids)$"
+    return bool(re.match(names, file.name))
 
 
 def _files_in_folder(folder: Path) -> Iterator[File]:
     runs = {mark.parent for mark in folder.rglob("run.json")}  # a run's files are not a corpus
     for path in sorted(folder.rglob("*")):
-        if not path.is_file() or not runs.isdisjoint(path.parents):
-            continue
-        if _is_hidden(path.relative_to(folder).as_posix()):
-            continue
-        file = File(path)
-        # The suffix decides here, because checkpoints and documents are zip files too.
-        inside = members(path) if file.name.endswith(_ARCHIVE_SUFFIXES) else None
-        yield from inside or [file]
+        is_hidden = _is_hidden(path.relative_to(folder).as_posix())
+        if path.is_file() and runs.isdisjoint(path.parents) and not is_hidden:
+            # The suffix decides here, because checkpoints and documents are zip files too.
+            is_archive = File(path).name.endswith(_ARCHIVE_SUFFIXES)
+            yield from files_at(path) if is_archive else [File(path)]
+
+
+def _members(archive: File) -> list[File] | None:
+    """List the files in an archive. Return None for a workbook or any other file."""
+    entries: dict[str, tarfile.TarInfo | None]
+    if archive.head.startswith(_ZIP_SIGNATURES) and zipfile.is_zipfile(archive.path):
+        with zipfile.ZipFile(archive.path) as opened:
+            entries = {item.filename: None for item in opened.infolist() if not item.is_dir()}
+        if "[Content_Types].xml" in entries:
+            return None
+    elif re.match(TAR_SIGNATURE, archive.head):
+        entries = {posixpath.normpath(own.name).lstrip("/"): own for own in _tar_entries(archive)}
+    else:
+        return None
+    names = [name for name in sorted(entries) if not _is_hidden(name)]
+    return [File(archive.path, name, entries[name]) for name in names]
+
+
+def _tar_entries(archive: File) -> Iterator[tarfile.TarInfo]:
+    with archive.path.open("rb") as stream:
+        content = _decompressed(stream)
+        with tarfile.open(fileobj=content, mode="r:") as tar:
+            for entry in tar:
+                archive.check_expansion(tar.offset)
+                if entry.isfile() or entry.issym() or entry.islnk():
+                    yield entry
+            # tarfile takes a cut or a damaged header for the end, which is really all zeros.
+            # Reading on also makes the decompressor verify its checksum.
+            content.seek(tar.offset)
+            if set(content.read(EXPANSION_GRACE)) != {0}:
+                raise tarfile.ReadError("the archive does not end where its last file does")
 
 
 def _is_hidden(name: str) -> bool:

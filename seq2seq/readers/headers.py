@@ -1,25 +1,42 @@
-"""Choosing the source and the target by the names of columns, or the keys of records."""
+"""What a table says of itself: its header, and the language and role of each column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
-from seq2seq.errors import DataError, NotParallelError
-from seq2seq.readers.files import File
-from seq2seq.readers.rows import Columns, Reading
+from seq2seq.readers.rows import Bitext, Row
+from seq2seq.readers.tables import (
+    HEADER_ROWS,
+    Record,
+    Skipped,
+    Table,
+    Unit,
+    column,
+    holds_tags,
+    is_text,
+    memory,
+    tagged,
+)
+from seq2seq.readers.wanted import Wanted
 from seq2seq.text import languages
 
+_TITLE_ROWS = 10  # how far down a header may stand
 # A header may name languages in these, or in the source or target language.
 _HEADER_LANGUAGES = ("en", "fr", "de", "es", "it", "pt", "nl", "pl", "ru", "zh", "ja")
 _SOURCE = "source|src|input|original|front|msgid|quelle|ausgangstext|origen"
 _TARGET = (
-    "target|tgt|trg|output|translation|translated|reference|back|msgstr"
+    "target|tgt|trg|output|translation|translated|reference|ref|back|msgstr"
     "|cible|traduction|ziel|zieltext|übersetzung|destino|traducción"
 )
 _TEXT = "texts?|sentences?|phrases?|words?|terms?|segments?"
-_METADATA = "id|key|name|label|identifier|index|context|comments?|notes?|score|url|lang|language"
-_PLACEHOLDER = "col|column|field|unnamed"
-_ROW_NUMBERS = ("id", "no")  # these are far more often row numbers than Indonesian and Norwegian
+_OTHER = (
+    "id|key|name|label|identifier|index|context|comments?|notes?|score|url|lang|language"
+    "|mt|hyp|hypothesis|col|column|field|unnamed"
+)
+# Row numbers and machine translation, far more often than Indonesian, Norwegian and Maltese.
+_RARELY_LANGUAGES = ("id", "no", "mt")
+_MISSING_NUMBERS = ("", "n/a", "na", "nan", "null", "none")
 _SEPARATORS = " _-:*/."
 
 
@@ -27,199 +44,176 @@ def _words(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W\d_])({alternatives})(?![^\W\d_])")
 
 
-_TEXT_WORDS = _words(_TEXT)
+_ROLES = {"source": _words(_SOURCE), "target": _words(_TARGET), "text": _words(_TEXT)}
 _ROLE_WORDS = _words(f"{_TEXT}|{_SOURCE}|{_TARGET}")
-_COLUMN_WORDS = _words(f"{_TEXT}|{_SOURCE}|{_TARGET}|{_METADATA}|{_PLACEHOLDER}")
+_COLUMN_WORDS = _words(f"{_TEXT}|{_SOURCE}|{_TARGET}|{_OTHER}")
 
 
-class _Heading(NamedTuple):
-    tag: str | None  # the language that it names
-    role: str | None  # "source", "target", or "text" for a heading such as "Sentence"
+class Heading(NamedTuple):
+    """What the name of a column says."""
+
+    tag: str | None = None  # its language
+    role: str | None = None  # "source", "target", or "text" for a name such as "Sentence"
 
 
-def columns_by_name(cells: list[str], file: File, reading: Reading) -> Columns | None:
-    """Find the columns whose names the user gave, in `data.columns` or as the two languages.
+def headings(cells: list[str], wanted: list[str]) -> list[Heading]:
+    """Read the `cells` of a header. The `wanted` languages count as such whatever their form."""
+    found = [_heading(cell, wanted) for cell in cells]
+    for index, cell in enumerate(cells):  # `id` beside `Indonesian`
+        tags = [own.tag for own in found if own.tag and languages.same(own.tag, cell)]
+        if cell.casefold() in _RARELY_LANGUAGES and len(tags) > 1:
+            found[index] = Heading()
+    return found
 
-    Args:
-        cells: A row that may be a header.
-        file: The file that holds it.
-        reading: The languages and columns that are wanted.
 
-    Returns:
-        The two columns, or None if the row does not name both.
-    """
-    if _has_named_columns(reading):
-        names = [cell.casefold() for cell in cells]
-        source, target = (name.casefold() for name in reading.columns or ())
-        if source in names and target in names:
-            return names.index(source), names.index(target)
+def two_sides(found: list[Heading]) -> tuple[int, int] | None:
+    """Find the only two columns that the headings show to be an original and its translation."""
+    sources = [i for i, heading in enumerate(found) if heading.role == "source"]
+    targets = [i for i, heading in enumerate(found) if heading.role == "target"]
+    tagged = [i for i, heading in enumerate(found) if heading.tag]
+    if sources and len(targets) == 1:
+        return sources[0], targets[0]
+    if len(tagged) == 2 and found[tagged[0]].tag != found[tagged[1]].tag:
+        return tagged[0], tagged[1]
+    candidates = [i for i, heading in enumerate(found) if heading.tag or heading.role]
+    if len(tagged) > 1 or len(candidates) != 2 or not (len(targets) == 1 or tagged):
         return None
-    if not (reading.source and reading.target):
-        return None
-    tags = [_heading(cell, reading).tag for cell in cells]
-    sources = _columns_in(reading.source, reading.target, cells, tags)
-    targets = _columns_in(reading.target, reading.source, cells, tags)
-    if not sources or not targets or sources == targets:
-        return None
-    if reading.columns:
-        return columns_by_number(reading.columns, len(cells), file)
-    for code, found in ((reading.source, sources), (reading.target, targets)):
-        if len(found) > 1:
-            raise reading.ambiguous(code, [cells[column] for column in found], file)
-        reading.record_tag(code, tags[found[0]], file)
-    return sources[0], targets[0]
+    first, second = candidates
+    return (second, first) if first in targets or second in sources else (first, second)
 
 
-def columns_by_header(cells: list[str], file: File, reading: Reading) -> Columns | None:
-    """Find the two columns in a row that stands where a header would.
+def with_header(table: Table, wanted: Wanted) -> Table:
+    """Find the header among the first rows of a grid. Titles above it are skipped."""
+    index = _header_row(table.rows, wanted) if table.is_grid else None
+    if index is None:
+        return table
+    last_line = table.sample[index][0]
 
-    Beyond `columns_by_name`, this accepts roles such as `source` and `target`, and takes the
-    languages from the header where none are set. A header for other languages is an error.
+    def records() -> Iterator[Record]:
+        for line, cells in table.records():
+            is_above = line <= last_line and isinstance(cells, list) and any(cells)
+            yield line, Skipped(HEADER_ROWS) if is_above else cells
 
-    Args:
-        cells: The first row of a table, or the keys of its records.
-        file: The file that holds it.
-        reading: The languages and columns that are wanted.
+    return replace(table, records=records, header=table.rows[index])
 
-    Returns:
-        The two columns, or None if the row names no languages or roles.
-    """
-    columns = columns_by_name(cells, file, reading)
-    if columns or _has_named_columns(reading):
-        return columns
-    headings = [_heading(cell, reading) for cell in cells]
-    sides = _two_sides(headings)
-    if sides is None and not _names_languages(cells, headings, reading):
-        return None
-    if reading.columns:
-        return columns_by_number(reading.columns, len(cells), file)
-    if sides and (order := reading.order([headings[side].tag for side in sides], file)):
-        return sides[order[0]], sides[order[1]]
-    raise NotParallelError(
-        f"{file} has the columns {', '.join(cells)}, which do not settle "
-        f"data.source={reading.source} and data.target={reading.target}. "
-        "Set those to two of its languages, or name two columns with data.columns."
+
+def with_tags_in_rows(table: Table) -> Table:
+    """If two columns give the languages of each row, return a table with a column for each."""
+    if table.tags or table.width < 4:
+        return table
+    columns = [column(table.rows, index) for index in range(table.width)]
+    tags = [index for index, cells in enumerate(columns) if holds_tags(cells * 2)]
+    texts = [index for index, cells in enumerate(columns) if is_text(cells) and index not in tags]
+    texts = sorted(two_sides(headings(table.header or [], [])) or texts)
+    if len(tags) != 2 or len(texts) != 2 or set(tags) & set(texts):
+        return table
+
+    def units() -> Iterator[Unit]:
+        rows, codes = (Bitext(table, (a, b), "").items() for a, b in (texts, tags))
+        for (line, row), (_, code) in zip(rows, codes, strict=True):
+            if isinstance(row, Row) and isinstance(code, Row):
+                yield line, tagged((code.source, code.target), (row.source, row.target))
+            else:
+                yield line, next(own for own in (row, code) if not isinstance(own, Row))
+
+    return replace(memory(table.files[0], units), part=table.part)
+
+
+def _header_row(rows: list[list[str]], wanted: Wanted) -> int | None:
+    names = {name.casefold() for name in wanted.columns or () if not name.isdecimal()}
+    candidates = [n for n, cells in enumerate(rows[:_TITLE_ROWS]) if sum(map(bool, cells)) > 1]
+    for index in candidates:
+        if _states_its_languages(rows[index], rows[index + 1 :]):
+            candidates = candidates[: candidates.index(index)]
+            break
+        tags = [heading.tag for heading in headings(rows[index], wanted.named)]
+        if names <= set(map(str.casefold, rows[index])) if names else wanted.matching(tags):
+            return index
+    # Other kinds of header are less certain, so they count only where titles alone stand above.
+    if candidates and _is_header(rows[candidates[0]], rows[candidates[0] + 1 :], wanted.named):
+        return candidates[0]
+    return None
+
+
+def _is_header(cells: list[str], below: list[list[str]], wanted: list[str]) -> bool:
+    found = headings(cells, wanted)
+    tags = {heading.tag for heading in found if heading.tag}
+    are_wanted = [any(languages.matches(tag, code) for code in wanted) for tag in tags]
+    if wanted and not all(are_wanted) and _starts_word_list(cells, below):
+        return False
+    if two_sides(found) or len(tags) > 1:
+        return True
+    names = [cell for cell in cells if cell]
+    if len(set(names)) < len(names) or not all(map(_is_label, names)):
+        return False
+    if sum(bool(heading.tag) for heading in found) == 1:  # "English, anglais" is a pair
+        is_named = any(are_wanted) or any(map(_is_column_name, names))
+        if is_named and not _starts_word_list(cells, below):
+            return True
+    may_be_words = len(cells) == 2 and all(map(str.isalpha, names))  # such as "note, notes"
+    if below and not may_be_words and all(map(_is_column_name, names)):
+        return True
+    return len(cells) > 2 and any(  # a word above a column of numbers
+        cell.casefold() not in _MISSING_NUMBERS and is_text([cell]) and not re.search(r"\d", cell)
+        for index, cell in enumerate(cells)
+        if (values := column(below, index)) and not is_text(values)
     )
 
 
-def columns_by_number(numbers: list[str], width: int, file: File) -> Columns:
-    """Return the positions of two columns.
-
-    Args:
-        numbers: The value of `data.columns`, which counts from 1.
-        width: The number of columns in the table.
-        file: The file that holds the table.
-    """
-    if not all(number.isdecimal() and 1 <= int(number) <= width for number in numbers):
-        raise DataError(
-            f"{file} has no columns {' and '.join(numbers)}. Set data.columns to two names "
-            f"from its header, or to two numbers from 1 to {width}."
-        )
-    return int(numbers[0]) - 1, int(numbers[1]) - 1
+def _states_its_languages(cells: list[str], below: list[list[str]]) -> bool:
+    """Tell whether a row has language tags in the same columns as the rows below it do."""
+    others = [row for row in below if row != cells]
+    columns = ((cell, column(others, index)) for index, cell in enumerate(cells))
+    return len(cells) > 2 and any(
+        cell.casefold() in map(str.casefold, values) and holds_tags([cell, *values])
+        for cell, values in columns
+    )
 
 
-def sides_of_bilingual_file(
-    fields: tuple[str, str], tags: Sequence[str | None], file: File, reading: Reading
-) -> Columns | None:
-    """Tell which side of a file with two fixed fields is the source.
-
-    Args:
-        fields: What the format calls its two sides. `data.columns` may name them, to override
-            the languages that the file states.
-        tags: The language of each side, where the file states it.
-        file: The file.
-        reading: The languages and columns that are wanted.
-
-    Returns:
-        (0, 1) or (1, 0), or None if the file is in other languages.
-    """
-    if _has_named_columns(reading) and (columns := columns_by_name(list(fields), file, reading)):
-        return columns
-    return reading.order(tags, file)
+def _starts_word_list(cells: list[str], below: list[list[str]]) -> bool:
+    """Tell whether a row such as `is, es` holds words that only happen to be language codes."""
+    has_code = any(cell.isalpha() and languages.is_tag(cell) for cell in cells)
+    if not has_code or any(map(_is_column_name, cells)):
+        return False
+    entries = [cell for row in below for cell in row if cell]
+    words = [cell for cell in entries if len(cell.split()) <= 2 and _is_label(cell)]
+    return len(words) > len(entries) * 2 / 3
 
 
-def is_column_name(cell: str) -> bool:
+def _is_column_name(cell: str) -> bool:
     """Tell whether `cell` is made of words that name columns, as `string_id` and `Text 2` are."""
     rest, count = _COLUMN_WORDS.subn("", cell.casefold())
     return count > 0 and bool(re.fullmatch(r"[\d _:-]*([ab]|string|msg)?[ _-]*", rest))
 
 
-def is_label(cell: str) -> bool:
+def _is_label(cell: str) -> bool:
     """Tell whether `cell` could be a column's name: it is short, and is not a sentence."""
     return len(cell) <= 50 and len(cell.split()) <= 4 and not cell.endswith(tuple(".!?。！？"))
 
 
-def _has_named_columns(reading: Reading) -> bool:
-    return any(not column.isdecimal() for column in reading.columns or ())
-
-
-def _columns_in(code: str, other_code: str, cells: list[str], tags: list[str | None]) -> list[int]:
-    """Find the columns in the language `code`, leaving any that is exactly `other_code` to it."""
-    available = [tag for tag in tags if tag and not languages.same(tag, other_code)]
-    closest = languages.closest(available, code)
-    found = [column for column, tag in enumerate(tags) if tag in closest]
-    return [column for column in found if cells[column].casefold() not in _ROW_NUMBERS] or found
-
-
-def _two_sides(headings: list[_Heading]) -> Columns | None:
-    """Find two columns that the header shows to be an original and its translation."""
-    sources = [i for i, heading in enumerate(headings) if heading.role == "source"]
-    targets = [i for i, heading in enumerate(headings) if heading.role == "target"]
-    texts = [i for i, heading in enumerate(headings) if heading.role == "text" and not heading.tag]
-    tagged = [i for i, heading in enumerate(headings) if heading.tag]
-    if sources and targets:
-        return sources[0], targets[0]
-    if len(tagged) == 2 and headings[tagged[0]].tag != headings[tagged[1]].tag:
-        return tagged[0], tagged[1]
-    if len(tagged) > 1:
-        return None
-    candidates = sorted({*sources, *targets, *texts, *tagged})
-    if len(candidates) != 2 or not (len(targets) == 1 or tagged):
-        return None
-    first, second = candidates
-    if first in targets or second in sources:
-        return second, first
-    return first, second
-
-
-def _names_languages(cells: list[str], headings: list[_Heading], reading: Reading) -> bool:
-    """Tell whether a row is a header that names languages, although it gives no two sides."""
-    tags = [heading.tag for heading in headings if heading.tag]
-    if len(tags) != 1:
-        return len(set(tags)) > 1  # "English, anglais" is a pair
-    if len(list(filter(None, cells))) < 2 or not all(map(is_label, cells)):
-        return False
-    is_wanted = any(languages.matches(tags[0], code) for code in reading.wanted)
-    return is_wanted or any(map(is_column_name, cells))
-
-
-def _heading(cell: str, reading: Reading) -> _Heading:
-    name = cell.casefold()
-    if not name or not is_label(name):
-        return _Heading(None, None)
-    tag = _language(name, reading)
+def _heading(cell: str, wanted: list[str]) -> Heading:
+    if not cell or not _is_label(cell):
+        return Heading()
+    tag = _language(cell.casefold(), wanted)
     name = re.sub("(?<=[a-z]{3})(?=[A-Z][a-z])", " ", cell).casefold()  # "EnglishText"
     main, _, qualifier = name.removesuffix(")").partition("(")
     rest = _ROLE_WORDS.sub("", main).strip(_SEPARATORS)
     if tag is None and rest != main.strip():  # "text_en", "French translation", "Source (en)"
-        tag = _language(f"{rest} ({qualifier})" if rest else qualifier, reading)
+        tag = _language(f"{rest} ({qualifier})" if rest else qualifier, wanted)
     if rest and not tag:
-        return _Heading(None, None)
-    for role, words in (("source", _SOURCE), ("target", _TARGET)):
-        if _words(words).search(main):
-            return _Heading(tag, role)
-    return _Heading(tag, "text" if _TEXT_WORDS.search(main) else None)
+        return Heading()
+    return Heading(tag, next((role for role, words in _ROLES.items() if words.search(main)), None))
 
 
-def _language(name: str, reading: Reading) -> str | None:
+def _language(name: str, wanted: list[str]) -> str | None:
     """Return the tag of the language that `name` gives by its code or its name."""
-    if name in [code.casefold() for code in reading.wanted]:
+    if name in map(str.casefold, wanted):
         return name
     code = name.partition("(")[0].strip(_SEPARATORS)
-    if not code or code in _ROW_NUMBERS or _ROLE_WORDS.fullmatch(code):  # `src` is also Sardinian
+    if not code or code in _RARELY_LANGUAGES or _ROLE_WORDS.fullmatch(code):  # `src` is Sardinian
         return None
     if languages.is_tag(code):
-        is_wanted = any(languages.matches(code, wanted) for wanted in reading.wanted)
+        is_wanted = any(languages.matches(code, own) for own in wanted)
         if is_wanted or languages.is_major(languages.identify(code)):
             return code
-    return languages.tag_of_name(name.strip(_SEPARATORS), [*reading.wanted, *_HEADER_LANGUAGES])
+    return languages.tag_of_name(name.strip(_SEPARATORS), [*wanted, *_HEADER_LANGUAGES])

@@ -1,163 +1,184 @@
-"""What a file's name tells: its languages, its split, and whether it can hold pairs at all."""
+"""What the name of a file or sheet says: its languages, its side and its split."""
 
 import re
-from collections.abc import Sequence
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import PurePath
 from typing import NamedTuple
 
 from seq2seq.readers.files import File
-from seq2seq.readers.rows import Reading
 from seq2seq.text import languages
 
 SPLITS = {
-    "train": r"train(ing)?",
-    "dev": r"dev|val|valid|validation|newsdev",
-    "test": r"test|testing|tst|newstest|devtest|wmttest",
+    "train": "train|training",
+    "dev": "dev|val|valid|validation|newsdev",
+    "test": "test|testing|tst|newstest|devtest|wmttest",
 }
-_PAPERWORK = re.compile(r"(_about|readme|licen[cs]e|copying|citation|sha\d+sums)\b|.*\.(md|ids)$")
-_PAIRS = re.compile(r"\.(tsv|csv|xlsx|jsonl|ndjson|parquet|tmx|xlf|\w*xliff|po|mo)$")
-_TEXT = re.compile(r"\.(txt|json|sgml?)$")
-_TOOLS = re.compile(
-    r"\.(py|sh|bat|perl|ipynb|ya?ml|toml|ini|cfg|log|html?|vocab|model|codes|pot)$|^makefile$"
+ROLES = {"src": "src", "source": "src"} | dict.fromkeys(
+    ["tgt", "trg", "target", "ref", "reference"], "tgt"
 )
+_SPLIT_WORD = re.compile(
+    "(?<![a-z])(?:{})(?![a-z])".format("|".join(f"(?P<{k}>{v})" for k, v in SPLITS.items()))
+)
+_PAIRS = r"tsv|csv|xlsx|jsonl|ndjson|parquet|tmx|xlf|\w*xliff|po|mo"
+_TEXT = "txt|text|json|sgml?"
+_TOOLS = re.compile(
+    r"\.(py|sh|bat|perl|ipynb|ya?ml|toml|ini|cfg|log|html?|vocab|model|codes|pot|srt|vtt)$"
+    r"|^makefile$|^vocab(\.\w+)*\.[a-z]{2,3}$|^dict\.[a-z]{2,3}\.txt$"
+)
+_SUFFIX = re.compile(rf"\.({_PAIRS}|{_TEXT}|xml)$")
+_WORD = re.compile(r"[^\W_]+")
 
 
-class Side(NamedTuple):
-    """The parts of the name of one of two aligned files."""
+class Label(NamedTuple):
+    """One way to read a name as that of one side of a corpus."""
 
-    stem: str  # what the two names share
-    tag: str
-    role: str  # "src" or "ref" in the names that WMT uses, and otherwise empty
-
-
-def is_paperwork(file: File) -> bool:
-    """Tell whether `file` is a README, a licence or the like."""
-    return bool(_PAPERWORK.match(file.name))
+    rest: str  # the name without the label, which the other side shares
+    tag: str | None
+    role: str | None  # "src" or "tgt"
 
 
 def is_tooling(file: File) -> bool:
-    """Tell whether `file` is a script, a log or a vocabulary, which may look like a table."""
+    """Tell whether `file` is a script, a log or a vocabulary, which may look like a corpus."""
     return bool(_TOOLS.search(file.name))
-
-
-def is_vocabulary(file: File) -> bool:
-    """Tell whether `file` is named as toolkits name the list of one language's tokens."""
-    return bool(re.fullmatch(r"vocab(\.\w+)*\.[a-z]{2,3}|dict\.[a-z]{2,3}\.txt", file.name))
 
 
 def promises_pairs(file: File) -> bool:
     """Tell whether the suffix of `file` is that of a format for tables or translations."""
-    return bool(_PAIRS.search(file.name))
+    return bool(re.search(rf"\.({_PAIRS})$", file.name))
 
 
 def may_be_corpus(file: File) -> bool:
     """Tell whether the suffix of `file` is one that corpora have, so that damage matters."""
-    return promises_pairs(file) or bool(_TEXT.search(file.name))
+    return bool(re.search(rf"\.({_PAIRS}|{_TEXT})$", file.name))
 
 
-def side_of(file: File, reading: Reading) -> Side | None:
-    """Split a name such as `train.en`, `train_pt_BR.txt` or `news-src.en.sgm` at its language.
-
-    Args:
-        file: The file whose name it is.
-        reading: Gives the wanted languages, which count as tags whatever their form.
-    """
-    name = re.sub(r"\.(txt|sgml?|xml)$", "", file.name)
-    for stem, tag in _endings(name, file, reading):
-        if _is_language(tag, reading):
-            match = re.fullmatch(r"(.*)[._-](src|ref)", stem)
-            return Side(match[1], tag, match[2]) if match else Side(stem, tag, "")
-    return None
+def stem(name: str) -> str:
+    """Return `name` in lower case, without the suffixes of its format and its compression."""
+    return _SUFFIX.sub("", re.sub(r"\.(gz|bz2|xz)$", "", name.lower()))
 
 
-def language_pair(file: File, reading: Reading) -> tuple[str, str] | None:
-    """Return the two languages in a name such as `news.de-fr.tsv`, in the order that it has them.
-
-    Args:
-        file: The file whose name it is.
-        reading: Gives the wanted languages. At least one of the two must be among them.
-    """
-    words = re.split(r"[._-]|(?<=[a-z])2(?=[a-z])", file.name)
-    words = [word for word in words if word != "to"]
-    tags = _joined_with_subtags(words, reading)
-    pairs = []
-    for first, second in pairwise(tags):
-        if _is_language(first, reading) and _is_language(second, reading):
-            pairs.append((first, second))
-    best = max(pairs, key=lambda pair: _count_wanted(pair, reading), default=None)
-    return best if best and _count_wanted(best, reading) else None
-
-
-def is_for_other_languages(file: File, reading: Reading) -> bool:
-    """Tell whether a name such as `eng-deu.txt`, `deu.txt` or `train.de` has an unwanted language.
-
-    Args:
-        file: The file whose name it is.
-        reading: Gives the wanted languages.
-    """
-    if len(reading.wanted) < 2:
-        return False
-    ending = re.search(
-        r"(?:^|[._])([a-z]{2,3}(?:[-_][a-z]{2,4})?)(\.[a-z]{3,9}|\.[pm]o)?$", file.name
-    )
-    if ending is None:
-        return False
-    tags = _joined_with_subtags(re.split("[-_]", ending[1]), reading)
-    if not all(languages.is_major(languages.identify(tag)) for tag in tags):
-        return False
-    return _count_wanted(tags, reading) < len(tags)
+def labels(path: str, wanted: list[str]) -> list[Label]:
+    """List the languages and roles in a `path` such as `train.en.000` or `src-train.txt`."""
+    path = stem(path)
+    found = []
+    for start, end, tag in _tags(path, wanted):
+        is_whole_name = PurePath(path).name == tag
+        if is_whole_name and not languages.is_tag(tag) and tag not in map(str.lower, wanted):
+            continue  # English.txt and French.txt may be lists of names
+        # WMT's `news-src.en` goes with `news-ref.fr`.
+        role = re.search(r"(?<![a-z])(src|ref|tgt|trg)[._-]$", path[:start])
+        rest = f"{path[: role.start() if role else start]}*{path[end:]}"
+        found.append(Label(rest, tag, ROLES[role[1]] if role else None))
+    if not any(label.role for label in found):
+        for word in _WORD.finditer(path):
+            if word[0] in ROLES:
+                rest = f"{path[: word.start()]}*{path[word.end() :]}"
+                found.append(Label(rest, None, ROLES[word[0]]))
+    return found
 
 
-def split_of(file: File, root: Path) -> str:
-    """Return the split that `file` is named for, or else the nearest folder below `root` is."""
-    for name in reversed(re.split(r"[/\\]", str(file).removeprefix(str(root)).lower())):
-        for split, words in SPLITS.items():
-            if re.search(rf"(?<![a-z])({words})(?![a-z])", name):
-                return split
-    return "train"
+def last_language(name: str, wanted: list[str]) -> str | None:
+    """Return the language that a `name` such as `news.de` or `app_pt_BR.tsv` ends in."""
+    name = stem(name)
+    return next((tag for _, end, tag in _tags(name, wanted) if end == len(name)), None)
 
 
-def _endings(name: str, file: File, reading: Reading) -> list[tuple[str, str]]:
-    """List the ways to cut `name` into a stem and a tag, the likeliest first."""
-    stem, dot, suffix = name.rpartition(".")
-    endings = [(stem, suffix)] if dot else []
-    match = re.fullmatch(r"(?:(.*)[_-])?([a-z]{2,3})[_-]([a-z]{2}|[a-z]{4}|\d{3})", name)
-    if match and _is_subtag(match[3], match[2]):
-        # `news_fr_FR` ends in one tag, but `news-fr-fr` goes with `news-fr-en`.
-        in_capitals = re.search(f"{match[2]}[_-]{match[3].upper()}", str(file))
-        if in_capitals or match[3] not in reading.wanted:
-            endings.append((match[1] or "", f"{match[2]}-{match[3]}"))
-    if match := re.fullmatch(r"(.*)[_-]([^_-]+)", name):
-        endings.append((match[1], match[2]))
-    return [*endings, ("", name)]
+def is_surely_language(name: str, tag: str) -> bool:
+    """Tell `news.it.tsv`, `ita.txt` and `Italian` from `it.tsv`, which may be about computers."""
+    is_anki_name = len(tag) == 3 and name == f"{tag}.txt"
+    return is_anki_name or len(tag) > 3 or stem(name).endswith(f".{tag}")
 
 
-def _joined_with_subtags(words: list[str], reading: Reading) -> list[str]:
-    """Join `pt` and `br` into one tag, but leave `de` and `fr` as two."""
-    tags: list[str] = []
-    for word in words:
-        is_wanted = any(languages.same(word, code) for code in reading.wanted)
-        if tags and not is_wanted and _is_subtag(word, tags[-1]):
-            tags[-1] += f"-{word}"
-        else:
-            tags.append(word)
-    return tags
+def language_pair(name: str, wanted: list[str]) -> tuple[str, str] | None:
+    """Return the two languages in a `name` such as `news.de-fr.tsv`, in the order that it has."""
+    name = re.sub(r"[ _-]to[ _-]|(?<=[a-z])2(?=[a-z])", "-", stem(name))
+    tags = list(_tags(name, wanted))
+    # `fr-CA` is one language, and not French and Catalan, unless those two are wanted.
+    subtags = {end for _, end, tag in tags if "-" in tag}
+    pairs = [
+        (first, second)
+        for _, end, first in tags
+        for start, second_end, second in tags
+        if start >= end and re.fullmatch(r"[\W_]+", name[end:start])
+        if "-" in second or second_end not in subtags or _is_wanted(second, wanted)
+    ]
+
+    def merit(pair: tuple[str, str]) -> tuple[int, int]:
+        return sum(_is_wanted(tag, wanted) for tag in pair), "".join(pair).count("-")
+
+    return max(pairs, key=merit, default=None)
 
 
-def _is_subtag(word: str, language: str) -> bool:
-    if not languages.is_tag(f"{language}-{word}"):
-        return False
-    return len(word) == 4 or word == "419" or languages.is_official(language, word)
+class SplitWord(NamedTuple):
+    """A word such as `test` in a name."""
+
+    split: str
+    rest: str  # the other words of the name, apart from languages, roles and numbers
+    is_whole: bool  # whether it is all of a stem, as in `test2016.en` and `news.test.tsv`
+    is_first: bool
 
 
-def _is_language(label: str, reading: Reading) -> bool:
-    if any(label == code.lower() for code in reading.wanted):
+def split_word(path: str, wanted: list[str]) -> SplitWord | None:
+    """Find a split in the name at the end of `path`, or else in the nearest folder's."""
+    found = []
+    for name in reversed(PurePath(stem(path)).parts):
+        if match := _SPLIT_WORD.search(name):
+            before, after = name[: match.start()], name[match.end() :]
+            own_stem = f"{before.rpartition('.')[2]} {after.partition('.')[0]}"
+            is_whole = not other_words(own_stem, wanted)
+            rest = other_words(f"{before} {after}", wanted)
+            is_first = not other_words(before, wanted)
+            found.append(SplitWord(str(match.lastgroup), rest, is_whole, is_first))
+    return max(found, key=lambda word: word.is_whole, default=None)
+
+
+def other_words(name: str, wanted: list[str]) -> str:
+    """Return the words of `name` that are not languages, roles, or the numbers of shards."""
+    for start, end, _ in list(_tags(name, wanted)):
+        name = name[:start] + " " * (end - start) + name[end:]
+    words = re.findall(r"[^\W\d_]+", name)
+    fillers = {"of", "part", "shard", "set", "split", *ROLES}
+    return " ".join(word for word in words if word not in fillers and not _is_two_codes(word))
+
+
+def _tags(name: str, wanted: list[str]) -> Iterator[tuple[int, int, str]]:
+    """Yield the start, end and text of each language in `name`. `pt_br` comes before `pt`."""
+    words = list(_WORD.finditer(name))
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        if not _is_language(word[0], wanted):
+            continue
+        if following and name[word.end()] in "_-" and _is_subtag(following[0], word[0], wanted):
+            yield word.start(), following.end(), f"{word[0]}-{following[0]}"
+        yield word.start(), word.end(), word[0]
+    for code in wanted:  # a label of the user's own, such as `old_spelling`
+        if not languages.is_tag(code) and not code.isalnum() and code.lower() in name:
+            start = name.rindex(code.lower())
+            yield start, start + len(code), code
+
+
+def _is_language(word: str, wanted: list[str]) -> bool:
+    if _is_wanted(word, wanted):
         return True
-    if not languages.is_tag(label):
+    is_plain_word = word in ROLES or _SPLIT_WORD.fullmatch(word)
+    return not is_plain_word and languages.is_major(languages.identify(word))
+
+
+def _is_subtag(word: str, language: str, wanted: list[str]) -> bool:
+    tag = f"{language}-{word}"
+    if not languages.is_tag(tag):
         return False
-    return languages.is_major(languages.identify(label)) or bool(_count_wanted([label], reading))
+    is_named = any(languages.same(tag, code) for code in wanted)
+    return is_named or len(word) == 4 or word == "419" or languages.is_official(language, word)
 
 
-def _count_wanted(tags: Sequence[str], reading: Reading) -> int:
-    return sum(any(languages.matches(tag, code) for code in reading.wanted) for tag in tags)
+def _is_two_codes(word: str) -> bool:
+    """WMT writes a language pair as `enfi`."""
+    return (
+        len(word) == 4
+        and "en" in (word[:2], word[2:])
+        and all(languages.is_major(languages.identify(code)) for code in (word[:2], word[2:]))
+    )
+
+
+def _is_wanted(tag: str, wanted: list[str]) -> bool:
+    return any(languages.matches(tag, code) for code in wanted)

@@ -1,23 +1,22 @@
 """Sentence pairs, and lines of text, from files in any supported format."""
 
 import logging
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import repeat
-from typing import Literal
+from itertools import chain, pairwise
 
-from seq2seq.errors import DataError, NotParallelError
-from seq2seq.readers.files import stream_chunks
-from seq2seq.readers.formats import aligned, detection
-from seq2seq.readers.lines import decode_lines, one_line
-from seq2seq.readers.locating import Bitext, Location, locate, single_file
-from seq2seq.readers.rows import Reading, Row
+from seq2seq.errors import DataError
+from seq2seq.readers.decoding import Decoder
+from seq2seq.readers.files import File, single_file, stream_chunks
+from seq2seq.readers.formats import aligned, is_sgml, sgml, tables_in
+from seq2seq.readers.inventory import Inventory, Location
+from seq2seq.readers.lines import one_line, split_lines
+from seq2seq.readers.tables import BLANK_ROWS, HEADER_ROWS
+from seq2seq.readers.wanted import Wanted
 
 log = logging.getLogger(__name__)
-
-_MOST_LISTED = 10  # file names in one warning
-# These are counted in the data report, but no text is lost with them, so they need no warning.
-_LAYOUT = ("blank rows", "title and header rows", "line breaks inside quoted cells")
 
 
 def read_pairs(
@@ -40,113 +39,76 @@ def read_pairs(
         columns: The source and target columns, by name or by number from 1.
         encoding: The encoding of the text. It is detected by default.
     """
-    reading = Reading(source, target, list(map(str, columns)) if columns else None, encoding)
-    empty = 0
-    for _, row in read_rows(locate(path, reading), reading):
-        if row.source and row.target:
-            yield row.source, row.target
-        else:
-            empty += 1
-    if empty:
-        reading.note(f"{path}: left out {empty} with an empty side.")
-    for what, count in reading.passed_over.items():
-        if what not in _LAYOUT:
-            reading.note(f"{path}: left out {count} {what}.")
-    for note in reading.notes:
-        log.warning(note)
+    wanted = Wanted([source, target], list(map(str, columns)) if columns else None)
+    inventory = Inventory(wanted, encoding)
+    left_out: Counter[str] = Counter()
+    for bitext in inventory.find(path):
+        for row in bitext.rows(left_out):
+            if row.source and row.target:
+                yield row.source, row.target
+            else:
+                left_out["with an empty side"] += 1
+    for warning in inventory.warnings():
+        log.warning(warning)
+    for what, count in left_out.items():
+        if what not in (BLANK_ROWS, HEADER_ROWS):  # no text is lost with these
+            log.warning(f"{path}: left out {count} {what}.")
 
 
-def read_lines(
-    path: str | None,
-    encoding: str | None,
-    keep_tabs: bool = False,
-    *,
-    side: Literal["source", "reference"] | None = None,
-) -> Iterator[str]:
-    """Stream every line of a text file, or every segment of a WMT or IWSLT test set.
+def read_lines(path: str | None, encoding: str | None) -> Iterator[str]:
+    """Stream the lines of a text as they are, or the sources of a WMT or IWSLT test set.
 
     Args:
         path: The file. None or `-` means standard input, which is always read as plain lines.
         encoding: The encoding of the text, or None to detect it.
-        keep_tabs: Leave the lines as they are, rather than replace tabs and strip them.
-        side: Which text to take from a test set that holds both sources and references.
     """
+    decoder = Decoder(encoding, log.warning)
     if path is None or path == "-":
         # Unbuffered, since a thread that waits inside a buffered read blocks Python's exit.
-        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
-        lines = decode_lines(stream_chunks(stream), "standard input", encoding, log.warning)
-    else:
-        file = single_file(path)
-        reading = Reading(encoding=encoding)
-        segments = detection.segment_lines(file, reading, side)
-        if segments is None:
-            lines = decode_lines(file.chunks(), str(file), encoding, log.warning)
-        else:
-            lines = iter(segments)
-        for note in reading.notes:
-            log.warning(note)
-    return lines if keep_tabs else map(one_line, lines)
+        chunks = stream_chunks(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+        return split_lines(decoder.text_of_stream(chunks, "standard input"), "standard input")
+    file = single_file(path)
+    segments = _segments(file, decoder, 0)
+    return decoder.lines(file) if segments is None else iter(segments)
 
 
-def read_rows(bitexts: list[Bitext], reading: Reading) -> Iterator[tuple[Bitext, Row]]:
-    """Yield every row of every bitext. Among several files, skip any without pairs, with a warning.
+def read_side(path: str, decoder: Decoder) -> Iterator[str]:
+    """Stream a file of one language: translations, references or monolingual text.
 
-    Args:
-        bitexts: What `locate` found.
-        reading: How to read. It also collects warnings, and counts what is not a pair.
+    Ids and scores beside the text are left out. A second column of text is an error.
     """
-    read = []
-    skipped = {}
-    for bitext in bitexts:
-        if len(bitext) == 2:
-            rows = aligned.rows(bitext[0], bitext[1], reading)
-        elif len(bitexts) == 1:
-            rows = detection.rows(bitext[0], reading)
-        else:
-            rows = detection.rows_among_others(bitext[0], reading)
-        counted_before = reading.passed_over.copy()
-        try:
-            first = next(rows, None)
-        except NotParallelError as error:
-            skipped[str(bitext[0])] = error
-            reading.passed_over -= reading.passed_over - counted_before
-            continue
-        if first is not None:
-            read.append(str(bitext[0]))
-            yield bitext, first
-            yield from zip(repeat(bitext), rows)
-    if not read and skipped:
-        # The cause is often another file, which was left out when the folder was searched.
-        left_out = [note for note in reading.notes if note.endswith("another language.")]
-        problem = next(iter(skipped.values()))
-        if not left_out:
-            raise problem
-        raise NotParallelError(
-            f"{problem} {left_out[0]} Check data.source={reading.source} and "
-            f"data.target={reading.target}."
+    if path == "-":
+        yield from map(one_line, read_lines(path, decoder.encoding))
+        return
+    file = single_file(path)
+    if (segments := _segments(file, decoder, 1)) is not None:
+        yield from segments
+        return
+    if aligned.is_file_of_pairs(file, decoder):
+        raise DataError(
+            f"{file} is a table or a file of pairs, where the text of one language is needed. "
+            "Give plain lines. Pairs go in data.test or data.extra."
         )
-    if not read:
-        raise _no_pairs(bitexts[0], reading)
-    if len(read) > 1:
-        reading.note(f"These {len(read)} were read as one corpus: {_listing(read)}")
-    if skipped:
-        first_name, *other_names = skipped
-        reading.note(f"Not read: {skipped[first_name]}")
-        if other_names:
-            reading.note(f"Not read, as they hold no pairs either: {_listing(other_names)}")
+    lines = (own for own in aligned.side_lines(file, decoder) if isinstance(own, tuple))
+    for before, (line_id, text) in pairwise(chain([("", "")], lines)):
+        if _numbers(line_id) < _numbers(before[0]) and _shape(line_id) == _shape(before[0]):
+            raise DataError(f"{file} has the id {line_id} after {before[0]}. Sort it by its ids.")
+        yield one_line(text)
 
 
-def _no_pairs(bitext: Bitext, reading: Reading) -> DataError:
-    found = ", ".join(f"{count} {what}" for what, count in reading.passed_over.items())
-    only = f", only {found}" if found else ""
-    return DataError(
-        f"There are no pairs in {' and '.join(map(str, bitext))}{only}. "
-        "Check the path, data.source and data.target."
-    )
+def _numbers(line_id: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,18}", line_id)]
 
 
-def _listing(names: list[str]) -> str:
-    listing = ", ".join(names[:_MOST_LISTED])
-    if len(names) > _MOST_LISTED:
-        listing += f" and {len(names) - _MOST_LISTED} more"
-    return listing
+def _shape(line_id: str) -> str:
+    return re.sub(r"\d+", "0", line_id)
+
+
+def _segments(file: File, decoder: Decoder, side: int) -> list[str] | None:
+    """Return one `side` of a WMT or IWSLT test set, or None for any other file."""
+    if re.search(r"<dataset[\s>](?s:.*)<doc[\s>]", file.start):
+        table = tables_in(file, decoder)[0]
+        return [cells[side] for _, cells in table.records() if isinstance(cells, list)]
+    if is_sgml(file):
+        return [own for own in sgml.lines(file, decoder, side) if isinstance(own, str)]
+    return None

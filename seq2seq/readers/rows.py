@@ -1,17 +1,32 @@
-"""What every reader takes and gives."""
+"""The pairs in a table whose sides have been decided."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median_low
 from typing import NamedTuple
 
-from seq2seq.errors import DataError, NotParallelError
-from seq2seq.readers.files import File
-from seq2seq.readers.lines import decode_lines
-from seq2seq.text import languages
+from seq2seq.errors import DataError
+from seq2seq.readers.lines import one_line
+from seq2seq.readers.tables import (
+    BLANK_ROWS,
+    CREDIT,
+    HEADER_ROWS,
+    NOT_TEXT,
+    Malformed,
+    Skipped,
+    Table,
+    trimmed,
+)
 
-UNNAMED = ("src", "tgt")  # the languages of a corpus that does not name them
-SAMPLE = 1000  # the number of rows from which a file's layout is judged
+_RANGE = "<range>"  # in Bible corpora, a verse that is translated as part of the one before
+# What a spreadsheet shows, and exports, where a formula has failed.
+_ERROR_VALUES = frozenset(
+    ["#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"]
+)
+
+Columns = tuple[int, int]  # the positions of the source and the target
 
 
 class Row(NamedTuple):
@@ -23,125 +38,121 @@ class Row(NamedTuple):
     malformed: bool = False
 
 
-Record = tuple[int, list[str]]  # a line number, and the cells of a table on that line
-Columns = tuple[int, int]  # the positions of the source and the target
+@dataclass(frozen=True)
+class Bitext:
+    """A table, with what has been decided about it."""
 
+    table: Table
+    columns: Columns
+    evidence: str  # what showed that those are the source and the target
 
-@dataclass
-class Reading:
-    """How to read, and what the readers have to tell the user."""
+    def __str__(self) -> str:
+        return str(self.table)
 
-    source: str | None = None
-    target: str | None = None
-    columns: list[str] | None = None
-    encoding: str | None = None
-    skip_malformed: bool = False
-    notes: list[str] = field(default_factory=list)
-    passed_over: Counter[str] = field(default_factory=Counter)  # what is not a pair, by kind
-    tags_read: dict[str, list[str]] = field(default_factory=dict)  # for each of the two languages
+    def reversed(self) -> "Bitext":
+        """Return the same bitext with its target as the source."""
+        return replace(self, columns=(self.columns[1], self.columns[0]))
 
-    @property
-    def wanted(self) -> list[str]:
-        """Those of the two languages that are set."""
-        return [code for code in (self.source, self.target) if code]
+    @cached_property
+    def _width(self) -> int:
+        """The number of columns that hold something."""
+        return max(self.table.width, max(self.columns) + 1)
 
-    def note(self, message: str) -> None:
-        """Keep the warning `message` for the user, once."""
-        if message not in self.notes:
-            self.notes.append(message)
+    @cached_property
+    def _cell_count(self) -> int:
+        """The number of cells in a usual row, counting empty ones at its end."""
+        return max(self._width, median_low([len(cells) for _, cells in self.table.sample] or [0]))
 
-    def lines(self, file: File, declared: str | None = None) -> Iterator[str]:
-        """Yield the lines of `file`, which may have `declared` its own encoding."""
-        return decode_lines(file.chunks(), str(file), self.encoding, self.note, declared)
+    def rows(self, passed_over: Counter[str], skip_malformed: bool = False) -> Iterator[Row]:
+        """Yield the pairs, and count all else in `passed_over`. A malformed row is an error.
 
-    def malformed(self, file: File, line: int, problem: str, text: str) -> Row:
-        """Refuse a row whose sides cannot be told apart, or mark it to be counted and dropped.
-
-        Args:
-            file: The file that holds the row.
-            line: The row's line number.
-            problem: What is wrong, worded to follow "line 3".
-            text: The row, to be shown in the data report.
+        With `skip_malformed` it is marked instead, to be counted and dropped.
         """
-        if not self.skip_malformed:
-            raise DataError(
-                f"{file}, line {line} {problem}. Correct it, or set clean.skip_malformed=true "
-                "to have such training rows counted and left out."
-            )
-        return Row(line, text, "", malformed=True)
-
-    def order(self, tags: Sequence[str | None], file: File) -> Columns | None:
-        """Tell which of two sides is the source. Languages that are not set are taken from them.
-
-        Args:
-            tags: The language of each side, or None for a side that does not state it.
-            file: The file that holds the two sides.
-
-        Returns:
-            (0, 1) or (1, 0), or None if the sides are in other languages.
-        """
-        fitting = [
-            (first, second)
-            for first, second in ((0, 1), (1, 0))
-            if _fits(tags[first], self.source) and _fits(tags[second], self.target)
-        ]
-        if not fitting:
-            return None
-        first, second = max(fitting, key=lambda order: self._exact_matches(tags, order))
-        self.source = self.source or _code_for(tags[first], tags[second])
-        self.target = self.target or _code_for(tags[second], tags[first])
-        self.record_tag(self.source, tags[first], file)
-        self.record_tag(self.target, tags[second], file)
-        return first, second
-
-    def record_tag(self, code: str | None, tag: str | None, file: File) -> None:
-        """Record that text marked `tag` in `file` is read as the language `code`.
-
-        A bare code such as `zh` matches several tags. Mixing their regions gets a warning, and
-        mixing their scripts is an error.
-        """
-        if code is None or tag is None or code in UNNAMED:
-            return
-        tags = self.tags_read.setdefault(code, [])
-        if tag in tags:
-            return
-        for other in tags:
-            if languages.matches(tag, other):
+        previous = None
+        for line, found in self.items():
+            if isinstance(found, Skipped):
+                passed_over[found.kind] += 1
                 continue
-            if languages.script(tag) != languages.script(other):
-                raise self.ambiguous(code, [other, tag], file)
-            self.note(f"Both {other} and {tag} were read as {code}. Name one to read it alone.")
-        tags.append(tag)
+            if isinstance(found, Row):
+                row = found
+            elif skip_malformed:
+                row = Row(line, found.text, "", malformed=True)
+            else:
+                raise self.refusal(line, found)
+            if previous and _RANGE in row:
+                passed_over["verses that were joined to the one before"] += 1
+                row = _joined(previous, row)
+            elif previous:
+                yield previous
+            previous = row
+        if previous:
+            yield previous
 
-    def ambiguous(self, code: str, choices: Sequence[str], place: object) -> DataError:
-        """Return the error for a language `code` that several `choices` at `place` match."""
-        setting = "data.source" if code == self.source else "data.target"
+    def items(self) -> Iterator[tuple[int, Row | Skipped | Malformed]]:
+        """Yield the line of every record, with its pair or with what it is instead."""
+        first, second = self.columns
+        width = self._width
+        unusual = {"", NOT_TEXT, *_ERROR_VALUES, *(self.table.header or ())}
+        for line, cells in self.table.records():
+            if not isinstance(cells, list):
+                yield line, cells
+                continue
+            # Nearly every row is full and plain. Taking those directly is much faster.
+            if len(cells) == width:
+                source = one_line(cells[first])
+                target = one_line(cells[second])
+                has_credit = CREDIT in source or CREDIT in target
+                if source not in unusual and target not in unusual and not has_credit:
+                    yield line, Row(line, source, target)
+                    continue
+            yield line, self._checked(line, cells)
+
+    def refusal(self, line: int, row: Malformed) -> DataError:
+        """Return the error for the malformed `row` on `line`."""
         return DataError(
-            f"{place}: {setting}={code} could mean {' or '.join(choices)}. "
-            "Give the full language tag of the one that you want, or set data.columns."
+            f"{self}, line {line} {row.problem}. Correct it, or set clean.skip_malformed=true "
+            "to have such training rows counted and left out."
         )
 
-    def other_languages(self, found: Sequence[str | None], file: File) -> NotParallelError:
-        """Return the error for a `file` whose languages, `found`, are not the two wanted."""
-        listing = ", ".join(sorted(set(filter(None, found)))) or "none"
-        wanted = " and ".join(self.wanted) or "two languages that it could choose"
-        return NotParallelError(
-            f"{file} has no pairs in {wanted}; its languages are: {listing}. "
-            "Set data.source and data.target to two of them."
-        )
+    def _checked(self, line: int, raw_cells: list[str]) -> Row | Skipped | Malformed:
+        cells = trimmed(raw_cells)
+        if self.table.is_grid:
+            if not cells:
+                return Skipped(BLANK_ROWS)
+            if cells == self.table.header:  # two tables were joined
+                return Skipped(HEADER_ROWS)
+            if self._is_shifted(cells, raw_cells):
+                count = len(raw_cells) if len(cells) == self._width else len(cells)
+                problem = f"has {count} columns where the table has {self._width}"
+                return Malformed(problem, " | ".join(cells))
+            cells = ["" if cell in _ERROR_VALUES else cell for cell in cells]
+        cells += [""] * (self._width - len(cells))
+        source, target = (cells[index] for index in self.columns)
+        if NOT_TEXT in (source, target):
+            return Malformed("has a side that is not a text", f"{source} {target}".strip("\0 "))
+        return Row(line, source, target)
 
-    def _exact_matches(self, tags: Sequence[str | None], order: Columns) -> int:
-        sides = ((tags[order[0]], self.source), (tags[order[1]], self.target))
-        return sum(1 for tag, code in sides if tag and code and languages.same(tag, code))
+    def _is_shifted(self, cells: list[str], raw_cells: list[str]) -> bool:
+        """Tell whether a separator too many or too few has moved a row's cells."""
+        text_end = max(self.columns) + 1
+        if cells[-1].startswith(CREDIT) and len(cells) <= text_end + 1:
+            return len(cells) <= text_end  # a credit may follow the text on some rows only
+        if len(cells) > self._width:
+            return True
+        if len(raw_cells) <= self._cell_count:
+            return False
+        # The surplus cells are empty. That is harmless, unless text was pushed into a later column
+        # that was empty, or a cell starts with the space that follows a comma in prose.
+        return len(cells) > text_end or any(cell.startswith(" ") for cell in raw_cells[1:text_end])
 
 
-def _fits(tag: str | None, code: str | None) -> bool:
-    return not tag or not code or code in UNNAMED or languages.matches(tag, code)
+def _joined(verse: Row, following: Row) -> Row:
+    """Join two verses. A side that lacks one of them is empty, since it is no whole translation."""
 
+    def join(first: str, second: str) -> str:
+        if second == _RANGE:
+            return first
+        return f"{first} {second}" if first and second else ""
 
-def _code_for(tag: str | None, other_tag: str | None) -> str | None:
-    """Shorten `en-US` to `en`, unless the other side is in the same language."""
-    if not tag:
-        return None
-    code = languages.canonical(tag)
-    return tag if other_tag and languages.canonical(other_tag) == code else code
+    source = join(verse.source, following.source)
+    return verse._replace(source=source, target=join(verse.target, following.target))

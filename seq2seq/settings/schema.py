@@ -69,15 +69,11 @@ class DataConfig:
         None, "two different names or numbers, as in [2,4]", lambda c: len(c) == len(set(c)) == 2
     )
     encoding: str | None = None
+    check_languages: bool = True
+    check_alignment: bool = True
     dev_size: int | None = _at_least(1)
     test_size: int | None = _at_least(1)
     augment: bool = True
-
-    def default_to(self, source: str, target: str) -> None:
-        """Unless languages are set, take those of a model that translates `source` to `target`."""
-        if not (self.source or self.target):
-            self.source = target if self.reverse else source
-            self.target = source if self.reverse else target
 
 
 @dataclass
@@ -190,7 +186,6 @@ class EvaluateConfig:
     )
     lowercase: bool = False
     metrics: list[str] = field(default_factory=list)
-    ter: bool = False
     robustness: bool = False
 
 

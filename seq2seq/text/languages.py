@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # Scripts written without spaces between words, with their own punctuation.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー　-〿！-･"
+UNNAMED = ("src", "tgt")  # the languages of a corpus that does not name them
 
 _TAG = re.compile(
     r"(?P<language>[a-z]{2,3})"
@@ -25,7 +26,6 @@ _TAG = re.compile(
     r"(-x(-[a-z0-9]{1,8})+)?"  # private use
 )
 _SCRIPTS_OF = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hiragana Katakana", "Kore": "Hangul Han"}
-_ENGLISH = re.compile(r"\b(?:the|you|and|that|this|with|what|have|are|it|of|she|they|his)\b", re.I)
 _OTHER_REGION = 5  # the distance that langcodes gives from `es-419` to `es-ES`; `es-MX` is nearer
 
 
@@ -109,27 +109,23 @@ def script(tag: str) -> str | None:
     return language.maximize().script if language else None
 
 
-def resemblance(text: str, code: str) -> float:
-    """Return how much `text` looks like the language `code`, from 0 to 1.
-
-    English is recognised by its common words, and other languages by their script. Other
-    languages in the Latin script always get 0.
-    """
-    code = canonical(code)
-    if code == "en":
-        return min(1.0, 5 * len(_ENGLISH.findall(text)) / max(len(text.split()), 1))
-    likely_tag = get_global("likely_subtags").get(code)
-    if likely_tag is None:
-        return 0.0
-    usual_script = str(likely_tag).split("_")[1]
-    if usual_script == "Latn":
-        return 0.0
-    scripts = _SCRIPTS_OF.get(usual_script, usual_script).split()
+@cache
+def letters_of(tag: str) -> regex.Pattern[str] | None:
+    """Return a pattern for a letter of the scripts that `tag` is written in, if they are known."""
+    code = (tag not in UNNAMED and identify(tag)) or ""
+    usual = get_global("likely_subtags").get(code)
+    if usual is None:
+        return None
+    if stated := re.search("-([a-z]{4})(-|$)", _hyphenated(tag)):
+        scripts = {stated[1].title()}
+    else:  # Serbian, for one, has locales in two scripts
+        locales = [name for name in localedata.locale_identifiers() if name.startswith(f"{code}_")]
+        scripts = set(re.findall(r"_([A-Z][a-z]{3})(?![a-z])", " ".join([str(usual), *locales])))
+    names = " ".join(_SCRIPTS_OF.get(name, name) for name in scripts).split()
     try:
-        letters = regex.compile("|".join(rf"\p{{{name}}}" for name in scripts))
+        return regex.compile("|".join(rf"\p{{{name}}}" for name in names))
     except regex.error:  # a script that is newer than the `regex` package
-        return 0.0
-    return min(1.0, len(letters.findall(text)) / max(sum(map(str.isalpha, text)), 1))
+        return None
 
 
 @lru_cache(maxsize=4096)

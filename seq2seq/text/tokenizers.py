@@ -167,6 +167,12 @@ class SubwordTokenizer(Tokenizer):
             model += bytes([0x0A, len(entry), *entry])
         return SubwordTokenizer(model)
 
+    def without_normalizer(self) -> "SubwordTokenizer":
+        """Return a tokenizer with the same pieces that leaves the characters of a text alone."""
+        # A later field of a protocol buffer overrides an earlier one. This empties the table of
+        # replacements (field 2) in the normaliser (field 3).
+        return SubwordTokenizer(self.model + bytes([0x1A, 2, 0x12, 0]))
+
     @classmethod
     def least_size(cls, sentences: list[str]) -> int:
         """Return the smallest vocabulary that holds the bytes and the characters of `sentences`."""

@@ -27,6 +27,8 @@ _UNIT = regex.compile(rf"{WORD_PART}+|\X", regex.V1)
 _WORD_PART = regex.compile(WORD_PART, regex.V1)
 _LETTER = regex.compile(r"\p{L}")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_NOT_LETTERS = regex.compile(r"&#?\w+;|\([_~&]\w\)|[^\p{L}\p{M}\p{N}]")
+_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _ACCENTS = regex.compile("[\u0300-\u036f]")
 
 
@@ -60,6 +62,17 @@ def fold(word: str) -> str:
     if word.isascii():
         return word.lower()
     return word.casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+def letters_only(text: str) -> str:
+    """Return the letters and digits of `text`, folded, by which two sentences count as the same.
+
+    Case, spaces, punctuation, access keys such as `~` and escapes such as `&apos;` go. A text
+    that has nothing else stays as it is.
+    """
+    if text.isascii() and "&" not in text and "(" not in text:  # much the faster way
+        return text.encode().translate(None, _ASCII_MARKS).lower().decode() or text
+    return fold(_NOT_LETTERS.sub("", text)) or text
 
 
 def without_accents(word: str) -> str:

@@ -4,8 +4,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from seq2seq.corpus import store
+from seq2seq.corpus.sources import ModelInUse, with_languages_of
 from seq2seq.corpus.vocabularies import Inherited
 from seq2seq.errors import ConfigError, DataError
+from seq2seq.runs import run_at
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config, Request
 from seq2seq.text.tokenizers import SubwordTokenizer
@@ -14,15 +17,31 @@ from seq2seq.text.words import PLACEHOLDERS
 from seq2seq.translation.model_folder import ModelDescription
 
 _MOST_MODEL_BYTES = 2**26  # of a SentencePiece file; one of 250,000 pieces has 5 MB
+_ABOUT_OTHER_DATA = (
+    *("data.dev", "data.test", "data.extra", "data.monolingual", "data.columns", "data.encoding"),
+    *("train.init_from", "tokenizer.model", "evaluate.references"),
+)
 
 
 def inherit(request: Request) -> tuple[Config, Inherited]:
     """Return the settings of a new run for `request`, and what its corpus takes over."""
+    _check_sample_is_meant(request)
     if request.config.train.init_from:
         return _for_fine_tuning(request, request.config.train.init_from)
     if request.config.tokenizer.model:
         return _for_given_tokenizer(request, Path(request.config.tokenizer.model))
     return request.config, Inherited()
+
+
+def _check_sample_is_meant(request: Request) -> None:
+    if request.config.data.train is not None or "data.name" in request.given:
+        return
+    values = flatten(request.config)
+    if key := next((key for key in _ABOUT_OTHER_DATA if values[key]), None):
+        raise ConfigError(
+            f"{key} is set, but there is nothing to train on. Name the training pairs with "
+            "data.train=, or ask for the built-in sample with data=sample."
+        )
 
 
 def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited]:
@@ -37,8 +56,15 @@ def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited]:
     why = "the model in train.init_from, which keeps its own shape, vocabulary and normaliser"
     config = _with_fixed(request, fixed, why, bool(vocabulary.placeholders))
     if config.data.train is not None:
-        config.data.default_to(vocabulary.source, vocabulary.target)
-    return config, Inherited(vocabulary, fine_tunes=True, least_max_length=start.max_length)
+        config.data = with_languages_of(vocabulary, config.data)
+    run = run_at(Path(path))
+    return config, Inherited(
+        vocabulary,
+        fine_tunes=True,
+        least_max_length=start.max_length,
+        seen=store.seen_keys(run.data) if run and run.data.is_dir() else None,
+        may_be_reversed=ModelInUse.of(vocabulary, run, request).may_be_reversed,
+    )
 
 
 def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherited]:
@@ -49,7 +75,7 @@ def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherite
         return config, Inherited(vocabulary)
     try:
         with path.open("rb") as file:
-            tokenizer = SubwordTokenizer(file.read(_MOST_MODEL_BYTES))
+            tokenizer = SubwordTokenizer(file.read(_MOST_MODEL_BYTES)).without_normalizer()
         pieces = tokenizer.inventory()
         if not pieces:
             raise ValueError("it has no pieces")

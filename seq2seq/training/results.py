@@ -58,7 +58,7 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
     settings = scoring_settings(config)
     log.info(f"Scoring the model of step {progress.best['step']:,} on the test set")
     translator = Translator.load(run.model, config.device)
-    scores, translations = evaluate_model(translator, test, settings, run)
+    scores, translations = evaluate_model(translator, test, settings, [run])
     scores["tuned_search"] = tuned
     scores["dev"] = {**progress.best, "set": TestSet.of_run(run, "dev").fingerprint}
     counters = ("step", "epochs", "tokens", "seconds", "validation_seconds", "saving_seconds")
@@ -97,7 +97,7 @@ def _gains(
     settings = replace(scoring_settings(config), robustness=False)
 
     def scored(model: Translator, test: TestSet) -> dict[str, float]:
-        scores, _ = evaluate_model(model, test, settings, None, **search)
+        scores, _ = evaluate_model(model, test, settings, [], **search)
         return {name: scores[name] for name in metrics_in(scores)}
 
     gains: dict[str, Any] = {}

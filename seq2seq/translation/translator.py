@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from seq2seq.errors import ConfigError, DataError
-from seq2seq.readers.rows import UNNAMED
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text import languages
+from seq2seq.text.languages import UNNAMED
 from seq2seq.text.words import words
 from seq2seq.translation.backend import Backend, Ids
 from seq2seq.translation.glossary import Glossary, GlossarySource

@@ -1,46 +1,130 @@
-"""Two files in which line n of one translates line n of the other."""
+"""Files that hold one side, with a sentence on each line, and two of them as a table."""
 
+import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from functools import partial
+from itertools import islice, repeat, zip_longest
 
 from seq2seq.errors import DataError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
-from seq2seq.readers.formats import sgml
-from seq2seq.readers.lines import one_line
-from seq2seq.readers.rows import Reading, Row
+from seq2seq.readers.formats import delimited, format_of, is_sgml, sgml
+from seq2seq.readers.tables import (
+    BLANK_ROWS,
+    SAMPLE,
+    Record,
+    Skipped,
+    Table,
+    column,
+    is_text,
+    trimmed,
+)
+
+_SEPARATOR = re.compile(r"\t| \|\|\| ")
+_STRAY_TABS = 0.2  # the share of lines that may have a tab without being a table
+
+Line = tuple[str, str]  # an id, which is mostly empty, and the text
 
 
-def rows(source: File, target: File, reading: Reading) -> Iterator[Row]:
-    """Yield a row for each line, or for each segment of two SGML files.
+def holds_pairs(file: File, decoder: Decoder) -> bool:
+    """Tell whether `file` is a table or a file of pairs, rather than the text of one language."""
+    if file.is_pipe or is_sgml(file):
+        return False
+    return is_file_of_pairs(file, decoder) or len(_text_columns(_sample(file, decoder))) > 1
 
-    Args:
-        source: The file of originals.
-        target: The file of translations.
-        reading: How to read them.
-    """
-    if sgml.has_segments(source) and sgml.has_segments(target):
-        yield from sgml.aligned_rows(source, target, reading)
-        return
-    source_count = 0
-    target_count = 0
+
+def is_file_of_pairs(file: File, decoder: Decoder) -> bool:
+    """Tell whether `file` is in a format for pairs, other than lines with tabs."""
+    if file.is_pipe or is_sgml(file):
+        return False
+    return format_of(file) != "delimited" or delimited.is_csv(file, decoder)
+
+
+def table(source: File, target: File, decoder: Decoder) -> Table:
+    """Return the table in which line n of `source` stands beside line n of `target`."""
+    files = (source, target)
+    have_ids = all(is_sgml(file) and sgml.has_segments(file) for file in files)
+    records = partial(sgml.aligned_records if have_ids else _records, source, target, decoder)
+    return Table(files, records, header=["first file", "second file"], tags=[None, None])
+
+
+def side_lines(file: File, decoder: Decoder) -> Iterator[Line | Skipped]:
+    """Yield the lines of one side. Ids and scores beside the text are not part of it."""
+    if is_sgml(file):
+        return (("", own) if isinstance(own, str) else own for own in sgml.lines(file, decoder, 1))
+    sample = [] if file.is_pipe else _sample(file, decoder)
+    texts = _text_columns(sample)
+    if len(texts) > 1:
+        raise DataError(
+            f"{file} has {len(texts)} columns of text between tabs, where the text of one language "
+            f"is needed. Save each column as a file of its own, as `cut -f{texts[-1] + 1}` does."
+        )
+    if not texts:
+        return zip(repeat(""), decoder.lines(file))
+    first = column(sample, 0)
+    has_ids = texts[0] > 0 and not any(re.fullmatch(r"-[\d.e-]+|\d*\.\d+", own) for own in first)
+    return _column_lines(file, decoder, texts[0], has_ids)
+
+
+def _sample(file: File, decoder: Decoder) -> list[list[str]]:
+    lines = islice(decoder.lines(file), SAMPLE)
+    return [cells for line in lines if (cells := trimmed(_SEPARATOR.split(line)))]
+
+
+def _text_columns(rows: list[list[str]]) -> list[int]:
+    """Return the columns that hold text, or an empty list if the rows have no columns."""
+    split = [cells for cells in rows if sum(map(bool, cells)) > 1]
+    if len(split) < len(rows) and len(split) <= max(1, _STRAY_TABS * len(rows)):
+        return []
+    width = sorted(map(len, split))[len(split) // 2] if split else 0
+    return [index for index in range(width) if is_text(column(split, index))]
+
+
+def _column_lines(file: File, decoder: Decoder, index: int, has_ids: bool) -> Iterator[Line]:
+    for number, line in enumerate(decoder.lines(file), 1):
+        cells = _SEPARATOR.split(line)
+        if len(cells) <= index and is_text(trimmed(cells)[-1:]) and " " in line.strip():
+            raise DataError(
+                f"{file}, line {number} lacks the id or score that other lines have before a tab. "
+                "Add it, or remove that column."
+            )
+        after = [cell for cell in cells[index + 1 :] if is_text([cell])]  # split by a stray tab
+        yield cells[0].strip() if has_ids else "", " ".join([*cells[index : index + 1], *after])
+
+
+def _records(source: File, target: File, decoder: Decoder) -> Iterator[Record]:
+    skipped: list[Skipped] = []
+
+    def lines(file: File) -> Iterator[Line]:
+        for line in side_lines(file, decoder):
+            if isinstance(line, Skipped):
+                skipped.append(line)
+            else:
+                yield line
+
+    counts = [0, 0]
     has_unmatched_text = False
-    for original, translation in zip_longest(_lines(source, reading), _lines(target, reading)):
-        source_count += original is not None
-        target_count += translation is not None
-        if original is not None and translation is not None:
-            yield Row(source_count, one_line(original), one_line(translation))
-        elif (original or translation or "").strip():
-            has_unmatched_text = True
+    for number, (first, second) in enumerate(zip_longest(lines(source), lines(target)), 1):
+        counts[0] += first is not None
+        counts[1] += second is not None
+        if first is None or second is None:
+            has_unmatched_text |= bool((first or second)[1].strip())
+            yield number, Skipped(BLANK_ROWS)
+        elif first[0] and second[0] and _numbers(first[0]) != _numbers(second[0]):
+            raise DataError(
+                f"Line {number} has the id {first[0]} in {source} and {second[0]} in {target}. "
+                "Put both in one order, or remove the ids if they do not pair the lines."
+            )
+        else:
+            yield number, [first[1], second[1]]
     if has_unmatched_text:
         raise DataError(
-            f"{source} has {source_count} lines and {target} has {target_count}. Aligned files "
+            f"{source} has {counts[0]} lines and {target} has {counts[1]}. Aligned files "
             "need the same number: find where a line was added, lost or broken in two."
         )
-    if source_count != target_count:
-        reading.passed_over["blank rows"] += abs(source_count - target_count)
+    yield from ((0, own) for own in skipped)
 
 
-def _lines(file: File, reading: Reading) -> Iterator[str]:
-    if sgml.is_sgml(file):
-        return sgml.lines(file, reading, None)
-    return reading.lines(file)
+def _numbers(line_id: str) -> list[str] | str:
+    """The ids `S-12` and `T-12` are of one pair."""
+    return re.findall(r"\d+", line_id) or line_id

@@ -2,6 +2,7 @@
 
 import codecs
 import gettext
+import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -9,13 +10,14 @@ from pathlib import PurePath
 
 import polib
 
-from seq2seq.errors import DataError, NotParallelError
+from seq2seq.errors import DataError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
 from seq2seq.readers.formats import po
-from seq2seq.readers.headers import sides_of_bilingual_file
-from seq2seq.readers.lines import decode_lines, one_line
-from seq2seq.readers.rows import Reading, Row
+from seq2seq.readers.tables import Record, Skipped, Table
 from seq2seq.text import languages
+
+log = logging.getLogger(__name__)
 
 _MO_SIGNATURES = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 _CHARSET = re.compile(rb"Content-Type:[^\n]*charset=([\w.:-]+)", re.I)
@@ -23,42 +25,28 @@ _SCRIPT_MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl"}
 _SEVERAL = 3  # a count that takes the ordinary plural, also in languages that have a dual
 
 
-def rows(file: File, reading: Reading) -> Iterator[Row]:
-    """Yield a row for each message, and a second one for its plural.
+def tables(file: File, decoder: Decoder) -> list[Table]:
+    """Return a row for each message of `file`, and a second one for its plural.
 
     An untranslated message has an empty side. Fuzzy and obsolete ones are counted and left out.
-
-    Args:
-        file: The catalogue.
-        reading: The languages that are wanted, in either direction.
     """
-    catalogue = _load(file, reading)
-    tags = _languages(catalogue, file)
-    order = sides_of_bilingual_file(("msgid", "msgstr"), tags, file, reading)
-    if order is None:
-        raise NotParallelError(
-            f"{file} translates from {tags[0] or 'an unnamed language'} to "
-            f"{tags[1] or 'an unnamed language'}, not between {' and '.join(reading.wanted)}. Set "
-            "data.source and data.target, or read it anyway with data.columns=[msgid,msgstr]."
-        )
-    forms = _plural_forms(catalogue, file, reading)
-    for entry in catalogue.entries:
-        if entry.obsolete:
-            reading.passed_over["obsolete entries"] += 1
-        elif "fuzzy" in entry.flags:
-            reading.passed_over["fuzzy entries"] += 1
-        elif not entry.is_text:
-            reading.passed_over["entries with escapes that are not text"] += 1
-        else:
-            for texts in _pairs(entry, forms, reading):
-                yield Row(entry.line, one_line(texts[order[0]]), one_line(texts[order[1]]))
+    catalogue = _load(file, decoder)
+    forms = _plural_forms(catalogue, file)
+    source, target = stated_languages(catalogue, file)
+    if source is None and languages.canonical(target or "") != "en":
+        source = "en"  # gettext's convention
+
+    def records() -> Iterator[Record]:
+        return ((own.line, row) for own in catalogue.entries for row in _rows(own, forms))
+
+    return [Table((file,), records, header=["msgid", "msgstr"], tags=[source, target])]
 
 
-def read_po(file: File, reading: Reading) -> po.Catalogue:
-    """Parse the PO `file`, in the encoding of `reading` or else the one that it declares."""
-    if file.head().startswith(_MO_SIGNATURES):
+def read_po(file: File, decoder: Decoder) -> po.Catalogue:
+    """Parse the PO `file`, in the encoding of `decoder` or else the one that it declares."""
+    if file.head.startswith(_MO_SIGNATURES):
         raise DataError(f"{file} is a compiled catalogue. Name the PO file that it was made from.")
-    return _load(file, reading)
+    return _load(file, decoder)
 
 
 def stated_languages(catalogue: po.Catalogue, file: File) -> tuple[str | None, str | None]:
@@ -67,15 +55,15 @@ def stated_languages(catalogue: po.Catalogue, file: File) -> tuple[str | None, s
     return _tag(catalogue.get("X-Source-Language")), target
 
 
-def _load(file: File, reading: Reading) -> po.Catalogue:
+def _load(file: File, decoder: Decoder) -> po.Catalogue:
     content = file.document()
     try:
         if content.startswith(_MO_SIGNATURES):
-            return _from_mo(content, reading.encoding)
+            return _from_mo(content, decoder.encoding)
         found = _CHARSET.search(content)
         declared = found[1].decode() if found else None
-        lines = decode_lines([content], str(file), reading.encoding, reading.note, declared)
-        return po.parse("\n".join(lines), _known_charset(declared))
+        charset = _known_charset(declared)
+        return po.parse("\n".join(decoder.lines(file, charset)), charset)
     except (OSError, ValueError, LookupError, struct.error) as error:
         raise DataError(
             f"{file} is not a gettext catalogue that can be read: {error}. "
@@ -103,13 +91,6 @@ def _from_mo(content: bytes, encoding: str | None) -> po.Catalogue:
     return po.Catalogue(po.Entry({"msgid": "", "msgstr": header}), entries)
 
 
-def _languages(catalogue: po.Catalogue, file: File) -> tuple[str | None, str | None]:
-    source, target = stated_languages(catalogue, file)
-    if source is None and languages.canonical(target or "") != "en":
-        source = "en"  # gettext's convention
-    return source, target
-
-
 def _language_in_path(file: File) -> str | None:
     """Find the language in a path such as `fr.po`, `app.fr.po` or `fr/LC_MESSAGES/app.mo`."""
     folder = PurePath(str(file)).parent
@@ -129,7 +110,7 @@ def _tag(locale: str) -> str | None:
     return tag if languages.is_tag(tag) else languages.identify(name)
 
 
-def _plural_forms(catalogue: po.Catalogue, file: File, reading: Reading) -> tuple[int, int]:
+def _plural_forms(catalogue: po.Catalogue, file: File) -> tuple[int, int]:
     """Return the indexes of the forms that translate the singular and the plural."""
     rule = re.search(r"plural\s*=([^;]+)", catalogue.get("Plural-Forms"))
     if rule is None or rule[1].strip() == "EXPRESSION":  # the template's placeholder
@@ -138,17 +119,23 @@ def _plural_forms(catalogue: po.Catalogue, file: File, reading: Reading) -> tupl
         form_for = gettext.c2py(rule[1].strip())
         return form_for(1), form_for(_SEVERAL)
     except (ValueError, ArithmeticError) as error:
-        reading.note(f"{file} has a Plural-Forms that is not valid ({error}). English's was used.")
+        log.warning(f"{file} has a Plural-Forms that is not valid ({error}). English's was used.")
         return 0, 1
 
 
-def _pairs(entry: po.Entry, forms: tuple[int, int], reading: Reading) -> list[tuple[str, str]]:
+def _rows(entry: po.Entry, forms: tuple[int, int]) -> Iterator[list[str] | Skipped]:
     strings = entry.strings
-    if "msgid_plural" not in strings:
-        return [(strings["msgid"], strings["msgstr"])]
-    if unused := [n for n, text in enumerate(entry.translations) if text and n not in forms]:
-        reading.passed_over["further plural forms"] += len(unused)
-    return [
-        (strings["msgid"], strings.get(f"msgstr[{forms[0]}]", "")),
-        (strings["msgid_plural"], strings.get(f"msgstr[{forms[1]}]", "")),
-    ]
+    if entry.obsolete:
+        yield Skipped("obsolete entries")
+    elif "fuzzy" in entry.flags:
+        yield Skipped("fuzzy entries")
+    elif not entry.is_text:
+        yield Skipped("entries with escapes that are not text")
+    elif "msgid_plural" not in strings:
+        yield [strings["msgid"], strings["msgstr"]]
+    else:
+        yield [strings["msgid"], strings.get(f"msgstr[{forms[0]}]", "")]
+        yield [strings["msgid_plural"], strings.get(f"msgstr[{forms[1]}]", "")]
+        for index, text in enumerate(entry.translations):
+            if text and index not in forms:
+                yield Skipped("further plural forms")

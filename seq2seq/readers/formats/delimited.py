@@ -4,13 +4,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, repeat, tee
+from itertools import chain, islice, repeat, tee
 
 from seq2seq.errors import DataError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
-from seq2seq.readers.limits import MAX_LINE
-from seq2seq.readers.rows import SAMPLE, Reading, Record, Row
-from seq2seq.readers.tables import table_rows
+from seq2seq.readers.formats.records import unnested
+from seq2seq.readers.lines import MAX_LINE
+from seq2seq.readers.tables import SAMPLE, Record, Table
 
 _FAST_ALIGN = " ||| "
 _CSV_SEPARATORS = ",;|"
@@ -21,67 +22,52 @@ _CELL = rf'(?:{_QUOTED}|[^"\t\n]*+)'
 _SPREADSHEET_ROW = re.compile(rf"{_CELL}(?:\t{_CELL})*+")
 
 
-def rows(file: File, reading: Reading) -> Iterator[Row]:
-    """Yield the rows of a table.
-
-    Args:
-        file: The table.
-        reading: The languages and columns that are wanted.
-    """
-    sample = _sample(file, reading)
+def tables(file: File, decoder: Decoder) -> list[Table]:
+    """Return the table in `file`. Plain lines are a table of one column."""
+    sample = _sample(file, decoder)
     hint = _EXCEL_HINT.fullmatch(sample[0]) if sample else None
     separator = hint[1] if hint else _separator(sample, file)
-    records: Iterator[Record]
-    if separator == _FAST_ALIGN or (separator == "\t" and not _is_quoted(file, reading)):
-        records = enumerate(map(str.split, reading.lines(file), repeat(separator)), 1)
-    else:
-        records = _csv_records(file, reading, separator)
-    if hint:
-        next(records)
-    return table_rows(records, file, reading)
+    is_plain = separator == _FAST_ALIGN or (separator == "\t" and not _is_quoted(file, decoder))
+
+    def records() -> Iterator[Record]:
+        lines = decoder.lines(file)
+        if hint:
+            next(lines)
+            lines = chain([""], lines)
+        if is_plain:
+            return enumerate(map(str.split, lines, repeat(separator)), 1)
+        return _csv_records(lines, separator, file)
+
+    return [unnested(Table((file,), records, is_grid=True))]
 
 
-def is_table(file: File, reading: Reading) -> bool:
-    """Tell whether a file has columns, rather than one sentence on each line.
-
-    Args:
-        file: A text file.
-        reading: Gives the encoding.
-    """
-    sample = [line.strip() for line in _sample(file, reading)]
-    if _plain_separator(sample):
-        return True
+def is_csv(file: File, decoder: Decoder) -> bool:
+    """Tell whether the commas, semicolons or bars in `file` part columns, and are not prose."""
+    sample = [line.strip().replace(_FAST_ALIGN, "\t") for line in _sample(file, decoder)]
     for separator in _CSV_SEPARATORS:
         lines_with_bare_one = sum(_has_bare(separator, line) for line in sample)
-        is_plausible = file.name.endswith(".csv") or lines_with_bare_one > len(sample) / 2
+        is_plausible = file.name.endswith(".csv") or lines_with_bare_one > max(2, len(sample) / 2)
         if is_plausible and _regularity(sample, separator) > _REGULAR:
             return True
     return False
 
 
-def _sample(file: File, reading: Reading) -> list[str]:
+def _sample(file: File, decoder: Decoder) -> list[str]:
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    return [line for line in islice(reading.lines(file), SAMPLE) if line.strip()]
-
-
-def _plain_separator(sample: list[str]) -> str | None:
-    """Return the separator that most lines have, if it is one that prose does not use."""
-    for separator in ("\t", _FAST_ALIGN):
-        if sum(separator in line for line in sample) > len(sample) / 2:
-            return separator
-    return None
+    return [line for line in islice(decoder.lines(file), SAMPLE) if line.strip()]
 
 
 def _separator(sample: list[str], file: File) -> str:
-    is_csv = file.name.endswith(".csv")
+    has_suffix = file.name.endswith(".csv")
     # A quoted cell of a CSV may hold tabs.
-    unquoted = [re.sub(_QUOTED, "", line) for line in sample] if is_csv else sample
-    if separator := _plain_separator(unquoted):
-        return separator
-    if not is_csv and any("\t" in line for line in sample):
+    unquoted = [re.sub(_QUOTED, "", line) for line in sample] if has_suffix else sample
+    for separator in ("\t", _FAST_ALIGN):  # prose does not use these
+        if sum(separator in line for line in unquoted) > len(sample) / 2:
+            return separator
+    if not has_suffix and any("\t" in line for line in sample):
         return "\t"
     regularity, best = max((_regularity(sample, mark), mark) for mark in _CSV_SEPARATORS)
-    if not is_csv:
+    if not has_suffix:
         return best if regularity > _REGULAR else "\t"
     # A CSV with one column has only the commas of its sentences.
     has_columns = regularity > 0.5 or any(_has_bare(best, line) for line in sample)
@@ -106,7 +92,7 @@ def _has_bare(separator: str, text: str) -> bool:
     return bool(re.search(rf"{re.escape(separator)}(?![\s\d]|$)", text))
 
 
-def _is_quoted(file: File, reading: Reading) -> bool:
+def _is_quoted(file: File, decoder: Decoder) -> bool:
     """Tell whether a TSV's quotation marks are a spreadsheet's, and not part of the sentences.
 
     They are if every one of them encloses a cell, and either some cell could not have been
@@ -118,7 +104,7 @@ def _is_quoted(file: File, reading: Reading) -> bool:
     all_are_quoted = True
     commas_are_quoted = True
     row = ""
-    for line in reading.lines(file):
+    for line in decoder.lines(file):
         row += line
         if row.count('"') % 2:
             if len(row) > MAX_LINE or not _SPREADSHEET_ROW.fullmatch(row + '"'):
@@ -155,8 +141,8 @@ def _swallowed_rows(cells: list[str], separator: str) -> bool:
     return len(lines) > 1 and all(_has_bare(separator, line) for line in lines)
 
 
-def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Record]:
-    lines, copies = tee(line.replace("\r", " ").strip(" ") + "\n" for line in reading.lines(file))
+def _csv_records(raw_lines: Iterator[str], separator: str, file: File) -> Iterator[Record]:
+    lines, copies = tee(line.replace("\r", " ").strip(" ") + "\n" for line in raw_lines)
     table = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
     start = 1
     try:
@@ -164,10 +150,8 @@ def _csv_records(file: File, reading: Reading, separator: str) -> Iterator[Recor
             text = "".join(islice(copies, table.line_num - start + 1))
             if '"' not in text:  # keep the spaces after separators, which tell of a stray one
                 cells = text[:-1].split(separator)
-            if table.line_num > start:
-                reading.passed_over["line breaks inside quoted cells"] += table.line_num - start
-                if _swallowed_rows(cells, separator):
-                    raise csv.Error(f"it runs on to line {table.line_num}")
+            if table.line_num > start and _swallowed_rows(cells, separator):
+                raise csv.Error(f"it runs on to line {table.line_num}")
             yield start, cells
             start = table.line_num + 1
     except csv.Error as error:

@@ -5,22 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
-from seq2seq.readers.limits import check_expansion
-from seq2seq.readers.records import record_rows
-from seq2seq.readers.rows import Reading, Row
+from seq2seq.readers.formats.records import table_of
+from seq2seq.readers.tables import Table
 
 _BATCH = 1024  # rows in memory at a time
 
 
-def rows(file: File, reading: Reading) -> Iterator[Row]:
-    """Yield a row for each record. A row's line is its record's position.
-
-    Args:
-        file: The Parquet file.
-        reading: The languages and columns that are wanted.
-    """
-    return record_rows(enumerate(_records(file), 1), file, reading)
+def tables(file: File, decoder: Decoder) -> list[Table]:
+    """Return the records of `file`. A record's line is its position."""
+    return [table_of(file, lambda: enumerate(_records(file), 1))]
 
 
 def _records(file: File) -> Iterator[dict[str, Any]]:
@@ -38,11 +33,11 @@ def _records(file: File) -> Iterator[dict[str, Any]]:
     try:
         with pyarrow.parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False) as table:
             groups = map(table.metadata.row_group, range(table.num_row_groups))
-            check_expansion(file, file.path, sum(group.total_byte_size for group in groups))
+            file.check_expansion(sum(group.total_byte_size for group in groups))
             size = 0
             for batch in table.iter_batches(_BATCH, use_threads=False):
                 size += batch.nbytes  # dictionary encoding expands beyond the stated size
-                check_expansion(file, file.path, size)
+                file.check_expansion(size)
                 yield from batch.to_pylist(maps_as_pydicts="strict")
     except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         raise DataError(

@@ -6,19 +6,17 @@ by pattern, as the campaigns' own scripts find them.
 
 import html
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
 
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
+from seq2seq.readers.formats import declared_encoding
 from seq2seq.readers.lines import one_line
-from seq2seq.readers.rows import Reading, Row
-from seq2seq.readers.xml_units import declared_encoding
+from seq2seq.readers.tables import Record, Skipped, Table
 
-_START = re.compile(
-    r"(<[?!][^>]*>\s*)*+<(mteval|srcset|refset|tstset|doc\s[^>]*docid|seg\s+id|url>http)", re.I
-)
 _TALK_START = re.compile(r"(<doc\s[^>]*>\s*)?<url>")
 _TALK_METADATA = re.compile(
     r"</?(doc|url|keywords|speaker|talkid|reviewer|translator)[\s>].*|</?transcript>"
@@ -27,191 +25,94 @@ _TALK_TEXT = re.compile(r"</?(title|description)>")
 _TAG = re.compile(r"<(/?)(srcset|refset|tstset|doc|seg)((?:\s[^<>]*)?)>", re.I)
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
 _ENTITY = re.compile(r"&#?\w+;")
+_KINDS = ("srcset", "refset")  # of the source and the target
+
+_Version = tuple[str, str, str | None]  # a text's kind of set, its author and its language
+# The line and text of each segment, by the ids of its document and itself, and their repeats.
+_Segments = dict[tuple[str, str, int], tuple[int, str]]
 
 
-class _Segment(NamedTuple):
-    line: int
-    text: str
-
-
-class _Version(NamedTuple):
-    """One text of a test set: its source, one of its references, or one system's output."""
-
-    kind: str  # "srcset", "refset" or "tstset"
-    author: str
-    language: str | None
-
-
-_Key = tuple[str, str, int]  # the ids of a document and a segment, and how often they have occurred
-_Text = dict[_Key, _Segment]
-
-
-def is_sgml(file: File) -> bool:
-    """Tell whether `file` is a test set or a tagged training file."""
-    return bool(_START.match(file.start()))
-
-
-def has_segments(file: File) -> bool:
-    """Tell whether `file` is a test set, whose text stands in numbered segments."""
-    return is_sgml(file) and not _TALK_START.match(file.start())
-
-
-def lines(file: File, reading: Reading, side: str | None) -> Iterator[str]:
-    """Yield the text of a file without its markup.
-
-    Args:
-        file: A test set or a tagged training file.
-        reading: How to read it.
-        side: "source" or "reference", for a file that holds both.
-    """
-    if not has_segments(file):
-        yield from _talk_lines(file, reading)
-        return
-    versions = _versions(file, reading)
-    kinds = {version.kind for version in versions}
-    if {"srcset", "refset"} <= kinds and side is None:
-        raise both_sides_error(file)
-    version = _choose(versions, "srcset" if side == "source" else "refset", file, reading)
-    for segment in versions[version].values():
-        yield segment.text
-
-
-def rows(file: File, reading: Reading) -> Iterator[Row]:
-    """Yield the rows of one file that holds both a source and a reference.
-
-    Args:
-        file: The test set.
-        reading: How to read it.
-    """
-    versions = _versions(file, reading) if has_segments(file) else {}
-    sources = [version for version in versions if version.kind == "srcset"]
-    references = [version for version in versions if version.kind == "refset"]
-    if not sources or not references:
+def tables(file: File, decoder: Decoder) -> list[Table]:
+    """Return the source of `file` with its first reference, if it has both."""
+    versions = _versions(file, decoder) if has_segments(file) else {}
+    if not set(_KINDS) <= {kind for kind, _, _ in versions}:
         raise NotParallelError(
             f"{file} holds only one side of a corpus. Name it together with the other, "
             "as [source_file,target_file], or name their folder."
         )
-    for reference in references:
-        if order := reading.order([sources[0].language, reference.language], file):
-            sides = (sources[0], reference)
-            _count_others(versions, sides, reading)
-            yield from _joined(versions[sides[order[0]]], versions[sides[order[1]]], file, file)
-            return
-    raise reading.other_languages([version.language for version in versions], file)
+    tags = [_first(versions, side)[2] for side in (0, 1)]
+    records = partial(aligned_records, file, file, decoder)
+    return [Table((file,), records, header=["source", "target"], tags=tags)]
 
 
-def aligned_rows(source: File, target: File, reading: Reading) -> Iterator[Row]:
-    """Pair the segments of two files by their ids, since documents may stand in another order.
-
-    Args:
-        source: The file of originals.
-        target: The file of translations.
-        reading: How to read them.
-    """
-    texts = []
-    for file, kind in ((source, "srcset"), (target, "refset")):
-        versions = _versions(file, reading)
-        texts.append(versions[_choose(versions, kind, file, reading)])
-    return _joined(texts[0], texts[1], source, target)
+def has_segments(file: File) -> bool:
+    """Tell whether the SGML `file` is a test set, whose text stands in numbered segments."""
+    return not _TALK_START.match(file.start)
 
 
-def both_sides_error(file: File) -> DataError:
-    """Return the error for a whole test set, `file`, where one of its sides is needed."""
-    return DataError(
-        f"{file} holds both sources and references, where the text of one language is needed. "
-        "Give it as data.test."
-    )
-
-
-def _talk_lines(file: File, reading: Reading) -> Iterator[str]:
-    for line in reading.lines(file):
-        if _TALK_METADATA.fullmatch(line.strip()):
-            reading.passed_over["lines of metadata about talks"] += 1
-        else:
-            yield _TALK_TEXT.sub("", line)
-
-
-def _choose(versions: dict[_Version, _Text], kind: str, file: File, reading: Reading) -> _Version:
-    """Take the first version of the `kind` asked for, or else the first that people wrote."""
-    chosen = min(versions, key=lambda version: (version.kind != kind, version.kind == "tstset"))
-    if len([version for version in versions if version.kind == chosen.kind]) > 1:
-        reading.note(f"{file} holds several translations. The first, {chosen.author}, was read.")
-    _count_others(versions, (chosen,), reading)
-    return chosen
-
-
-def _count_others(
-    versions: dict[_Version, _Text], chosen: tuple[_Version, ...], reading: Reading
-) -> None:
-    for version, text in versions.items():
-        if version not in chosen:
-            reading.passed_over["segments of other references and systems"] += len(text)
-
-
-def _joined(originals: _Text, translations: _Text, source: File, target: File) -> Iterator[Row]:
-    for text, other_text, file in (
-        (originals, translations, source),
-        (translations, originals, target),
-    ):
-        for key, segment in text.items():
-            if key not in other_text:
+def aligned_records(source: File, target: File, decoder: Decoder) -> Iterator[Record]:
+    """Pair the segments of two files by their ids, since documents may stand in another order."""
+    versions = {file: _versions(file, decoder) for file in (source, target)}
+    originals = versions[source].pop(_first(versions[source], 0))
+    translations = versions[target].pop(_first(versions[target], 1))
+    for file, own, other in ((source, originals, translations), (target, translations, originals)):
+        for key, (line, _) in own.items():
+            if key not in other:
                 raise DataError(
-                    f"{file}, line {segment.line}: segment {key[1]} of document {key[0]} is "
-                    f"missing on the other side. Check that {source} and {target} are one test set."
+                    f"{file}, line {line}: segment {key[1]} of document {key[0]} is missing on "
+                    "the other side. Check that the two sides are of one test set."
                 )
-    for key, segment in originals.items():
-        yield Row(segment.line, segment.text, translations[key].text)
+    yield from ((line, [text, translations[key][1]]) for key, (line, text) in originals.items())
+    for unused in versions[target].values():
+        yield from ((own, Skipped("segments of other references")) for own, _ in unused.values())
 
 
-def _versions(file: File, reading: Reading) -> dict[_Version, _Text]:
-    """Load a test set. They are small, and their documents come in any order."""
-    content = "\n".join(reading.lines(file, declared_encoding(file)))
-    versions: dict[_Version, _Text] = {}
+def lines(file: File, decoder: Decoder, side: int) -> Iterator[str | Skipped]:
+    """Yield the text of `file` without its markup. If it has both, `side` 0 is the source."""
+    if has_segments(file):
+        versions = _versions(file, decoder)
+        yield from (text for _, text in versions[_first(versions, side)].values())
+        return
+    for line in decoder.lines(file):
+        is_metadata = _TALK_METADATA.fullmatch(line.strip())
+        yield Skipped("lines of metadata about talks") if is_metadata else _TALK_TEXT.sub("", line)
+
+
+def _first(versions: dict[_Version, _Segments], side: int) -> _Version:
+    """Take the first version for that `side`, or else the first that people wrote."""
+    return min(versions, key=lambda version: (version[0] != _KINDS[side], version[0] == "tstset"))
+
+
+def _versions(file: File, decoder: Decoder) -> dict[_Version, _Segments]:
+    """Load a test set: its source, its references and the output of any systems."""
+    content = "\n".join(decoder.lines(file, declared_encoding(file)))
+    versions: dict[_Version, _Segments] = defaultdict(dict)
     seen: Counter[tuple[_Version, str, str]] = Counter()
-    kind = "srcset"
-    of_set: dict[str, str] = {}
-    of_document: dict[str, str] = {}
-    for line, name, attributes, text in _elements(content, file):
-        if name == "doc":
-            of_document = attributes
-        elif name != "seg":
-            kind = name
-            of_set = attributes
-        else:
-            language = of_set.get("srclang" if kind == "srcset" else "trglang")
-            author = of_set.get("refid") or of_set.get("sysid") or of_document.get("sysid", "")
-            version = _Version(kind, author, None if language == "any" else language)
-            ids = (of_document.get("docid", ""), attributes.get("id", ""))
-            seen[version, *ids] += 1
-            versions.setdefault(version, {})[*ids, seen[version, *ids]] = _Segment(line, text)
-    if not versions:
-        raise NotParallelError(f"{file} has no <seg> elements. Name a file that holds text.")
-    return versions
-
-
-def _elements(content: str, file: File) -> Iterator[tuple[int, str, dict[str, str], str]]:
-    """Yield the line, name and attributes of each start tag, with the text of a segment."""
-    line = 1
-    position = 0
-    open_sets = 0
+    attributes: dict[str, dict[str, str]] = defaultdict(dict)  # of the latest tag with each name
+    kind, line, position, is_open = "srcset", 1, 0, False
     tags = _TAG.finditer(content)
     for tag in tags:
         line += content.count("\n", position, tag.start())
         position = tag.start()
         name = tag[2].lower()
+        attributes[name] = {key.lower(): "".join(own) for key, *own in _ATTRIBUTE.findall(tag[3])}
         if name.endswith("set"):
-            open_sets += -1 if tag[1] else 1
-        if tag[1]:
+            kind, is_open = name, not tag[1]
+        if name != "seg" or tag[1]:
             continue
-        text = ""
-        if name == "seg" and not tag[3].endswith("/"):
-            end = next(tags, None)
-            if end is None or end[0].lower() != "</seg>":
-                raise DataError(f"{file}, line {line} has a <seg> that is not closed. Add </seg>.")
-            text = _ENTITY.sub(
-                lambda match: html.unescape(match[0]), content[tag.end() : end.start()]
-            )
-        attributes = {key.lower(): "".join(value) for key, *value in _ATTRIBUTE.findall(tag[3])}
-        yield line, name, attributes, one_line(text)
-    if open_sets > 0:
+        end = tag if tag[3].endswith("/") else next(tags, None)
+        if end is None or (end is not tag and end[0].lower() != "</seg>"):
+            raise DataError(f"{file}, line {line} has a <seg> that is not closed. Add </seg>.")
+        text = _ENTITY.sub(lambda own: html.unescape(own[0]), content[tag.end() : end.start()])
+        around = attributes["doc"] | attributes[kind]
+        language = around.get("srclang" if kind == "srcset" else "trglang", "any")
+        author = around.get("refid") or around.get("sysid", "")
+        version = (kind, author, None if language == "any" else language)
+        ids = (around.get("docid", ""), attributes["seg"].get("id", ""))
+        seen[version, *ids] += 1
+        versions[version][*ids, seen[version, *ids]] = (line, one_line(text))
+    if is_open:
         raise DataError(f"{file} ends before its closing tag. It may be cut off; fetch it again.")
+    if not versions:
+        raise NotParallelError(f"{file} has no <seg> elements. Name a file that holds text.")
+    return versions

@@ -1,56 +1,44 @@
-"""Excel workbooks: every visible sheet that holds pairs."""
+"""Excel workbooks."""
 
 import io
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 from datetime import datetime, time
+from functools import partial
 from typing import Any
 
 import openpyxl
 from openpyxl.utils.escape import unescape
 
 from seq2seq.errors import DataError, NotParallelError, Seq2SeqError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
-from seq2seq.readers.limits import check_expansion
-from seq2seq.readers.rows import Reading, Record, Row
-from seq2seq.readers.tables import table_rows
+from seq2seq.readers.formats.records import unnested
+from seq2seq.readers.tables import Record, Table
 
 _MAX_ROWS = 2**20  # Excel's own limit
 
 
-def rows(file: File, reading: Reading) -> Iterator[Row]:
-    """Yield the rows of every visible sheet. Skip a sheet without pairs, with a warning.
-
-    Args:
-        file: The workbook.
-        reading: The languages and columns that are wanted.
-    """
-    with closing(_load(file)) as book:
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        problems = []
-        for sheet in sheets:
-            place = replace(file, part=sheet.title) if len(sheets) > 1 else file
-            try:
-                yield from table_rows(_records(sheet, place), place, reading)
-                if len(sheets) > 1:
-                    reading.note(f"Read {place}. Hide a sheet to have it skipped.")
-            except NotParallelError as error:
-                problems.append(error)
-                reading.note(f"Not read: {error}")
+def tables(file: File, decoder: Decoder) -> list[Table]:
+    """Return a table for each visible sheet of `file`."""
+    sheets = [sheet for sheet in _load(file).worksheets if sheet.sheet_state == "visible"]
     if not sheets:
         raise NotParallelError(f"{file} has no visible sheet. Unhide the one that holds the pairs.")
-    if len(problems) == len(sheets):
-        raise problems[0]
+    return [
+        unnested(
+            Table((file,), partial(_records, own, file), is_grid=True, part=f"sheet {own.title}")
+        )
+        for own in sheets
+    ]
 
 
 def _load(file: File) -> openpyxl.Workbook:
     content = io.BytesIO(b"".join(file.chunks()))  # a zip is read from its end
     with _parsing(file):
         parts = zipfile.ZipFile(content).infolist()
-        check_expansion(file, file.path, sum(part.file_size for part in parts))
+        file.check_expansion(sum(part.file_size for part in parts))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
             return openpyxl.load_workbook(content, read_only=True, data_only=True)
 
