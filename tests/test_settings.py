@@ -185,6 +185,7 @@ def powershell(monkeypatch):
 def test_text_that_powershell_has_turned_into_question_marks_is_refused(cli, powershell, text):
     lost = text.encode("ascii", "replace")
     assert "$OutputEncoding" in cli("translate", f"run={RUN}", stdin=lost, code=2).err
+    assert "$OutputEncoding" in cli("score", f"run={RUN}", stdin=lost + b"\tYes", code=2).err
     assert cli("translate", f"run={RUN}", "data.encoding=utf-8", stdin=lost).out
     assert cli("translate", f"run={RUN}", stdin=text.encode("utf-8-sig") + b"\r\n" + lost).out
 

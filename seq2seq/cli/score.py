@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from seq2seq.cli.loading import load_translator, model_in_use
 from seq2seq.cli.output import Output
-from seq2seq.cli.streams import as_they_come
+from seq2seq.cli.streams import as_they_come, checked_standard_input
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.sources import Sources
 from seq2seq.errors import DataError
@@ -44,7 +44,9 @@ def _line(pair: Pair, log_prob: float | None, output_format: str) -> str:
 
 
 def _pairs_from_standard_input(config: Config) -> Iterator[Pair]:
-    for number, line in enumerate(read_lines(None, config.data.encoding), 1):
+    encoding = config.data.encoding
+    lines = checked_standard_input(read_lines(None, encoding), encoding)
+    for number, line in enumerate(lines, 1):
         if line.strip() and line.count("\t") != 1:
             raise DataError(
                 f"Standard input, line {number} is not a source, a tab and a target. "
