@@ -149,6 +149,12 @@ def test_what_every_command_takes(command):
         assert request(f"{command} model.heads=2 run=r${{model.heads}}").config.run == "r2"
 
 
+@pytest.mark.parametrize("command", ["train", "prepare", "evaluate", "score", "export"])
+def test_a_command_that_reads_pairs_takes_the_overrides_that_its_errors_name(command):
+    data = request(f"{command} data.check_languages=false data.check_alignment=false").config.data
+    assert not (data.check_languages or data.check_alignment)
+
+
 def test_every_setting_is_used_by_some_command_and_listed_in_its_help(cli):
     helps = {name: cli(name, "--help").out for name in COMMANDS}
     for key in flatten(Config()):

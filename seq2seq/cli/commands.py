@@ -20,7 +20,10 @@ class Command:
 
 
 _CORPUS = "experiment max_length data clean normalize tokenizer"
-_LAYOUT = "data.source data.target data.reverse data.columns data.encoding"
+_LAYOUT = (
+    "data.source data.target data.reverse data.columns data.encoding data.check_languages "
+    "data.check_alignment"
+)
 _FOR_TRAINING = {"input": "data.train", "output": "run", "glossary": "data.extra"}
 _FOR_A_MODEL = {"model": "run", "train.init_from": "run", "tokenizer.model": "run"}
 _FOR_INPUT = _FOR_A_MODEL | {"data.train": "input", "data.test": "input"}
