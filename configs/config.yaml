@@ -59,6 +59,7 @@ tokenizer:
   min_count: null  # rarer words or characters become UNK; by default 2 for word, else 1
 
 model:
+  kind: lstm           # the architecture; model/network.py says how to add one
   embedding_size: null
   hidden_size: null    # of the decoder
   encoder_size: null   # of both directions together

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from seq2seq.storage import PARTIAL
-from seq2seq.training import checkpoints
+from seq2seq.training.runtime import checkpoints
 from seq2seq.translation.pytorch.model import Model
 
 SETTINGS = """device=cpu threads=1 model.embedding_size=32 model.hidden_size=32 model.dropout=0.2

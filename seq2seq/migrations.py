@@ -19,18 +19,18 @@ from seq2seq.errors import StorageError
 
 log = logging.getLogger(__name__)
 
-# The newest formats. To change one, raise it, migrate here, and add a folder to tests/released.
-RUN_FORMAT = 3  # of run folders and their checkpoints
-MODEL_FORMAT = 2
+# Of runs, checkpoints and models. To change one, raise this, migrate here, and add a folder to
+# tests/released.
+FORMAT = 3
 
 Stored = dict[str, Any]
 
 
-def check_format(path: Path, found: int, newest: int) -> None:
-    """Refuse the file at `path` if the version `found` in it is above the `newest` that we read."""
-    if found > newest:
+def check_format(path: Path, found: int) -> None:
+    """Refuse the file at `path` if the version `found` in it is that of a later release."""
+    if found > FORMAT:
         raise StorageError(
-            f"{path} has format version {found}, and this seq2seq reads up to {newest}. "
+            f"{path} has format version {found}, and this seq2seq reads up to {FORMAT}. "
             "Upgrade seq2seq."
         )
 
@@ -71,9 +71,21 @@ def scores(stored: Stored) -> Stored:
     return {"tuned_search": {}} | stored
 
 
+def progress(stored: Stored) -> Stored:
+    """Migrate a checkpoint's counters. A stage that is over by the budget is skipped anyway."""
+    counters = {"stage": int(stored.get("back_translated", False))} | stored
+    counters.pop("back_translated", None)
+    return counters
+
+
+def back_translation(stored: Stored) -> Stored:
+    """Migrate `back-translation/state.json`. Format 2 gave synthetic pairs the tag SOS."""
+    return {"tag": 0} | stored
+
+
 def model_description(stored: Stored) -> Stored:
     """Migrate `model.json`."""
-    architecture = {"cell": "lstm"} | stored["architecture"]
+    architecture = {"kind": "lstm", "cell": "lstm"} | stored["architecture"]
     return {"exported": None} | stored | {"architecture": architecture}
 
 
@@ -86,7 +98,7 @@ def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
         return _estimated_conventions(list(tokens))
     stored: Stored = storage.read_json(path)
     if stored["lexicon"]["unknown_rate"] is None:  # 0.2 saved a model of format 1 again
-        stored["lexicon"]["unknown_rate"] = _estimated_lexicon(list(tokens))["unknown_rate"]
+        stored["lexicon"]["unknown_rate"] = 1.0
     return stored
 
 
@@ -112,30 +124,20 @@ def _estimated_conventions(tokens: list[tuple[str, int]]) -> Stored:
 
 
 def _estimated_lexicon(tokens: list[tuple[str, int]]) -> Stored:
-    """The words that are one token. Each other word of the corpus counts as an unknown one."""
+    """The words that are one token. The corpus may have had any other word too."""
     import regex  # only here, so that the commands start quickly
 
     # Letters of a script that has spaces. Lines break anywhere in those that have none.
-    letters = regex.compile(r"[[\p{L}\p{M}]--[\p{Line_Break=ID}\p{Line_Break=SA}]]+", regex.V1)
-    starts: Counter[str] = Counter()
-    further_pieces: Counter[str] = Counter()
-    for text, count in tokens:
-        if count and letters.fullmatch(text.removeprefix(" ")):
-            counts = starts if text.startswith(" ") else further_pieces
-            counts[text.strip()] += count
-    words = starts or further_pieces.copy()  # a vocabulary of characters has only its letters
+    word_start = regex.compile(r" [[\p{L}\p{M}]--[\p{Line_Break=ID}\p{Line_Break=SA}]]+", regex.V1)
+    words = Counter({text.strip(): n for text, n in tokens if n and word_start.fullmatch(text)})
+    if not words:  # a vocabulary of characters has only its letters
+        words = Counter({text: n for text, n in tokens if n and word_start.fullmatch(f" {text}")})
     # Tokens do not tell a sentence's first capital from a name's. A word that ever has a small
     # letter first is taken to be no name.
     for word in [word for word in words if word.istitle() and word.lower() in words]:
         words[word.lower()] += words.pop(word)
-    # Words seen once were not kept. By Zipf's law there are three for each that was seen twice.
-    seen_twice = sum(count == 2 for count in words.values())
-    unknown = further_pieces.total() + (3 + 2) * seen_twice
-    return {
-        "counts": dict(words),
-        "starters": sorted(word.lower() for word, _ in words.most_common(50)),
-        "unknown_rate": min(1.0, (unknown + 1) / (words.total() + 1)),
-    }
+    starters = sorted(word.lower() for word, _ in words.most_common(50))
+    return {"counts": dict(words), "starters": starters, "unknown_rate": 1.0}
 
 
 def lacks_token_ids(data: Path) -> bool:

@@ -127,7 +127,7 @@ class Run:
         """Mark the folder as a run, and store the settings as the user `requested` them."""
         storage.write_json(
             self.path / "run.json",
-            {"format_version": migrations.RUN_FORMAT, "requested": _without_path(requested)},
+            {"format_version": migrations.FORMAT, "requested": _without_path(requested)},
         )
 
     def requested(self) -> Config:
@@ -138,7 +138,7 @@ class Run:
 
     def write_config(self, config: Config) -> None:
         """Store `config` as the run's settings, and mark the run as one of the newest format."""
-        description = self._description() | {"format_version": migrations.RUN_FORMAT}
+        description = self._description() | {"format_version": migrations.FORMAT}
         storage.write_json(self.path / "run.json", description)
         storage.write_bytes(self.path / "config.yaml", as_yaml(_without_path(config)).encode())
 
@@ -161,7 +161,7 @@ class Run:
     def _description(self) -> Any:
         description = storage.read_json(self.path / "run.json")
         with storage.reading_stored(self.path / "run.json"):
-            migrations.check_format(self.path, description["format_version"], migrations.RUN_FORMAT)
+            migrations.check_format(self.path, description["format_version"])
         return description
 
     @contextmanager

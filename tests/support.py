@@ -14,11 +14,14 @@ import torch
 
 from seq2seq import read_pairs
 from seq2seq.model.architecture import Architecture
-from seq2seq.model.fast_paths import use_fast_paths
-from seq2seq.model.network import Network
+from seq2seq.model.fast.kernels import use_kernels
+from seq2seq.model.loss import training_loss
+from seq2seq.model.network import build_network
 from seq2seq.text.lang import EOS
-from seq2seq.training import checkpoints
 from seq2seq.training.loop import Trainer
+from seq2seq.training.runtime import checkpoints
+from seq2seq.translation.ensemble import Ensemble
+from seq2seq.translation.pytorch.backend import TorchMember
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = list(read_pairs(ROOT / "data/sample.tsv"))
@@ -44,6 +47,7 @@ def network(n_words=20, seed=0, fast=True, **changes):
         "encoder_size": 10,
         "encoder_layers": 1,
         "decoder_layers": 1,
+        "kind": "lstm",
         "cell": "lstm",
         "attention": "dot",
         "heads": 1,
@@ -52,13 +56,33 @@ def network(n_words=20, seed=0, fast=True, **changes):
         "dropout": 0.0,
     }
     torch.manual_seed(seed)
-    built = Network(Architecture(**shape | changes))
+    built = build_network(Architecture(**shape | changes))
     with torch.no_grad():
         for table in built.tables:
             table.mul_(10)  # so that its choices are not all near ties
     if fast:
-        use_fast_paths(built)
+        use_kernels(built)
     return built.eval()
+
+
+def loss_of(model, batch, share=1):
+    return training_loss(model(batch), model.output_layer(batch.source), batch, 0.1, share)
+
+
+def log_probs_of(model, batch):
+    """Of every token at each real target position, by teacher forcing."""
+    return model.output_layer(batch.source).log_probs(model(batch))
+
+
+def ensemble(models, sources):
+    return Ensemble([TorchMember(model) for model in models], sources)
+
+
+@torch.no_grad()
+def forced(models, pairs):
+    """The log-probability of each target token of each pair, step by step."""
+    sources, targets = map(list, zip(*pairs, strict=True))
+    return [own.log_probs for own in ensemble(models, sources).force(targets, False)]
 
 
 def random_pairs(count, n_words=20, longest=7, seed=0):

@@ -18,14 +18,15 @@ from support import (
 
 import seq2seq
 from seq2seq import Lang, Translator
+from seq2seq.corpus.mixture import REVERSED, SYNTHETIC
 from seq2seq.corpus.relevance import interpolation_weight
 from seq2seq.runs import Run
-from seq2seq.text.lang import SOS
-from seq2seq.training import back_translation
 from seq2seq.training.loop import Trainer
+from seq2seq.training.recipes import back_translation
 from seq2seq.translation.pytorch.backend import TorchBackend
 
 TARGETS = [target for _, target in SAMPLE]
+TAGS = {REVERSED: "reversed", SYNTHETIC: "synthetic"}
 BRIEF = [*SMALL, "train.max_steps=20", "train.batch_tokens=1500", "model.dropout=0.1"]
 BRIEF += ["train.log_every=2", "train.validate_every=5"]
 
@@ -44,7 +45,7 @@ def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monk
         decode = trainer.validator.model.description.vocabulary.lang.decode
         rows = zip(data.batch.source.tolist(), data.batch.target.tolist(), strict=True)
         steps.append(
-            [(source[0] == SOS, decode(source), decode(target)) for source, target in rows]
+            [(TAGS.get(s[0]), decode(s[s[0] in TAGS :]), decode(target)) for s, target in rows]
         )
         train_step(trainer, data, lr)
 
@@ -61,8 +62,10 @@ def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monk
     first = {row for step in steps[:240] for row in step}
     last = {row for step in steps[240:] for row in step}
     assert {row[1:] for row in first | last if not row[0]} <= real
-    assert {row[:0:-1] for row in first if row[0]} == {row[1:] for row in first if not row[0]}
-    assert {row[1:] for row in last if row[0]} == synthetic
+    assert {row[:0:-1] for row in first if row[0] == "reversed"} == {
+        row[1:] for row in first if not row[0]
+    }
+    assert {row[1:] for row in last if row[0] == "synthetic"} == synthetic
     assert len(synthetic & set(SAMPLE)) > len(synthetic) / 4  # these are the true sources
 
     scores = json.loads(Path("r/scores.json").read_text())
@@ -107,8 +110,8 @@ def test_text_that_is_unlike_the_dev_set_is_used_less(monkeypatch):
     train_step = Trainer.train_step
 
     def watched(trainer, data, lr):
-        if trainer.progress.back_translated:
-            is_synthetic = data.batch.source[:, 0] == SOS
+        if trainer.progress.stage:
+            is_synthetic = data.batch.source[:, 0] == SYNTHETIC
             lengths = data.batch.target_lengths
             shares[-1] += [int(lengths[is_synthetic].sum()), int(lengths.sum())]
         train_step(trainer, data, lr)
@@ -135,7 +138,7 @@ def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
     chunks = []
 
     def failing_search(backend, sources, *others, **named):
-        if sources and sources[0][0] == SOS:
+        if sources and sources[0][0] == REVERSED:
             chunks.append(sources)
             if stage == "translating" and len(chunks) == 2:
                 with Path("r/back-translation/pairs.tsv").open("a") as file:
@@ -165,7 +168,7 @@ def test_monolingual_text_may_have_tokens_that_no_real_target_has():
 def test_a_changed_monolingual_file_stops_a_resume(cli):
     seq2seq.train(*corpus(TARGETS[300:320]), *BRIEF, "run=r")
     write_tsv("mono.txt", zip(TARGETS[320:340]))
-    assert "mono.txt differs" in cli("train", "run=r", "train.max_steps=30", code=2).err
+    assert "mono.txt differs" in cli("train", "run=r", "data.monolingual=mono.txt", code=2).err
 
 
 def test_a_file_that_cannot_be_used_gets_a_clear_error(cli):
@@ -200,7 +203,7 @@ def test_both_directions_come_first_and_the_model_writes_only_the_target_side(mo
     train_step = Trainer.train_step
 
     def watched(trainer, data, lr):
-        reversed_rows.append(int((data.batch.source[:, 0] == SOS).sum()))
+        reversed_rows.append(int((data.batch.source[:, 0] == REVERSED).sum()))
         train_step(trainer, data, lr)
 
     monkeypatch.setattr(Trainer, "train_step", watched)

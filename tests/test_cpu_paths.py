@@ -13,6 +13,7 @@ from support import (
     TINY,
     Crash,
     crash_at,
+    loss_of,
     network,
     random_pairs,
     same_weights,
@@ -22,16 +23,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import seq2seq
 from seq2seq import Translator, collate_fn
-from seq2seq.model.bf16_products import Bf16Products, cpu_has_bf16
-from seq2seq.model.fast_loss import fused_loss
-from seq2seq.model.fast_paths import onednn_linear
-from seq2seq.model.loss import cross_entropy_loss
+from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
+from seq2seq.model.output import Decoded
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config
-from seq2seq.training import precision
 from seq2seq.training.loop import Trainer
-from seq2seq.training.two_threads import TwoThreads, can_halve_batches
+from seq2seq.training.runtime import precision
+from seq2seq.training.runtime.two_threads import TwoThreads, can_halve_batches
+from seq2seq.translation.ensemble import Ensemble
 from seq2seq.translation.pytorch.backend import TorchBackend
 
 CPU = torch.device("cpu")
@@ -56,10 +56,9 @@ class Operations(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def loss_and_gradients(model, batch, loss_function, context):
+def loss_and_gradients(model, batch, context):
     with context:
-        outputs = model(batch).outputs
-        loss = loss_function(outputs, *model.output_layer(), batch.target_tokens, 0.1)
+        loss = loss_of(model, batch)
     return loss, torch.autograd.grad(loss, list(model.parameters()))
 
 
@@ -74,9 +73,9 @@ def loss_and_gradients(model, batch, loss_function, context):
 def test_bf16_products_are_close_to_the_plain_model_in_value_and_gradient(shape):
     batch = collate_fn(random_pairs(60, n_words=200))
     plain = network(fast=False, **WIDE, **shape).train()
-    loss, gradients = loss_and_gradients(plain, batch, cross_entropy_loss, nullcontext())
+    loss, gradients = loss_and_gradients(plain, batch, nullcontext())
     fast = network(**WIDE, **shape).train()
-    fast_loss, fast_gradients = loss_and_gradients(fast, batch, fused_loss, Bf16Products())
+    fast_loss, fast_gradients = loss_and_gradients(fast, batch, Bf16Products())
     assert fast_loss != loss
     torch.testing.assert_close(fast_loss, loss, rtol=0.002, atol=0)
     for found, expected in zip(fast_gradients, gradients, strict=True):
@@ -90,7 +89,7 @@ def test_bf16_products_come_in_few_shapes():
     for seed in (0, 1):
         batch = collate_fn(random_pairs(60, n_words=200, seed=seed))
         with Operations() as operations:
-            loss_and_gradients(model, batch, fused_loss, Bf16Products())
+            loss_and_gradients(model, batch, Bf16Products())
         names = {name for name, _ in operations.in_bf16}
         assert "mkldnn_rnn_layer" in names and "bmm" not in names
         products = {shapes for name, shapes in operations.in_bf16 if name == "mm"}
@@ -117,8 +116,8 @@ def test_bf16_products_are_used_only_where_they_are_fast(monkeypatch, has_bf16, 
 
 
 def forward_backward_of(model):
-    def forward_backward(batch):
-        loss = fused_loss(model(batch).outputs, *model.output_layer(), batch.target_tokens, 0.1)
+    def forward_backward(batch, _):
+        loss = loss_of(model, batch)
         loss.backward()
         return loss.detach()
 
@@ -138,8 +137,8 @@ def test_two_threads_give_the_loss_and_gradient_of_one():
     whole, halved = network().train(), network().train()
     two_threads = TwoThreads(halved)
     for batch in batches:  # the gradients add up
-        expected = forward_backward_of(whole)(batch)
-        torch.testing.assert_close(two_threads.run(forward_backward_of(halved), batch), expected)
+        expected = forward_backward_of(whole)(batch, 1)
+        torch.testing.assert_close(two_threads.run(forward_backward_of(halved), batch, 1), expected)
     for found, expected in zip(halved.parameters(), whole.parameters(), strict=True):
         torch.testing.assert_close(found.grad, expected.grad, rtol=1e-4, atol=1e-4)
 
@@ -148,13 +147,13 @@ def test_two_threads_give_the_loss_and_gradient_of_one():
 def test_an_error_in_the_helper_thread_reaches_the_caller():
     caller = threading.current_thread()
 
-    def forward_backward(_):
+    def forward_backward(*_):
         if threading.current_thread() is not caller:
             raise torch.OutOfMemoryError
         return torch.zeros(())
 
     with pytest.raises(torch.OutOfMemoryError):
-        TwoThreads(network()).run(forward_backward, collate_fn(random_pairs(4)))
+        TwoThreads(network()).run(forward_backward, collate_fn(random_pairs(4)), 1)
 
 
 def train_with_one_thread_ahead(monkeypatch, caller_first, *words):
@@ -201,7 +200,6 @@ def test_without_randomness_two_threads_train_the_weights_that_one_does():
         ({}, 2, True),
         ({}, 1, False),
         ({"train.batch_tokens": 100}, 2, False),
-        ({"train.fast_paths": False}, 2, False),
         ({"train.teacher_forcing": 0.5}, 2, False),
         ({"model.attention": "someone's own"}, 2, False),
     ],
@@ -222,13 +220,12 @@ def test_fitted_settings_count_the_speed_of_bf16(monkeypatch):
     assert fitted_batch(True) > fitted_batch(False)
 
 
-@pytest.mark.skipif(network().output_product is not onednn_linear, reason="needs oneDNN on x86")
 @pytest.mark.parametrize("rows", [3, 64, 77])
 @torch.inference_mode()
 def test_the_output_layer_of_search_equals_the_plain_one(rows):
-    outputs = torch.randn(rows, 8)
-    expected = network(fast=False).log_probs(outputs)
-    torch.testing.assert_close(network().log_probs(outputs), expected)
+    decoded = Decoded(torch.randn(rows, 8), None)
+    fast, plain = (network(fast=fast).output_layer(None) for fast in (True, False))
+    torch.testing.assert_close(fast.log_probs(decoded), plain.log_probs(decoded))
 
 
 def test_batches_in_two_threads_translate_as_in_one(trained, translator, monkeypatch):
@@ -236,13 +233,13 @@ def test_batches_in_two_threads_translate_as_in_one(trained, translator, monkeyp
     expected = translator.translate(sources)
     monkeypatch.setattr(TorchBackend, "search_tokens", 200)
     threads = set()
-    steps = TorchBackend.steps
+    steps = Ensemble.start
 
     def watched(*arguments):
         threads.add(threading.current_thread())
         return steps(*arguments)
 
-    with mock.patch.object(TorchBackend, "steps", watched):
+    with mock.patch.object(Ensemble, "start", watched):
         assert Translator.load(trained, "cpu", threads=2).translate(sources) == expected
     assert len(threads - {threading.current_thread()}) >= 2
     assert torch.get_num_threads() == 1

@@ -1,98 +1,171 @@
-"""`make test-gpu` runs these."""
+"""The code for a GPU: on a real card where there is one, and otherwise on a simulated one."""
+
+import gc
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 import torch
+from simulated_card import simulated_card
 from support import (
     SAMPLE,
-    TINY,
+    SMALL,
     Crash,
     crash_at,
+    loss_of,
     metrics,
     network,
     random_pairs,
+    write_tsv,
 )
 
 import seq2seq
 from seq2seq import Translator, collate_fn
 from seq2seq.training.loop import Trainer
-from seq2seq.translation.pytorch.ensemble import force
 
-pytestmark = pytest.mark.cuda
-ON_GPU = [*TINY[1:], "device=cuda", "train.sampled_softmax=1"]
+HAS_CARD = torch.cuda.is_available()
+ON_GPU = [*SMALL[1:], "device=cuda", "data.train=pairs.tsv", "train.max_steps=10", "max_length=12"]
+ON_GPU += ["train.batch_tokens=160", "train.log_every=2", "model.dropout=0.2", "tokenizer=word"]
+ON_GPU += ["data.dev_size=2", "data.test_size=2", "search.protect=false", "search.verbatim=true"]
+SOURCES = [source for source, _ in SAMPLE[:10]] + ["{name} is sad."]
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*pin_memory")
 
 
-def test_scores_and_gradients_agree_with_the_cpu():
+@pytest.fixture
+def card():
+    """The simulated card, or None for a real one. Name it after the fixtures that train."""
+    write_tsv("pairs.tsv", SAMPLE[:100])
+    with nullcontext() if HAS_CARD else simulated_card() as simulated:
+        yield simulated
+
+
+@pytest.fixture
+def simulated(card):
+    if card is None:
+        pytest.skip("counts what only the simulated card can")
+    return card
+
+
+def assert_follows(run, other):
+    assert metrics(run) == [
+        (*line[:2], pytest.approx(line[2], rel=0.01)) for line in metrics(other)
+    ]
+
+
+def test_the_simulated_card_refuses_what_a_real_one_does(simulated):
+    there, here = torch.ones(3, device="cuda"), torch.ones(3)
+    assert (there + 1).is_cuda and not there.cpu().is_cuda and not here.is_cuda
+    for mistake in (lambda: there + here, lambda: here[there.long()], there.numpy):
+        with pytest.raises((RuntimeError, TypeError), match=r"same device|numpy"):
+            mistake()
+    for waiting in (there.sum().item, there.cpu, there.nonzero, lambda: there[there > 0]):
+        with pytest.raises(RuntimeError, match="waits"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+            waiting()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        there.add_(there * 2)
+    assert there.tolist() == [1] * 3
+    graph.replay()
+    graph.replay()
+    assert there.tolist() == [9] * 3
+
+
+def test_the_loss_and_its_gradients_agree_with_the_cpu(card):
     batch, results = collate_fn(random_pairs(9)), []
     for device in ("cpu", "cuda"):
         model = network(encoder_layers=2).train().to(device)
-        log_probs = force([model], batch.to(device)).log_probs
-        log_probs.mean().backward()
-        results.append([log_probs, *(p.grad.cpu() for p in model.parameters())])
+        loss = loss_of(model, batch.to(device)) / 50
+        loss.backward()
+        results.append([loss.cpu(), *(p.grad.cpu() for p in model.parameters())])
     torch.testing.assert_close(*results, atol=5e-3, rtol=1e-2)  # cuDNN uses TF32
 
 
-def test_translations_agree_with_the_cpu(trained, translator):
-    sources = [source for source, _ in SAMPLE[:20]] + ["{name} is sad."]
-    assert Translator.load(trained, "cuda").translate(sources) == translator.translate(sources)
+@pytest.mark.parametrize("search", [{}, {"sample": True, "temperature": 0.3}, {"mbr": 3}])
+def test_translations_agree_with_the_cpu(trained, translator, card, search):
+    found = Translator.load(trained, "cuda").translate(SOURCES, **search)
+    assert found == translator.translate(SOURCES, **search)
 
 
-@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"])
-def test_a_resumed_run_follows_the_unbroken_one(monkeypatch, precision):
+def test_an_ensembles_scores_and_alignments_agree_with_the_cpu(trained, card):
+    ours, theirs = (Translator.load([trained, trained], device) for device in ("cuda", "cpu"))
+    assert ours.score(SAMPLE[:5]) == pytest.approx(theirs.score(SAMPLE[:5]), abs=0.02)
+    (first,), (second,) = (own.n_best(SOURCES[:1], 1, alignments=True)[0] for own in (ours, theirs))
+    assert first.alignment.links == second.alignment.links
+
+
+def test_sampling_fetches_only_the_tokens_that_it_draws(trained, simulated):
+    Translator.load(trained, "cuda").translate(SOURCES, sample=True, verbatim=True, protect=False)
+    assert 0 < simulated.largest_fetch <= len(SOURCES)
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp16", "fp32"] if HAS_CARD else ["auto"])
+def test_a_resumed_run_follows_the_unbroken_one(monkeypatch, card, precision):
     whole = seq2seq.train(*ON_GPU, precision=precision).run
-    crash_at(monkeypatch, 13)
+    crash_at(monkeypatch, 6)
     with pytest.raises(Crash):
         seq2seq.train(*ON_GPU, "train.checkpoint_seconds=0", "run=r", precision=precision)
     seq2seq.train("run=r")
-    assert metrics("r") == [
-        (*line[:2], pytest.approx(line[2], rel=0.01)) for line in metrics(whole)
-    ]
+    assert_follows("r", whole)
 
 
 @pytest.mark.parametrize(
-    "setting",
-    [
-        "precision=fp32",
-        "precision=auto",
-        "train.accumulate=2",
-        "model.input_feeding=true",
-        "model.cell=gru",
-    ],
+    "settings",
+    ["precision=fp32", "train.accumulate=2 model.cell=gru", "model.input_feeding=true"],
 )
-def test_replayed_training_follows_packed_training(setting):
-    words = [*ON_GPU, "model.dropout=0", setting]
+def test_replayed_training_follows_packed_training(card, settings):
+    words = [*ON_GPU, "model.dropout=0", *settings.split()]
     replayed, packed = (seq2seq.train(*words, f"train.cuda_graphs={on}") for on in (True, False))
-    assert metrics(replayed.run) == [
-        (*line[:2], pytest.approx(line[2], rel=0.01)) for line in metrics(packed.run)
-    ]
+    assert_follows(replayed.run, packed.run)
+    assert card is None or card.replays > 3
 
 
-def test_the_plain_model_follows_the_fast_one():
+def test_torchs_own_operations_follow_the_fast_ones(card):
     words = [*ON_GPU, "model.dropout=0", "precision=fp32"]
     fast, plain = (seq2seq.train(*words, f"train.fast_paths={on}") for on in (True, False))
-    assert metrics(fast.run) == [
-        (*line[:2], pytest.approx(line[2], rel=0.01)) for line in metrics(plain.run)
-    ]
+    assert_follows(fast.run, plain.run)
+
+
+def test_back_translation_with_scheduled_sampling_and_then_fine_tuning(card):
+    write_tsv("text.fr", [pair[1:] for pair in SAMPLE[100:120]])
+    words = ["data.monolingual=text.fr", "train.teacher_forcing=0.8", "run=r"]
+    lines = seq2seq.train(*ON_GPU, *words).scores["back_translation"]["lines"]
+    assert lines == Path("r/back-translation/pairs.tsv").read_bytes().count(b"\n") > 0
+    write_tsv("pairs.tsv", SAMPLE[200:240])
+    tuned = seq2seq.train(*ON_GPU, "train.init_from=r", "train.max_steps=2")
+    assert tuned.scores["training"]["step"] == 2 and "before" in tuned.scores
+
+
+def test_a_finished_run_leaves_no_graph_on_the_card(simulated):
+    gc.disable()
+    try:
+        seq2seq.train(*ON_GPU, "train.both_directions=0.5")
+        assert simulated.replays and not simulated.graphs
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("graphs", [True, False])
-def test_a_step_never_waits_for_the_device(monkeypatch, graphs):
+def test_a_step_never_waits_for_the_device(monkeypatch, card, graphs):
     train_step = Trainer.train_step
 
     def strict(trainer, *arguments):
-        # By the second epoch, every shape has its graph.
-        torch.cuda.set_sync_debug_mode("error" if trainer.progress.step > 20 else "default")
+        # By the third epoch, every shape has its graph.
+        torch.cuda.set_sync_debug_mode("error" if trainer.progress.epoch > 1 else "default")
         try:
             train_step(trainer, *arguments)
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
     monkeypatch.setattr(Trainer, "train_step", strict)
-    assert seq2seq.train(*ON_GPU, f"train.cuda_graphs={graphs}").scores["training"]["step"] == 30
+    words = [*ON_GPU, "train.max_steps=null", "train.max_epochs=3", f"train.cuda_graphs={graphs}"]
+    assert seq2seq.train(*words).scores["training"]["epochs"] == 3
 
 
+@pytest.mark.cuda
 @pytest.mark.parametrize("graphs", [True, False])
 def test_training_recovers_from_real_lack_of_memory(caplog, graphs):
-    words = [*ON_GPU, "model.hidden_size=512", "train.max_steps=3", "train.batch_tokens=100000"]
+    words = [*SMALL[1:], "device=cuda", "model.hidden_size=512", "train.max_steps=3"]
+    words.append("train.batch_tokens=100000")
     torch.cuda.reset_peak_memory_stats()
     seq2seq.train(*words, "train.cuda_graphs=false")
     peak, total = torch.cuda.max_memory_allocated(), torch.cuda.mem_get_info()[1]

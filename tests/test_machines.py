@@ -21,6 +21,7 @@ from support import (
     before_each_update,
     crash_at,
     last_checkpoint,
+    loss_of,
     metrics,
     network,
     random_pairs,
@@ -31,10 +32,10 @@ from support import (
 
 import seq2seq
 from seq2seq import Seq2SeqError, collate_fn, hardware, storage
-from seq2seq.model.loss import cross_entropy_loss
+from seq2seq.model.lstm import RecurrentNetwork
 from seq2seq.model.network import Network
 from seq2seq.runs import Run
-from seq2seq.training.batch_runner import BatchRunner
+from seq2seq.training.runtime.cuda_graphs import FixedShapes
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 ENDLESS = [*SMALL, "train.max_steps=1000000", "train.log_every=1", "run=r"]
@@ -154,14 +155,14 @@ def fail_on_mps():
     "fail", [fail_on_mps, lambda: torch.empty(2**58), lambda: np.empty(2**58, np.uint8)]
 )
 def test_running_out_of_memory_splits_batches(monkeypatch, caplog, fail):
-    encode = Network.encode
+    start = RecurrentNetwork.start
 
-    def cramped(model, batch):
-        if len(batch.source) > 5:
+    def cramped(model, packed, source):
+        if len(source) > 5:
             fail()
-        return encode(model, batch)
+        return start(model, packed, source)
 
-    monkeypatch.setattr(Network, "encode", cramped)
+    monkeypatch.setattr(RecurrentNetwork, "start", cramped)
     assert seq2seq.train(*SMALL, "train.max_steps=2").scores["training"]["step"] == 2
     assert "Out of memory" in caplog.text
 
@@ -169,16 +170,14 @@ def test_running_out_of_memory_splits_batches(monkeypatch, caplog, fail):
 def test_padded_batches_have_few_shapes_and_the_same_loss():
     model, shapes = network(), set()
 
-    def loss_of(batch, _):
+    def noting(batch, _):
         shapes.add((*batch.source.shape, len(batch.target_slots)))
-        outputs = model(batch).outputs
-        return cross_entropy_loss(outputs, *model.output_layer(), batch.target_tokens, 0.1)
+        return loss_of(model, batch)
 
     batches = [collate_fn(random_pairs(size, seed=size)) for size in range(9, 17)]
-    runner = BatchRunner(torch.device("cpu"), 1, None, pads=True)
-    padded = [runner.run(loss_of, batch, 1.0) for batch in batches]
+    padded = [FixedShapes().run(noting, batch, 1.0) for batch in batches]
     assert len(shapes) == 2
-    torch.testing.assert_close(padded, [loss_of(batch, 1.0) for batch in batches])
+    torch.testing.assert_close(padded, [loss_of(model, batch) for batch in batches])
 
 
 def test_a_bad_update_is_skipped_even_if_adam_ignores_found_inf(monkeypatch):

@@ -31,10 +31,11 @@ from support import (
 import seq2seq
 from seq2seq import Seq2SeqError, Translator, collate_fn
 from seq2seq.model.attention import ATTENTIONS
+from seq2seq.model.fast.grid import Grid
 from seq2seq.model.scheduled_sampling import decode_with_own_guesses
 from seq2seq.runs import Run
 from seq2seq.text.lang import SOS
-from seq2seq.training.switches import flushes_denormals, on_every_thread
+from seq2seq.training.runtime.switches import flushes_denormals, on_every_thread
 from seq2seq.translation.alignment import Alignment
 
 BRIEF = [*SMALL, "train.max_steps=2"]
@@ -186,13 +187,12 @@ def test_teacher_forcing_feeds_the_true_token_or_else_the_models_guess(share):
     model, batch = network(200), collate_fn(random_pairs(150, n_words=200))
     fed, embed = [], model.embed_target
     model.embed_target = lambda ids: fed.append(ids) or embed(ids)
-    outputs = decode_with_own_guesses(model, batch, share)
-    tokens = torch.stack(fed, dim=1)
-    memory, state = model.encode(batch)
-    everywhere = torch.arange(tokens.numel())
-    at_once = model.decoder(embed(tokens), state, memory, everywhere).outputs
-    torch.testing.assert_close(outputs, at_once[batch.target_slots])
-    guesses = model.log_probs(at_once).argmax(dim=1).view_as(tokens)
+    outputs = decode_with_own_guesses(model, batch, share).outputs
+    tokens = torch.cat(fed, dim=1)
+    everywhere = Grid(torch.arange(tokens.numel()), *tokens.shape, is_padded=True)
+    at_once, _ = model.decode(tokens, model.start(batch.packed_source, batch.source), everywhere)
+    torch.testing.assert_close(outputs, at_once.outputs[batch.target_slots])
+    guesses = model.output_layer(batch.source).log_probs(at_once).argmax(dim=1).view_as(tokens)
     is_true = tokens[:, 1:] == batch.target[:, :-1]
     assert (tokens[:, 0] == SOS).all() and (is_true | (tokens[:, 1:] == guesses[:, :-1])).all()
     assert float(is_true.float().mean()) == pytest.approx(share, abs=0.05)

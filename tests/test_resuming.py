@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -72,7 +73,8 @@ def test_patience_survives_a_restart(monkeypatch):
 
 def test_a_time_budget_uses_the_time_left(monkeypatch):
     clock = [0.0]
-    monkeypatch.setattr(loop, "clock", type("Clock", (), {"now": lambda: clock[0]}))
+    time = SimpleNamespace(monotonic=lambda: clock[0], process_time=lambda: clock[0])
+    monkeypatch.setattr("seq2seq.training.runtime.stopwatch.time", time)
     before_each_update(monkeypatch, lambda *_: clock.__setitem__(0, clock[0] + 60))
     crashed(monkeypatch, 4, *SMALL, "train.max_minutes=10", "run=r")
     clock[0] += 5000
@@ -170,12 +172,12 @@ def test_a_full_disk_keeps_the_last_good_checkpoint(unbroken, monkeypatch, cli):
 
 
 def test_a_loss_that_is_not_finite_is_skipped_and_stops_the_run_if_it_persists(monkeypatch, cli):
-    loss, biases, bad = loop.fused_loss, [], {2}
+    loss, biases, bad = loop.training_loss, [], {2}
     before_each_update(
         monkeypatch, lambda _, u: biases.append(u.network.output_bias.detach().clone())
     )
     monkeypatch.setattr(
-        loop, "fused_loss", lambda *a: loss(*a) * (torch.nan if len(biases) - 1 in bad else 1)
+        loop, "training_loss", lambda *a: loss(*a) * (torch.nan if len(biases) - 1 in bad else 1)
     )
     assert "1 updates skipped" in cli("train", *SMALL, "train.max_steps=5").err
     assert torch.equal(biases[2], biases[3]) and not torch.equal(biases[3], biases[4])
@@ -246,7 +248,7 @@ def test_impossible_values_in_a_model_get_a_clear_error(own_run, key, value):
 
 def test_newer_formats_are_refused_and_left_alone(own_run):
     description = own_run / "model/model.json"
-    description.write_text(description.read_text().replace('version": 2', 'version": 99'))
+    description.write_text(description.read_text().replace('version": 3', 'version": 99'))
     with pytest.raises(Seq2SeqError, match=r"format version 99.*Upgrade"):
         Translator.load(own_run)
     write_tensors(own_run / "checkpoints/step-999999999.safetensors", {}, {"format_version": 99})

@@ -6,17 +6,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import network, random_pairs
+from support import ensemble, forced, log_probs_of, network, random_pairs
 
 from seq2seq import collate_fn
 from seq2seq.search.beam import beam_search
 from seq2seq.search.constraints import Constraints, has_loop
 from seq2seq.search.rows import Rows
 from seq2seq.search.sampling import sample
-from seq2seq.search.steps import Candidates
+from seq2seq.search.steps import NextTokens
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, SOS
-from seq2seq.translation.pytorch.ensemble import Ensemble, force, pick_on_device
+from seq2seq.translation.pytorch.backend import NextTokensOnDevice
 
 SOURCE = [4, 5, 4, EOS]
 
@@ -28,20 +28,20 @@ def _no_gradients():
 
 
 def set_up(models, sources, limit=6, max_repeats=None):
-    batch, count = collate_fn([(source, [EOS]) for source in sources]), len(sources)
+    count = len(sources)
     guard = Constraints(np.full(count, limit), np.zeros(count, bool), max_repeats)
-    return Ensemble(models, batch), guard
+    return ensemble(models, sources), guard
 
 
-def forced(models, source, tokens):
-    return float(force(models, collate_fn([(source, [*tokens, EOS])])).log_probs.sum())
+def log_prob(models, source, tokens):
+    return float(forced(models, [(source, [*tokens, EOS])])[0].sum())
 
 
 def enumerate_all(model, longest):
     outputs = [
         list(t) for n in range(1, longest + 1) for t in itertools.product([3, 4, 5], repeat=n)
     ]
-    return sorted(outputs, key=lambda t: -forced([model], SOURCE, t) / (len(t) + 1))
+    return sorted(outputs, key=lambda t: -log_prob([model], SOURCE, t) / (len(t) + 1))
 
 
 def test_a_beam_of_one_is_greedy():
@@ -49,7 +49,7 @@ def test_a_beam_of_one_is_greedy():
     for source, _ in random_pairs(5):
         tokens = []
         while len(tokens) < 6 and EOS not in tokens:
-            log_probs = model.log_probs(model(collate_fn([(source, [*tokens, EOS])])).outputs)[-1]
+            log_probs = log_probs_of(model, collate_fn([(source, [*tokens, EOS])]))[-1]
             log_probs[[SOS, PAD] if tokens else [SOS, PAD, EOS]] = -torch.inf
             tokens.append(int(log_probs.argmax()))
         ((found,),) = beam_search(*set_up([model], [source]), SearchConfig(beam_size=1))
@@ -72,7 +72,7 @@ def test_search_is_the_same_alone_and_in_a_batch_and_its_scores_are_the_forced_o
         sources, beam_search(*set_up(models, sources), settings), strict=True
     ):
         assert best.tokens == beam_search(*set_up(models, [source]), settings)[0][0].tokens
-        assert best.log_prob == pytest.approx(forced(models, source, best.tokens), abs=1e-4)
+        assert best.log_prob == pytest.approx(log_prob(models, source, best.tokens), abs=1e-4)
 
 
 def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
@@ -82,12 +82,12 @@ def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
         def start(self):
             self.rows = []
 
-        def step(self, state, parents, tokens, sentences, count):
+        def step(self, state, parents, tokens, sentences):
             choices = [{4: 0.6, 5: 0.4}, {6: 1}, {6: 1}, {6: 1}, {EOS: 1}][len(self.rows)]
             self.rows.append(len(tokens))
             probs = torch.tensor([float(choices.get(token, 0)) for token in range(7)])
             log_probs = probs.log().repeat(len(tokens), 1).numpy()
-            return Candidates(np.indices(log_probs.shape)[1], log_probs, log_probs[:, EOS]), None
+            return NextTokens(log_probs), None
 
     for prune, rows in [(None, [2, 4, 4, 4, 4]), (2.0, [2, 4, 4, 2, 2])]:
         steps, guard = Fork(), set_up([], [SOURCE, SOURCE])[1]
@@ -97,19 +97,20 @@ def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
 
 
 def test_an_ensemble_averages_probabilities():
-    models, batch = [network(seed=0), network(seed=1)], collate_fn(random_pairs(1))
-    first, second = (force([model], batch).log_probs.exp() for model in models)
-    torch.testing.assert_close(force(models, batch).log_probs.exp(), (first + second) / 2)
+    models, pairs = [network(seed=0), network(seed=1)], random_pairs(1)
+    first, second = (np.exp(forced([model], pairs)) for model in models)
+    np.testing.assert_allclose(np.exp(forced(models, pairs)), (first + second) / 2, rtol=1e-5)
 
 
 @pytest.mark.parametrize("count", [1, 5, 40, 300])
-def test_numpy_picks_the_candidates_that_torch_does(count):
-    values = torch.randn(50, 300)
-    ours = Candidates.best_of(values.numpy().copy(), count)
-    theirs = pick_on_device(values, count)
-    assert (np.sort(ours.log_probs) == np.sort(theirs.log_probs)).all()
-    assert (np.take_along_axis(values.numpy(), ours.tokens, 1) == ours.log_probs).all()
-    assert (ours.eos_log_probs == theirs.eos_log_probs).all()
+def test_numpy_picks_and_draws_the_tokens_that_torch_does(count):
+    values = torch.randn(50, 300, generator=torch.Generator().manual_seed(0))
+    ours, tokens = NextTokens(values.numpy().copy()).best(count)
+    assert (np.sort(ours) == np.sort(NextTokensOnDevice(values).best(count)[0])).all()
+    assert (np.take_along_axis(values.numpy(), tokens, 1) == ours).all()
+    arguments = np.random.default_rng(0).random(50), SearchConfig(top_k=count, top_p=0.9)
+    drawn = NextTokens(values.numpy().copy()).draw(*arguments)
+    np.testing.assert_array_equal(drawn, NextTokensOnDevice(values).draw(*arguments))
 
 
 @given(st.lists(st.sampled_from([4, 5]), max_size=20), st.integers(1, 3))
@@ -121,8 +122,9 @@ def test_the_guard_bans_just_the_tokens_that_make_a_loop(history, max_repeats):
     for token in history:
         rows = rows.extended(first, np.array([token]), rows.log_probs)
     steps, guard = set_up([network()], [SOURCE], 30, max_repeats)
-    found, _ = guard.step(steps, steps.start(), rows, 20)
-    banned = set(found.tokens[found.log_probs == -np.inf].tolist()) - {SOS, PAD, EOS}
+    following, _ = steps.step(steps.start(), first, rows.last_tokens, first)
+    guard.apply(following, rows)
+    banned = set(np.flatnonzero(following.log_probs == -np.inf).tolist()) - {SOS, PAD, EOS}
     assert banned == {token for token in (4, 5) if has_loop([*history, token], max_repeats)}
 
 
@@ -140,7 +142,7 @@ def test_the_guard_stops_loops_and_empty_output():
 @pytest.mark.parametrize("changes", [{}, {"temperature": 2.0}, {"top_k": 2}, {"top_p": 0.6}])
 def test_samples_follow_the_distribution_asked_for(changes):
     model, settings = network(8), SearchConfig(n_best=4000, **changes)
-    probs = model.log_probs(model(collate_fn([(SOURCE, [EOS])])).outputs)[0, 3:]
+    probs = log_probs_of(model, collate_fn([(SOURCE, [EOS])]))[0, 3:]
     probs, tokens = (probs / settings.temperature).softmax(0).sort(descending=True)
     kept = settings.top_k or int((probs.cumsum(0) < settings.top_p).sum()) + 1
     (drawn,) = sample(*set_up([model], [SOURCE], limit=1), settings, [[0]])

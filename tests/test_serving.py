@@ -16,6 +16,7 @@ from seq2seq.serving.scheduler import Scheduler
 from seq2seq.serving.server import listen
 from seq2seq.settings.schema import ServeConfig
 from seq2seq.translation.results import as_record
+from seq2seq.translation.translator import interruptible
 
 
 @pytest.fixture(scope="module")
@@ -207,7 +208,9 @@ def test_work_stops_for_clients_that_have_gone(translator, futures):
 def held_scheduler(translator):
     """Return a scheduler whose cheapest lane is held at a gate, and its translator."""
     gated = Gated(translator, holds=lambda texts: texts == ["Hold on."])
-    scheduler = Scheduler(lambda texts, options: gated.n_best(texts, **options), 5)
+    scheduler = Scheduler(
+        lambda texts, options, pause: interruptible(gated, pause).n_best(texts, **options), 5
+    )
     scheduler.submit(["Hold on."], {}, cost=1)
     wait_for(lambda: gated.batches)
     return scheduler, gated

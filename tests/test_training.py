@@ -4,7 +4,6 @@ import sys
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +15,7 @@ from support import (
     SIZES_64,
     SMALL,
     TINY,
+    before_each_update,
     last_checkpoint,
     metrics,
     network,
@@ -23,7 +23,6 @@ from support import (
     weights,
     write_tsv,
 )
-from torch.nn.utils.rnn import PackedSequence
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator, cores
@@ -31,8 +30,7 @@ from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, TrainConfig
 from seq2seq.text.lang import EOS, UNK
-from seq2seq.training import auto_settings, loop
-from seq2seq.training.initialization import initialize_from_counts
+from seq2seq.training import auto_settings
 from seq2seq.training.progress import DevScore, Progress
 from seq2seq.training.schedule import Schedule
 from seq2seq.training.validation import Validator
@@ -94,7 +92,7 @@ def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch):
     )
     assert (result.dev_bleu, result.scores["training"]["step"]) == (9, 8)
     assert torch.equal(last_checkpoint(result.run).tensors["best/output_bias"], seen[1])
-    assert torch.equal(Translator.load(result.run)._backend.networks[0].output_bias, seen[1])
+    assert torch.equal(Translator.load(result.run).network.output_bias, seen[1])
 
 
 @pytest.mark.parametrize(
@@ -153,24 +151,10 @@ def test_mixed_precision_follows_fp32(precision):
 
 
 @pytest.mark.parametrize("cell", ["lstm", "gru"])
-def test_plain_training_packs_into_torchs_layers_and_agrees_with_fast_training(cell, monkeypatch):
+def test_training_with_torchs_own_operations_agrees_with_fast_training(cell):
     words = [*SMALL, "train.max_steps=10", "train.log_every=1", "model.dropout=0"]
     words.append(f"model.cell={cell}")
-    layer = {"lstm": torch.nn.LSTM, "gru": torch.nn.GRU}[cell]
-    forward = layer.forward
-    packed_steps = []
-
-    def watched(module, inputs, *state):
-        if module.training and isinstance(inputs, PackedSequence):
-            packed_steps.append(inputs)
-        return forward(module, inputs, *state)
-
-    monkeypatch.setattr(layer, "forward", watched)
-    fast = seq2seq.train(*words).run
-    assert not packed_steps
-    monkeypatch.setattr(loop, "fused_loss", None)
-    plain = seq2seq.train(*words, "train.fast_paths=false").run
-    assert len(packed_steps) == 10
+    fast, plain = (seq2seq.train(*words, f"train.fast_paths={on}").run for on in (True, False))
     assert metrics(plain) == [
         (*line[:2], pytest.approx(line[2], rel=1e-3)) for line in metrics(fast)
     ]
@@ -184,10 +168,17 @@ def test_plain_training_works_in_mixed_precision_with_dropout():
     )
 
 
-def test_the_last_tenth_of_a_run_uses_the_exact_softmax():
-    with mock.patch.object(loop, "fused_loss", wraps=loop.fused_loss) as loss:
-        seq2seq.train(*SMALL, "train.max_steps=20", "train.sampled_softmax=0.3")
-    assert [call.args[-1] for call in loss.call_args_list] == [0.3] * 18 + [1.0] * 2
+def test_the_last_tenth_of_a_run_uses_the_exact_softmax(monkeypatch):
+    unseen = []
+
+    def note(step, trainer):
+        if step:  # the gradient is that of the step before
+            bias = trainer.network.output_bias
+            unseen.append(bool((bias.grad[: trainer.network.shape.n_outputs] == 0).any()))
+
+    before_each_update(monkeypatch, note)
+    seq2seq.train(*SMALL, "train.max_steps=20", "train.sampled_softmax=0.3")
+    assert unseen == [True] * 18 + [False]
 
 
 def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
@@ -201,7 +192,9 @@ def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
     for pair in dev:
         source, target = map(vocabulary.encode, pair)
         outputs = network(seq2seq.collate_fn([(source, target)])).outputs
-        logits = torch.nn.functional.linear(outputs, *network.output_layer())
+        logits = (outputs @ network.output_table.t() + network.output_bias)[
+            :, : vocabulary.n_outputs
+        ]
         tokens = torch.tensor([token if token < vocabulary.n_outputs else UNK for token in target])
         losses += torch.nn.functional.cross_entropy(logits, tokens, reduction="none").tolist()
     assert score.loss == pytest.approx(np.mean(losses), rel=1e-4)
@@ -231,7 +224,7 @@ def test_first_weights_follow_from_counts():
         pairs.append((np.array(source), np.array(target)))
     model = network(13, embedding_size=4)
     model.source_table.data.zero_()
-    initialize_from_counts(model, pairs, seed=1)
+    model.initialize(pairs)
 
     counts = Counter(token for _, target in pairs for token in target.tolist())
     shares = [counts[token] / counts.total() for token in range(13)]

@@ -198,7 +198,7 @@ def test_a_translator_works_without_torch_on_any_back_end(trained):
     code = """
 import sys
 from seq2seq import Translator
-from seq2seq.search.hypothesis import Hypothesis
+from seq2seq.search.rows import Hypothesis
 from seq2seq.translation.model_folder import ModelDescription, find_model
 
 class Echo:

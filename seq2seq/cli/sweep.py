@@ -110,10 +110,10 @@ def _checked_configs(jobs: list[Overrides], arguments: Arguments) -> Iterator[Co
             configuring.check("train", replace(arguments, overrides=job), composed, request)
         model = request.config.model
         Criterion(request.config.train.metric)
-        if (model.attention, model.cell) != (ModelConfig.attention, ModelConfig.cell):
-            from seq2seq.model.network import check_architecture  # it imports torch
+        if model != ModelConfig():
+            from seq2seq.model.network import network_class  # it imports torch
 
-            check_architecture(model)
+            network_class(model)
         yield request.config
 
 

@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus.store import Prepared
-from seq2seq.text.lang import SOS
+from seq2seq.text.lang import EOS, SOS
 
 Ids = NDArray[Any]
-TAG = SOS  # which no source holds otherwise
+# The tags that mark a pair. No other source starts with one.
+REVERSED = SOS
+SYNTHETIC = EOS
 
 
 class Pairs(Protocol):
@@ -76,6 +78,7 @@ class Tagged:
     """Pairs whose sources start with a tag, to tell them from real ones (Caswell et al., 2019)."""
 
     pairs: Pairs
+    tag: int
     reverse: bool = False  # whether to swap the sides first
 
     @cached_property
@@ -86,9 +89,9 @@ class Tagged:
 
     def __getitem__(self, index: int) -> tuple[Ids, Ids]:
         source, target = self.pairs[index][::-1] if self.reverse else self.pairs[index]
-        return np.concatenate([[TAG], source]), target
+        return np.concatenate([[self.tag], source]), target
 
 
 def in_both_directions(pairs: Mixture) -> Mixture:
     """Return `pairs`, and the same reversed."""
-    return Mixture([pairs, Tagged(pairs, reverse=True)], 2 * pairs.corpora)
+    return Mixture([pairs, Tagged(pairs, REVERSED, reverse=True)], 2 * pairs.corpora)

@@ -1,29 +1,31 @@
 """Tracing a network into two ONNX graphs. They are made from the code that trained it.
 
-| graph | inputs | outputs |
-| encoder | source [B, S] | state_N [B, any], memory_N [B, ...] |
-| decoder | tokens, parents and slots [R], columns [width], state_N, memory_N | log_probs [R, V],
-  attention [R, S], next_state_N [R, any] |
+The encoder is `Network.start`. From `source` [B, S] it gives the tensors of the first state:
+`memory_N` [B, ...] and `state_N` [B, ...].
 
-Of `columns` only the length counts. Without attention there is no memory, slots or columns.
+The decoder is `Network.step`. It takes those, `tokens`, `parents` and `slots` [R], and `columns`
+[width], of which only the length counts. It gives `log_probs` [R, V], `next_state_N` [R, ...], and
+any `attention` [R, S].
 """
 
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.errors import ConfigError
-from seq2seq.model.attention import Grid, Memory
-from seq2seq.model.decoder import DecoderState
-from seq2seq.model.encoder import Encoded, last_states
-from seq2seq.model.network import Network
-from seq2seq.text.lang import EOS, PAD
+from seq2seq.model.fast import kernels
+from seq2seq.model.fast.grid import Grid
+from seq2seq.model.fast.recurrent import PackedWithPadding
+from seq2seq.model.network import Network, State, map_tensors
+from seq2seq.text.lang import EOS
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
 
 _OPSET = 20
@@ -37,52 +39,98 @@ _RECURRENT_OPERATORS: dict[str, tuple[list[int], dict[str, Any]]] = {
 @torch.no_grad()
 def write_graphs(network: Network, folder: Path) -> None:
     """Write the two graphs of `network` into `folder`."""
-    # Every size of the examples differs from the others, so that tracing ties no two together.
-    source = torch.full((3, 5), EOS)
-    encoded = Encoded(
-        states=torch.zeros(3, 5, network.shape.encoder_size),
-        summary=torch.zeros(3, network.shape.encoder_size),
-        embedded=network.embed_source(source),
-        padding=source == PAD,
-    )
-    states, memory = _decoder_inputs(network, encoded)
-    state_names = [f"state_{n}" for n in range(len(states))]
-    memory_names = [f"memory_{n}" for n in range(len(memory))]
-    _trace(
-        _Encoding(network),
-        {"source": (source, [0, 1])},
-        [*state_names, *memory_names],
-        folder / ENCODER_GRAPH,
-    )
-
+    # No two sizes of an example are equal, so that tracing ties none together. The axes in which
+    # the two examples differ are those that may vary.
+    state = _example_state(network, sentences=3, length=5, steps=2)
+    other = _example_state(network, sentences=6, length=8, steps=9)
+    tensors = _named_tensors(state)
     inputs = {name: (torch.zeros(7, dtype=torch.int64), [0]) for name in ("tokens", "parents")}
-    inputs |= {name: (state.clone(), [0]) for name, state in zip(state_names, states, strict=True)}
-    outputs = ["log_probs", *(f"next_{name}" for name in state_names)]
-    if memory:
-        inputs |= {"slots": (torch.arange(7), [0]), "columns": (torch.arange(4), [0])}
-        for name, tensor, axis in zip(memory_names, memory, (2, 2, 1), strict=True):
-            inputs[name] = (tensor.contiguous(), [0, axis])  # the sentences and their positions
+    inputs |= {"slots": (torch.arange(7), [0]), "columns": (torch.arange(4), [0])}
+    for name, compared in _named_tensors(other).items():
+        axes = [
+            axis for axis, size in enumerate(compared.shape) if size != tensors[name].size(axis)
+        ]
+        inputs[name] = (tensors[name].clone(memory_format=torch.contiguous_format), axes)
+    outputs = ["log_probs", *(f"next_{name}" for name in tensors if name.startswith("state_"))]
+    if network.has_attention:
         outputs.append("attention")
-    _trace(_Decoding(network, len(states)), inputs, outputs, folder / DECODER_GRAPH)
+
+    network = _with_onnx_parts(network)
+    source = {"source": (state.source, [0, 1])}
+    _trace(_Start(network), source, list(tensors), folder / ENCODER_GRAPH)
+    _trace(_Step(network, state), inputs, outputs, folder / DECODER_GRAPH)
 
 
-class _Encoding(nn.Module):
-    """`Network.encode`, on a padded source."""
+def _example_state(network: Network, sentences: int, length: int, steps: int) -> State:
+    source = torch.full((sentences, length), EOS)
+    state = network.start(PackedWithPadding.of(source), source)
+    for _ in range(steps):
+        _, _, state = network.step(source[:, 0], state, Grid.one_for_each(source))
+    return state
+
+
+def _named_tensors(state: State) -> dict[str, Tensor]:
+    named: dict[str, Tensor] = {}
+    for prefix, part in (("memory", (state.source, state.memory)), ("state", state.decoder)):
+        tensors: list[Tensor] = []
+        map_tensors(tensors.append, part)
+        named |= {f"{prefix}_{number}": tensor for number, tensor in enumerate(tensors)}
+    return named
+
+
+class _Start(nn.Module):
+    """`Network.start`, with its state as separate tensors."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
-        self.layers = nn.ModuleList(map(_Recurrent, network.encoder.lstms))
 
     def forward(self, source: Tensor) -> list[Tensor]:
-        padding = source == PAD
-        lengths = (~padding).sum(dim=1).int()
-        x = embedded = self.network.embed_source(source)
-        for depth, layer in enumerate(self.layers):
-            x = self.network.encoder.after_layer(depth, x, layer(x, lengths))
-        encoded = Encoded(x, last_states(x, padding), embedded, padding)
-        states, memory = _decoder_inputs(self.network, encoded)
-        return [*states, *memory]
+        state = self.network.start(PackedWithPadding.of(source), source)
+        return [tensor.clone() for tensor in _named_tensors(state).values()]
+
+
+class _Step(nn.Module):
+    """`Network.step`, with a state like the `example` as separate tensors."""
+
+    def __init__(self, network: Network, example: State) -> None:
+        super().__init__()
+        self.network = network
+        self.example = example
+
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        tokens, parents, slots, columns, *tensors = inputs
+        state = map_tensors(lambda _: tensors.pop(0), self.example).of_hypotheses(parents)
+        grid = Grid(slots, state.source.size(0), columns.size(0))
+        log_probs, attention, state = self.network.step(tokens, state, grid)
+        outputs = [log_probs]
+        map_tensors(outputs.append, state.decoder)
+        return outputs if attention is None else [*outputs, attention]
+
+
+def _with_onnx_parts(network: Network) -> Network:
+    """A copy of `network` in which the operations that cannot be traced are ONNX's own."""
+    network = deepcopy(network)
+    for module in list(network.modules()):
+        for name, child in module.named_children():
+            if getattr(child, "bidirectional", False):
+                setattr(module, name, _Recurrent(child))
+    plain = kernels.PLAIN
+    own = kernels.FAST._replace(
+        run_packed=_run_recurrent, linear=plain.linear, log_softmax=plain.log_softmax
+    )
+    kernels.use_kernels(network, own)
+    # The output layer gets a matrix of its own, and not a slice, so that it can be quantised.
+    layer = network.output_layer(torch.empty(0))
+    network.tables.append(layer.weight.clone())
+    network.output_bias = nn.Parameter(layer.bias.clone())
+    return network
+
+
+def _run_recurrent(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> PackedSequence:
+    batch_size, length = padding.shape
+    lengths = (~padding).sum(dim=1).int()
+    return packed._replace(data=layer(packed.data.view(length, batch_size, -1), lengths))
 
 
 class _Recurrent(nn.Module):
@@ -103,59 +151,16 @@ class _Recurrent(nn.Module):
         self.weights = nn.ParameterList([inputs, hidden, torch.cat([input_bias, hidden_bias], 1)])
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """Run over `x` [S, B, any], whose rows have these `lengths`. Returns [S * B, M]."""
         outputs = torch.onnx.ops.symbolic(
             self.operator,
-            (x.transpose(0, 1), *self.weights, lengths),
+            (x, *self.weights, lengths),
             self.settings,
             dtype=x.dtype,
-            shape=(x.size(1), 2, x.size(0), self.size),
+            shape=(x.size(0), 2, x.size(1), self.size),
             version=_OPSET,
         )
-        return outputs.permute(2, 0, 1, 3).flatten(2)
-
-
-class _Decoding(nn.Module):
-    """`Network.step`, with its state and memory as separate tensors."""
-
-    def __init__(self, network: Network, state_count: int) -> None:
-        super().__init__()
-        self.network = network
-        self.state_count = state_count
-        # A matrix of its own, and not a slice of the embeddings, so that it can be quantised.
-        self.output_layer = nn.ParameterList(part.clone() for part in network.output_layer())
-
-    def forward(self, *inputs: Tensor) -> list[Tensor]:
-        tokens, parents, *others = inputs
-        decoder = self.network.decoder
-        states = others[: self.state_count]
-        last_output = states.pop() if decoder.input_feeding else None
-        count = decoder.cell.state_tensors
-        layers = [tuple(states[n : n + count]) for n in range(0, len(states), count)]
-        state = DecoderState(layers, last_output).select(parents)
-        memory = None
-        grid = Grid(parents, width=1)
-        if decoder.attention:
-            slots, columns, *tensors = others[self.state_count :]
-            memory = Memory(*tensors)
-            grid = Grid(slots, width=columns.size(0))
-        decoded, state = decoder.step(self.network.embed_target(tokens), state, memory, grid)
-        logits = nn.functional.linear(decoded.outputs, *self.output_layer)
-        outputs = [logits.log_softmax(dim=1), *_tensors_of(state)]
-        if decoded.attention is not None:
-            outputs.append(decoded.attention.mean(dim=1).flatten(0, 1).index_select(0, grid.slots))
-        return outputs
-
-
-def _decoder_inputs(network: Network, encoded: Encoded) -> tuple[list[Tensor], list[Tensor]]:
-    """The tensors of the decoder's first state, and those of attention's memory."""
-    attention = network.decoder.attention
-    memory = list(attention.memory(encoded)) if attention else []
-    return _tensors_of(network.decoder.initial_state(encoded.summary)), memory
-
-
-def _tensors_of(state: DecoderState) -> list[Tensor]:
-    tensors = [tensor for layer in state.layers for tensor in layer]
-    return tensors if state.last_output is None else [*tensors, state.last_output]
+        return outputs.transpose(1, 2).flatten(2).flatten(0, 1)
 
 
 def _trace(

@@ -28,7 +28,7 @@ def make_shareable(model: Model) -> None:
     ordered = lang.with_ties_sorted(boundary=vocabulary.n_outputs)
     old_ids = [*SPECIALS, *lang.ids(ordered.word2int)]
     with torch.no_grad():
-        for parameter in model.network.token_parameters():
+        for parameter in (*model.network.tables, model.network.output_bias):
             parameter.copy_(parameter[old_ids])
     model.description.vocabulary = replace(vocabulary, lang=ordered)
 

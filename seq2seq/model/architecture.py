@@ -1,6 +1,7 @@
 """The sizes and options that define a network. This file imports no torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
+from typing import NamedTuple
 
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.vocabulary import Vocabulary
@@ -12,19 +13,33 @@ class Architecture:
 
     n_words: int
     n_outputs: int  # V: the output layer covers only the first ids, those of the target side
+    kind: str
     embedding_size: int
     hidden_size: int
     encoder_size: int
     encoder_layers: int
     decoder_layers: int
+    cell: str
     attention: str
     heads: int
     input_feeding: bool
     tie: str
     dropout: float
-    cell: str
 
     @classmethod
     def of(cls, settings: ModelConfig, vocabulary: Vocabulary) -> "Architecture":
         """Return the architecture that `settings` describe, for `vocabulary`."""
         return cls(vocabulary.lang.n_words, vocabulary.n_outputs, **asdict(settings))
+
+    @property
+    def settings(self) -> ModelConfig:
+        """The `model` settings that give this architecture."""
+        return ModelConfig(**{key.name: getattr(self, key.name) for key in fields(ModelConfig)})
+
+
+class Size(NamedTuple):
+    """A size of network, and the least that a job must offer for it to be the best."""
+
+    training_tokens: float
+    corpus_tokens: float
+    settings: ModelConfig  # only those of its values that have no default count

@@ -13,8 +13,6 @@ from seq2seq.errors import ConfigError
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.encoder import Encoded
 
-_MOST_SCORES = 2**16  # for each sentence and head at a time
-
 # The choices of `model.attention`. Each subclass of `Attention` that has a name adds itself.
 ATTENTIONS: dict[str, type["Attention"] | None] = {"none": None}
 
@@ -31,22 +29,6 @@ class Memory(NamedTuple):
     keys: Tensor  # [B, heads, S, H / heads]
     values: Tensor  # [B, heads, S, 3E / heads]
     padding: Tensor  # [B, S]
-
-    def select(self, sentences: Tensor) -> "Memory":
-        """Keep only the `sentences` with these indices."""
-        return Memory(*(field.index_select(0, sentences) for field in self))
-
-
-class Grid(NamedTuple):
-    """The place of each of R rows in a [B, width] grid, which tells the row's sentence.
-
-    The rows are target tokens in training (width is T) and hypotheses in search (width is the beam
-    size). Rows of one sentence share its memory. Only attention works on the whole grid, so padding
-    and finished hypotheses cost nothing elsewhere.
-    """
-
-    slots: Tensor  # [R], indices into the flattened grid
-    width: int
 
 
 class Attention(nn.Module):
@@ -71,16 +53,16 @@ class Attention(nn.Module):
         """Say how well each query matches each key, before masking and the softmax.
 
         Args:
-            queries: [B, heads, width, head_size]
+            queries: [B, heads, T, head_size]
             keys: [B, heads, S, head_size]
 
         Returns:
-            [B, heads, width, S]
+            [B, heads, T, S]
         """
         raise NotImplementedError
 
     def project_queries(self, states: Tensor) -> Tensor:
-        """Turn the decoder's `states` [R, H] into queries [R, H]. By default they are the same."""
+        """Turn the decoder's `states` [B, T, H] into queries. By default they are the same."""
         return states
 
     def memory(self, source: Encoded) -> Memory:
@@ -91,29 +73,17 @@ class Attention(nn.Module):
         keys = self.key(source.states)
         return Memory(self._split_heads(keys), self._split_heads(values), source.padding)
 
-    def forward(self, states: Tensor, memory: Memory, grid: Grid) -> tuple[Tensor, Tensor]:
-        """Attend from the decoder's `states` [R, H], which are placed by `grid`, to `memory`.
+    def forward(self, states: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+        """Attend from the decoder's `states` [B, T, H] to `memory`.
 
         Returns:
-            The contexts [R, 3E], and the attention weights [B, heads, width, S].
+            The contexts [B, T, 3E], and the attention weights [B, heads, T, S].
         """
-        rows = self.project_queries(states)
-        batch_size = memory.padding.size(0)
-        queries = rows.new_zeros(batch_size * grid.width, rows.size(1))
-        queries = queries.index_copy_(0, grid.slots, rows).view(batch_size, grid.width, -1)
-
-        scores = self._scores_in_blocks(self._split_heads(queries), memory.keys)
-        scores = scores.masked_fill(memory.padding[:, None, None], -torch.inf)
-        weights = scores.softmax(dim=3)
-        contexts = (weights @ memory.values).transpose(1, 2).flatten(2)  # [B, width, 3E]
-        return contexts.flatten(0, 1).index_select(0, grid.slots), weights
-
-    def _scores_in_blocks(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """Outside training a text may be very long, so few queries are scored at a time."""
-        block = max(1, _MOST_SCORES // keys.size(2))
-        if self.training or torch.compiler.is_exporting() or queries.size(2) <= block:
-            return self.scores(queries, keys)
-        return torch.cat([self.scores(part, keys) for part in queries.split(block, dim=2)], dim=2)
+        queries = self._split_heads(self.project_queries(states))
+        scores = self.scores(queries, memory.keys)
+        weights = scores.masked_fill(memory.padding[:, None, None], -torch.inf).softmax(dim=3)
+        contexts = (weights @ memory.values).transpose(1, 2).flatten(2)
+        return contexts, weights
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """[B, N, size] to [B, heads, N, size / heads]."""
@@ -142,5 +112,5 @@ class AdditiveAttention(Attention, name="additive"):
 
     def scores(self, queries: Tensor, keys: Tensor) -> Tensor:
         """v · tanh(q + k)"""
-        sums = queries[:, :, :, None] + keys[:, :, None]  # [B, heads, width, S, head_size]
+        sums = queries[:, :, :, None] + keys[:, :, None]  # [B, heads, T, S, head_size]
         return self.energy(torch.tanh(sums)).squeeze(4)

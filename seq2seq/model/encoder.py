@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.cells import CELLS
+from seq2seq.model.fast import kernels
 
 
 class Encoded(NamedTuple):
@@ -33,24 +34,21 @@ class Encoder(nn.Module):
         )
         self.norms = nn.ModuleList(nn.LayerNorm(shape.encoder_size) for _ in input_sizes)
         self.dropout = nn.Dropout(shape.dropout)
+        self.kernels = kernels.PLAIN
 
     def forward(self, embedded: PackedSequence, padding: Tensor) -> Encoded:
         """Read the packed, `embedded` source, whose `padding` mask is [B, S]."""
         packed = embedded
-        for depth, lstm in enumerate(self.lstms):
-            outputs, _ = lstm(packed)
-            packed = packed._replace(data=self.after_layer(depth, packed.data, outputs.data))
-        states, _ = pad_packed_sequence(packed, batch_first=True)
-        padded_embeddings, _ = pad_packed_sequence(embedded, batch_first=True)
-        return Encoded(states, last_states(states, padding), padded_embeddings, padding)
-
-    def after_layer(self, depth: int, inputs: Tensor, outputs: Tensor) -> Tensor:
-        """Normalise the `outputs` of layer `depth`, and from the second on add its `inputs`."""
-        outputs = self.dropout(self.norms[depth](outputs))
-        return inputs + outputs if depth > 0 else outputs
+        for depth, (lstm, norm) in enumerate(zip(self.lstms, self.norms, strict=True)):
+            outputs = self.kernels.run_packed(lstm, packed, padding)  # lstm(packed)
+            x = self.dropout(norm(outputs.data))
+            packed = packed._replace(data=packed.data + x if depth > 0 else x)
+        states = self.kernels.unpack(packed, padding)  # pad_packed_sequence(packed): [B, S, M]
+        summary = _last_states(states, padding)
+        return Encoded(states, summary, self.kernels.unpack(embedded, padding), padding)
 
 
-def last_states(states: Tensor, padding: Tensor) -> Tensor:
+def _last_states(states: Tensor, padding: Tensor) -> Tensor:
     """Pick each direction's last state [B, M] from `states` [B, S, M], skipping the `padding`."""
     rows = torch.arange(states.size(0), device=states.device)
     lengths = (~padding).sum(dim=1)

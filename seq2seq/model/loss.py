@@ -1,24 +1,20 @@
-"""The training loss."""
+"""The loss that training minimises."""
 
 from torch import Tensor
-from torch.nn import functional
 
-from seq2seq.text.lang import PAD
+from seq2seq.batching.collate import Batch
+from seq2seq.model.output import Decoded, OutputLayer
 
 
-def cross_entropy_loss(
-    outputs: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float
+def training_loss(
+    decoded: Decoded, output_layer: OutputLayer, batch: Batch, smoothing: float, share: float = 1
 ) -> Tensor:
-    """Return the label-smoothed cross-entropy, summed over the target tokens.
+    """Return the label-smoothed cross-entropy of `batch`, summed over its target tokens.
 
-    Args:
-        outputs: The decoder's outputs, [R, E].
-        weight: The output layer's weight, [V, E].
-        bias: The output layer's bias, [V].
-        targets: The true tokens, [R]. PAD does not count.
-        smoothing: The share of the probability that is spread evenly over all tokens.
+    A further term should be a sum over tokens too, since the trainer divides by their number. It
+    can use `decoded.outputs`, `decoded.attention` or `output_layer.log_probs(decoded)`. On a GPU
+    some of their rows are padding, where `batch.target_tokens` is PAD.
+
+    `smoothing` and `share` are as for `OutputLayer.loss`.
     """
-    logits = functional.linear(outputs, weight, bias).float()
-    return functional.cross_entropy(
-        logits, targets, ignore_index=PAD, label_smoothing=smoothing, reduction="sum"
-    )
+    return output_layer.loss(decoded, batch.target_tokens, smoothing, share)

@@ -1,29 +1,75 @@
-"""Embeddings, encoder, decoder and output layer, put together."""
+"""What every architecture shares: embeddings, the output layer, and how it is called.
 
-from collections.abc import Callable
+To add an architecture, put a file in this folder with a named subclass of `Network`, as `lstm.py`
+has. `model.kind=NAME` then trains, translates and exports it.
+"""
+
+import pkgutil
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.batching.collate import Batch
 from seq2seq.errors import ConfigError
-from seq2seq.model.architecture import Architecture
-from seq2seq.model.attention import ATTENTIONS, Grid, Memory
-from seq2seq.model.cells import CELLS
-from seq2seq.model.decoder import Decoded, Decoder, DecoderState
-from seq2seq.model.encoder import Encoder
+from seq2seq.model.architecture import Architecture, Size
+from seq2seq.model.fast import kernels
+from seq2seq.model.fast.grid import Grid
+from seq2seq.model.initialization import EMBEDDING_SCALE, Ids, initialize_from_counts
+from seq2seq.model.output import Decoded, OutputLayer
 from seq2seq.settings.schema import ModelConfig
-from seq2seq.text.lang import PAD, SOS
+from seq2seq.text.lang import SOS
 
-EMBEDDING_SCALE = 0.05  # standard deviation at the start
-_MOST_LAYERS = 100
 # For each choice of `model.tie`, the number of embedding tables. The source uses the first, the
 # target the second if there is one, and the output layer the last.
 _TABLE_COUNTS = {"all": 1, "output": 2, "none": 3}
 
+# The choices of `model.kind`. Each subclass of `Network` that has a name adds itself.
+NETWORKS: dict[str, type["Network"]] = {}
+
+
+class State(NamedTuple):
+    """What one step hands to the next. Only the network knows what `decoder` and `memory` hold.
+
+    Each is a tensor, None, or a tuple of such values.
+    """
+
+    source: Tensor  # [B, S], the ids
+    memory: Any  # what was made of the source; each tensor is [B, ...]
+    decoder: Any  # what has been written so far; each tensor is [N, ...]
+
+    def of_hypotheses(self, rows: Tensor) -> "State":
+        """Keep, repeat or reorder the sequences being decoded, by their indices `rows`."""
+        return self._replace(decoder=map_tensors(lambda x: x.index_select(0, rows), self.decoder))
+
+    def of_sentences(self, rows: Tensor) -> "State":
+        """Keep only the source sentences with the indices `rows`."""
+        source, memory = map_tensors(lambda x: x.index_select(0, rows), (self.source, self.memory))
+        return State(source, memory, self.decoder)
+
+
+def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
+    """Return `value`, a part of a `State`, with `function` applied to each of its tensors."""
+    if isinstance(value, tuple):
+        items = [map_tensors(function, item) for item in value]
+        return value._make(items) if hasattr(value, "_make") else tuple(items)
+    return None if value is None else function(value)
+
 
 class Network(nn.Module):
-    """The encoder-decoder."""
+    """An encoder-decoder. A subclass writes `start` and `decode`, and says what sizes suit it."""
+
+    sizes: ClassVar[Sequence[Size]]  # to choose from where the user does not, the smallest first
+
+    def __init_subclass__(cls, name: str | None = None) -> None:
+        """Make the subclass a choice of `model.kind`, if it is given a `name`."""
+        super().__init_subclass__()
+        if name:
+            NETWORKS[name] = cls
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
@@ -36,57 +82,51 @@ class Network(nn.Module):
         self.source_norm = nn.LayerNorm(shape.embedding_size)
         self.target_norm = nn.LayerNorm(shape.embedding_size)
         self.dropout = nn.Dropout(shape.dropout)
-        self.encoder = Encoder(shape)
-        self.decoder = Decoder(shape)
-        self.output_product: Callable[[Tensor, Tensor, Tensor], Tensor] = nn.functional.linear
+        self.kernels = kernels.PLAIN
+
+    def start(self, packed_source: PackedSequence, source: Tensor) -> State:
+        """Read the `source` ids [B, S], also given as `packed_source`. Returns the first state."""
+        raise NotImplementedError
+
+    def decode(self, tokens: Tensor, state: State, grid: Grid) -> tuple[Decoded, State]:
+        """Read the next target `tokens` [N, T] from `state`, and return the state after them too.
+
+        `grid` says which positions are real, and which source sentence each belongs to.
+        """
+        raise NotImplementedError
 
     def forward(self, batch: Batch) -> Decoded:
         """Decode each real target token of `batch`, given the true tokens before it."""
-        memory, state = self.encode(batch)
+        state = self.start(batch.packed_source, batch.source)
         previous_tokens = nn.functional.pad(batch.target[:, :-1], (1, 0), value=SOS)
-        return self.decoder(self.embed_target(previous_tokens), state, memory, batch.target_slots)
+        decoded, _ = self.decode(previous_tokens, state, Grid.of_targets(batch))
+        return decoded
 
-    def encode(self, batch: Batch) -> tuple[Memory | None, DecoderState]:
-        """Read the source of `batch`. Returns attention's memory and the decoder's first state."""
-        packed = batch.packed_source
-        embedded = packed._replace(data=self.embed_source(packed.data))
-        encoded = self.encoder(embedded, padding=batch.source == PAD)
-        attention = self.decoder.attention
-        memory = attention.memory(encoded) if attention else None
-        return memory, self.decoder.initial_state(encoded.summary)
+    def step(self, tokens: Tensor, state: State, grid: Grid) -> tuple[Tensor, Tensor | None, State]:
+        """Add one of `tokens` [N] to each hypothesis in `state`, whose sentences `grid` tells.
 
-    def step(
-        self, tokens: Tensor, state: DecoderState, memory: Memory | None, grid: Grid
-    ) -> tuple[Tensor, DecoderState]:
-        """Return the log-probabilities [R, V] of what follows `tokens` [R], and the next state.
-
-        `state`, `memory` and `grid` are as for `Decoder.step`.
+        Returns:
+            The log-probabilities of the next token [N, V], any attention [N, S], and the state.
         """
-        decoded, state = self.decoder.step(self.embed_target(tokens), state, memory, grid)
-        return self.log_probs(decoded.outputs), state
+        decoded, state = self.decode(tokens[:, None], state, grid)
+        log_probs = self.output_layer(state.source).log_probs(decoded)
+        return log_probs, decoded.attention, state
 
-    def output_layer(self, all_tokens: bool = False) -> tuple[Tensor, Tensor]:
-        """Return the output layer's weight [V, E] and bias [V].
+    def embed_source(self, ids: Tensor) -> Tensor:
+        """Look up the source tokens `ids`, and normalise their embeddings."""
+        return self.dropout(self.source_norm(nn.functional.embedding(ids, self.source_table)))
+
+    def embed_target(self, ids: Tensor) -> Tensor:
+        """Look up the target tokens `ids`, and normalise their embeddings."""
+        return self.dropout(self.target_norm(nn.functional.embedding(ids, self.target_table)))
+
+    def output_layer(self, source: Tensor, all_tokens: bool = False) -> OutputLayer:
+        """Return the output layer for translating the `source` ids [B, S].
 
         It covers the tokens of the target side, or with `all_tokens` those of the source side too.
         """
         size = self.shape.n_words if all_tokens else self.shape.n_outputs
-        return self.output_table[:size], self.output_bias[:size]
-
-    def log_probs(self, outputs: Tensor) -> Tensor:
-        """Turn the decoder's `outputs` [R, E] into log-probabilities [R, V]."""
-        logits = self.output_product(outputs, *self.output_layer()).float()
-        # In search this is the largest tensor, and writing over it saves allocating another.
-        return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)
-
-    def token_parameters(self) -> list[Tensor]:
-        """Return the parameters that have a row for each token."""
-        return [*self.tables, self.output_bias]
-
-    @property
-    def device(self) -> torch.device:
-        """Where the weights are."""
-        return self.output_bias.device
+        return OutputLayer(self.output_table[:size], self.output_bias[:size], source, self.kernels)
 
     @property
     def source_table(self) -> Tensor:
@@ -103,30 +143,47 @@ class Network(nn.Module):
         """The table whose first rows are the output layer's weight."""
         return self.tables[-1]
 
-    def embed_source(self, ids: Tensor) -> Tensor:
-        """Look up the source tokens `ids`, and normalise their embeddings."""
-        return self.dropout(self.source_norm(nn.functional.embedding(ids, self.source_table)))
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return self.output_bias.device
 
-    def embed_target(self, ids: Tensor) -> Tensor:
-        """Look up the target tokens `ids`, and normalise their embeddings."""
-        return self.dropout(self.target_norm(nn.functional.embedding(ids, self.target_table)))
+    @property
+    def has_attention(self) -> bool:
+        """Whether `decode` gives attention weights."""
+        return True
+
+    def initialize(self, pairs: list[tuple[Ids, Ids]]) -> None:
+        """Give a new network its first weights, from a sample of the training `pairs`."""
+        initialize_from_counts(list(self.tables), self.output_bias, pairs)
+
+    @classmethod
+    def check(cls, settings: ModelConfig) -> None:
+        """Refuse `settings` that no such network can have. Sizes may not be chosen yet."""
+
+    @classmethod
+    def weights_per_token(cls, shape: Architecture) -> float:
+        """Return roughly how many weights a target token passes through, which tells the speed."""
+        raise NotImplementedError
 
 
-def check_architecture(shape: Architecture | ModelConfig) -> None:
-    """Refuse a `shape` that no network can have. Sizes that are not chosen yet are skipped."""
-    for key, choices in (("attention", ATTENTIONS), ("cell", CELLS)):
-        if (choice := getattr(shape, key)) not in choices:
-            listing = ", ".join(sorted(choices))
-            raise ConfigError(f"model.{key}={choice} is not valid: it must be one of {listing}.")
-    for key in ("encoder_layers", "decoder_layers"):
-        if (layers := getattr(shape, key) or 0) > _MOST_LAYERS:
-            raise ConfigError(f"model.{key}={layers} is over the limit of {_MOST_LAYERS}.")
-    if shape.encoder_size and shape.encoder_size % 2:
-        raise ConfigError(
-            f"model.encoder_size={shape.encoder_size} must be even: it has two directions."
-        )
-    for key in ("hidden_size", "embedding_size"):
-        if (size := getattr(shape, key)) and size % shape.heads:
-            raise ConfigError(
-                f"model.heads={shape.heads} must divide model.{key}={size}. Change one."
-            )
+def network_class(settings: ModelConfig) -> type[Network]:
+    """Return the kind of network that `settings` describe, after checking them."""
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        import_module(f"{__package__}.{module.name}")
+    if settings.kind not in NETWORKS:
+        listing = ", ".join(sorted(NETWORKS))
+        raise ConfigError(f"model.kind={settings.kind} is not valid: it must be one of {listing}.")
+    NETWORKS[settings.kind].check(settings)
+    return NETWORKS[settings.kind]
+
+
+def build_network(shape: Architecture) -> Network:
+    """Return a network of that `shape`, with random weights."""
+    return network_class(shape.settings)(shape)
+
+
+def parameter_count(shape: Architecture) -> int:
+    """Return how many parameters a network of that `shape` has, without taking memory for them."""
+    with torch.device("meta"):
+        return sum(parameter.numel() for parameter in build_network(shape).parameters())

@@ -1,18 +1,18 @@
 """Training with less than full teacher forcing (scheduled sampling; Bengio et al., 2015)."""
 
 import torch
-from torch import Tensor, nn
 
 from seq2seq.batching.collate import Batch
-from seq2seq.model.attention import Grid
+from seq2seq.model.fast.grid import Grid
 from seq2seq.model.network import Network
+from seq2seq.model.output import Decoded
 from seq2seq.text.lang import SOS
 
 
 def decode_with_own_guesses(
     network: Network, batch: Batch, teacher_forcing: float, all_tokens: bool = False
-) -> Tensor:
-    """Return the decoder's outputs [R, E] for the real target tokens, as `Network.forward` does.
+) -> Decoded:
+    """Decode each real target token of `batch`, as `network(batch)` does, but one at a time.
 
     Args:
         network: The model.
@@ -20,15 +20,16 @@ def decode_with_own_guesses(
         teacher_forcing: The chance that a step is fed the true token, and not the model's guess.
         all_tokens: As for `Network.output_layer`.
     """
-    memory, state = network.encode(batch)
-    grid = Grid(torch.arange(len(batch.source), device=batch.source.device), width=1)
-    tokens = torch.full_like(grid.slots, SOS)
-    outputs = []
+    state = network.start(batch.packed_source, batch.source)
+    output_layer = network.output_layer(batch.source, all_tokens)
+    column = Grid.one_for_each(batch.source)
+    tokens = torch.full_like(batch.target[:, 0], SOS)
+    steps = []
     for true_tokens in batch.target.unbind(1):
-        decoded, state = network.decoder.step(network.embed_target(tokens), state, memory, grid)
-        outputs.append(decoded.outputs)
+        decoded, state = network.decode(tokens[:, None], state, column)
+        steps.append(decoded)
         with torch.no_grad():
-            logits = nn.functional.linear(decoded.outputs, *network.output_layer(all_tokens))
+            guesses = output_layer.log_probs(decoded).argmax(dim=1)
         is_taught = torch.rand(len(tokens), device=tokens.device) < teacher_forcing
-        tokens = torch.where(is_taught, true_tokens, logits.argmax(dim=1))
-    return torch.stack(outputs, dim=1).flatten(0, 1).index_select(0, batch.target_slots)
+        tokens = torch.where(is_taught, true_tokens, guesses)
+    return Decoded.joined(steps, Grid.of_targets(batch))

@@ -18,17 +18,18 @@ Tensors = dict[str, Tensor]
 def write_tensors(path: Path, tensors: Tensors, header: dict[str, Any]) -> None:
     """Write `tensors` to `path`, with `header` and a checksum in the file's metadata."""
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    header = {"format_version": migrations.FORMAT, **header}
     metadata = {"seq2seq": json.dumps({**header, "checksum": _checksum(tensors, header)})}
     storage.write_bytes(path, safetensors.torch.save(tensors, metadata))
 
 
-def read_tensors(path: Path, newest_format: int) -> tuple[Tensors, dict[str, Any]]:
-    """Return the tensors and the header at `path`, refusing a version above `newest_format`."""
+def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
+    """Return the tensors and the header at `path`, after checking them."""
     with storage.reading_stored(path):
         content = path.read_bytes()  # in one read: the file may be replaced at any moment
         size = int.from_bytes(content[:8], "little")
         header = json.loads(json.loads(content[8 : 8 + size])["__metadata__"]["seq2seq"])
-        migrations.check_format(path, header["format_version"], newest_format)
+        migrations.check_format(path, header["format_version"])
         try:
             tensors = safetensors.torch.load(content)
         except safetensors.SafetensorError as error:

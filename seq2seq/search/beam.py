@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.search.constraints import Constraints
-from seq2seq.search.hypothesis import Hypothesis
-from seq2seq.search.rows import Rows
-from seq2seq.search.steps import Candidates, Floats, Steps, ranks
+from seq2seq.search.rows import Hypothesis, Rows
+from seq2seq.search.steps import Floats, NextTokens, Steps, ranks
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS
 
@@ -29,8 +28,9 @@ def beam_search(
     to_beat = np.full(batch_size, -np.inf, np.float32)
     state = steps.start()
     while len(live.sentences):
-        candidates, state = constraints.step(steps, state, live, settings.beam_size)
-        live = _expand(live, candidates, settings)
+        following, state = steps.step(state, live.parents, live.last_tokens, live.sentences)
+        constraints.apply(following, live)
+        live = _expand(live, following, settings)
         has_ended = live.last_tokens == EOS
         if has_ended.any():
             _finish(live.where(has_ended), finished, to_beat, settings)
@@ -41,10 +41,11 @@ def beam_search(
     return finished
 
 
-def _expand(live: Rows, candidates: Candidates, settings: SearchConfig) -> Rows:
+def _expand(live: Rows, following: NextTokens, settings: SearchConfig) -> Rows:
     """Each sentence's best continuations in order, except those over `prune` behind its best."""
     beam = settings.beam_size
-    totals = candidates.log_probs + live.log_probs[:, None]  # [R, K]
+    log_probs, tokens = following.best(beam)  # [R, K]
+    totals = log_probs + live.log_probs[:, None]
     grid = np.full((live.sentences[-1] + 1, beam, totals.shape[1]), -np.inf, np.float32)
     grid[live.sentences, ranks(live.sentences)] = totals
     ranked = np.sort(grid.reshape(len(grid), -1))
@@ -55,7 +56,7 @@ def _expand(live: Rows, candidates: Candidates, settings: SearchConfig) -> Rows:
     kept = totals[parents, columns]
     sentences = live.sentences[parents]
     order = np.lexsort((-kept, sentences))[ranks(sentences) < beam]  # ties may overfill a beam
-    return live.extended(parents[order], candidates.tokens[parents, columns][order], kept[order])
+    return live.extended(parents[order], tokens[parents, columns][order], kept[order])
 
 
 def _finish(

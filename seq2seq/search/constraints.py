@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.search.rows import LONGEST_LOOP, Rows
-from seq2seq.search.steps import Candidates, Ints, Steps
-from seq2seq.text.lang import EOS, PAD
+from seq2seq.search.steps import Ints, NextTokens
+from seq2seq.text.lang import EOS, PAD, SOS
 
 _PERIODS = np.arange(1, LONGEST_LOOP + 1)
 
@@ -23,24 +22,20 @@ class Constraints:
     max_repeats: int | None
     space_token: int = PAD  # the token that is only a space
 
-    def step(self, steps: Steps, state: Any, rows: Rows, count: int) -> tuple[Candidates, Any]:
-        """Take one of `steps` from `state`, for the `count` best tokens that may follow `rows`.
+    def apply(self, following: NextTokens, rows: Rows) -> None:
+        """Give each token that may not follow `rows` a log-probability of -inf in `following`.
 
-        A forbidden token gets a log-probability of -inf. The others are not renormalised.
+        The others are not renormalised.
         """
-        banned_rows, banned_tokens = self._banned(rows)
-        if len(banned_rows):
-            count += int(np.bincount(banned_rows).max())
-        found, state = steps.step(state, rows.parents, rows.last_tokens, rows.sentences, count)
-        if len(banned_rows):
-            bans, columns = (found.tokens[banned_rows] == banned_tokens[:, None]).nonzero()
-            found.log_probs[banned_rows[bans], columns] = -np.inf
+        log_probs = following.log_probs
         at_limit = (self.max_lengths[rows.sentences] <= rows.length).nonzero()[0]
+        endings = log_probs[at_limit, EOS]
+        log_probs[:, SOS] = -np.inf
+        log_probs[:, PAD] = -np.inf
+        log_probs[self._banned(rows)] = -np.inf
         if len(at_limit):
-            found.log_probs[at_limit] = -np.inf
-            found.log_probs[at_limit, 0] = found.eos_log_probs[at_limit]
-            found.tokens[at_limit, 0] = EOS
-        return found, state
+            log_probs[at_limit] = -np.inf
+            log_probs[at_limit, EOS] = endings
 
     def _banned(self, rows: Rows) -> tuple[Ints, Ints]:
         """Pairs of a row and a token that may not follow it."""

@@ -5,11 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.search.hypothesis import Hypothesis
 from seq2seq.search.steps import Floats, Ints
 from seq2seq.text.lang import SOS
 
 LONGEST_LOOP = 8  # tokens
+
+
+class Hypothesis(NamedTuple):
+    """A finished translation, as token ids."""
+
+    tokens: list[int]  # without EOS
+    log_prob: float  # with EOS
+    score: float  # what ranks it: log_prob / tokens ** length_penalty
 
 
 class Rows(NamedTuple):
@@ -58,6 +65,6 @@ class Rows(NamedTuple):
         """Score these rows, which end with EOS, under the `length_penalty`."""
         texts = self.history[:, self.length - 1 : 0 : -1].tolist()
         return [
-            Hypothesis.scored(tokens, log_prob, length_penalty)
+            Hypothesis(tokens, log_prob, log_prob / self.length**length_penalty)
             for tokens, log_prob in zip(texts, self.log_probs.tolist(), strict=True)
         ]

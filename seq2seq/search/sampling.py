@@ -1,14 +1,11 @@
 """Drawing translations at random from the model."""
 
-import sys
-
 import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.search.constraints import Constraints
-from seq2seq.search.hypothesis import Hypothesis
-from seq2seq.search.rows import Rows
-from seq2seq.search.steps import Floats, Ints, Steps
+from seq2seq.search.rows import Hypothesis, Rows
+from seq2seq.search.steps import Steps
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS
 
@@ -32,11 +29,10 @@ def sample(
     finished: dict[int, Hypothesis] = {}
     state = steps.start()
     while len(numbers):
-        candidates, state = constraints.step(steps, state, live, settings.top_k or sys.maxsize)
-        rows = np.arange(len(numbers))
-        picks = rows, _draw(candidates.log_probs, uniform[numbers, live.length], settings)
-        log_probs = live.log_probs + candidates.log_probs[picks]
-        live = live.extended(rows, candidates.tokens[picks], log_probs)
+        following, state = steps.step(state, live.parents, live.last_tokens, live.sentences)
+        constraints.apply(following, live)
+        log_probs, tokens = following.draw(uniform[numbers, live.length], settings)
+        live = live.extended(np.arange(len(numbers)), tokens, live.log_probs + log_probs)
         has_ended = live.last_tokens == EOS
         ended = live.where(has_ended).as_hypotheses(settings.length_penalty)
         finished.update(zip(numbers[has_ended].tolist(), ended, strict=True))
@@ -50,16 +46,3 @@ def _random_numbers(seed: list[int], count: int, length: int) -> NDArray[np.floa
     generator = np.random.default_rng(seed)
     streams = [generator, *generator.spawn(count - 1)]
     return np.stack([stream.random(length) for stream in streams])
-
-
-def _draw(log_probs: Floats, uniform: NDArray[np.float64], settings: SearchConfig) -> Ints:
-    """A column for each row, by inverting its cumulative distribution at `uniform` [R]."""
-    rows = np.arange(len(log_probs))
-    columns = np.argsort(-log_probs)[:, : settings.top_k]
-    best = log_probs[rows[:, None], columns]
-    probs = np.exp((best - best[:, :1]) / settings.temperature)
-    cumulative = probs.cumsum(axis=1)
-    if settings.top_p < 1:
-        probs *= cumulative - probs < settings.top_p * cumulative[:, -1:]
-        cumulative = probs.cumsum(axis=1)
-    return columns[rows, (cumulative < uniform[:, None] * cumulative[:, -1:]).sum(axis=1)]

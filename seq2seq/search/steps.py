@@ -1,11 +1,12 @@
 """All that a search needs from a model. The search itself is NumPy, whatever runs the model."""
 
-from typing import Any, NamedTuple, Protocol
+from types import ModuleType
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.text.lang import EOS, PAD, SOS
+from seq2seq.settings.schema import SearchConfig
 
 _MOST_PASSES = 16  # up to so many, finding maxima one by one is quicker than partitioning
 
@@ -13,32 +14,71 @@ Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 
-class Candidates(NamedTuple):
-    """The likeliest next tokens of R hypotheses, in any order. SOS and PAD have no probability."""
+class NextTokens:
+    """The log-probabilities [R, V] of the token that follows each of R hypotheses.
 
-    tokens: Ints  # [R, K]
-    log_probs: Floats  # [R, K]
-    eos_log_probs: Floats  # [R], whether or not EOS is among the tokens
+    They are a NumPy array. For a GPU, a subclass leaves them there and fetches only what is chosen.
+    """
 
-    @classmethod
-    def best_of(cls, log_probs: Floats, count: int) -> "Candidates":
-        """Take `count` tokens from each row of `log_probs` [R, V], which is overwritten."""
-        log_probs[:, SOS] = -np.inf
-        log_probs[:, PAD] = -np.inf
-        endings = log_probs[:, EOS].copy()
+    library: ModuleType = np  # its functions must have the same names as NumPy's
+
+    def __init__(self, log_probs: Any) -> None:
+        self.log_probs = log_probs
+
+    def of(self, tokens: Ints) -> Floats:
+        """Return the log-probability of one of `tokens` [R] in each row."""
+        return self.fetched(self.log_probs[np.arange(len(tokens)), tokens])
+
+    def best(self, count: int) -> tuple[Floats, Ints]:
+        """Return the `count` highest log-probabilities of each row, and their tokens: [R, count].
+
+        They come in any order, and this object may be of no use afterwards.
+        """
+        log_probs, tokens = self._top(min(count, self.log_probs.shape[1]))
+        return self.fetched(log_probs), self.fetched(tokens)
+
+    def draw(self, uniform: NDArray[np.float64], settings: SearchConfig) -> tuple[Floats, Ints]:
+        """Draw a token for each row under `settings`, and return its log-probability and id.
+
+        It is the token at which the row's cumulative distribution reaches `uniform` [R].
+        """
+        size = self.log_probs.shape[1]
+        log_probs, tokens = self._sorted(min(settings.top_k or size, size))
+        probs = self.library.exp((log_probs - log_probs[:, :1]) / settings.temperature)
+        cumulative = probs.cumsum(1)
+        if settings.top_p < 1:
+            probs *= cumulative - probs < settings.top_p * cumulative[:, -1:]
+            cumulative = probs.cumsum(1)
+        columns = (cumulative < self._sent(uniform)[:, None] * cumulative[:, -1:]).sum(1)
+        rows = np.arange(len(uniform))
+        return self.fetched(log_probs[rows, columns]), self.fetched(tokens[rows, columns])
+
+    @staticmethod
+    def fetched(values: Any) -> NDArray[Any]:
+        """Return `values`, which are where the log-probabilities are, as a NumPy array."""
+        return values
+
+    def _sent(self, values: NDArray[np.float64]) -> Any:
+        return values
+
+    def _top(self, count: int) -> tuple[Any, Any]:
+        log_probs = self.log_probs
         rows = np.arange(len(log_probs))
-        if count >= log_probs.shape[1]:
-            return cls(np.tile(np.arange(log_probs.shape[1]), (len(rows), 1)), log_probs, endings)
         if count > _MOST_PASSES:
             tokens = log_probs.argpartition(-count)[:, -count:]
-            return cls(tokens, log_probs[rows[:, None], tokens], endings)
+            return log_probs[rows[:, None], tokens], tokens
         tokens = np.empty((len(rows), count), np.int64)
         best = np.empty((len(rows), count), np.float32)
         for column in range(count):
             tokens[:, column] = picks = log_probs.argmax(axis=1)
             best[:, column] = log_probs[rows, picks]
             log_probs[rows, picks] = -np.inf
-        return cls(tokens, best, endings)
+        return best, tokens
+
+    def _sorted(self, count: int) -> tuple[Any, Any]:
+        log_probs, tokens = self._top(count)
+        order = np.argsort(-log_probs)
+        return np.take_along_axis(log_probs, order, 1), np.take_along_axis(tokens, order, 1)
 
 
 class Steps(Protocol):
@@ -48,8 +88,8 @@ class Steps(Protocol):
         """Return the first state, which has one row for each sentence."""
 
     def step(
-        self, state: Any, parents: Ints, tokens: Ints, sentences: Ints, count: int
-    ) -> tuple[Candidates, Any]:
+        self, state: Any, parents: Ints, tokens: Ints, sentences: Ints
+    ) -> tuple[NextTokens, Any]:
         """Extend hypotheses by one token. Returns what may follow them, and the next state.
 
         Args:
@@ -57,7 +97,6 @@ class Steps(Protocol):
             parents: For each new row, the row of `state` that it continues. [R]
             tokens: The token that each new row adds. [R]
             sentences: Each new row's sentence, in rising order. [R]
-            count: The fewest candidates wanted for each row, if the model has so many tokens.
         """
 
 

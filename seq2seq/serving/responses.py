@@ -6,14 +6,13 @@ in one call would stop every other thread for seconds.
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from fastapi.responses import Response, StreamingResponse
 
-from seq2seq.translation.backend import pause
 from seq2seq.translation.results import Translation, as_record
-from seq2seq.translation.translator import Translator
+from seq2seq.translation.translator import Translator, interruptible
 
 EncodedRecord = list[bytes]  # the pieces of one text's JSON object
 
@@ -21,7 +20,7 @@ _MAX_JOINED_BYTES = 2**20  # a larger answer is sent piece by piece
 
 
 def translate_to_json(
-    translator: Translator, texts: list[str], options: dict[str, Any]
+    translator: Translator, texts: list[str], options: dict[str, Any], pause: Callable[[], None]
 ) -> list[EncodedRecord]:
     """Translate a batch, and encode each text's record as `translate format=jsonl` gives it.
 
@@ -29,10 +28,11 @@ def translate_to_json(
         translator: The model.
         texts: The texts to translate.
         options: Keyword arguments for `Translator.n_best`.
+        pause: Is called often, so that other work can go first.
     """
-    found = translator.n_best(texts, **options)
+    found = interruptible(translator, pause).n_best(texts, **options)
     # Each text's translations are removed from the list, and so freed, once they are encoded.
-    return [_encode_record(text, found.pop(0)) for text in texts]
+    return [_encode_record(text, found.pop(0), pause) for text in texts]
 
 
 def json_response(records: list[EncodedRecord]) -> Response:
@@ -45,7 +45,9 @@ def json_response(records: list[EncodedRecord]) -> Response:
     return StreamingResponse(_one_at_a_time(pieces), headers=headers, media_type="application/json")
 
 
-def _encode_record(text: str, translations: list[Translation]) -> EncodedRecord:
+def _encode_record(
+    text: str, translations: list[Translation], pause: Callable[[], None]
+) -> EncodedRecord:
     record = as_record(text, translations)
     alternatives = []
     for alternative in record.pop("n_best"):

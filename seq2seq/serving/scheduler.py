@@ -14,8 +14,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from seq2seq.translation.backend import pausing
-
 # The highest cost in each lane but the last. With the default beam of 5, these are about 400 and
 # 5,000 characters.
 _LANE_LIMITS = (2_000, 25_000)
@@ -24,8 +22,8 @@ _MAX_BATCH_COST = 25_000  # a request that costs more is translated alone
 _MAX_PAUSE_SECONDS = 1.0
 _TURN_SECONDS = 0.2
 
-# Takes texts and options, and returns one result for each text.
-Translate = Callable[[list[str], dict[str, Any]], list[Any]]
+# Takes texts, options and a function to call wherever it can pause. Gives a result for each text.
+Translate = Callable[[list[str], dict[str, Any], Callable[[], None]], list[Any]]
 
 
 @dataclass(eq=False)
@@ -56,7 +54,7 @@ class Scheduler:
     """Translates requests in background threads, cheap ones first.
 
     Args:
-        translate: Does the work for one batch. It is paused wherever it calls `backend.pause`.
+        translate: Does the work for one batch.
         max_queue: How many requests may wait in each lane.
     """
 
@@ -118,8 +116,7 @@ class Scheduler:
         texts = [text for job in batch for text in job.texts]
         try:
             pause()
-            with pausing(pause):
-                results = iter(self._translate(texts, batch[0].options))
+            results = iter(self._translate(texts, batch[0].options, pause))
         except _AbandonedError:
             return
         except Exception as error:

@@ -109,6 +109,7 @@ class TokenizerConfig:
 class ModelConfig:
     """The network's architecture."""
 
+    kind: str = "lstm"  # model/network.py has the choices
     embedding_size: int | None = _at_least(2)
     hidden_size: int | None = _at_least(2)
     encoder_size: int | None = _at_least(2)

@@ -1,1 +1,1 @@
-"""From settings to a trained run folder. `loop.py` has the training step, `train.py` the whole."""
+"""From settings to a trained run folder. `train.py` has the whole, and `loop.py` the steps."""

@@ -6,38 +6,21 @@ one machine.
 
 import logging
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from seq2seq.cores import thread_count
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.store import Prepared
+from seq2seq.model.architecture import Architecture
+from seq2seq.model.network import network_class
 from seq2seq.settings.checking import flatten, updated
-from seq2seq.settings.schema import Config, ModelConfig
-from seq2seq.training import back_translation
-from seq2seq.training.precision import uses_bf16_products
+from seq2seq.settings.schema import Config
+from seq2seq.training.runtime.precision import uses_bf16_products
 
 log = logging.getLogger(__name__)
 
-
-class _Sizes(NamedTuple):
-    embedding_size: int
-    hidden_size: int
-    encoder_size: int
-    encoder_layers: int
-    decoder_layers: int
-
-
-# For each size of model: the fewest training tokens and corpus tokens at which it is the best.
-_MODELS = [
-    (0, 0, _Sizes(128, 128, 128, 1, 1)),
-    (1e6, 1e5, _Sizes(128, 128, 192, 1, 1)),
-    (2.5e6, 2.5e5, _Sizes(128, 192, 256, 1, 1)),
-    (8e6, 4e5, _Sizes(192, 256, 320, 2, 1)),
-    (6e7, 1.5e6, _Sizes(256, 512, 512, 2, 1)),
-    (6e8, 2e7, _Sizes(512, 1024, 1024, 2, 2)),
-]
 # Nominal speeds: weights times tokens, trained in a second.
 _CORE_RATE = 5.5e9
 _BF16_GAIN = 1.5
@@ -46,7 +29,6 @@ _PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
 _FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
 _MOST_EPOCHS = 150  # under a time budget alone
 _MOST_REPLAY_EPOCHS = 8
-_MOST_SYNTHETIC_SHARE = 0.75  # of the tokens in an epoch
 _FEWEST_PASSES_TO_REVERSE = 13
 _FEWEST_PAIRS_TO_REVERSE = 1000
 # Tokens of training for each token of dev text validated. A GPU speeds up training far more.
@@ -54,7 +36,13 @@ _CPU_VALIDATION_COST = 80
 _GPU_VALIDATION_COST = 2000
 
 
-def choose(config: Config, data: Prepared, device: torch.device, processes: int) -> Config:
+def choose(
+    config: Config,
+    data: Prepared,
+    device: torch.device,
+    processes: int,
+    of_recipe: dict[str, Any] | None = None,
+) -> Config:
     """Return `config` with every open setting chosen, and log the choices.
 
     Args:
@@ -62,10 +50,10 @@ def choose(config: Config, data: Prepared, device: torch.device, processes: int)
         data: The prepared corpus.
         device: What the run trains on.
         processes: How many train together.
+        of_recipe: The choices that a recipe has made.
     """
     chosen = _fill(config, {"max_length": data.report["max_length"], **_budget(config, data)})
-    if config.data.monolingual:
-        chosen = _fill(chosen, {"train.synthetic_ratio": _synthetic_ratio(data)})
+    chosen = _fill(chosen, of_recipe or {})
     sized = _with_model_sizes(chosen, data, device, processes)
     passes = planned_tokens(sized, data, device, processes) / _corpus_tokens(data)
     chosen = _fill(sized, {"train.both_directions": _both_directions(config, data, passes)})
@@ -122,10 +110,10 @@ def _with_model_sizes(
 ) -> Config:
     """Fill in the largest model for which both the budget and the corpus have enough tokens."""
     largest = config
-    for training_needed, corpus_needed, sizes in _MODELS:
-        candidate = _fill(config, {f"model.{key}": size for key, size in sizes._asdict().items()})
+    for size in network_class(config.model).sizes:
+        candidate = _fill(config, flatten(size.settings, "model."))
         tokens = planned_tokens(candidate, data, device, processes)
-        if tokens >= training_needed and _corpus_tokens(data) >= corpus_needed:
+        if tokens >= size.training_tokens and _corpus_tokens(data) >= size.corpus_tokens:
             largest = candidate
     return largest
 
@@ -136,17 +124,9 @@ def _corpus_tokens(data: Prepared) -> int:
 
 def _both_directions(config: Config, data: Prepared, passes: float) -> float:
     """In a run of many `passes`, the reverse direction teaches more than further ones do."""
-    if config.data.monolingual:
-        return back_translation.FIRST_STAGE
     is_text = data.report["kept"] >= _FEWEST_PAIRS_TO_REVERSE and not data.report["synthetic"]
     is_worthwhile = is_text and passes >= _FEWEST_PASSES_TO_REVERSE and not config.train.init_from
     return 0.5 if is_worthwhile else 0.0
-
-
-def _synthetic_ratio(data: Prepared) -> float:
-    """Text that is unlike the dev set does harm, so the less it is like it, the less is used."""
-    weight = min(data.report["monolingual"]["interpolation_weight"], _MOST_SYNTHETIC_SHARE)
-    return round(max(0.1, weight / (1 - weight)), 2)
 
 
 def _mixed_in(config: Config) -> float:
@@ -183,19 +163,10 @@ def _tokens_per_second(
         rate = 2 * _CORE_RATE * (cores / 2) ** 0.7
         if uses_bf16_products(config, device):
             rate *= _BF16_GAIN
-    weights = _weights_per_token(config.model, data.vocabulary.n_outputs)
-    return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)
-
-
-def _weights_per_token(model: ModelConfig, n_outputs: int) -> float:
-    """Roughly how many weights each target token passes through."""
-    embedding, hidden, encoder, encoder_layers, decoder_layers = (
-        getattr(model, key) for key in _Sizes._fields
+    weights = network_class(config.model).weights_per_token(
+        Architecture.of(config.model, data.vocabulary)
     )
-    in_encoder = 4 * encoder * (embedding + encoder * (1.5 * encoder_layers - 1))
-    in_decoder = 4 * hidden * (embedding + hidden * (2 * decoder_layers - 1))
-    in_attention = encoder * hidden + 2 * embedding * (encoder + hidden + 2 * embedding)
-    return float(in_encoder + in_decoder + in_attention + embedding * n_outputs / 2)
+    return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)
 
 
 def _batch_tokens(

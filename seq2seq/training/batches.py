@@ -10,8 +10,8 @@ from seq2seq.batching.collate import Batch, collate_fn
 from seq2seq.batching.sampler import BatchSampler
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.settings.schema import Config
-from seq2seq.training.distributed import Cluster
 from seq2seq.training.progress import Progress
+from seq2seq.training.runtime.processes import Cluster
 
 
 class StepData(NamedTuple):
@@ -22,17 +22,6 @@ class StepData(NamedTuple):
     batches_in_epoch: int
 
 
-def batch_sampler(config: Config, pairs: Mixture) -> BatchSampler:
-    """Return the sampler that `config` asks for, over the training `pairs`."""
-    return BatchSampler(
-        lengths=pairs.lengths,
-        corpora=pairs.corpora,
-        batch_tokens=(config.train.batch_tokens or 1) * config.train.accumulate,
-        seed=config.seed,
-        bucket=config.train.bucket,
-    )
-
-
 def training_batches(
     config: Config, pairs: Mixture, start: Progress, cluster: Cluster, pin_memory: bool
 ) -> Iterator[StepData]:
@@ -41,15 +30,22 @@ def training_batches(
     Args:
         config: The run's settings.
         pairs: What it trains on.
-        start: The epoch and the position in it at which to begin.
+        start: Where to begin. Its position is fitted to the length of an epoch of `pairs`.
         cluster: Tells this process's share of each batch.
         pin_memory: Whether the batches are bound for a GPU.
     """
-    sampler = batch_sampler(config, pairs)
+    sampler = BatchSampler(
+        lengths=pairs.lengths,
+        corpora=pairs.corpora,
+        batch_tokens=(config.train.batch_tokens or 1) * config.train.accumulate,
+        seed=config.seed,
+        bucket=config.train.bucket,
+    )
+    plan = sampler.batches(start.epoch)
+    start.fit_position(len(plan))
     epoch = start.epoch
     position = start.position
     while True:
-        plan = sampler.batches(epoch)
         shares = [rows[cluster.rank :: cluster.size] for rows in plan[position:]]
         loader = DataLoader(
             pairs,  # type: ignore[arg-type, var-annotated]
@@ -64,3 +60,4 @@ def training_batches(
             yield StepData(next(batches) if len(share) else None, tokens, len(plan))
         epoch += 1
         position = 0
+        plan = sampler.batches(epoch)

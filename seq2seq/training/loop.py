@@ -1,133 +1,173 @@
 """The training loop: forward, loss, backward and step; then log, validate, save and stop."""
 
+import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from seq2seq.batching.collate import Batch
-from seq2seq.model.fast_loss import fused_loss
-from seq2seq.model.loss import cross_entropy_loss
+from seq2seq.batching.collate import Batch, split_batch
+from seq2seq.errors import TrainingError
+from seq2seq.hardware import is_out_of_memory
+from seq2seq.model.loss import training_loss
 from seq2seq.model.network import Network
 from seq2seq.model.scheduled_sampling import decode_with_own_guesses
 from seq2seq.settings.schema import Config
-from seq2seq.training import clock
-from seq2seq.training.batch_runner import BatchRunner
 from seq2seq.training.batches import StepData
-from seq2seq.training.checkpoints import Checkpointer
-from seq2seq.training.distributed import Cluster, GradientAverager
-from seq2seq.training.initialization import seed_step
-from seq2seq.training.interrupts import Signals
 from seq2seq.training.monitor import Monitor
 from seq2seq.training.optimizer import Optimizer
-from seq2seq.training.precision import Precision
+from seq2seq.training.plan import Stage
 from seq2seq.training.progress import DevScore, Progress
+from seq2seq.training.runtime.checkpoints import Checkpointer
+from seq2seq.training.runtime.cuda_graphs import CudaGraphs
+from seq2seq.training.runtime.precision import Precision
+from seq2seq.training.runtime.processes import Cluster
+from seq2seq.training.runtime.signals import Signals
+from seq2seq.training.runtime.speed_ups import SpeedUp
+from seq2seq.training.runtime.stopwatch import Stopwatch
 from seq2seq.training.schedule import Schedule
 from seq2seq.training.validation import Validator
 
+log = logging.getLogger(__name__)
+
 _CHECK_EVERY = 10  # steps between checks that the loss is finite, for which a GPU must be awaited
+# In a piece of a batch. Linux kills a process that takes too much memory, so it could not retry.
+_MOST_CPU_TOKENS = 20_000
 
 
 @dataclass
 class Trainer:
-    """Trains a network. With several processes, each has one trainer."""
+    """Trains a network through one stage. With several processes, each has one trainer."""
 
     config: Config
+    stage: Stage
+    schedule: Schedule
     network: Network
     optimizer: Optimizer
     precision: Precision
-    schedule: Schedule
     progress: Progress
     validator: Validator
-    batch_runner: BatchRunner
     cluster: Cluster
-    averager: GradientAverager | None  # only with several processes
+    speed_up: SpeedUp | None
     checkpointer: Checkpointer | None  # only in the leading process
-    monitor: Monitor | None = None  # likewise
-    writes_all_tokens: bool = False  # and not only those of the real targets
+    monitor: Monitor | None  # likewise
+    splits: int = 1  # how many times smaller the pieces of a batch have become, to fit in memory
 
-    def train(self, batches: Iterator[StepData], signals: Signals, until: float = 1.0) -> int:
-        """Train on `batches` until the budget or the patience ends, or one of `signals` arrives.
-
-        A stage that is not the last stops earlier, once the share `until` of the budget is spent.
-
-        Returns:
-            The number of that signal, or 0 if the run is finished.
-        """
+    def train(self, batches: Iterator[StepData], signals: Signals) -> int:
+        """Train on `batches` until the stage ends. If one of `signals` comes first, return it."""
         progress = self.progress
         schedule = self.schedule
-        started = clock.now() - progress.seconds
+        stopwatch = Stopwatch()
         while True:
             data = next(batches)
             validations_before = schedule.validations_due(progress)
             lr = schedule.learning_rate(progress)
             self.train_step(data, lr)
             progress.advance(data.tokens, data.batches_in_epoch)
-            # Every process takes the leader's time and the same signal, so that all decide alike.
-            seconds = clock.now() - started if self.cluster.is_leader else 0.0
+            # Every process takes the same time and the same signal, so that all decide alike.
+            seconds = progress.seconds + stopwatch.lap()
             progress.seconds, signal = self.cluster.all_reduce_max(seconds, signals.received)
 
-            is_last_step = schedule.spent(progress) == 1
-            self._log(lr, is_last_step)
+            is_spent = schedule.spent(progress) == 1
+            self._log(lr, is_spent)
             is_best = False
-            if is_last_step or schedule.validations_due(progress) > validations_before:
+            if is_spent or schedule.validations_due(progress) > validations_before:
                 is_best = self._validate()
-            if until < 1:  # only the last stage may run out of patience
+            if self.stage.until < 1:  # only the last stage may run out of patience
                 progress.stale = 0
-            if is_last_step or schedule.out_of_patience(progress):
+            if (is_spent and not self.stage.anneals) or schedule.out_of_patience(progress):
                 progress.finished_under = schedule.budget
             if self.checkpointer and is_best:
                 self.checkpointer.save_best_model()
-            if signal or progress.finished_under or schedule.spent(progress) >= until:
+            if signal or is_spent or progress.finished_under or schedule.stage_is_over(progress):
                 break
             if self.checkpointer and self.checkpointer.is_due():
                 self.checkpointer.save()
+
+        seconds = progress.seconds + stopwatch.lap()
+        progress.seconds, signal = self.cluster.all_reduce_max(seconds, signals.received)
         if self.checkpointer:
-            progress.seconds = clock.now() - started
             self.checkpointer.save()
         return 0 if progress.finished_under else int(signal)
 
     def train_step(self, data: StepData, lr: float) -> None:
         """Update the weights once, from `data` and with the learning rate `lr`."""
-        # The batch runner calls this again, with smaller pieces, if the device runs out of memory.
-        loss = self.batch_runner.retrying(self.compute_gradients, data)
-        if self.averager:
-            self.averager.all_reduce(loss)
+        loss = None
+        while loss is None:
+            try:
+                loss = self.compute_gradients(data)
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+                self._reduce_memory_use(data, error)
+        self.cluster.add_up(list(self.network.parameters()), loss)
         self.optimizer.step(lr, loss)
 
     def compute_gradients(self, data: StepData) -> Tensor:
         """Leave this process's gradients for `data` on the weights, and return its summed loss."""
-        seed_step(self.config.seed, self.progress.step, self.cluster.rank, self.network.device)
-        self.optimizer.zero_grad(set_to_none=not self.batch_runner.uses_graphs)
-        # Gradients are averaged over processes, so this gives every target token the same weight.
-        token_weight = self.cluster.size / data.tokens
+        self._seed_step()
+        # A CUDA graph writes to the same gradient tensors each time.
+        self.optimizer.zero_grad(set_to_none=not isinstance(self.speed_up, CudaGraphs))
+        token_weight = 1 / data.tokens
         loss = torch.zeros((), device=self.network.device)
-        for batch in self.batch_runner.pieces(data):  # one, unless gradients are accumulated
-            loss += self.batch_runner.run(self.forward_backward, batch, token_weight)
+        for piece in self._pieces(data):  # one, unless gradients are accumulated
+            batch = piece.to(self.network.device)
+            if self.speed_up:
+                loss += self.speed_up.run(self.forward_backward, batch, token_weight)
+            else:
+                loss += self.forward_backward(batch, token_weight)
         return loss
 
     def forward_backward(self, batch: Batch, token_weight: float | Tensor) -> Tensor:
         """Add the gradient of `batch`'s loss, times `token_weight`. Returns that loss."""
+        settings = self.config.train
+        all_tokens = self.stage.writes_all_tokens
         with self.precision.autocast():
-            outputs = self._decode(batch)
-            loss = self._loss(outputs, batch.target_tokens)
+            if settings.teacher_forcing == 1:
+                decoded = self.network(batch)
+            else:
+                decoded = decode_with_own_guesses(
+                    self.network, batch, settings.teacher_forcing, all_tokens
+                )
+            output_layer = self.network.output_layer(batch.source, all_tokens)
+            share = self.schedule.softmax_share(self.progress)
+            loss = training_loss(decoded, output_layer, batch, settings.label_smoothing, share)
         self.precision.scale(loss * token_weight).backward()
         return loss.detach()
 
-    def _decode(self, batch: Batch) -> Tensor:
-        share = self.config.train.teacher_forcing
-        if share < 1:
-            return decode_with_own_guesses(self.network, batch, share, self.writes_all_tokens)
-        return self.network(batch).outputs
+    def _seed_step(self) -> None:
+        """A step's dropout depends on nothing before it, so a checkpoint needs no random state."""
+        entropy = [self.config.seed, self.progress.step, self.cluster.rank]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        if self.network.device.type == "cpu":
+            torch.default_generator.manual_seed(seed)
+        else:
+            torch.get_device_module(self.network.device).manual_seed(seed)
 
-    def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        weight, bias = self.network.output_layer(self.writes_all_tokens)
-        smoothing = self.config.train.label_smoothing
-        if not self.config.train.fast_paths:
-            return cross_entropy_loss(outputs, weight, bias, targets, smoothing)
-        share = self.schedule.softmax_share(self.progress)
-        return fused_loss(outputs, weight, bias, targets, smoothing, share)
+    def _pieces(self, data: StepData) -> list[Batch]:
+        if data.batch is None:
+            return []
+        count = self.config.train.accumulate * self.splits
+        if self.network.device.type == "cpu":
+            count = max(count, math.ceil(len(data.batch.target_slots) / _MOST_CPU_TOKENS))
+        return split_batch(data.batch, count)
+
+    def _reduce_memory_use(self, data: StepData, error: Exception) -> None:
+        pieces = self.config.train.accumulate * self.splits
+        if isinstance(self.speed_up, CudaGraphs):
+            self.speed_up = None
+            log.warning("Out of memory: from now on batches are packed, without CUDA graphs.")
+        elif data.batch and pieces < len(data.batch.source):
+            self.splits *= 2
+            log.warning(f"Out of memory: from now on each batch goes in {2 * pieces} pieces.")
+        else:
+            raise TrainingError(
+                "The device has too little memory for even one pair. Lower max_length, "
+                "choose a smaller model, or free the device."
+            ) from error
 
     def _log(self, lr: float, is_last_step: bool) -> None:
         step = self.progress.step
@@ -142,6 +182,7 @@ class Trainer:
             self.monitor.log_training(loss, self.optimizer.skipped_updates, lr, spent)
 
     def _validate(self) -> bool:
+        """Validate, and return whether this is the best model so far."""
         score = DevScore(*self.cluster.run_on_leader(self.validator.validate))
         is_best = self.progress.record(score, self.validator.criterion)
         if self.monitor:

@@ -38,7 +38,7 @@ class Progress:
     lowest_loss: float | None = None
     stale: int = 0  # validations since either the score or the loss improved
     finished_under: list[Any] | None = None  # the budget that the run used up
-    back_translated: bool = False  # whether training has gone on to the synthetic pairs
+    stage: int = 0  # its place in the plan
 
     def advance(self, tokens: int, batches_in_epoch: int) -> None:
         """Count a step over `tokens` target tokens, in an epoch of `batches_in_epoch` steps."""
@@ -55,8 +55,14 @@ class Progress:
         position = round((self.epochs - self.epoch) * batches_in_epoch)
         self.position = min(position, batches_in_epoch - 1)
 
+    def begin_stage(self, number: int, seconds: float) -> None:
+        """Go on to the stage of that `number`, which took `seconds` to set up."""
+        self.stage = number
+        self.seconds += seconds
+        self.logged_seconds += seconds
+
     def start_again(self) -> None:
-        """If training has ended, let it go on: with a larger budget, or in the next stage."""
+        """If training has ended, let it go on with a larger budget."""
         if self.finished_under:
             self.finished_under = None
             self.stale = 0

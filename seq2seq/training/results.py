@@ -15,8 +15,8 @@ from seq2seq.evaluation.scoring import scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
-from seq2seq.training.back_translation import BackTranslation
 from seq2seq.training.progress import Progress
+from seq2seq.training.recipes.back_translation import BackTranslation
 from seq2seq.training.search_tuning import tune_search
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.translator import Translator

@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
-
 from seq2seq import migrations, runs, storage
 from seq2seq.cores import thread_count
 from seq2seq.corpus import preparation, run_data, statistics
@@ -17,16 +15,18 @@ from seq2seq.evaluation.scoring import Criterion, Scorer
 from seq2seq.hardware import check_processes, choose_device, total_memory
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import is_built_in
-from seq2seq.model.network import Network, check_architecture
+from seq2seq.model.network import network_class, parameter_count
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.training import auto_settings, checkpoints, inheritance, replay
-from seq2seq.training.checkpoints import Checkpoint
-from seq2seq.training.distributed import Cluster
+from seq2seq.training import auto_settings, inheritance
 from seq2seq.training.monitor import summary_writer_class
 from seq2seq.training.progress import Progress
+from seq2seq.training.recipes import back_translation, fine_tuning
+from seq2seq.training.runtime import checkpoints
+from seq2seq.training.runtime.checkpoints import Checkpoint
+from seq2seq.training.runtime.processes import Cluster
 from seq2seq.training.schedule import Schedule
 from seq2seq.training.search_tuning import TUNED_KEYS
 from seq2seq.translation.pytorch.model import Model
@@ -54,7 +54,6 @@ class OpenRun:
     config: Config  # with every value chosen
     data: Prepared
     checkpoint: Checkpoint | None  # to resume from
-    is_announced: bool = False  # whether the user has been told that training starts
 
 
 @contextmanager
@@ -139,12 +138,14 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     general = None
     if start:
         _announce_changes(start.description.vocabulary, data.vocabulary)
-        general, amount = replay.find_general(config, start.description.vocabulary, data)
+        general, amount = fine_tuning.find_general(config, start.description.vocabulary, data)
         config = updated(config, {"train.replay": amount})
     if config.train.tune_search is None:
         config = updated(config, {"train.tune_search": request.given.isdisjoint(TUNED_KEYS)})
-    config = auto_settings.choose(config, data, choose_device(config.device), cluster.size)
-    check_architecture(config.model)
+    of_recipe = back_translation.fitted_settings(data)
+    config = auto_settings.choose(
+        config, data, choose_device(config.device), cluster.size, of_recipe
+    )
     _check_memory(config, data)
 
     run.clear()
@@ -164,8 +165,7 @@ def _check_memory(config: Config, data: Prepared) -> None:
     """Refuse a model that cannot fit. Linux would kill the process without a word."""
     shape = Architecture.of(config.model, data.vocabulary)
     device = choose_device(config.device)
-    with torch.device("meta"):
-        count = sum(parameter.numel() for parameter in Network(shape).parameters())
+    count = parameter_count(shape)
     needed = count * _BYTES_FOR_A_WEIGHT
     if needed > (available := total_memory(device)):
         raise ConfigError(
@@ -243,7 +243,7 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
     """Fail now, and not hours later, on a missing device or extra, or an impossible model."""
     choose_device(config.device, cluster.local_size - 1)
     thread_count(config.threads)
-    check_architecture(config.model)
+    network_class(config.model)
     if config.train.processes > 1 and not is_built_in(config.model.attention):
         raise ConfigError(
             f"The further processes of train.processes do not know model.attention="
@@ -251,12 +251,7 @@ def _check_before_work(config: Config, cluster: Cluster) -> None:
         )
     Scorer(config.evaluate, None)
     Criterion(config.train.metric)
-    if config.train.synthetic_ratio and not config.data.monolingual:
-        raise ConfigError("train.synthetic_ratio needs text to back-translate: data.monolingual=.")
-    if config.data.monolingual and config.train.both_directions == 0:
-        raise ConfigError(
-            "data.monolingual needs the reverse direction. Leave out train.both_directions=0."
-        )
+    back_translation.check(config)
     if config.precision == "int8":
         raise ConfigError("precision=int8 is for `seq2seq export`. Train in fp32, bf16 or fp16.")
     if config.train.replay and not config.train.init_from:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from seq2seq.settings.schema import TrainConfig
+from seq2seq.training.plan import Stage
 from seq2seq.training.progress import Progress
 
 _FIRST_VALIDATION_SECONDS = 1.5  # a guess, until one has been timed
@@ -17,6 +18,7 @@ class Schedule:
 
     settings: TrainConfig
     validations: int = 1  # evenly spaced, unless `validate_every` is set
+    stage_end: float | None = None  # the share of this budget at which the next stage begins
 
     @property
     def budget(self) -> list[Any]:
@@ -24,16 +26,23 @@ class Schedule:
         train = self.settings
         return [train.max_minutes, train.max_epochs, train.max_steps, train.patience]
 
-    def shortened(self, share: float) -> "Schedule":
-        """Return a whole schedule, with its own decay, for the first `share` of this budget."""
-        train = self.settings
-        settings = replace(
+    @classmethod
+    def of_stage(cls, stage: Stage, train: TrainConfig, validations: int) -> "Schedule":
+        """Return the schedule of `stage`, given the whole run's `train` and `validations`."""
+        if not stage.anneals:
+            return cls(train, validations, stage.until if stage.until < 1 else None)
+        share = stage.until
+        shortened = replace(
             train,
             max_minutes=train.max_minutes and train.max_minutes * share,
             max_epochs=train.max_epochs and train.max_epochs * share,
             max_steps=train.max_steps and math.ceil(train.max_steps * share),
         )
-        return Schedule(settings, math.ceil(self.validations * share))
+        return cls(shortened, math.ceil(validations * share), stage_end=1.0)
+
+    def stage_is_over(self, progress: Progress) -> bool:
+        """Return whether `progress` has reached the end of a stage that another one follows."""
+        return self.stage_end is not None and self.spent(progress) >= self.stage_end
 
     def spent(self, progress: Progress) -> float:
         """Return the share of the budget that `progress` has used, from 0 to 1.

@@ -1,65 +1,68 @@
-"""Training from start to end: open the run, build the trainer, run the loop, and score."""
+"""Training from start to end: open the run, build the model, follow the plan, and score."""
 
 import logging
 import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
+from signal import SIGINT
 
+import numpy as np
 import torch
 
+from seq2seq import storage
 from seq2seq.cores import thread_count
-from seq2seq.hardware import choose_device
+from seq2seq.corpus.mixture import Mixture
+from seq2seq.errors import StorageError
+from seq2seq.hardware import choose_device, using_threads
 from seq2seq.model.architecture import Architecture
-from seq2seq.model.fast_paths import PaddedEncoder, use_fast_paths
-from seq2seq.model.network import Network
-from seq2seq.model.weights import with_more_tokens
+from seq2seq.model.fast.kernels import use_kernels
+from seq2seq.model.network import build_network
+from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
-from seq2seq.training import (
-    auto_settings,
-    clock,
-    distributed,
-    run_setup,
-    switches,
-)
-from seq2seq.training.batch_runner import BatchRunner
-from seq2seq.training.checkpoints import Checkpointer
-from seq2seq.training.cuda_graphs import CudaGraphs, can_use_graphs
-from seq2seq.training.distributed import Cluster, GradientAverager
-from seq2seq.training.initialization import initialize_from_counts
+from seq2seq.training import auto_settings, run_setup
+from seq2seq.training.batches import training_batches
 from seq2seq.training.loop import Trainer
+from seq2seq.training.monitor import monitoring
 from seq2seq.training.optimizer import Optimizer
-from seq2seq.training.precision import Precision
+from seq2seq.training.plan import Plan, plan_on
 from seq2seq.training.progress import Progress
+from seq2seq.training.recipes import back_translation, fine_tuning
 from seq2seq.training.results import Result, read_result, score_run, tuned_search
 from seq2seq.training.run_setup import OpenRun
+from seq2seq.training.runtime import processes, signals, switches
+from seq2seq.training.runtime.checkpoints import Checkpointer
+from seq2seq.training.runtime.precision import Precision
+from seq2seq.training.runtime.processes import Cluster
+from seq2seq.training.runtime.speed_ups import choose_speed_up
+from seq2seq.training.runtime.stopwatch import Stopwatch
+from seq2seq.training.runtime.two_threads import TwoThreads
 from seq2seq.training.schedule import Schedule
-from seq2seq.training.stages import first_pairs, run_stages
-from seq2seq.training.two_threads import TwoThreads, can_halve_batches
 from seq2seq.training.validation import Validator
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
+_SAMPLE_PAIRS = 30_000  # from which a network gets its first weights
+
 
 def train(request: Request) -> Result | None:
     """Train the run that `request` names, or resume it. Only the leading process has a result."""
     with (
         switches.own_environment(),
-        clock.running(),
-        distributed.join(run_setup.process_count(request)) as cluster,
+        processes.join(run_setup.process_count(request)) as cluster,
         run_setup.open_run(request, cluster) as opened,
     ):
         run = opened.run
         config = opened.config
+        progress = opened.checkpoint.progress if opened.checkpoint else Progress()
         device = choose_device(config.device, cluster.local_rank)
         with switches.set_for_training(device, thread_count(config.threads, cluster.local_size)):
-            trainer = _build_trainer(opened, cluster, device)
-            opened.checkpoint = None  # frees its tensors
-            progress = trainer.progress
-            has_stages_left = config.data.monolingual and not progress.back_translated
-            if progress.finished_under != trainer.schedule.budget or has_stages_left:
-                with switches.float32_precision(allow_tf32=config.precision != "fp32"):
-                    run_stages(trainer, opened)
+            if progress.finished_under != Schedule(config.train).budget:
+                with _saying_how_to_resume(run):
+                    _follow(_plan(opened), opened, progress, cluster, device)
             cluster.barrier()  # no process leaves while another still needs it
             if not cluster.is_leader:
                 return None
@@ -73,67 +76,130 @@ def train(request: Request) -> Result | None:
         return read_result(run)
 
 
-def _build_model(opened: OpenRun) -> Model:
+def _plan(opened: OpenRun) -> Plan:
+    config = opened.config
+    if config.train.init_from:
+        plan = fine_tuning.plan(opened.run, config, opened.data)
+    else:
+        plan = plan_on(Mixture.of(opened.data, config.data.weights), config.train.both_directions)
+    if config.data.monolingual:
+        plan = back_translation.plan(plan, opened.run, config, opened.data)
+    return plan
+
+
+def _follow(
+    plan: Plan, opened: OpenRun, progress: Progress, cluster: Cluster, device: torch.device
+) -> None:
+    """Train through what is left of `plan`."""
+    config = opened.config
+    stopwatch = Stopwatch()
+    model = _build_model(opened, plan)
+    if not opened.checkpoint:  # choosing the first weights counts towards a time budget
+        (progress.seconds,) = cluster.all_reduce_max(stopwatch.lap())
+    network = model.network.to(device)
+    cluster.share_weights(network)
+    precision = Precision(config, device)
+    optimizer = Optimizer(network, config.train, precision.scaler)
+    validator = Validator(model, opened.data.dev, config)
+    checkpointer = Checkpointer(opened.run, model, optimizer, precision, progress, config.train)
+    if opened.checkpoint:
+        checkpointer.restore(opened.checkpoint, writes=cluster.is_leader)
+        opened.checkpoint = None  # frees its tensors
+    if cluster.is_leader:
+        storage.remove(opened.run.scores)
+        _announce(opened.run, model, progress, cluster)
+
+    progress.start_again()
+    validations = auto_settings.validation_count(config, opened.data, device)
+    for number, stage in enumerate(plan):
+        schedule = Schedule.of_stage(stage, config.train, validations)
+        if number < progress.stage or progress.finished_under:
+            continue
+        if number > progress.stage:
+            seconds = 0.0
+            if stage.set_up:
+                seconds = cluster.run_on_leader(partial(stage.set_up, model), may_take_hours=True)
+            progress.begin_stage(number, seconds)
+            if cluster.is_leader:
+                log.info(stage.announcement)
+        if progress.step and schedule.stage_is_over(progress):
+            continue
+        trainer = Trainer(
+            config=config,
+            stage=stage,
+            schedule=schedule,
+            network=network,
+            optimizer=optimizer,
+            precision=precision,
+            progress=progress,
+            validator=validator,
+            cluster=cluster,
+            speed_up=choose_speed_up(network, config, cluster.size),
+            checkpointer=checkpointer if cluster.is_leader else None,
+            monitor=None,
+        )
+        _train_stage(trainer, opened.run)
+        del trainer  # with its CUDA graphs, before the next stage needs their memory
+
+
+def _build_model(opened: OpenRun, plan: Plan) -> Model:
     """The model on the CPU, with the weights that training starts or resumes from."""
     config = opened.config
     vocabulary = opened.data.vocabulary
     architecture = Architecture.of(config.model, vocabulary)
     torch.default_generator.manual_seed(config.seed)
-    network = Network(architecture)
+    network = build_network(architecture)
     if opened.checkpoint:
         network.load_state_dict(opened.checkpoint.weights)
     elif config.train.init_from:
-        weights = Model.load(opened.run.start_model).network.state_dict()
-        network.load_state_dict(with_more_tokens(weights, architecture.n_words))
+        network.load_state_dict(fine_tuning.first_weights(opened.run, architecture))
     else:
-        initialize_from_counts(network, first_pairs(opened), config.seed)
+        pairs = plan[0].pairs()
+        rows = np.random.default_rng(config.seed).permutation(len(pairs))[:_SAMPLE_PAIRS]
+        network.initialize([pairs[row] for row in rows.tolist()])
     if config.train.fast_paths:
-        use_fast_paths(network)
+        use_kernels(network)
     assert config.max_length is not None
     search = replace(config.search, **tuned_search(opened.run))
     return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))
 
 
-def _build_trainer(opened: OpenRun, cluster: Cluster, device: torch.device) -> Trainer:
-    """A trainer in the state of the run's checkpoint, or at its start."""
-    config = opened.config
-    checkpoint = opened.checkpoint
-    started = clock.now()
-    model = _build_model(opened)
-    seconds_to_build = clock.now() - started
-    network = model.network.to(device)
-    precision = Precision(config, device)
-    optimizer = Optimizer(network, config.train, precision.scaler)
-    if checkpoint:
-        optimizer.restore(checkpoint.tensors)
-        precision.restore(checkpoint.tensors)
-        progress = checkpoint.progress
-    else:  # choosing the first weights counts towards a time budget
-        progress = Progress(seconds=cluster.all_reduce_max(seconds_to_build)[0])
+def _train_stage(trainer: Trainer, run: Run) -> None:
+    config = trainer.config
+    progress = trainer.progress
+    cluster = trainer.cluster
+    on_gpu = trainer.network.device.type == "cuda"
+    with ExitStack() as stack:
+        received = stack.enter_context(signals.deferred())
+        stack.enter_context(switches.float32_precision(allow_tf32=config.precision != "fp32"))
+        if isinstance(trainer.speed_up, TwoThreads):
+            stack.enter_context(using_threads(trainer.speed_up.torch_threads))
+        if cluster.is_leader:
+            spent = trainer.schedule.spent(progress)
+            monitor = monitoring(run, progress, spent, config.train.tensorboard)
+            trainer.monitor = stack.enter_context(monitor)
+        batches = training_batches(config, trainer.stage.pairs(), progress, cluster, on_gpu)
+        if signal := trainer.train(batches, received):
+            cluster.barrier()  # wait for the leader's checkpoint
+            raise signals.Interrupted(f"Stopped and saved at step {progress.step:,}.", signal)
 
-    checkpointer = None
-    if cluster.is_leader:
-        best = checkpoint.best_weights if checkpoint else {}
-        checkpointer = Checkpointer(
-            opened.run, model, optimizer, precision, progress, config.train, best
-        )
-    graphs = CudaGraphs(device) if can_use_graphs(network, config.train, cluster.size) else None
-    # MPS compiles and keeps a graph for each shape that it meets.
-    pads = device.type == "mps" and isinstance(network.encoder, PaddedEncoder)
-    halves = can_halve_batches(config, device, torch.get_num_threads())
-    two_threads = TwoThreads(network) if halves else None
-    return Trainer(
-        config=config,
-        network=network,
-        optimizer=optimizer,
-        precision=precision,
-        schedule=Schedule(
-            config.train, auto_settings.validation_count(config, opened.data, device)
-        ),
-        progress=progress,
-        validator=Validator(model, opened.data.dev, config),
-        batch_runner=BatchRunner(device, config.train.accumulate, graphs, pads, two_threads),
-        cluster=cluster,
-        averager=GradientAverager(network, cluster) if cluster.size > 1 else None,
-        checkpointer=checkpointer,
-    )
+
+def _announce(run: Run, model: Model, progress: Progress, cluster: Cluster) -> None:
+    action = f"Resuming at step {progress.step:,}" if progress.step else "Training"
+    size = sum(parameter.numel() for parameter in model.network.parameters())
+    threads = f"{cluster.size} x {torch.get_num_threads()} threads"
+    log.info(f"{action} in {run.path}: {size:,} parameters on {model.network.device}, {threads}")
+
+
+@contextmanager
+def _saying_how_to_resume(run: Run) -> Iterator[None]:
+    """Add to an interruption, or an error such as a full disk, how to go on."""
+    advice = f"To go on: seq2seq train {shlex.quote(f'run={run.path}')}"
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        number = stop.number if isinstance(stop, signals.Interrupted) else SIGINT
+        raise signals.Interrupted(f"{str(stop) or 'Stopped.'} {advice}", number) from stop
+    except StorageError as error:
+        kept = "The last good checkpoint is kept." if run.has_trained else "It has no checkpoint."
+        raise StorageError(f"{error}\n{kept} {advice}") from error

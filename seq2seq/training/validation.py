@@ -9,8 +9,8 @@ from seq2seq.corpus.cleaning import Pair
 from seq2seq.errors import DataError
 from seq2seq.evaluation.scoring import Criterion, Scorer
 from seq2seq.settings.schema import Config
-from seq2seq.training import clock
 from seq2seq.training.progress import DevScore
+from seq2seq.training.runtime.stopwatch import Stopwatch
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
 from seq2seq.translation.translator import MAX_SCORED_TOKENS, Translator
@@ -50,7 +50,7 @@ class Validator:
 
     def validate(self) -> DevScore:
         """Return the loss for each token, without smoothing, and the scores of greedy search."""
-        started = clock.now()
+        stopwatch = Stopwatch()
         self.model.network.eval()
         loss = -sum(self._translator.score(self._scored_pairs)) / self._scored_tokens
         if math.isfinite(loss):
@@ -61,4 +61,4 @@ class Validator:
             translations = [""] * len(self._sources)
         self.model.network.train()
         scores = self.criterion.dev_scores(self._scorer, translations, [self._references])
-        return DevScore(scores, loss, clock.now() - started)
+        return DevScore(scores, loss, stopwatch.lap())

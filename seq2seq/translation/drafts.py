@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import regex
 
-from seq2seq.search.hypothesis import Hypothesis
+from seq2seq.search.rows import Hypothesis
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.normalization import normalize
 from seq2seq.text.words import CONTENT, LETTER, MASKS, fold, is_unspaced

@@ -6,6 +6,7 @@ from pathlib import Path
 from seq2seq.cores import thread_count
 from seq2seq.errors import NEEDS_TORCH, ConfigError
 from seq2seq.translation.backend import Backend
+from seq2seq.translation.ensemble import Member
 from seq2seq.translation.model_folder import ModelDescription
 
 Members = list[tuple[Path, ModelDescription]]
@@ -39,7 +40,9 @@ def _load_exported(
         raise ConfigError("An exported model needs ONNX Runtime: pip install onnxruntime")
     from seq2seq.translation.exported import ExportedBackend, ExportedNetwork
 
-    networks = [ExportedNetwork(folder, own.architecture.n_words) for folder, own in members]
+    networks: list[Member] = [
+        ExportedNetwork(folder, own.architecture.n_words) for folder, own in members
+    ]
     return ExportedBackend(networks, whole.vocabulary.lang, whole.max_length, thread_count(threads))
 
 

@@ -41,7 +41,7 @@ class ModelDescription:
         if self.exported:
             files += [folder / ENCODER_GRAPH, folder / DECODER_GRAPH]
         description = {
-            "format_version": migrations.MODEL_FORMAT,
+            "format_version": migrations.FORMAT,
             "architecture": asdict(self.architecture),
             "max_length": self.max_length,
             "search": asdict(self.search),
@@ -55,7 +55,7 @@ class ModelDescription:
         """Read what `write` wrote into `folder`, and check it."""
         stored = storage.read_json(folder / DESCRIPTION)
         with storage.reading_stored(folder / DESCRIPTION):
-            migrations.check_format(folder, stored["format_version"], migrations.MODEL_FORMAT)
+            migrations.check_format(folder, stored["format_version"])
             stored = migrations.model_description(stored)
             for name, checksum in dict(stored["checksums"]).items():
                 if storage.sha256(folder / Path(name).name) != checksum:

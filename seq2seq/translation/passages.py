@@ -15,7 +15,6 @@ from seq2seq.text.typography import Typography
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import CONTENT, LETTERS, has_letters
 from seq2seq.translation.alignment import Aligned, joined
-from seq2seq.translation.backend import pause
 from seq2seq.translation.doubts import doubts_about
 from seq2seq.translation.glossary import Glossary
 from seq2seq.translation.layout import split_layout
@@ -110,7 +109,6 @@ class TextReader:
         edges = {edge for mark in _walk(passage.marks) for edge in (mark.start, mark.end)}
         done = 0
         for start, end in self._sentence_stretches(text, passage.marks):
-            pause()
             sentence = self._read_sentence(text[start:end], masks, protect)
             shouted = _shouted_marks(sentence, start)
             if shouted or (edges and not edges.isdisjoint(range(start + 1, end))):

@@ -86,9 +86,3 @@ TYPED = _compiled(
 )
 # Most text has nothing that those patterns need, and this is far quicker to see.
 MAY_MATCH_TYPED = re.compile(r"""[^\w\s.,'’?!"\-]|[\d_]|\.\w|(?<!\w)-""")
-
-# What is protected under `search.verbatim`.
-VERBATIM = _compiled(
-    (Kind.NAME, [_URL, _EMAIL, _BRACES, _PRINTF, r"</? [a-zA-Z][^<>]{0,80} >"]),
-    (Kind.NUMBER, [r"(?<![A-Za-z0-9]) [0-9]+ (?:[.,:/\-][0-9]+)*"]),
-)

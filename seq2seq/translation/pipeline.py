@@ -16,13 +16,13 @@
 import math
 from dataclasses import dataclass, replace
 
-from seq2seq.search.hypothesis import Hypothesis
+from seq2seq.search.rows import Hypothesis
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation import mbr
 from seq2seq.translation.alignment import Aligned, side_by_side
-from seq2seq.translation.backend import Backend, pause
+from seq2seq.translation.backend import Backend
 from seq2seq.translation.drafts import Draft
 from seq2seq.translation.passages import Passage, Text, TextReader
 from seq2seq.translation.results import Translation
@@ -109,7 +109,6 @@ class Pipeline:
             return [best for (best,) in found]
         chosen = []
         for samples in self._search(segments, inputs, mbr.sampling_settings(self.settings)):
-            pause()
             texts = [self.vocabulary.lang.decode(sample.found.tokens) for sample in samples]
             chosen.append(samples[mbr.most_agreed(texts)])
         return chosen
@@ -154,7 +153,6 @@ class Pipeline:
         """A segment's distinct translations. Samples may repeat."""
         options: dict[object, Aligned] = {}
         for number, draft in enumerate(drafts):
-            pause()
             option = draft.render(self.vocabulary.lang, tidy=not self.settings.verbatim)
             options.setdefault(number if self.settings.sample else option.target_text, option)
             if len(options) == self.settings.n_best:
@@ -165,7 +163,6 @@ class Pipeline:
         """A text's translations. The nth takes each segment's nth option, or else its last."""
         translations: dict[object, Translation] = {}
         for rank in range(max((len(segment.options) for segment in segments), default=1)):
-            pause()
             translation = self._write_one(tree, rank)
             translations.setdefault(rank if self.settings.sample else translation.text, translation)
         return list(translations.values())

@@ -39,18 +39,28 @@ class Protector:
 
     def find_typed(self, text: str, protect: bool) -> list[Found]:
         """Return the spans of `text` as people type it; without `protect`, only glossary terms."""
-        found = []
-        if protect and patterns.MAY_MATCH_TYPED.search(text):
-            found = list(_matches(patterns.TYPED, text))
-        if self._has_entities:  # the model knows them as words
-            found = [own for own in found if own.span.kind is not Kind.ENTITY]
-        return self._resolved(text, found, [])
+        return self._resolved(text, self._matches(text) if protect else [], [])
 
     def find_verbatim(self, text: str, protect: bool) -> list[Found]:
-        """Return the spans of `text` under `search.verbatim`; without `protect`, only terms."""
+        """As `find_typed`, for a `text` that stays whole. Its markup is carried as names are."""
         if not protect:
             return self._resolved(text, [], [])
-        return self._resolved(text, list(_matches(patterns.VERBATIM, text)), self.find_unseen(text))
+        matches = [
+            own if own.span.kind is Kind.NUMBER else own._replace(span=own.span._replace(kind=Kind.NAME))
+            for own in self._matches(text)
+        ]
+        return self._resolved(text, matches, self.find_unseen(text))
+
+    def _matches(self, text: str) -> list[Found]:
+        if not patterns.MAY_MATCH_TYPED.search(text):
+            return []
+        found = []
+        for match in patterns.TYPED.finditer(text):
+            groups = match.groupdict()
+            kind = next(kind for kind in Kind if groups.get(kind.name) is not None)
+            if not (kind is Kind.ENTITY and self._has_entities):  # or the model knows it as a word
+                found.append(_found(match, kind))
+        return found
 
     def _resolved(self, text: str, matches: list[Found], unseen: list[Found]) -> list[Found]:
         """The spans in order. Where two overlap, links and codes win, and then terms."""
@@ -120,12 +130,6 @@ class Protector:
             if unknown in text and unknown not in self.alphabet and known in self.alphabet:
                 text = regex.sub(rf"(?<=\p{{L}}){unknown}(?=\p{{L}})", known, text)
         return text
-
-
-def _matches(pattern: regex.Pattern[str], text: str) -> Iterator[Found]:
-    for match in pattern.finditer(text):
-        groups = match.groupdict()
-        yield _found(match, next(kind for kind in Kind if groups.get(kind.name) is not None))
 
 
 def _found(match: regex.Match[str], kind: Kind) -> Found:

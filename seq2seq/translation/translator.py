@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,7 +13,8 @@ from seq2seq.settings.schema import SearchConfig
 from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED
 from seq2seq.text.words import words
-from seq2seq.translation.backend import Backend, Ids
+from seq2seq.translation.backend import Backend
+from seq2seq.translation.ensemble import Ids
 from seq2seq.translation.glossary import Glossary, GlossarySource
 from seq2seq.translation.loading import load_backend
 from seq2seq.translation.model_folder import ModelDescription, opened_model
@@ -176,6 +178,17 @@ def search_width(translator: Translator, search: dict[str, Any]) -> int:
     """Return how many hypotheses `translator` follows for each sentence under `search`."""
     settings = translator._settings(search)
     return settings.mbr or settings.beam_size
+
+
+def interruptible(translator: Translator, before_step: Callable[[], None]) -> Translator:
+    """Return a copy of `translator` that calls `before_step` before each step of its decoder.
+
+    That function may block, to let other work go first, or raise, to abandon the translation.
+    """
+    own = copy(translator)
+    own._backend = copy(translator._backend)
+    own._backend.before_step = before_step
+    return own
 
 
 def _run(pipeline: Pipeline, texts: Iterable[str]) -> Iterator[list[Translation]]:

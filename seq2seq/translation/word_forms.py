@@ -12,7 +12,6 @@ from seq2seq.translation.masking import Found, Kind, Masks, Span
 
 _READABLE_NAME = 5  # occurrences, from which the model is first given a name as it is
 _LOW_UNKNOWN_RATE = 0.03  # below this, an unknown word is probably not a form of a known one
-_HIGH_UNKNOWN_RATE = 0.15  # above this, an unknown first word of a sentence is probably no name
 _COMMON_WORD = 20  # occurrences
 _LONGEST_UNIT = 3  # letters
 _NEW_CLAUSE = regex.compile(r"""[?!:…] ?$|["“«„¿¡] ?$|\p{Ll}{4} ?\. $""")
@@ -165,7 +164,7 @@ class WordReader:
             return True
         if not lexicon.has_lower_case or not self._conventions.final_marks.usual:
             return False
-        if lexicon.unknown_rate >= 1:  # where every word is unknown, that says nothing
+        if lexicon.unknown_rate >= 1:  # if any word may be missing, that says nothing
             return False
         if word.follows_number and len(text) <= _LONGEST_UNIT:
             return True
@@ -181,8 +180,6 @@ class WordReader:
             is_inside = not word.is_first and lexicon.capitals_mark_names
             if is_inside or word.follows_name or not text.istitle():  # the last: NASA, iPhone
                 return True
-            if lexicon.unknown_rate > _HIGH_UNKNOWN_RATE:
-                return False
         elif lexicon.unknown_rate > _LOW_UNKNOWN_RATE:
             return False
         elif word.capitals_count and not word.is_first:

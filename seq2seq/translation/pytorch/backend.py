@@ -2,29 +2,26 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
 from seq2seq.hardware import is_out_of_memory, using_threads
-from seq2seq.model.network import Network
+from seq2seq.model.fast.grid import Grid
+from seq2seq.model.network import Network, State
+from seq2seq.search.steps import Ints, NextTokens
 from seq2seq.text.lang import EOS, Lang
-from seq2seq.translation.backend import (
-    Backend,
-    Forced,
-    Ids,
-    Item,
-    Result,
-    in_threads,
-    pause,
-    usable_threads,
-)
-from seq2seq.translation.pytorch.ensemble import Ensemble, force
+from seq2seq.translation.backend import Backend, Item, Result, in_threads
+from seq2seq.translation.ensemble import Ids, Layout
 
 # The sizes of batches on a GPU.
 _GPU_SEARCH_TOKENS = 512_000
-_GPU_FORCED_TOKENS = 24_000
+_GPU_FORCED_TOKENS = 128_000
 
 
 class TorchBackend(Backend):
@@ -33,7 +30,7 @@ class TorchBackend(Backend):
     def __init__(
         self, networks: list[Network], lang: Lang, max_length: int, threads: int | None = None
     ) -> None:
-        super().__init__(lang, max_length, any(own.decoder.attention for own in networks))
+        super().__init__([TorchMember(network) for network in networks], lang, max_length)
         self.networks = networks
         self._threads = threads
         self._device = networks[0].device
@@ -46,29 +43,12 @@ class TorchBackend(Backend):
         """As `Backend.module`."""
         return self.networks[0] if len(self.networks) == 1 else torch.nn.ModuleList(self.networks)
 
-    def steps(self, sources: list[Ids]) -> Ensemble:
-        """As `Backend.steps`."""
-        batch = collate_fn([(source, [EOS]) for source in sources])
-        return Ensemble(self.networks, batch.to(self._device))
-
-    def force_batch(self, pairs: list[tuple[Ids, Ids]], attention: bool) -> list[Forced]:
-        """As `Backend.force_batch`."""
-        batch = collate_fn(pairs)
-        padded = force(self.networks, batch.to(self._device))
-        log_probs = padded.log_probs.numpy()
-        weights = padded.attention.numpy() if attention and padded.attention is not None else None
-        results = []
-        for row, (source, target) in zip(batch.restore.tolist(), pairs, strict=True):
-            own = None if weights is None else weights[row, : len(target), : len(source)]
-            results.append(Forced(log_probs[row, : len(target)], own))
-        return results
-
     def run_batches(
         self, run: Callable[[list[Item]], list[Result]], batches: list[list[Item]]
     ) -> list[list[Result]]:
         """As `Backend.run_batches`. A batch that does not fit in memory is halved."""
         total = self._threads or torch.get_num_threads()
-        threads = usable_threads(total, len(batches)) if self._device.type == "cpu" else 1
+        threads = self.usable_threads(total, len(batches)) if self._device.type == "cpu" else 1
         within_each = total // threads
         with using_threads(within_each):
             set_up = partial(torch.set_num_threads, within_each)
@@ -78,7 +58,6 @@ class TorchBackend(Backend):
     def _run_in_parts(
         self, run: Callable[[list[Item]], list[Result]], batch: list[Item]
     ) -> list[Result]:
-        pause()
         try:
             return run(batch)
         except (RuntimeError, MemoryError) as error:
@@ -86,7 +65,63 @@ class TorchBackend(Backend):
                 raise
             if len(batch) == 1:
                 raise ConfigError(
-                    f"{self._device} has too little free memory. Free it, or use device=cpu."
+                    f"{self._device} has too little free memory. Free some, or use another device."
                 ) from error
         half = len(batch) // 2
         return self._run_in_parts(run, batch[:half]) + self._run_in_parts(run, batch[half:])
+
+
+class TorchMember:
+    """A `Network` as a `Member` of an ensemble."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._is_on_cpu = network.device.type == "cpu"
+        self.has_attention = network.has_attention
+        self.next_tokens = NextTokens if self._is_on_cpu else NextTokensOnDevice
+
+    def start(self, sources: list[Ids]) -> State:
+        """As `Member.start`."""
+        device = self._network.device
+        batch = collate_fn([(source, [EOS]) for source in sources]).to(device)
+        state = self._network.start(batch.packed_source, batch.source)
+        if torch.equal(batch.restore, torch.arange(len(sources), device="cpu")):
+            return state
+        restore = batch.restore.to(device)
+        return state.of_sentences(restore).of_hypotheses(restore)
+
+    def step(
+        self, state: State, parents: Ints, tokens: Ints, layout: Layout
+    ) -> tuple[Any, Any, State]:
+        """As `Member.step`."""
+        if layout.kept is not None:
+            state = state.of_sentences(self._on_device(layout.kept))
+        rows, last_tokens, slots = self._on_device(np.stack([parents, tokens, layout.slots]))
+        grid = Grid(slots, len(layout.held), layout.width)
+        log_probs, weights, state = self._network.step(last_tokens, state.of_hypotheses(rows), grid)
+        if self._is_on_cpu:  # where NumPy picks the best tokens faster than torch does
+            return log_probs.numpy(), None if weights is None else weights.float().numpy(), state
+        return log_probs, weights, state
+
+    def _on_device(self, indices: Ints) -> Tensor:
+        return torch.from_numpy(indices).to(self._network.device)
+
+
+class NextTokensOnDevice(NextTokens):
+    """Log-probabilities that are a tensor on a GPU. Tokens are chosen there."""
+
+    library = torch
+
+    @staticmethod
+    def fetched(values: Tensor) -> NDArray[Any]:
+        """As `NextTokens.fetched`."""
+        return values.cpu().numpy()
+
+    def _sent(self, values: NDArray[np.float64]) -> Tensor:
+        return torch.from_numpy(values.astype(np.float32)).to(self.log_probs.device)
+
+    def _top(self, count: int) -> tuple[Tensor, Tensor]:
+        return self.log_probs.topk(count, sorted=False)
+
+    def _sorted(self, count: int) -> tuple[Tensor, Tensor]:
+        return self.log_probs.topk(count)

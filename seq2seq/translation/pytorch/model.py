@@ -8,11 +8,10 @@ import torch
 
 from seq2seq import storage
 from seq2seq.errors import ConfigError
-from seq2seq.migrations import MODEL_FORMAT
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import ATTENTIONS
-from seq2seq.model.fast_paths import use_fast_paths
-from seq2seq.model.network import Network, check_architecture
+from seq2seq.model.fast.kernels import use_kernels
+from seq2seq.model.network import Network, build_network, network_class, parameter_count
 from seq2seq.model.weights import Tensors, read_tensors, with_more_tokens, write_tensors
 from seq2seq.translation.model_folder import (
     DESCRIPTION,
@@ -40,7 +39,7 @@ class Model:
             self._write(scratch, weights)
 
     def _write(self, folder: Path, weights: Tensors) -> None:
-        write_tensors(folder / WEIGHTS, weights, {"format_version": MODEL_FORMAT})
+        write_tensors(folder / WEIGHTS, weights, {})
         self.description.write(folder)
 
     @classmethod
@@ -66,10 +65,10 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
             f"{folder} was trained with the attention {architecture.attention!r}, which is not "
             "built in. A model holds no code: define or import that class in Python, then load it."
         )
-    weights, _ = read_tensors(folder / WEIGHTS, MODEL_FORMAT)
+    weights, _ = read_tensors(folder / WEIGHTS)
     with storage.reading_stored(folder / DESCRIPTION):
         try:
-            check_architecture(architecture)
+            network_class(architecture.settings)
         except ConfigError as error:
             raise ValueError(str(error).rstrip(".")) from error
         _check_size(architecture, weights)
@@ -77,22 +76,16 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
             architecture = replace(architecture, n_words=n_words)
             weights = with_more_tokens(weights, n_words)
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
-            network = Network(architecture)
+            network = build_network(architecture)
         try:
             network.load_state_dict(weights)
         except RuntimeError as error:
             raise ValueError("it does not describe the weights beside it") from error
-    use_fast_paths(network)
+    use_kernels(network)
     return network.eval()
 
 
 def _check_size(shape: Architecture, weights: Tensors) -> None:
-    """Refuse sizes that are far too large for `weights` before any memory is taken for them."""
-    at_least = (
-        shape.n_words * shape.embedding_size
-        + shape.decoder_layers * shape.hidden_size**2
-        + shape.encoder_layers * shape.encoder_size**2 // 2
-    )
-    too_deep = shape.encoder_layers + shape.decoder_layers > len(weights)
-    if too_deep or at_least > sum(tensor.numel() for tensor in weights.values()):
+    """Refuse sizes that are too large for `weights` before any memory is taken for them."""
+    if parameter_count(shape) > sum(tensor.numel() for tensor in weights.values()):
         raise ValueError("it describes a larger network than the weights beside it")

@@ -1,43 +1,33 @@
-"""The first weights of a new network, and the seed of each step."""
+"""First weights for the embeddings and the output layer, from counts."""
+
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from seq2seq.corpus.mixture import Ids, Mixture
-from seq2seq.model.network import EMBEDDING_SCALE, Network
+Ids = NDArray[Any]
 
-_SAMPLE_PAIRS = 30_000
+EMBEDDING_SCALE = 0.05  # standard deviation at the start
 _MOST_FREQUENT_TOKENS = 4000  # only these get an embedding from counts
 _MAX_SENTENCE_TOKENS = 60  # only the start of a longer sentence is counted
 
 
-def seed_step(seed: int, step: int, rank: int, device: torch.device) -> None:
-    """Seed the generator of `device` from the run's `seed`, the `step` and the process's `rank`.
-
-    A step's dropout then depends on nothing before it, so a checkpoint needs no random state.
-    """
-    step_seed = int(np.random.SeedSequence([seed, step, rank]).generate_state(1)[0])
-    if device.type == "cpu":
-        torch.default_generator.manual_seed(step_seed)
-    else:
-        torch.get_device_module(device).manual_seed(step_seed)
-
-
 @torch.no_grad()
-def initialize_from_counts(network: Network, corpus: Mixture, seed: int) -> None:
-    """Give `network` what it would otherwise spend its first steps on learning.
+def initialize_from_counts(
+    tables: list[Tensor], output_bias: Tensor, pairs: list[tuple[Ids, Ids]]
+) -> None:
+    """Give a network what it would otherwise spend its first steps on learning from `pairs`.
 
-    The output bias becomes the log-frequency of each target token, and tokens that occur in the
-    same pairs get similar embeddings. The counts are from a sample of `corpus`, drawn by `seed`.
+    `output_bias` becomes the log-frequency of each target token, and tokens that occur in the same
+    pairs get similar embeddings in `tables`.
     """
-    rows = np.random.default_rng(seed).permutation(len(corpus))[:_SAMPLE_PAIRS]
-    pairs = [corpus[row] for row in rows.tolist()]
-    n_words, width = network.source_table.shape
+    n_words, width = tables[0].shape
     counts = np.bincount(np.concatenate([target for _, target in pairs]), minlength=n_words) + 0.5
-    network.output_bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+    output_bias.copy_(torch.from_numpy(np.log(counts / counts.sum())))
     vectors = _cooccurrence_vectors(pairs, n_words, width)
-    for table in network.tables:
+    for table in tables:
         table.mul_(0.5).add_(vectors * (EMBEDDING_SCALE * width**0.5))
 
 

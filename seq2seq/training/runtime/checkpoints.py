@@ -7,16 +7,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.errors import DamagedError
-from seq2seq.migrations import RUN_FORMAT
 from seq2seq.model.weights import Tensors, read_tensors, with_prefix_removed, write_tensors
 from seq2seq.runs import Run
 from seq2seq.settings.schema import TrainConfig
-from seq2seq.training import clock
 from seq2seq.training.optimizer import Optimizer
-from seq2seq.training.precision import Precision
 from seq2seq.training.progress import Progress
+from seq2seq.training.runtime.precision import Precision
+from seq2seq.training.runtime.stopwatch import Stopwatch
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
@@ -53,11 +52,16 @@ class Checkpointer:
     progress: Progress
     settings: TrainConfig
     best_weights: Tensors = field(default_factory=dict)
+    _saved_at: float = 0.0  # in the run's seconds
+    _last_duration: float = 0.0
 
-    def __post_init__(self) -> None:
+    def restore(self, checkpoint: Checkpoint, writes: bool) -> None:
+        """Take the state of the optimiser from `checkpoint`, and if it `writes`, the best model."""
+        self.optimizer.restore(checkpoint.tensors)
+        self.precision.restore(checkpoint.tensors)
+        self.best_weights = checkpoint.best_weights
         self._saved_at = self.progress.seconds
-        self._last_duration = 0.0
-        if self.best_weights:  # a run that was killed may have left a model from a later step
+        if writes and self.best_weights:  # a killed run may have left a model from a later step
             self.model.save(self.run.model, self.best_weights)
 
     def is_due(self) -> bool:
@@ -77,7 +81,7 @@ class Checkpointer:
             tensors |= {f"weights/{name}": tensor for name, tensor in weights.items()}
             tensors |= {f"best/{name}": tensor for name, tensor in self.best_weights.items()}
             path = self.run.checkpoints / f"step-{self.progress.step:09d}.safetensors"
-            header = {"format_version": RUN_FORMAT, "progress": asdict(self.progress)}
+            header = {"progress": asdict(self.progress)}
             write_tensors(path, tensors, header)
             with storage.writing(self.run.checkpoints):
                 for old in newest_first(self.run.checkpoints)[self.settings.keep_checkpoints :]:
@@ -97,16 +101,16 @@ class Checkpointer:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        started = clock.now()
+        stopwatch = Stopwatch()
         yield
-        self._last_duration = clock.now() - started
+        self._last_duration = stopwatch.lap()
         self.progress.saving_seconds += self._last_duration
 
 
 def load(path: Path) -> Checkpoint:
     """Read and verify the checkpoint at `path`."""
-    tensors, header = read_tensors(path, RUN_FORMAT)
-    return Checkpoint(path, tensors, Progress(**header["progress"]))
+    tensors, header = read_tensors(path)
+    return Checkpoint(path, tensors, Progress(**migrations.progress(header["progress"])))
 
 
 def load_newest(folder: Path) -> Checkpoint | None:

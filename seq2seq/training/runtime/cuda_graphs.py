@@ -5,6 +5,7 @@ graph launches them all at once, but only for the shape that it was captured wit
 padded to a few shapes, and each of those gets a graph.
 """
 
+import gc
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,24 +14,11 @@ import torch
 from torch import Tensor
 
 from seq2seq.batching.collate import Batch
-from seq2seq.model.fast_paths import PackedWithPadding, PaddedEncoder
-from seq2seq.model.network import Network
-from seq2seq.settings.schema import TrainConfig
+from seq2seq.model.fast.recurrent import PackedWithPadding
 from seq2seq.text.lang import EOS, PAD
 
 # Adds the gradient of a batch's loss, times a weight, to the parameters' own. Returns the loss.
 ForwardBackward = Callable[[Batch, float | Tensor], Tensor]
-
-
-def can_use_graphs(network: Network, settings: TrainConfig, processes: int) -> bool:
-    """Return whether `network` can be trained by replay, given `settings` and `processes`."""
-    return (
-        settings.cuda_graphs
-        and network.device.type == "cuda"
-        and isinstance(network.encoder, PaddedEncoder)  # a packed batch has no fixed shape
-        and settings.sampled_softmax == 1  # nor has a sampled softmax
-        and processes == 1  # DDP ties the gradients to its own stream
-    )
 
 
 class StaticBatch:
@@ -55,10 +43,9 @@ class StaticBatch:
     def view(self, batch: Batch) -> Batch:
         """Return `batch` as it was copied in. Every position is packed and decoded, even PAD."""
         rows, length = self._source.shape
-        batch_sizes = torch.full((length,), rows, device="cpu")
         return replace(
             batch,
-            packed_source=PackedWithPadding(self._source.t().flatten(), batch_sizes),
+            packed_source=PackedWithPadding.of(self._source),
             source=self._source,
             target=self._target,
             target_slots=torch.arange(rows * length, device=self._target.device),
@@ -71,6 +58,16 @@ def _rounded_up(size: int) -> int:
     return power * 3 // 4 if size <= power * 3 // 4 and power > 8 else power
 
 
+class FixedShapes:
+    """Pads batches to the same few shapes, for MPS, which compiles and keeps a graph for each."""
+
+    def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
+        """Do what `forward_backward(batch, token_weight)` does."""
+        padded = StaticBatch(StaticBatch.shape_for(batch), batch.source.device)
+        padded.fill(batch)
+        return forward_backward(padded.view(batch), token_weight)
+
+
 @dataclass
 class _Capture:
     inputs: StaticBatch
@@ -79,22 +76,23 @@ class _Capture:
 
 
 class CudaGraphs:
-    """A graph for each stage and shape. Gradients must keep their addresses: zero them in place."""
+    """A graph of one function for each shape. Gradients must be zeroed in place."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._token_weight = torch.zeros((), device=device)
         self._stream = torch.cuda.Stream(device)
         self._memory_pool = torch.cuda.graph_pool_handle()
-        self._captures: dict[tuple[ForwardBackward, tuple[int, int]], _Capture] = {}
+        self._captures: dict[tuple[int, int], _Capture] = {}
+        gc.collect()  # an old graph that is freed during a capture would abort it
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
         """Do what `forward_backward(batch, token_weight)` does, by replay where possible."""
         self._token_weight.fill_(token_weight)
         shape = StaticBatch.shape_for(batch)
-        if (forward_backward, shape) not in self._captures:
+        if shape not in self._captures:
             return self._capture(forward_backward, batch, shape)
-        capture = self._captures[forward_backward, shape]
+        capture = self._captures[shape]
         capture.inputs.fill(batch)
         capture.graph.replay()
         return capture.loss.clone()  # the graphs share their memory
@@ -113,5 +111,5 @@ class CudaGraphs:
             loss = forward_backward(inputs.view(batch), self._token_weight)
             with torch.cuda.graph(graph, self._memory_pool, self._stream):
                 captured_loss = forward_backward(inputs.view(batch), self._token_weight)
-        self._captures[forward_backward, shape] = _Capture(inputs, graph, captured_loss)
+        self._captures[shape] = _Capture(inputs, graph, captured_loss)
         return loss

@@ -5,7 +5,6 @@ step. When another program takes one of their cores, they are slower than a sing
 wait for each other once a step.
 """
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -14,8 +13,9 @@ from torch import Tensor, nn
 
 from seq2seq.batching.collate import Batch, split_batch
 from seq2seq.model.attention import is_built_in
-from seq2seq.model.randomness import own_generator
+from seq2seq.model.fast.dropout import own_generator
 from seq2seq.settings.schema import Config
+from seq2seq.training.runtime.cuda_graphs import ForwardBackward
 
 _FEWEST_TOKENS = 400  # in a batch. Below that, most of a step is spent in Python.
 
@@ -31,7 +31,6 @@ def can_halve_batches(config: Config, device: torch.device, threads: int) -> boo
         and (train.batch_tokens or 0) >= _FEWEST_TOKENS
         and not is_stepwise
         # Other code draws from torch's one generator, in whichever order the threads come.
-        and train.fast_paths
         and is_built_in(config.model.attention)
     )
 
@@ -44,16 +43,16 @@ class TwoThreads:
         self._parameters = list(network.parameters())
         self._helper = ThreadPoolExecutor(1, initializer=partial(_set_up, self.torch_threads))
 
-    def run(self, forward_backward: Callable[[Batch], Tensor], batch: Batch) -> Tensor:
-        """Do what `forward_backward(batch)` does: add to the gradients, and return the loss."""
+    def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
+        """Do what `forward_backward(batch, token_weight)` does."""
         if len(batch.source) == 1:
-            return forward_backward(batch)
+            return forward_backward(batch, token_weight)
         first, second = split_batch(batch, 2)
         seed = int(torch.randint(2**62, ()))
 
         def run_second() -> Tensor:
             with own_generator(seed):
-                return forward_backward(second)
+                return forward_backward(second, token_weight)
 
         # A sum of two is the same in either order, but a sum of three is not.
         earlier = [(p, p.grad) for p in self._parameters if p.grad is not None]
@@ -61,7 +60,7 @@ class TwoThreads:
             parameter.grad = None
         helped = self._helper.submit(run_second)
         try:
-            loss = forward_backward(first)
+            loss = forward_backward(first, token_weight)
         finally:
             second_loss = helped.result()
         for parameter, gradient in earlier:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from seq2seq.hardware import using_threads
-from seq2seq.model.bf16_products import cpu_has_bf16
+from seq2seq.model.fast.bf16 import cpu_has_bf16
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from seq2seq.model.bf16_products import Bf16Products, cpu_has_bf16
+from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
 from seq2seq.model.weights import Tensors
 from seq2seq.settings.schema import Config
 

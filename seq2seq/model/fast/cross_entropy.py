@@ -1,11 +1,11 @@
-"""The loss of `loss.py`, fused with the output layer, which is the model's largest part."""
+"""A linear layer followed by `cross_entropy`. The arguments are those of `OutputLayer.loss`."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from seq2seq.model.randomness import generator
+from seq2seq.model.fast.dropout import generator
 from seq2seq.text.lang import PAD
 
 # Rows whose logits are computed at a time. On a CPU they are few enough to stay in its cache.
@@ -13,15 +13,20 @@ _CPU_ROWS = 384
 _GPU_ROWS = 16384
 
 
-def fused_loss(
-    outputs: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    targets: Tensor,
-    smoothing: float,
-    share: float = 1,
+def plain(
+    outputs: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float, _share: float
 ) -> Tensor:
-    """Return what `cross_entropy_loss` does for the same first five arguments.
+    """Compute it with torch's own two functions, and always exactly."""
+    logits = nn.functional.linear(outputs, weight, bias).float()
+    return nn.functional.cross_entropy(
+        logits, targets, ignore_index=PAD, label_smoothing=smoothing, reduction="sum"
+    )
+
+
+def fused(
+    outputs: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float, share: float
+) -> Tensor:
+    """Compute it as one operation, since this layer is the model's largest part.
 
     With `share` below 1 this is a sampled softmax (Jean et al., 2015). It estimates the loss from
     the batch's own targets and that share of the other tokens, each weighted by the inverse of its

@@ -1,4 +1,4 @@
-"""Keeping what a model knows while it is fine-tuned, by training on its old data too."""
+"""Fine-tuning. The model is trained on some of its old data too (replay), or it would forget."""
 
 import logging
 from pathlib import Path
@@ -14,10 +14,14 @@ from seq2seq.corpus.mixture import Ids, Mixture
 from seq2seq.corpus.splitting import sentence_key
 from seq2seq.corpus.store import EncodedPairs, Prepared
 from seq2seq.errors import ConfigError, Seq2SeqError
+from seq2seq.model.architecture import Architecture
+from seq2seq.model.weights import Tensors, with_more_tokens
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.schema import Config
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.training.plan import Plan, plan_on
+from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +82,17 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
     return General(test, pairs), (asked or _DEFAULT_REPLAY) if pairs else 0.0
 
 
-def training_pairs(run: Run, config: Config, data: Prepared) -> Mixture:
-    """Return the pairs of `data`, and those that `run` replays under its `config`."""
+def plan(run: Run, config: Config, data: Prepared) -> Plan:
+    """Return the plan for `run`, which fine-tunes on `data` under `config`."""
+    return plan_on(_with_replay(run, config, data), config.train.both_directions)
+
+
+def first_weights(run: Run, architecture: Architecture) -> Tensors:
+    """Return the weights that `run` starts from, grown to the vocabulary of its `architecture`."""
+    return with_more_tokens(Model.load(run.start_model).network.state_dict(), architecture.n_words)
+
+
+def _with_replay(run: Run, config: Config, data: Prepared) -> Mixture:
     pairs = Mixture.of(data, config.data.weights)
     if not config.train.replay:
         return pairs
@@ -92,7 +105,7 @@ def _sample(run: Run, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
     """Pairs that `run` was trained on, except those that `data` holds out or translates anew."""
     config = run.config()
     old_data = run_data.open_checked(run, config, scratch)
-    old = training_pairs(run, config, old_data)
+    old = _with_replay(run, config, old_data)
     vocabulary = old_data.vocabulary
     held_out = [side for pair in data.dev + store.read_split(data.folder, "test") for side in pair]
     # The old pairs are ids, in which rare words may be UNK. So the new ones go through ids too.

@@ -16,20 +16,66 @@ from typing import Any
 
 import torch
 
-from seq2seq import storage
+from seq2seq import migrations, storage
 from seq2seq.corpus import store
-from seq2seq.corpus.mixture import TAG, Mixture, Tagged
+from seq2seq.corpus.mixture import REVERSED, SYNTHETIC, Mixture, Tagged
 from seq2seq.corpus.store import EncodedPairs, Prepared
-from seq2seq.settings.schema import SearchConfig
-from seq2seq.training import clock
+from seq2seq.errors import ConfigError
+from seq2seq.runs import Run
+from seq2seq.settings.schema import Config, SearchConfig
+from seq2seq.training import auto_settings
+from seq2seq.training.plan import Plan, Stage
+from seq2seq.training.runtime.stopwatch import Stopwatch
 from seq2seq.translation.pytorch.backend import TorchBackend
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
-FIRST_STAGE = 0.4  # of the budget
-TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; translating stops there
+_FIRST_STAGE = 0.4  # of the budget
+_TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; translating stops there
+_MOST_SYNTHETIC_SHARE = 0.75  # of the tokens in an epoch
 _CHUNK = 2000  # lines translated between two saves
+
+
+def check(config: Config) -> None:
+    """Refuse settings of `config` that make no sense with, or without, `data.monolingual`."""
+    if config.train.synthetic_ratio and not config.data.monolingual:
+        raise ConfigError("train.synthetic_ratio needs text to back-translate: data.monolingual=.")
+    if config.data.monolingual and config.train.both_directions == 0:
+        raise ConfigError(
+            "data.monolingual needs the reverse direction. Leave out train.both_directions=0."
+        )
+
+
+def fitted_settings(data: Prepared) -> dict[str, Any]:
+    """Return the settings that suit any monolingual text in `data`."""
+    if "monolingual" not in data.report:
+        return {}
+    # Text that is unlike the dev set does harm, so the less it is like it, the less is used.
+    weight = min(data.report["monolingual"]["interpolation_weight"], _MOST_SYNTHETIC_SHARE)
+    ratio = round(max(0.1, weight / (1 - weight)), 2)
+    return {"train.both_directions": _FIRST_STAGE, "train.synthetic_ratio": ratio}
+
+
+def plan(without: Plan, run: Run, config: Config, data: Prepared) -> Plan:
+    """Return the plan for `run`, given its `config`, its `data` and its plan `without` this."""
+    both_directions, forwards = without
+    synthetic = BackTranslation(run.back_translation)
+    ratio = config.train.synthetic_ratio or 1.0
+
+    def back_translate(model: Model) -> float:
+        tokens = auto_settings.planned_tokens(config, data, model.network.device, 1)
+        return synthetic.complete(model, data, tokens * _TRANSLATED_SHARE * min(1.0, ratio))
+
+    return [
+        replace(both_directions, anneals=True),  # since this stage's model is to translate
+        Stage(
+            pairs=lambda: synthetic.mixed_into(forwards.pairs(), data, ratio),
+            writes_all_tokens=True,
+            set_up=back_translate,
+            announcement="Training goes on with the real and the synthetic pairs.",
+        ),
+    ]
 
 
 @dataclass
@@ -55,29 +101,34 @@ class BackTranslation:
         """Return what has been translated so far: its lines, tokens, bytes and seconds."""
         path = self.folder / "state.json"
         if not path.exists():
-            return {"lines": 0, "tokens": 0, "bytes": 0, "seconds": 0.0}
-        return dict(storage.read_json(path))
+            return {"lines": 0, "tokens": 0, "bytes": 0, "seconds": 0.0, "tag": SYNTHETIC}
+        return migrations.back_translation(storage.read_json(path))
 
-    def complete(self, data: Prepared, most_tokens: float, device: torch.device) -> None:
-        """Back-translate what is left of the monolingual text of `data`, up to `most_tokens`."""
-        if self._encoded.exists():
-            return
-        self._translate(data, most_tokens, device)
-        n_words = data.vocabulary.lang.n_words
-        with storage.replacing(self._encoded) as scratch:
-            scratch.mkdir()
-            store.write_pairs(scratch, self._ids(data), n_words)
+    def complete(self, model: Model, data: Prepared, most_tokens: float) -> float:
+        """Have `model` translate what is left of the text in `data`, up to `most_tokens`.
+
+        Returns:
+            The seconds that all of it took.
+        """
+        if not self.model.exists():
+            model.save(self.model, model.network.state_dict())
+        if not self._encoded.exists():
+            self._translate(data, most_tokens, model.network.device)
+            with storage.replacing(self._encoded) as scratch:
+                scratch.mkdir()
+                store.write_pairs(scratch, self._ids(data), data.vocabulary.lang.n_words)
         state = self.state()
         log.info(
             f"Back-translated {state['lines']:,} of {data.report['monolingual']['kept']:,} lines "
             f"in {state['seconds']:.0f} s. They are in {self._text}"
         )
+        return float(state["seconds"])
 
     def mixed_into(self, pairs: Mixture, data: Prepared, ratio: float) -> Mixture:
         """Return `pairs` of `data` with synthetic ones, of up to `ratio` times their tokens."""
         synthetic = EncodedPairs(self._encoded, data.vocabulary.lang.n_words)
         weight = ratio * pairs.tokens_per_epoch() / float(synthetic.lengths[:, 1].sum())
-        return pairs.plus(Tagged(synthetic), min(1.0, weight))
+        return pairs.plus(Tagged(synthetic, self.state()["tag"]), min(1.0, weight))
 
     def _translate(self, data: Prepared, most_tokens: float, device: torch.device) -> None:
         model = Model.load(self.model)
@@ -93,8 +144,8 @@ class BackTranslation:
             output.truncate(state["bytes"])  # what came after the last save may be half a line
             lines = (line.removesuffix("\n") for line in islice(monolingual, state["lines"], None))
             while state["tokens"] < most_tokens and (chunk := list(islice(lines, _CHUNK))):
-                started = clock.now()
-                sources = [[TAG, *lang.encode(line)] for line in chunk]
+                stopwatch = Stopwatch()
+                sources = [[REVERSED, *lang.encode(line)] for line in chunk]
                 found = backend.search(sources, SearchConfig(beam_size=1), seed=0)
                 for line, (best,) in zip(chunk, found, strict=True):
                     source = " ".join(lang.decode(best.tokens).split())
@@ -103,7 +154,7 @@ class BackTranslation:
                 storage.sync(self._text)
                 state["lines"] += len(chunk)
                 state["tokens"] += sum(map(len, sources))
-                state["seconds"] += clock.now() - started
+                state["seconds"] += stopwatch.lap()
                 storage.write_json(self.folder / "state.json", state)
 
     def _ids(self, data: Prepared) -> Iterator[tuple[list[int], list[int]]]:

@@ -16,10 +16,8 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from seq2seq.errors import Seq2SeqError, TrainingError
-from seq2seq.model.network import Network
 
 Result = TypeVar("Result")
 
@@ -40,6 +38,7 @@ class Cluster:
     size: int = 1
     local_rank: int = 0
     local_size: int = 1
+    _weights_group: Any = None  # over NCCL for GPUs; `share_weights` makes it
 
     @property
     def is_leader(self) -> bool:
@@ -85,6 +84,37 @@ class Cluster:
         with self.catching_peer_failure():
             dist.all_reduce(shared, dist.ReduceOp.MAX)
         return shared.tolist()
+
+    def share_weights(self, network: nn.Module) -> None:
+        """Give every process the leader's weights of `network`."""
+        if self.size == 1:
+            return
+        parameters = list(network.parameters())
+        with self.catching_peer_failure():
+            self._weights_group = dist.new_group(
+                backend="nccl" if parameters[0].is_cuda else "gloo"
+            )
+            for parameter in parameters:
+                dist.broadcast(parameter.data, 0, self._weights_group)
+
+    def add_up(self, parameters: list[nn.Parameter], loss: Tensor) -> None:
+        """Sum the gradients of `parameters`, and the `loss`, over all processes, in place.
+
+        This is one all-reduce after the backward pass. So a process can run out of memory and try
+        again, or have no pairs, without holding up the others.
+        """
+        if self.size == 1:
+            return
+        tensors = [loss]
+        for parameter in parameters:
+            if parameter.grad is None:
+                parameter.grad = torch.zeros_like(parameter)
+            tensors.append(parameter.grad)
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        with self.catching_peer_failure():
+            dist.all_reduce(flat, group=self._weights_group)
+        for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(total.view_as(tensor))
 
     def barrier(self) -> None:
         """Wait until every process has come here."""
@@ -181,35 +211,3 @@ def _start_follower(rank: int, size: int, store: str) -> "subprocess.Popen[bytes
     return subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
     )
-
-
-class GradientAverager:
-    """Averages gradients with DistributedDataParallel (DDP), once a process has all of its own.
-
-    DDP all-reduces during a backward pass, so it is given a separate pass that adds nothing. A
-    process can then run out of memory and retry, or have no pairs, without blocking the others.
-    """
-
-    def __init__(self, network: Network, cluster: Cluster) -> None:
-        self._cluster = cluster
-        backend = "nccl" if network.device.type == "cuda" else "gloo"
-        with cluster.catching_peer_failure():
-            self._group = dist.new_group(backend=backend)
-            self._ddp = DistributedDataParallel(_ZeroLoss(network), process_group=self._group)
-
-    def all_reduce(self, loss: Tensor) -> None:
-        """Average the gradients and sum `loss` over all processes, in place."""
-        with self._cluster.catching_peer_failure():
-            self._ddp(0.0).backward()
-            dist.all_reduce(loss, group=self._group)
-
-
-class _ZeroLoss(nn.Module):
-    """A loss that depends on every parameter of a network, with a gradient of zero."""
-
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, zero: float) -> Tensor:
-        return zero * torch.stack([parameter.sum() for parameter in self.parameters()]).sum()

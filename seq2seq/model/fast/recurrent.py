@@ -1,0 +1,103 @@
+"""Running one recurrent layer."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+CellState = tuple[Tensor, ...]  # each [N, H]; the first is the hidden state
+
+
+class PackedWithPadding(PackedSequence):
+    """A packed sequence that holds its padding too, so its shape follows from [B, S] alone."""
+
+    @classmethod
+    def of(cls, ids: Tensor) -> "PackedWithPadding":
+        """Pack every position of `ids` [B, S]."""
+        batch_sizes = torch.full((ids.size(1),), ids.size(0), device="cpu")
+        return cls(ids.t().flatten(), batch_sizes)
+
+
+def run_padded(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> PackedSequence:
+    """Compute a bidirectional `layer(packed)` on padded rows, where that is faster.
+
+    Only padded input reaches the fused training kernels of a CPU and of MPS, and only padded input
+    has the fixed shape that a CUDA graph needs. Both directions run forwards. For the second, each
+    row is first reversed within its own length, so neither reads padding before text.
+    """
+    # In translation, oneDNN would keep a kernel for every shape of batch: 700 MB in the end.
+    gains_from_padding = layer.training and not padding.is_cuda
+    has_padding = isinstance(packed, PackedWithPadding)
+    if type(layer) not in (nn.LSTM, nn.GRU) or not (gains_from_padding or has_padding):
+        outputs, _ = layer(packed)
+        return outputs
+
+    batch_size, length = padding.shape
+    if has_padding:
+        places = torch.arange(length * batch_size, device=padding.device)
+    else:
+        places = (~padding).t().flatten().nonzero()[:, 0]
+    # The position and the row of each token, in packed order.
+    position = places // batch_size
+    row = places % batch_size
+    reversed_position = ((~padding).sum(1)[row] - 1 - position) % length
+
+    data = packed.data
+    weights: list[Tensor] = list(layer.parameters())
+    directions = []
+    for order, own_weights in ((position, weights[:4]), (reversed_position, weights[4:])):
+        slots = order * batch_size + row
+        padded = data.new_zeros(length * batch_size, data.size(1)).index_copy_(0, slots, data)
+        outputs = _run_one_direction(layer, own_weights, padded.view(length, batch_size, -1))
+        directions.append(outputs.flatten(0, 1).index_select(0, slots))
+    return packed._replace(data=torch.cat(directions, dim=1))
+
+
+def _run_one_direction(layer: nn.Module, weights: list[Tensor], inputs: Tensor) -> Tensor:
+    """Call the function behind nn.LSTM or nn.GRU on `inputs` [S, B, any]."""
+    zeros = weights[1].new_zeros(1, inputs.size(1), weights[1].size(1))
+    options: dict[str, Any] = {
+        "has_biases": True,
+        "num_layers": 1,
+        "dropout": 0.0,
+        "train": layer.training,
+        "bidirectional": False,
+        "batch_first": False,
+    }
+    with torch.autocast("cpu", enabled=False):  # many CPUs have no LSTM kernel below fp32
+        if isinstance(layer, nn.LSTM):
+            return torch.lstm(inputs.float(), hx=(zeros, zeros), params=weights, **options)[0]
+        return torch.gru(inputs.float(), hx=zeros, params=weights, **options)[0]
+
+
+def unpack(packed: PackedSequence, padding: Tensor) -> Tensor:
+    """Compute `pad_packed_sequence` in one look-up, and not one for each position."""
+    batch_size, length = padding.shape
+    if isinstance(packed, PackedWithPadding):
+        padded = packed.data.unflatten(0, (length, batch_size)).transpose(0, 1)
+    else:
+        places = (~padding).t().flatten().cumsum(0).view(length, batch_size).t() - 1
+        padded = packed.data.index_select(0, places.flatten()).view(batch_size, length, -1)
+    return padded * ~padding[:, :, None]
+
+
+def run_from(layer: nn.Module, inputs: Tensor, state: CellState) -> tuple[Tensor, CellState]:
+    """Return `layer(inputs, state)`, with the state as a tuple whatever the kind of layer."""
+    before = tuple(tensor[None].float() for tensor in state)
+    with torch.autocast("cpu", enabled=False):  # many CPUs have no LSTM kernel below fp32
+        outputs, after = layer(inputs.float(), before if len(before) > 1 else before[0])
+    return outputs, tuple(tensor[0] for tensor in (after if len(before) > 1 else [after]))
+
+
+def run_from_or_step(
+    layer: nn.Module, inputs: Tensor, state: CellState
+) -> tuple[Tensor, CellState]:
+    """As `run_from`. For one position it calls the function behind nn.LSTMCell or nn.GRUCell."""
+    if inputs.size(1) > 1 or type(layer) not in (nn.LSTM, nn.GRU):
+        return run_from(layer, inputs, state)
+    if isinstance(layer, nn.LSTM):
+        state = tuple(torch.lstm_cell(inputs.squeeze(1), state, *layer.parameters()))
+    else:
+        state = (torch.gru_cell(inputs.squeeze(1), state[0], *layer.parameters()),)
+    return state[0][:, None], state

@@ -1,0 +1,1 @@
+"""What training needs from the machine: checkpoints, signals, processes, threads and precision."""
