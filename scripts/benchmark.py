@@ -125,7 +125,7 @@ class Benchmark:
     def _peer(self) -> peer.Peer:
         decode = self.data.vocabulary.lang.decode
         # Our augmented pairs come after these. The peer was tuned without them.
-        encoded = (self.data.train[row] for row in range(self.data.report["kept"]))
+        encoded = (self.data.train[row] for row in range(self.data.report.kept))
         pairs = [(decode(source), decode(target)) for source, target in encoded]
         return peer.Peer(self.options.venv.absolute(), self.out / "peer", pairs)
 

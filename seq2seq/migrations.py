@@ -63,7 +63,7 @@ def requested_settings(stored: Stored) -> Stored:
 
 def data_report(stored: Stored) -> Stored:
     """Migrate `data/report.json`."""
-    return {"augmented": 0, "inventory": []} | stored
+    return {"inventory": []} | stored
 
 
 def scores(stored: Stored) -> Stored:

@@ -74,7 +74,11 @@ class Card(TorchFunctionMode):
                 not torch.is_tensor(i) or i.dtype == torch.bool or not on_card(i) for i in indices
             ):
                 self._wait(name)
-        if name in ("lstm", "gru") and len(args) > 1 and getattr(args[1], "dtype", 0) == torch.int64:
+        if (
+            name in ("lstm", "gru")
+            and len(args) > 1
+            and getattr(args[1], "dtype", 0) == torch.int64
+        ):
             assert not on_card(tensors.pop(1)), "batch_sizes must be on the CPU"
         if name not in MAY_MIX and any(own.dim() and not on_card(own) for own in tensors):
             raise RuntimeError(f"{name}: expected all tensors to be on the same device")

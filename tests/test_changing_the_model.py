@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from torch import nn
 
 import seq2seq
 from seq2seq import Translator
+from seq2seq.corpus.cleaning import PairFilter
 from seq2seq.model.architecture import Size
 from seq2seq.model.network import NETWORKS, Network, State
 from seq2seq.model.output import Decoded
@@ -146,3 +148,25 @@ def test_a_new_architecture_trains_joins_an_ensemble_and_is_exported(averaging, 
     assert json.loads(cli("export", "run=new", "output=m.zip", "format=json").out)["different"] <= 1
     assert Translator.load("m.zip").score(SAMPLE[:1]) == pytest.approx([new], abs=1e-3)
     assert "one of averaging, lstm" in cli("train", "model.kind=psychic", code=2).err
+
+
+def test_training_filters_pairs_and_counts_words_with_the_code_that_the_tutorial_names(monkeypatch):
+    monkeypatch.setenv("SEQ2SEQ_CACHE", "cache")
+    monkeypatch.setattr(
+        PairFilter, "_reason_to_drop", lambda _, en, fr: "empty" if "?" in en else None
+    )
+    add_sentence, added = seq2seq.Lang.add_sentence, []
+    monkeypatch.setattr(
+        seq2seq.Lang,
+        "add_sentence",
+        lambda lang, text: added.append(text) or add_sentence(lang, text),
+    )
+    write_tsv("held.tsv", SAMPLE[300:302])
+    words = ["tokenizer=space", "max_length=9", "data.dev=held.tsv", "data.test=held.tsv"]
+    seq2seq.train(*BRIEF, *words, "run=r")
+    kept = seq2seq.filter_pairs(SAMPLE[:200], max_length=9)
+    assert kept.dropped.keys() == {"empty", "too_long"}
+    assert added == [side for pair in kept for side in pair]
+    assert seq2seq.Lang.load("r/model/vocabulary.txt").word2count == Counter(
+        " ".join(added).split()
+    )

@@ -155,8 +155,8 @@ def test_the_dictionary_finds_whole_words_in_a_script_without_spaces():
 @pytest.mark.parametrize("tokenizer", ["subword", "word", "char"])
 def test_augmented_pairs_are_counted_and_true(tokenizer):
     data = prepare(SAMPLE[:1500], f"tokenizer={tokenizer}", "max_length=200")
-    kept = data.report["kept"]
-    assert kept == 1500 and len(data.train) == kept + data.report["augmented"]
+    kept = data.report.kept
+    assert kept == 1500 and len(data.train) == kept + data.report.augmented
     assert data.vocabulary.placeholders == PLACEHOLDERS
     extra = [
         tuple(map(data.vocabulary.lang.decode, data.train[n])) for n in range(kept, len(data.train))

@@ -56,14 +56,14 @@ def test_every_drop_is_counted_with_its_line_and_each_rule_can_be_turned_off():
     data = ["data.train=train.tsv", "data.dev=held.tsv", "data.test=held.tsv"]
     report = prepare(*data, "clean.skip_malformed=true").report
     reasons = ["empty", "copy", "ratio", "duplicate", "overlap", "too_long", "malformed"]
-    assert (report["read"], report["kept"]) == (107, 100)
-    assert report["dropped"] == dict.fromkeys(reasons, 1)
-    assert [report["examples"][reason][0]["line"] for reason in reasons] == list(range(101, 108))
+    assert (report.read, report.kept) == (107, 100)
+    assert report.dropped == dict.fromkeys(reasons, 1)
+    assert [report.examples[reason][0]["line"] for reason in reasons] == list(range(101, 108))
     off = [f"clean.{rule}=false" for rule in ("empty", "copies", "duplicates", "overlap")]
     lax = prepare(
         *data, *off, "clean.max_ratio=null", "max_length=300", "clean.skip_malformed=true"
     )
-    assert lax.report["dropped"] == {"malformed": 1}
+    assert lax.report.dropped == {"malformed": 1}
 
 
 def test_other_scripts_pass_the_default_rules_unharmed():
@@ -97,7 +97,7 @@ def test_held_out_sentences_are_never_trained_on():
     assert (len(data.dev), len(test)) == (20, 30)
     assert sum(map(len, sets)) == len(set.union(*sets))
     assert set(training_text(data)) <= set(pairs)
-    assert report["read"] == report["kept"] + sum(report["dropped"].values()) + 50
+    assert report.read == report.kept + sum(report.dropped.values()) + 50
 
 
 def test_the_test_set_is_untouched_and_the_same_whatever_the_settings():
@@ -118,7 +118,7 @@ def test_the_vocabulary_comes_from_training_alone_with_target_tokens_first():
     lang = data.vocabulary.lang
     assert "☃" not in lang.word2int
     assert lang.decode(lang.encode("Zürich ☃")) == "Zürich ☃"
-    assert data.report["vocabulary"]["dev_coverage"]["source"] < 0.8
+    assert data.report.vocabulary.dev_coverage["source"] < 0.8
     targets = {int(token) for n in range(len(data.train)) for token in data.train[n][1]}
     assert targets | {0, 2, 3} == set(range(data.vocabulary.n_outputs))
 
@@ -155,7 +155,7 @@ def test_filter_pairs_keeps_what_training_keeps():
     data = prepare(*sets, "max_length=9")
     kept = filter_pairs(SAMPLE[:300], 9, encode=data.vocabulary.encode)
     assert training_text(data) == kept
-    assert kept.dropped == data.report["dropped"] and 0 < len(kept) < 300
+    assert kept.dropped == data.report.dropped and 0 < len(kept) < 300
 
 
 @pytest.mark.parametrize("as_table", [False, True])

@@ -88,7 +88,7 @@ def test_an_older_run_keeps_its_sets_unseen_and_is_replayed_without_being_change
     assert "not bit for bit" in cli("train", "run=r").err
     data = store.Prepared.open(Path("r/data"))
     trained_on = {tuple(data.train[row][0]) for row in range(len(data.train))}
-    assert len(data.train) == data.report["kept"] == 279
+    assert len(data.train) == data.report.kept == 279
     for split in ("dev", "test"):
         pairs = store.read_split(data.folder, split)
         assert pairs == store.read_split(old / "run/data", split)

@@ -239,7 +239,13 @@ def fitted(pairs, **settings):
     data = SimpleNamespace(
         train=SimpleNamespace(lengths=np.full((pairs, 2), 15, dtype=np.int32)),
         vocabulary=SimpleNamespace(n_outputs=3000, lang=SimpleNamespace(n_words=4000)),
-        report={"synthetic": False, "max_length": 50, "kept": pairs, "corpora": [{"kept": pairs}]},
+        report=SimpleNamespace(
+            synthetic=False,
+            max_length=50,
+            kept=pairs,
+            augmented=0,
+            corpora=[SimpleNamespace(kept=pairs)],
+        ),
     )
     config = updated(
         Config(), {"threads": 2} | {k.replace("__", "."): v for k, v in settings.items()}

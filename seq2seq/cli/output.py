@@ -12,6 +12,7 @@ from typing import TextIO, cast
 
 from seq2seq import runs, storage
 from seq2seq.cli.streams import warn_of_garbled_output
+from seq2seq.corpus.report import DataReport
 from seq2seq.errors import ConfigError
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import PATH_KEYS, Request
@@ -150,10 +151,8 @@ def _inputs(request: Request) -> Iterator[tuple[str, str | Path]]:
     for folder in [*map(Path, _paths(values["run"])), runs.ROOT]:
         run = runs.run_at(folder)
         for own in [run] if run else runs.runs_in(folder):
-            report = own.data / "report.json"
-            if report.is_file():  # a run that is kept only to translate with may have no data/
-                with storage.reading_stored(report):
-                    files = [file["file"] for file in storage.read_json(report)["files"]]
+            if own.data.is_dir():  # a run that is kept only to translate with may have none
+                files = [file["file"] for file in DataReport.load(own.data).files]
                 yield from ((f"data that {own.path} was trained or tested on", f) for f in files)
 
 

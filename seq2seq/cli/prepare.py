@@ -13,6 +13,10 @@ log = logging.getLogger(__name__)
 def run(request: Request) -> None:
     """Prepare the data that `train` would use for `request`, and print the report on it."""
     report = preparation.prepare(*inheritance.inherit(request)).report
-    print(json.dumps(report) if request.config.format == "json" else statistics.details(report))
+    print(
+        json.dumps(report.as_json())
+        if request.config.format == "json"
+        else statistics.details(report)
+    )
     for warning in statistics.warnings(report):
         log.warning(warning)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus.cleaning import Cleaner, Drops, Pair
+from seq2seq.corpus.cleaning import Pair, PairFilter
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
@@ -32,7 +32,8 @@ class CleanedPairs:
 
     def __init__(self, path: Path, sources: Sources, form: str, rules: CleanConfig) -> None:
         """Read `sources`, normalise to `form`, clean by `rules`, and write the result to `path`."""
-        self.drops = Drops()
+        self.filter = PairFilter(rules)
+        self.drops = self.filter.drops
         self.rows_read: list[int] = []  # for each corpus
         self.ends: list[int] = []  # for each corpus, the index after its last pair
         self._path = path
@@ -40,13 +41,12 @@ class CleanedPairs:
         self._file_names: list[str] = []
         keys = array("Q")
         exact_keys = array("Q")
-        cleaner = Cleaner(rules)
         with path.open("w", encoding="utf-8", newline="\n") as file:
             for corpus in sources.corpora:
                 self.rows_read.append(0)
                 for bitext in corpus:
                     self._file_names.append(str(bitext))
-                    for row, pair in self._clean(sources.rows(bitext), cleaner):
+                    for row, pair in self._clean(sources.rows(bitext)):
                         keys.extend(map(sentence_key, pair))
                         exact_keys.extend(map(exact_key, pair))
                         file.write(self._line(row, pair))
@@ -54,17 +54,17 @@ class CleanedPairs:
         self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
         self.exact_keys = np.frombuffer(exact_keys, dtype=np.uint64).reshape(-1, 2)
 
-    def _clean(self, rows: Iterator[Row], cleaner: Cleaner) -> Iterator[tuple[Row, Pair]]:
+    def _clean(self, rows: Iterator[Row]) -> Iterator[tuple[Row, Pair]]:
         """Yield the rows of the current file that stay, each with its normalised pair."""
         name = self._file_names[-1]
         form = self._form
         for row in _checked_for_latin(rows, name) if form == "ascii" else rows:
             self.rows_read[-1] += 1
             pair = normalize(row.source, form), normalize(row.target, form)
-            reason = "malformed" if row.malformed else cleaner.reason_to_drop(*pair)
-            if reason:
-                self.drops.add(reason, (row.source, row.target), row.line, name)
-            else:
+            origin = ((row.source, row.target), row.line, name)
+            if row.malformed:
+                self.drops.add("malformed", *origin)
+            elif self.filter.is_clean(pair, origin):
                 yield row, pair
 
     def _line(self, row: Row, pair: Pair) -> str:

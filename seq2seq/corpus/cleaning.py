@@ -64,33 +64,34 @@ class Drops:
         return DataError(f"No pairs are left to train on. Dropped: {tally}. {advice}.")
 
 
-def fits_max_length(
-    lengths: tuple[int, int], max_length: int, drops: Drops, origin: Origin
-) -> bool:
-    """The length rule: a pair stays if neither side has more than `max_length` tokens.
+class PairFilter:
+    """The rules by which `filter_pairs` and training keep pairs. It sees one pair at a time.
 
-    Args:
-        lengths: Of the source and the target, in tokens with EOS.
-        max_length: The limit.
-        drops: Counts the pair if it does not fit.
-        origin: The pair's text, line and file, to be shown as an example.
+    Training asks `fits` later than `is_clean`, since it learns its tokens from the clean pairs.
     """
-    if lengths[0] <= max_length and lengths[1] <= max_length:
-        return True
-    drops.add(TOO_LONG, *origin)
-    drops.too_long.append(max(lengths))
-    return False
-
-
-class Cleaner:
-    """The rules that need only the text of a pair, and of the pairs before it."""
 
     def __init__(self, rules: CleanConfig) -> None:
+        self.drops = Drops()
         self._rules = rules
         self._seen: set[int] = set()
 
-    def reason_to_drop(self, source: str, target: str) -> str | None:
-        """Return why the pair of `source` and `target` must go, or None if it stays."""
+    def is_clean(self, pair: Pair, origin: Origin) -> bool:
+        """Return whether the text of `pair` may be trained on. If not, count it by its `origin`."""
+        reason = self._reason_to_drop(*pair)
+        if reason:
+            self.drops.add(reason, *origin)
+        return reason is None
+
+    def fits(self, lengths: tuple[int, int], max_length: int, origin: Origin) -> bool:
+        """Likewise, whether the `lengths` of both sides, in tokens with EOS, fit `max_length`."""
+        if lengths[0] <= max_length and lengths[1] <= max_length:
+            return True
+        self.drops.add(TOO_LONG, *origin)
+        self.drops.too_long.append(max(lengths))
+        return False
+
+    def _reason_to_drop(self, source: str, target: str) -> str | None:
+        """A rule of your own goes here, with a row in `REASONS`."""
         rules = self._rules
         if rules.empty and not (source.strip() and target.strip()):
             return "empty"
@@ -136,6 +137,8 @@ def filter_pairs(
 ) -> FilteredPairs:
     """Return the pairs that have text on both sides and fit `max_length`. None left is an error.
 
+    The rules are those of `PairFilter`, through which training streams its pairs too.
+
     Args:
         pairs: (source, target) strings.
         max_length: The most tokens on either side, EOS included.
@@ -148,20 +151,16 @@ def filter_pairs(
     def length(side: str) -> int:
         return len(encode(side)) if encode else len(side.split()) + 1
 
-    cleaner = Cleaner(CleanConfig(max_ratio=max_ratio, duplicates=duplicates, copies=copies))
+    rules = PairFilter(CleanConfig(max_ratio=max_ratio, duplicates=duplicates, copies=copies))
     kept = FilteredPairs()
-    drops = Drops()
     for number, pair in enumerate(pairs, 1):
         if not (isinstance(pair, tuple | list) and [type(side) for side in pair] == [str, str]):
             raise DataError(f"Pair {number} is {pair!r}. Give (source, target) strings.")
-        source, target = pair
-        if reason := cleaner.reason_to_drop(source, target):
-            drops.add(reason, pair, number)
-        elif fits_max_length(
-            (length(source), length(target)), max_length, drops, (pair, number, None)
-        ):
+        origin = (pair, number, None)
+        lengths = (length(pair[0]), length(pair[1]))
+        if rules.is_clean(pair, origin) and rules.fits(lengths, max_length, origin):
             kept.append(pair)
     if not kept:
-        raise drops.nothing_left()
-    kept.dropped = drops.counts
+        raise rules.drops.nothing_left()
+    kept.dropped = rules.drops.counts
     return kept

@@ -38,9 +38,9 @@ class Mixture:
     @classmethod
     def of(cls, data: Prepared, weights: list[float] | None) -> "Mixture":
         """Return the training pairs of `data`, whose corpora have these `weights`, or else 1."""
-        sizes = [corpus["kept"] for corpus in data.report["corpora"]]
+        sizes = [corpus.kept for corpus in data.report.corpora]
         corpora = list(zip(sizes, weights or [1.0] * len(sizes), strict=True))
-        if augmented := data.report["augmented"]:  # these come after the corpora
+        if augmented := data.report.augmented:  # these come after the corpora
             corpora.append((augmented, 1.0))
         return cls([data.train], corpora)
 

@@ -4,14 +4,15 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Pair
 from seq2seq.corpus.relevance import interpolation_weight
+from seq2seq.corpus.report import MonolingualCounts
 from seq2seq.errors import DataError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.reading import read_side
@@ -41,7 +42,7 @@ def prepare_monolingual(
     sample: list[Pair],
     held_out: dict[str, list[Pair]],
     folder: Path,
-) -> dict[str, Any]:
+) -> MonolingualCounts:
     """Write the usable lines into `folder` in a random order, and return what became of all.
 
     Args:
@@ -67,7 +68,7 @@ def prepare_monolingual(
             dropped[reason] += 1
         else:
             kept[line] = None
-    counts = {"read": len(kept) + dropped.total(), "kept": len(kept), "dropped": dict(dropped)}
+    counts = MonolingualCounts(len(kept) + dropped.total(), len(kept), dict(dropped))
     if not kept:
         raise DataError(f"Nothing in {path} can be back-translated. {summary(counts)}")
     lines = list(kept)
@@ -76,14 +77,14 @@ def prepare_monolingual(
     dev_targets = [normalize(target, vocabulary.form) for _, target in held_out["dev"]]
     targets = [target for _, target in sample]
     share = interpolation_weight(lines[:_SAMPLE], targets, dev_targets, vocabulary.lang)
-    return counts | {"interpolation_weight": round(share, 3)}
+    return replace(counts, interpolation_weight=round(share, 3))
 
 
-def summary(counts: dict[str, Any]) -> str:
+def summary(counts: MonolingualCounts) -> str:
     """Return the `counts` of `prepare_monolingual` as a sentence."""
-    dropped = ", ".join(f"{n:,} {REASONS[why]}" for why, n in counts["dropped"].items())
+    dropped = ", ".join(f"{n:,} {REASONS[why]}" for why, n in counts.dropped.items())
     return (
-        f"Monolingual: read {counts['read']:,} lines, kept {counts['kept']:,}. "
+        f"Monolingual: read {counts.read:,} lines, kept {counts.kept:,}. "
         f"Dropped: {dropped or 'none'}."
     )
 

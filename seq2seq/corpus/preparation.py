@@ -21,6 +21,7 @@ from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
 from seq2seq.corpus.dictionary import copied_words, learn_dictionary
 from seq2seq.corpus.learning_conventions import learn_conventions
 from seq2seq.corpus.monolingual import prepare_monolingual
+from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.sources import ModelInUse, Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.store import Prepared
@@ -51,8 +52,7 @@ def prepare(config: Config, inherited: Inherited | None = None) -> Prepared:
 
     def build(folder: Path) -> None:
         report = _build(config, sources, inherited, folder)
-        report |= {"fingerprint": store.fingerprint(folder), "files": sources.files, "key": key}
-        storage.write_json(folder / store.REPORT, report)
+        replace(report, fingerprint=store.fingerprint(folder), key=key).save(folder)
 
     is_private = any(storage.is_private(Path(file["file"])) for file in sources.files)
     return cache.open_or_build(key, build, is_private)
@@ -84,7 +84,7 @@ def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
     return hashlib.sha256(json.dumps([_RECIPE, files, settings]).encode()).hexdigest()[:24]
 
 
-def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path) -> dict[str, Any]:
+def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path) -> DataReport:
     """Prepare the corpus in `folder`, and return the data report."""
     given = inherited.vocabulary
     form = config.normalize.form
@@ -114,7 +114,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
         fitted = encoding.fitted_max_length(samples, lang, inherited.least_max_length)
         config = replace(config, max_length=fitted)
     everything = chain(cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in extra))
-    encoded = encoding.encode(everything, lang, given is None, config, folder, cleaned.drops)
+    encoded = encoding.encode(everything, lang, given is None, config, folder, cleaned.filter)
     (folder / "cleaned.tsv").unlink()
     kept_rows = rows[encoded.kept[: len(rows)]]
     if not len(kept_rows):
@@ -152,8 +152,8 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     if config.data.monolingual:
         further = [("", text) for reference in references for text in reference]
         unseen = held_out | {"test": held_out["test"] + further}
-        report["monolingual"] = prepare_monolingual(config, vocabulary, sample, unseen, folder)
-    return report | {"augmented": int(encoded.kept[len(rows) :].sum())}
+        report.monolingual = prepare_monolingual(config, vocabulary, sample, unseen, folder)
+    return replace(report, augmented=int(encoded.kept[len(rows) :].sum()))
 
 
 def _samples(cleaned: CleanedPairs, rows: NDArray[np.intp]) -> list[list[Pair]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seq2seq import migrations, storage
 from seq2seq.corpus import cache, preparation, store
+from seq2seq.corpus.report import REPORT_FILE, DataReport
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.store import Prepared
 from seq2seq.corpus.vocabularies import Inherited
@@ -42,13 +43,13 @@ def open_checked(run: Run, config: Config, scratch: Path | None = None) -> Prepa
 
 def changed_files(run: Run, config: Config) -> str:
     """Name the files that `config` leads to, if they are not what `run` was started on."""
-    before = store.read_report(run.data)["files"]
+    before = DataReport.load(run.data).files
     now = Sources.find(config).files
     new = _missing_from(before, now)
     gone = _missing_from(now, before)
     if config.data == run.config().data:
         # Another release may read other files of the same folder, which is not a change of them.
-        started = (run.data / store.REPORT).stat().st_mtime
+        started = (run.data / REPORT_FILE).stat().st_mtime
         known = {file["file"] for file in before}
         recent = {name for name in new if storage.status_of(Path(name)).st_mtime > started}
         new = [name for name in new if name in known | recent]
@@ -63,9 +64,9 @@ def _missing_from(others: list[dict[str, str]], files: list[dict[str, str]]) -> 
 
 def _prepare_again(run: Run, config: Config) -> Prepared:
     """The cache entry that `run` began on; or else a new one with its vocabulary and its sets."""
-    report = store.read_report(run.data)
-    cached = cache.open_entry(report["key"])
-    if cached and cached.report["fingerprint"] == report["fingerprint"]:
+    report = DataReport.load(run.data)
+    cached = cache.open_entry(report.key)
+    if cached and cached.report.fingerprint == report.fingerprint:
         return cached
     if changed := changed_files(run, config):
         raise DataError(

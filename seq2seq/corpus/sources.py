@@ -8,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from seq2seq.corpus import downloads, slippage, store
+from seq2seq.corpus import downloads, slippage
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.report import DataReport
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.readers.files import File, digest, single_file
 from seq2seq.readers.inventory import Inventory, Location
@@ -38,7 +39,7 @@ class ModelInUse(NamedTuple):
         """Return the model with that `vocabulary`, which may be of a `run`, for a `request`."""
         if run is None or "data.reverse" in request.given:
             return cls(vocabulary)
-        listing = store.read_report(run.data)["inventory"] if run.data.is_dir() else []
+        listing = DataReport.load(run.data).inventory if run.data.is_dir() else []
         columns = [entry["columns"] for entry in listing if entry["role"] == "train"]
         is_backwards = any(source > target for source, target in columns)
         return cls(vocabulary, run.config().data.reverse or is_backwards)

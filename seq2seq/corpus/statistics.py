@@ -1,4 +1,4 @@
-"""The data report: what was read, what was kept, and why the rest was not."""
+"""Making the data report, and writing it as text."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from seq2seq.corpus import monolingual
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
+from seq2seq.corpus.report import CorpusCounts, DataReport, SplitCounts, VocabularyFacts
 from seq2seq.corpus.sources import Sources
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import UNK
@@ -25,8 +26,8 @@ def describe(
     held_out: dict[str, list[Pair]],
     vocabulary: Vocabulary,
     lengths: NDArray[np.int32],
-) -> dict[str, Any]:
-    """Return the report as plain data. `read` is `kept` plus `dropped` plus what was held out.
+) -> DataReport:
+    """Return the report on a corpus that has been prepared.
 
     Args:
         config: The settings that the data was prepared with.
@@ -38,36 +39,33 @@ def describe(
         lengths: Of every training pair, before the length rule. [N, 2]
     """
     corpora = zip(sources.corpora, cleaned.rows_read, kept, strict=True)
-    return {
-        "source": vocabulary.source,
-        "target": vocabulary.target,
-        "synthetic": config.data.train is None and config.data.name == "sample",
-        "read": sum(cleaned.rows_read),
-        "kept": sum(kept),
-        "dropped": dict(cleaned.drops.counts.most_common()),
-        "examples": cleaned.drops.examples,
-        "passed_over": dict(sources.passed_over),
-        "inventory": sources.listing(),
-        "corpora": [
-            {"name": str(c[0].table.files[0]), "read": r, "kept": k} for c, r, k in corpora
-        ],
-        **{
-            split: {"pairs": len(held_out[split]), "held_out": split not in sources.held_out}
-            for split in ("dev", "test")
-        },
-        "max_length": config.max_length,
-        "lengths": {side: _percentiles(lengths[:, i]) for i, side in enumerate(_SIDES)},
-        "length_for_99_percent": _percentiles(lengths.max(axis=1))["99"],
-        "vocabulary": {
-            "tokenizer": vocabulary.lang.tokenizer.kind,
-            "size": vocabulary.lang.n_words,
-            "dev_coverage": {
-                side: _coverage([pair[i] for pair in held_out["dev"]], vocabulary)
-                for i, side in enumerate(_SIDES)
-            },
-        },
-        "warnings": sources.inventory.warnings(),
+    coverage = {
+        side: _coverage([pair[i] for pair in held_out["dev"]], vocabulary)
+        for i, side in enumerate(_SIDES)
     }
+    assert config.max_length is not None
+    return DataReport(
+        source=vocabulary.source,
+        target=vocabulary.target,
+        synthetic=config.data.train is None and config.data.name == "sample",
+        read=sum(cleaned.rows_read),
+        kept=sum(kept),
+        dropped=dict(cleaned.drops.counts.most_common()),
+        examples=cleaned.drops.examples,
+        passed_over=dict(sources.passed_over),
+        inventory=sources.listing(),
+        corpora=[CorpusCounts(str(own[0].table.files[0]), read, n) for own, read, n in corpora],
+        dev=SplitCounts(len(held_out["dev"]), "dev" not in sources.held_out),
+        test=SplitCounts(len(held_out["test"]), "test" not in sources.held_out),
+        max_length=config.max_length,
+        lengths={side: _percentiles(lengths[:, i]) for i, side in enumerate(_SIDES)},
+        length_for_99_percent=_percentiles(lengths.max(axis=1))["99"],
+        vocabulary=VocabularyFacts(
+            vocabulary.lang.tokenizer.kind, vocabulary.lang.n_words, coverage
+        ),
+        warnings=sources.inventory.warnings(),
+        files=sources.files,
+    )
 
 
 def _percentiles(lengths: NDArray[np.int32]) -> dict[str, int]:
@@ -82,33 +80,32 @@ def _coverage(sentences: list[str], vocabulary: Vocabulary) -> float:
     return known / max(len(ids), 1)
 
 
-def summary(report: dict[str, Any]) -> str:
+def summary(report: DataReport) -> str:
     """Return the counts of a data `report` in one paragraph."""
-    dropped = ", ".join(f"{n:,} {REASONS[why][0]}" for why, n in report["dropped"].items())
-    sets = ", ".join(_describe_split(split, report[split]) for split in ("dev", "test"))
+    dropped = ", ".join(f"{n:,} {REASONS[why][0]}" for why, n in report.dropped.items())
+    sets = f"dev {_describe_split(report.dev)}, test {_describe_split(report.test)}"
     text = (
-        f"Data: {report['source']} to {report['target']}; read {report['read']:,} pairs, kept "
-        f"{report['kept']:,} for training; {sets}. Dropped: {dropped or 'none'}."
+        f"Data: {report.source} to {report.target}; read {report.read:,} pairs, kept "
+        f"{report.kept:,} for training; {sets}. Dropped: {dropped or 'none'}."
     )
-    if augmented := report.get("augmented"):
-        text += f" Augmentation adds {augmented:,} pairs."
-    if "monolingual" in report:
-        text += f" {monolingual.summary(report['monolingual'])}"
+    if report.augmented:
+        text += f" Augmentation adds {report.augmented:,} pairs."
+    if report.monolingual:
+        text += f" {monolingual.summary(report.monolingual)}"
     return text
 
 
-def _describe_split(name: str, split: dict[str, Any]) -> str:
-    text = f"{name} {split['pairs']:,}"
-    return f"{text} (held out)" if split["held_out"] else text
+def _describe_split(split: SplitCounts) -> str:
+    return f"{split.pairs:,} (held out)" if split.held_out else f"{split.pairs:,}"
 
 
-def warnings(report: dict[str, Any]) -> list[str]:
+def warnings(report: DataReport) -> list[str]:
     """Return what the user should know about the data of `report`."""
-    found = list(report["warnings"])
-    if (share := report["dropped"].get(TOO_LONG, 0) / report["read"]) > 0.05:
+    found = list(report.warnings)
+    if (share := report.dropped.get(TOO_LONG, 0) / report.read) > 0.05:
         found.append(
-            f"{share:.0%} of the pairs are longer than max_length={report['max_length']}. "
-            f"max_length={report['length_for_99_percent']} would keep 99%."
+            f"{share:.0%} of the pairs are longer than max_length={report.max_length}. "
+            f"max_length={report.length_for_99_percent} would keep 99%."
         )
     return found
 
@@ -125,25 +122,25 @@ def _describe_file(entry: dict[str, Any]) -> str:
     return f"{entry['role']:<12}{entry['name']}\n{'':<12}  {decision}"
 
 
-def details(report: dict[str, Any]) -> str:
+def details(report: DataReport) -> str:
     """Return a data `report` in full, as `seq2seq prepare` prints it."""
-    lines = [summary(report), "", *map(_describe_file, report["inventory"]), ""]
-    lines += [f"{c['name']}: read {c['read']:,}, kept {c['kept']:,}" for c in report["corpora"]]
-    lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report["passed_over"].items()]
-    for reason, count in report["dropped"].items():
+    lines = [summary(report), "", *map(_describe_file, report.inventory), ""]
+    lines += [f"{c.name}: read {c.read:,}, kept {c.kept:,}" for c in report.corpora]
+    lines += [f"Not counted as pairs: {n:,} {what}" for what, n in report.passed_over.items()]
+    for reason, count in report.dropped.items():
         lines += ["", f"{REASONS[reason][0].capitalize()}: {count:,}"]
-        for example in report["examples"][reason]:
+        for example in report.examples[reason]:
             lines.append(f"  {example['file']}, line {example['line']}")
             lines.append(f"    {example['source']!r} -> {example['target']!r}")
-    lines += ["", f"Length in tokens, against max_length={report['max_length']}"]
+    lines += ["", f"Length in tokens, against max_length={report.max_length}"]
     lines.append("  percentile" + "".join(f"{p:>6}" for p in _PERCENTILES))
-    for side, lengths in report["lengths"].items():
+    for side, lengths in report.lengths.items():
         lines.append(f"  {side:<10}" + "".join(f"{n:>6}" for n in lengths.values()))
-    vocabulary = report["vocabulary"]
-    coverage = vocabulary["dev_coverage"]
+    vocabulary = report.vocabulary
+    coverage = vocabulary.dev_coverage
     lines += [
         "",
-        f"Vocabulary: {vocabulary['size']:,} {vocabulary['tokenizer']} tokens, which cover "
+        f"Vocabulary: {vocabulary.size:,} {vocabulary.tokenizer} tokens, which cover "
         f"{coverage['source']:.2%} of the dev source and {coverage['target']:.2%} of its target",
     ]
     return "\n".join(lines)

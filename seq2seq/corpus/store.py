@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seq2seq import migrations, storage
+from seq2seq import storage
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.report import DataReport
 from seq2seq.text.vocabulary import Vocabulary
 
 TOKENS = "tokens.bin"
@@ -20,7 +21,6 @@ KEYS = "train-keys.npy"
 SEEN_KEYS = "seen-keys.npy"  # those of KEYS, and of the runs that this one was fine-tuned from
 REFERENCES = "test.references.json"
 MONOLINGUAL = "monolingual.txt"
-REPORT = "report.json"
 
 
 def id_type(n_words: int) -> type[np.uint16] | type[np.uint32]:
@@ -68,20 +68,14 @@ class Prepared:
     vocabulary: Vocabulary
     train: EncodedPairs
     dev: list[Pair]
-    report: dict[str, Any]
+    report: DataReport
 
     @classmethod
     def open(cls, folder: Path) -> "Prepared":
         """Open the prepared corpus in `folder`."""
         vocabulary = Vocabulary.load(folder)
         train = EncodedPairs(folder, vocabulary.lang.n_words)
-        return cls(folder, vocabulary, train, read_split(folder, "dev"), read_report(folder))
-
-
-def read_report(folder: Path) -> dict[str, Any]:
-    """Return the report on the prepared corpus in `folder`."""
-    with storage.reading_stored(folder / REPORT):
-        return migrations.data_report(storage.read_json(folder / REPORT))
+        return cls(folder, vocabulary, train, read_split(folder, "dev"), DataReport.load(folder))
 
 
 def seen_keys(folder: Path) -> NDArray[np.uint64]:

@@ -3,13 +3,14 @@
 from typing import Any
 
 from seq2seq.corpus import statistics
+from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS
 from seq2seq.settings.schema import Config
 
 LogLine = dict[str, Any]  # one line of metrics.jsonl
 
 
-def advise(config: Config, data: dict[str, Any], history: list[LogLine]) -> list[str]:
+def advise(config: Config, data: DataReport, history: list[LogLine]) -> list[str]:
     """Return advice on a run, one remark for each finding.
 
     Args:
@@ -18,7 +19,7 @@ def advise(config: Config, data: dict[str, Any], history: list[LogLine]) -> list
         history: The lines of its `metrics.jsonl`.
     """
     advice = statistics.warnings(data) + _about_dev_loss(config, history)
-    coverage = min(data["vocabulary"]["dev_coverage"].values())
+    coverage = min(data.vocabulary.dev_coverage.values())
     if coverage < 0.97:
         is_subword = config.tokenizer.kind == "subword"
         remedy = "Add data like the dev set." if is_subword else "Use tokenizer=subword."
@@ -29,9 +30,9 @@ def advise(config: Config, data: dict[str, Any], history: list[LogLine]) -> list
             f"{skipped} updates were skipped because their gradients were not finite. "
             "If that is many, lower train.lr."
         )
-    if data["dev"]["pairs"] < 500 and not data["synthetic"]:
+    if data.dev.pairs < 500 and not data.synthetic:
         advice.append(
-            f"With {data['dev']['pairs']} dev pairs, small differences in dev "
+            f"With {data.dev.pairs} dev pairs, small differences in dev "
             f"{METRICS[MAIN_METRIC].label} are noise. "
             "Raise data.dev_size if you can spare the data."
         )

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jinja2
 
 from seq2seq import storage
-from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import REASONS
+from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation import charts, comparison, tables
 from seq2seq.evaluation.advice import LogLine, advise
 from seq2seq.evaluation.evaluate import gains, interval_text
@@ -63,7 +63,7 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
     """
     config = run.config()
     history = run.history()
-    data = store.read_report(run.data)
+    data = DataReport.load(run.data)
     if scores is None and run.scores.is_file():
         scores = run.read_scores()
     tuned = scores["tuned_search"] if scores else {}

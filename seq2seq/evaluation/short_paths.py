@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from seq2seq.corpus import store
+from seq2seq.corpus.report import DataReport
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import PATH_KEYS
@@ -32,7 +32,7 @@ def shortener(runs: list[Run]) -> Callable[[Any], str]:
 def _paths_of(run: Run) -> Iterator[Path]:
     settings = flatten(run.config())
     values = [settings[key] for key in PATH_KEYS]
-    values += [file["file"] for file in store.read_report(run.data)["files"]]
+    values += [file["file"] for file in DataReport.load(run.data).files]
     while values:
         value = values.pop()
         if isinstance(value, list):

@@ -9,6 +9,7 @@ from typing import Any
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.sources import ModelInUse, Sources
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.readers.decoding import Decoder
@@ -44,11 +45,11 @@ class TestSet:
     @classmethod
     def of_run(cls, run: Run, split: str = "test") -> "TestSet":
         """Return the `split` that is stored in `run`: "test" or "dev"."""
-        report = store.read_report(run.data)
+        report = DataReport.load(run.data)
         test = cls.of_pairs(str(run.data / split), store.read_split(run.data, split))
         further = store.read_references(run.data) if split == "test" else []
         references = [*test.references, *further]
-        return cls(test.name, test.sources, references, report["target"], report["synthetic"])
+        return cls(test.name, test.sources, references, report.target, report.synthetic)
 
     @classmethod
     def of_pairs(cls, name: str, pairs: list[Pair]) -> "TestSet":

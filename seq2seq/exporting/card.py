@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seq2seq import __version__, storage
-from seq2seq.corpus import store
+from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation.metrics import METRICS, metrics_in, signature_key
 from seq2seq.runs import Run
 from seq2seq.translation.model_folder import ModelDescription
@@ -28,7 +28,7 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
     """
     facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
     if run and run.data.is_dir():
-        facts["data"] = store.read_report(run.data)
+        facts["data"] = DataReport.load(run.data)
     if run and run.scores.exists():
         scores = run.read_scores()
         facts["test"] = [

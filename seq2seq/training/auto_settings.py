@@ -52,7 +52,7 @@ def choose(
         processes: How many train together.
         of_recipe: The choices that a recipe has made.
     """
-    chosen = _fill(config, {"max_length": data.report["max_length"], **_budget(config, data)})
+    chosen = _fill(config, {"max_length": data.report.max_length, **_budget(config, data)})
     chosen = _fill(chosen, of_recipe or {})
     sized = _with_model_sizes(chosen, data, device, processes)
     passes = planned_tokens(sized, data, device, processes) / _corpus_tokens(data)
@@ -94,7 +94,7 @@ def _budget(config: Config, data: Prepared) -> dict[str, Any]:
         return {}
     if train.max_minutes:
         return {"train.max_epochs": _MOST_EPOCHS}
-    if data.report["synthetic"]:
+    if data.report.synthetic:
         return {"train.max_epochs": 12}
     epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch()
     epochs = _clamp(12 * (500_000 / epoch_tokens) ** 0.4, 3, 60)
@@ -124,7 +124,7 @@ def _corpus_tokens(data: Prepared) -> int:
 
 def _both_directions(config: Config, data: Prepared, passes: float) -> float:
     """In a run of many `passes`, the reverse direction teaches more than further ones do."""
-    is_text = data.report["kept"] >= _FEWEST_PAIRS_TO_REVERSE and not data.report["synthetic"]
+    is_text = data.report.kept >= _FEWEST_PAIRS_TO_REVERSE and not data.report.synthetic
     is_worthwhile = is_text and passes >= _FEWEST_PASSES_TO_REVERSE and not config.train.init_from
     return 0.5 if is_worthwhile else 0.0
 

@@ -1,7 +1,7 @@
 """Finding what must reach the translation unchanged: numbers, codes, links, tags and the like."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import regex
 
@@ -46,7 +46,9 @@ class Protector:
         if not protect:
             return self._resolved(text, [], [])
         matches = [
-            own if own.span.kind is Kind.NUMBER else own._replace(span=own.span._replace(kind=Kind.NAME))
+            own
+            if own.span.kind is Kind.NUMBER
+            else own._replace(span=own.span._replace(kind=Kind.NAME))
             for own in self._matches(text)
         ]
         return self._resolved(text, matches, self.find_unseen(text))

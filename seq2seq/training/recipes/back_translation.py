@@ -49,10 +49,10 @@ def check(config: Config) -> None:
 
 def fitted_settings(data: Prepared) -> dict[str, Any]:
     """Return the settings that suit any monolingual text in `data`."""
-    if "monolingual" not in data.report:
+    if data.report.monolingual is None:
         return {}
     # Text that is unlike the dev set does harm, so the less it is like it, the less is used.
-    weight = min(data.report["monolingual"]["interpolation_weight"], _MOST_SYNTHETIC_SHARE)
+    weight = min(data.report.monolingual.interpolation_weight, _MOST_SYNTHETIC_SHARE)
     ratio = round(max(0.1, weight / (1 - weight)), 2)
     return {"train.both_directions": _FIRST_STAGE, "train.synthetic_ratio": ratio}
 
@@ -118,8 +118,9 @@ class BackTranslation:
                 scratch.mkdir()
                 store.write_pairs(scratch, self._ids(data), data.vocabulary.lang.n_words)
         state = self.state()
+        assert data.report.monolingual is not None
         log.info(
-            f"Back-translated {state['lines']:,} of {data.report['monolingual']['kept']:,} lines "
+            f"Back-translated {state['lines']:,} of {data.report.monolingual.kept:,} lines "
             f"in {state['seconds']:.0f} s. They are in {self._text}"
         )
         return float(state["seconds"])

@@ -111,7 +111,7 @@ def _sample(run: Run, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
     # The old pairs are ids, in which rare words may be UNK. So the new ones go through ids too.
     taken = {sentence_key(vocabulary.lang.decode(vocabulary.encode(text))) for text in held_out}
     taken.update(np.load(data.folder / store.KEYS).tolist())
-    fitting = np.flatnonzero(old.lengths.max(axis=1) <= data.report["max_length"])
+    fitting = np.flatnonzero(old.lengths.max(axis=1) <= data.report.max_length)
     rows = np.random.default_rng(0).permutation(fitting)[:_MOST_PAIRS]
     return [
         (pair[0].copy(), pair[1].copy())

@@ -1,10 +1,8 @@
 """Process-wide switches that training sets, and then puts back for the program that called it."""
 
-import ctypes
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,7 +18,7 @@ def set_for_training(device: torch.device, threads: int) -> Iterator[None]:
     is_cuda = device.type == "cuda"
     gpus = [] if device.type == "cpu" else [device.index or 0]
     with (
-        _flushing_denormals(threads),
+        _flushing_denormals(),
         using_threads(threads),
         torch.cuda.device(device if is_cuda else -1),
         torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"),
@@ -66,41 +64,14 @@ def float32_precision(allow_tf32: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _flushing_denormals(threads: int) -> Iterator[None]:
-    """Treat denormal numbers as zero, since tiny gradients otherwise slow a CPU many times over."""
-    threads = max(threads, torch.get_num_threads())
-    before: dict[int, bool] = {}
-    own = flushes_denormals()
+def _flushing_denormals() -> Iterator[None]:
+    """Treat denormal numbers as zero, since some CPUs are many times slower with them.
 
-    def switch_on() -> None:
-        before[threading.get_native_id()] = flushes_denormals()
-        torch.set_flush_denormal(True)
-
-    def switch_back() -> None:
-        torch.set_flush_denormal(before.get(threading.get_native_id(), own))
-
-    on_every_thread(switch_on, threads)
+    This acts on the calling thread, and on those of torch's threads that have yet to start.
+    """
+    flushed_before = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
     try:
         yield
     finally:
-        on_every_thread(switch_back, threads)
-
-
-def flushes_denormals() -> bool:
-    """Return whether this thread treats denormal numbers as zero."""
-    return sys.float_info.min / 2 == 0
-
-
-def on_every_thread(action: Callable[[], None], threads: int) -> None:
-    """Run `action` on this thread and on OpenMP's workers, so many `threads` in all.
-
-    Each thread has its own switch for denormals, and torch has no call that reaches its workers.
-    On Linux they keep what they had when they were started.
-    """
-    library = ctypes.CDLL(torch._C.__file__) if sys.platform == "linux" else None
-    run_in_parallel = getattr(library, "GOMP_parallel", None)
-    if run_in_parallel is None:
-        action()
-    else:
-        callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: action())
-        run_in_parallel(callback, None, threads, 0)
+        torch.set_flush_denormal(flushed_before)
