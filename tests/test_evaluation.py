@@ -4,12 +4,14 @@ import shutil
 import statistics
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
+from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation.advice import advise
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.settings.schema import Config, EvaluateConfig
@@ -147,9 +149,7 @@ def test_compare_says_in_words_whether_a_difference_is_real(cli, trained, unbrok
     ],
 )
 def test_advice_follows_from_the_figures(trained, losses, too_long, expected):
-    data = json.loads((trained / "data/report.json").read_text()) | {
-        "dropped": {"too_long": too_long}
-    }
+    data = replace(DataReport.load(trained / "data"), dropped={"too_long": too_long})
     curve = [{"kind": "dev", "step": n, "loss": loss, "bleu": 30} for n, loss in enumerate(losses)]
     advice = advise(Config(), data, curve)
     assert all(key in text for key, text in zip(expected, advice, strict=True))

@@ -9,11 +9,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import SAMPLE, SMALL, write_tsv
+from support import SAMPLE, SMALL, log_probs_of, write_tsv
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator
-from seq2seq.model.network import Network
+from seq2seq.model.lstm import RecurrentNetwork
 from seq2seq.translation.pytorch.model import Model
 
 SOURCES = [source for source, _ in SAMPLE[:40]]
@@ -187,7 +187,7 @@ def test_an_ensemble_of_two_different_models_averages_their_probabilities():
         ((best,),) = ensemble.n_best([source], 1, beam_size=3)
         ids = tuple(map(models[0].description.vocabulary.encode, (source, best.text)))
         batch = seq2seq.collate_fn([ids])
-        probs = [m.network.log_probs(m.network(batch).outputs).detach().exp() for m in models]
+        probs = [log_probs_of(m.network, batch).detach().exp() for m in models]
         mean = ((probs[0] + probs[1]) / 2)[range(len(ids[1])), ids[1]]
         assert not torch.allclose(*probs, atol=0.01)
         assert best.log_prob == pytest.approx(float(mean.log().sum()), abs=1e-3)
@@ -232,12 +232,12 @@ def test_mistakes_in_python_get_our_errors(translator):
 
 
 def test_translating_goes_on_in_smaller_batches_when_memory_runs_out(translator, monkeypatch):
-    expected, encode = translator.translate(SOURCES), Network.encode
+    expected, start = translator.translate(SOURCES), RecurrentNetwork.start
 
-    def cramped(network, batch):
-        if len(batch.source) > 7:
+    def cramped(network, packed, source):
+        if len(source) > 7:
             raise torch.OutOfMemoryError
-        return encode(network, batch)
+        return start(network, packed, source)
 
-    monkeypatch.setattr(Network, "encode", cramped)
+    monkeypatch.setattr(RecurrentNetwork, "start", cramped)
     assert translator.translate(SOURCES) == expected

@@ -5,6 +5,7 @@ has. `model.kind=NAME` then trains, translates and exports it.
 """
 
 import pkgutil
+import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -185,5 +186,10 @@ def build_network(shape: Architecture) -> Network:
 
 def parameter_count(shape: Architecture) -> int:
     """Return how many parameters a network of that `shape` has, without taking memory for them."""
-    with torch.device("meta"):
-        return sum(parameter.numel() for parameter in build_network(shape).parameters())
+    try:
+        with torch.device("meta"):
+            return sum(parameter.numel() for parameter in build_network(shape).parameters())
+    except RuntimeError as error:
+        if "overflow" not in str(error):
+            raise
+        return sys.maxsize
