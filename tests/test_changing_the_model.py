@@ -101,7 +101,7 @@ def test_default_training_and_translation_run_every_function_of_the_model():
             defined |= {
                 (name, prefix + own.name) for own in members if type(own) is ast.FunctionDef
             }
-    only_on_import_or_by_setting = {"_sizes", "_decode_one_by_one", "joined", "weights_per_token"}
+    only_on_import_or_by_setting = {"_sizes", "_decode_one_by_one", "joined"}
     assert {name.split(".")[-1] for _, name in defined - called} <= only_on_import_or_by_setting
 
 

@@ -5,7 +5,6 @@ has. `model.kind=NAME` then trains, translates and exports it.
 """
 
 import pkgutil
-import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -184,12 +183,7 @@ def build_network(shape: Architecture) -> Network:
     return network_class(shape.settings)(shape)
 
 
-def parameter_count(shape: Architecture) -> int:
-    """Return how many parameters a network of that `shape` has, without taking memory for them."""
-    try:
-        with torch.device("meta"):
-            return sum(parameter.numel() for parameter in build_network(shape).parameters())
-    except RuntimeError as error:
-        if "overflow" not in str(error):
-            raise
-        return sys.maxsize
+def rough_parameter_count(shape: Architecture) -> float:
+    """Return about how many parameters a network of that `shape` has, without building it."""
+    embeddings = _TABLE_COUNTS[shape.tie] * shape.n_words * shape.embedding_size
+    return embeddings + network_class(shape.settings).weights_per_token(shape)

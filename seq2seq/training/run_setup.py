@@ -15,7 +15,7 @@ from seq2seq.evaluation.scoring import Criterion, Scorer
 from seq2seq.hardware import check_processes, choose_device, total_memory
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import is_built_in
-from seq2seq.model.network import network_class, parameter_count
+from seq2seq.model.network import network_class, rough_parameter_count
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
@@ -165,11 +165,11 @@ def _check_memory(config: Config, data: Prepared) -> None:
     """Refuse a model that cannot fit. Linux would kill the process without a word."""
     shape = Architecture.of(config.model, data.vocabulary)
     device = choose_device(config.device)
-    count = parameter_count(shape)
+    count = rough_parameter_count(shape)
     needed = count * _BYTES_FOR_A_WEIGHT
     if needed > (available := total_memory(device)):
         raise ConfigError(
-            f"A model of {count:,} parameters needs {needed / 2**30:,.0f} GB to train, and "
+            f"A model of about {count:,.0f} parameters needs {needed / 2**30:,.0f} GB, and "
             f"{device} has {available / 2**30:,.0f} GB. Use fewer layers, or lower "
             f"model.hidden_size={shape.hidden_size}, model.encoder_size={shape.encoder_size} or "
             f"model.embedding_size={shape.embedding_size}."

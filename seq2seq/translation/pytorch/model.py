@@ -11,7 +11,7 @@ from seq2seq.errors import ConfigError
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import ATTENTIONS
 from seq2seq.model.fast.kernels import use_kernels
-from seq2seq.model.network import Network, build_network, network_class, parameter_count
+from seq2seq.model.network import Network, build_network, network_class, rough_parameter_count
 from seq2seq.model.weights import Tensors, read_tensors, with_more_tokens, write_tensors
 from seq2seq.translation.model_folder import (
     DESCRIPTION,
@@ -86,6 +86,6 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
 
 
 def _check_size(shape: Architecture, weights: Tensors) -> None:
-    """Refuse sizes that are too large for `weights` before any memory is taken for them."""
-    if parameter_count(shape) > sum(tensor.numel() for tensor in weights.values()):
+    """Refuse sizes that are far too large for `weights` before any memory is taken for them."""
+    if rough_parameter_count(shape) > 10 * sum(tensor.numel() for tensor in weights.values()):
         raise ValueError("it describes a larger network than the weights beside it")
