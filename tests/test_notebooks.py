@@ -35,7 +35,7 @@ from seq2seq.model.fast.grid import Grid
 from seq2seq.model.scheduled_sampling import decode_with_own_guesses
 from seq2seq.runs import Run
 from seq2seq.text.lang import SOS
-from seq2seq.translation.alignment import Alignment
+from seq2seq.typed_text.alignment import Alignment
 
 BRIEF = [*SMALL, "train.max_steps=2"]
 

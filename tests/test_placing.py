@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from seq2seq.translation.masking import Kind, Masks, Span
-from seq2seq.translation.placing import place
-from seq2seq.translation.segments import Slot
+from seq2seq.typed_text.masking import Kind, Masks, Span
+from seq2seq.typed_text.placing import place
+from seq2seq.typed_text.segments import Slot
 
 
 def placed(target, looks_at, *slots, source_size=5):

@@ -1,4 +1,4 @@
-"""The one path from text to text.
+"""The one path from text to text. The modules that it names are in `typed_text`.
 
 1. `layout` separates line breaks, indentation and list markers from passages.
 2. `protection` finds numbers, codes and links, and `masking` hides them.
@@ -21,12 +21,12 @@ from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation import mbr
-from seq2seq.translation.alignment import Aligned, side_by_side
 from seq2seq.translation.backend import Backend
-from seq2seq.translation.drafts import Draft
-from seq2seq.translation.passages import Passage, Text, TextReader
 from seq2seq.translation.results import Translation
-from seq2seq.translation.segments import ModelInput, Segment
+from seq2seq.typed_text.alignment import Aligned, side_by_side
+from seq2seq.typed_text.drafts import Draft
+from seq2seq.typed_text.passages import Passage, Text, TextReader
+from seq2seq.typed_text.segments import ModelInput, Segment
 
 _RETRY_BEAM = 8
 _RETRY_MARGIN = 6.0  # as `search.prune`

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from seq2seq.translation.alignment import Alignment
+from seq2seq.typed_text.alignment import Alignment
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from seq2seq.text.languages import UNNAMED
 from seq2seq.text.words import words
 from seq2seq.translation.backend import Backend
 from seq2seq.translation.ensemble import Ids
-from seq2seq.translation.glossary import Glossary, GlossarySource
 from seq2seq.translation.loading import load_backend
 from seq2seq.translation.model_folder import ModelDescription, opened_model
-from seq2seq.translation.passages import TextReader
 from seq2seq.translation.pipeline import Pipeline
 from seq2seq.translation.results import Translation
+from seq2seq.typed_text.glossary import Glossary, GlossarySource
+from seq2seq.typed_text.passages import TextReader
 
 PathLike = str | os.PathLike[str]
 Item = TypeVar("Item")

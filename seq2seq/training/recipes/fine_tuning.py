@@ -60,6 +60,10 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
     new = data.vocabulary
     sides = ((old.source, new.source), (old.target, new.target))
     is_same_job = all(languages.canonical(a) == languages.canonical(b) for a, b in sides)
+    if old.target != new.target:
+        log.warning(f"The model translated into {old.target}; it will learn {new.target}.")
+    if added := new.lang.n_words - old.lang.n_words:
+        log.info(f"The vocabulary grows by {added:,} tokens, for text that it could not write.")
     run = run_at(Path(path))
     test = []
     if run and is_same_job and (run.data / "test.source").exists():

@@ -14,16 +14,16 @@ from seq2seq.text.sentences import sentence_starts, space_between, stretches_wit
 from seq2seq.text.typography import Typography
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import CONTENT, LETTERS, has_letters
-from seq2seq.translation.alignment import Aligned, joined
-from seq2seq.translation.doubts import doubts_about
-from seq2seq.translation.glossary import Glossary
-from seq2seq.translation.layout import split_layout
-from seq2seq.translation.markup import Mark, decode_entities, extract_markup
-from seq2seq.translation.masking import MASK, Masks
-from seq2seq.translation.projection import Projector
-from seq2seq.translation.protection import Protector
-from seq2seq.translation.segments import Segment, Segmenter
-from seq2seq.translation.standardizing import Standardized, Standardizer
+from seq2seq.typed_text.alignment import Aligned, joined
+from seq2seq.typed_text.doubts import doubts_about
+from seq2seq.typed_text.glossary import Glossary
+from seq2seq.typed_text.layout import split_layout
+from seq2seq.typed_text.markup import Mark, decode_entities, extract_markup
+from seq2seq.typed_text.masking import MASK, Masks
+from seq2seq.typed_text.projection import Projector
+from seq2seq.typed_text.protection import Protector
+from seq2seq.typed_text.segments import Segment, Segmenter
+from seq2seq.typed_text.standardizing import Standardized, Standardizer
 
 # Marks between clauses. One that the model has hardly seen separates them as a full stop would.
 _CLAUSE_BREAK = regex.compile(

@@ -15,8 +15,8 @@ import regex
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.typography import QUOTES
 from seq2seq.text.words import MASKS, is_word_part
-from seq2seq.translation.masking import Kind, Masks
-from seq2seq.translation.patterns import ENTITY
+from seq2seq.typed_text.masking import Kind, Masks
+from seq2seq.typed_text.patterns import ENTITY
 
 Aside = TypeVar("Aside")
 

@@ -9,11 +9,11 @@ from seq2seq.search.rows import Hypothesis
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.normalization import normalize
 from seq2seq.text.words import CONTENT, LETTER, MASKS, fold, is_unspaced
-from seq2seq.translation.alignment import Aligned, Matrix
-from seq2seq.translation.masking import PUNCTUATION, Kind, Span
-from seq2seq.translation.patterns import BEFORE_SIGN
-from seq2seq.translation.placing import NUMBER, PLACEHOLDER, pattern_for, place
-from seq2seq.translation.segments import ModelInput, Segment
+from seq2seq.typed_text.alignment import Aligned, Matrix
+from seq2seq.typed_text.masking import PUNCTUATION, Kind, Span
+from seq2seq.typed_text.patterns import BEFORE_SIGN
+from seq2seq.typed_text.placing import NUMBER, PLACEHOLDER, pattern_for, place
+from seq2seq.typed_text.segments import ModelInput, Segment
 
 _RUN_TOGETHER = regex.compile(rf"[{MASKS}](?=[\d{MASKS}]|{LETTER}{{4}})|\d(?=[{MASKS}])", regex.V1)
 _SIGNED = regex.compile(r"[-+−±]\d")

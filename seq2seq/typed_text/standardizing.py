@@ -7,9 +7,9 @@ from seq2seq.text.final_marks import CLAUSE_MARKS, ends_in_punctuation, split_fi
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import CONTENT, LETTERS, is_unspaced
-from seq2seq.translation.masking import Masks
-from seq2seq.translation.protection import Protector
-from seq2seq.translation.word_forms import WordReader
+from seq2seq.typed_text.masking import Masks
+from seq2seq.typed_text.protection import Protector
+from seq2seq.typed_text.word_forms import WordReader
 
 _NEARLY_ALL = 0.9  # of a corpus's lines; only such a habit is imposed on what is typed
 

@@ -8,7 +8,7 @@ from seq2seq.text.casing import Case, capitalised
 from seq2seq.text.spelling import Speller
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import APOSTROPHES, CONTENT, LETTER, LETTERS, script_of
-from seq2seq.translation.masking import Found, Kind, Masks, Span
+from seq2seq.typed_text.masking import Found, Kind, Masks, Span
 
 _READABLE_NAME = 5  # occurrences, from which the model is first given a name as it is
 _LOW_UNKNOWN_RATE = 0.03  # below this, an unknown word is probably not a form of a known one

@@ -6,7 +6,7 @@ import regex
 
 from seq2seq.text.languages import UNSPACED
 from seq2seq.text.words import WORD_PART
-from seq2seq.translation.masking import Kind
+from seq2seq.typed_text.masking import Kind
 
 _PART = rf"[{WORD_PART}_]"
 _START = rf"(?<!{_PART})"

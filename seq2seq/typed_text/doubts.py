@@ -7,7 +7,7 @@ from itertools import pairwise
 from seq2seq.corpus.cleaning import letters
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.words import LETTERS, fold
-from seq2seq.translation.alignment import Aligned
+from seq2seq.typed_text.alignment import Aligned
 
 DROPPED = "dropped"  # it is much shorter than the corpus's translations of such a source
 INVENTED = "invented"  # it is much longer, says something twice, or has a number of its own

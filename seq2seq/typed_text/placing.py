@@ -9,9 +9,9 @@ from functools import lru_cache
 import regex
 
 from seq2seq.text.words import PLACEHOLDERS, WORD, WORD_PART, is_word_part, units
-from seq2seq.translation.alignment import Matrix
-from seq2seq.translation.masking import PUNCTUATION, Kind
-from seq2seq.translation.segments import Slot
+from seq2seq.typed_text.alignment import Matrix
+from seq2seq.typed_text.masking import PUNCTUATION, Kind
+from seq2seq.typed_text.segments import Slot
 
 # Shares of a word's attention on a span.
 _ALIGNED = 0.5  # from this, the word surely translates the span

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from seq2seq.text.sentences import space_between
 from seq2seq.text.words import WORD
-from seq2seq.translation.attention_map import attention_map
+from seq2seq.typed_text.attention_map import attention_map
 
 Matrix = NDArray[np.float32]
 

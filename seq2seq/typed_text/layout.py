@@ -6,7 +6,7 @@ from typing import NamedTuple
 import regex
 
 from seq2seq.text.words import has_letters
-from seq2seq.translation.patterns import TAG_ATTRIBUTES
+from seq2seq.typed_text.patterns import TAG_ATTRIBUTES
 
 _SPACE = r"[^\S\n]"
 _FENCED_CODE = rf"""^ {_SPACE}*+ (?P<fence> ```|~~~ ) [^`\n]*+ \n

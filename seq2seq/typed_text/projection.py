@@ -8,8 +8,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from seq2seq.text.words import CONTENT
-from seq2seq.translation.alignment import Aligned
-from seq2seq.translation.markup import Mark
+from seq2seq.typed_text.alignment import Aligned
+from seq2seq.typed_text.markup import Mark
 
 _INSIDE = 0.5  # the share of a word's attention from which it belongs to a mark
 _SHORT_WORD = 3  # letters; such a word often attends to its noun, but is no part of it

@@ -9,8 +9,8 @@ import regex
 from seq2seq.text.sentences import split_to_fit
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import MASKS
-from seq2seq.translation.alignment import Aligned
-from seq2seq.translation.masking import MASK, Kind, Masks, Span
+from seq2seq.typed_text.alignment import Aligned
+from seq2seq.typed_text.masking import MASK, Kind, Masks, Span
 
 _READABLE_DIGITS = 4
 _MOST_SPANS = 4

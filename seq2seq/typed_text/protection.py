@@ -8,9 +8,9 @@ import regex
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import MASKS, PLACEHOLDERS, units
-from seq2seq.translation import patterns
-from seq2seq.translation.glossary import Glossary
-from seq2seq.translation.masking import MASK, Found, Kind, Masks, Span
+from seq2seq.typed_text import patterns
+from seq2seq.typed_text.glossary import Glossary
+from seq2seq.typed_text.masking import MASK, Found, Kind, Masks, Span
 
 _SIGN = r"[[\p{S}&*/\\@#%_§†‡•·]--[´`]]"
 _CONTENT = rf"[\p{{L}}\p{{M}}\p{{N}}{MASKS}]"

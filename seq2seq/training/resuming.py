@@ -1,0 +1,93 @@
+"""What may change when a run resumes, and what may not."""
+
+import logging
+
+from seq2seq import migrations
+from seq2seq.corpus import run_data
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.runs import Run
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
+from seq2seq.training.progress import Progress
+from seq2seq.training.schedule import Schedule
+from seq2seq.training.search_tuning import TUNED_KEYS
+
+log = logging.getLogger(__name__)
+
+# The keys, or prefixes of keys, that may change when a run resumes. Data files may move, because
+# their content is checked.
+_MAY_CHANGE = (
+    *BUDGET_KEYS,
+    *("device", "precision", "threads", "format", "search.", "serve.", "train.processes"),
+    *("train.patience", "train.validate_every", "train.log_every", "train.tensorboard"),
+    *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
+    *("train.fast_paths", "train.tune_search"),
+)
+_DATA_PATHS = ("data.train", "data.dev", "data.test", "data.extra", "data.monolingual")
+
+
+def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
+    """Return the `config` of `run` with the changes of `request`. Refuse any that would harm it."""
+    stored = flatten(config)
+    first_request = flatten(run.requested())
+    given = {key: value for key, value in flatten(request.config).items() if key in request.given}
+    changes = {}
+    for key, value in given.items():
+        # What the first command left open or could not have was settled then.
+        is_settled = value is None or not key.startswith((*_MAY_CHANGE, *_DATA_PATHS))
+        is_repeated = is_settled and value == first_request[key]
+        if key != "run" and value != stored[key] and not is_repeated:
+            changes[key] = value
+
+    may_change: tuple[str, ...] = _MAY_CHANGE
+    if migrations.lacks_token_ids(run.data):  # today's readers may ask for a setting
+        may_change += ("clean.", "data.columns", "data.encoding")
+    refused = [key for key in changes if not key.startswith(may_change) and key not in _DATA_PATHS]
+    if refused:
+        listing = "; ".join(f"{key} was {stored[key]}, now {changes[key]}" for key in refused)
+        raise ConfigError(
+            f"{run.path} cannot go on with other settings: {listing}. Leave them as they were, or "
+            f"give a new run= folder, with train.init_from={run.path} to start from its model."
+        )
+    if changes.keys() & BUDGET_KEYS:  # a new budget replaces all limits of the old one
+        changes |= {key: given.get(key) for key in BUDGET_KEYS if given.get(key) != stored[key]}
+        if not any(given.get(key) for key in BUDGET_KEYS):
+            raise ConfigError("A run needs a budget: train.max_minutes, max_epochs or max_steps.")
+    if given.keys() & TUNED_KEYS and "train.tune_search" not in given and config.train.tune_search:
+        changes["train.tune_search"] = False
+    for key, value in changes.items():
+        log.info(f"Changing {key} from {stored[key]} to {value}")
+    return updated(config, changes)
+
+
+def check_new_budget(run: Run, before: Config, config: Config, progress: Progress) -> None:
+    """Refuse a new budget that is already spent: `run` would end before its rate had decayed."""
+    schedule = Schedule(config.train)
+    if schedule.budget != Schedule(before.train).budget and schedule.spent(progress) == 1:
+        raise ConfigError(
+            f"{run.path} has already had {progress.seconds / 60:.1f} minutes, "
+            f"{progress.epochs:.1f} epochs and {progress.step} steps. A budget is the total, "
+            "so give a larger one."
+        )
+
+
+def check_data_files(run: Run, config: Config, request: Request) -> None:
+    """Stop if `request` asks for other pairs than those of which `run` has its copy."""
+    values = flatten(config)
+    if not any(values[key] for key in _DATA_PATHS):
+        return
+    try:
+        changed = run_data.changed_files(run, config)
+    except DataError as error:
+        if config.data != run.config().data:
+            raise
+        log.info(f"The run goes on with its own copy of the pairs. Of its files: {error}")
+        return
+    if changed and request.given.intersection(_DATA_PATHS):
+        raise DataError(
+            f"The data is not what {run.path} was started on: {changed} differs. To go on with "
+            f"the run's own copy of the pairs, give only run={run.path}. To train on the new "
+            f"ones, give a new run= folder, and perhaps train.init_from={run.path}."
+        )
+    if changed:
+        log.warning(f"{changed} has changed. The run goes on with its own copy of the old pairs.")
