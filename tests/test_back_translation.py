@@ -19,7 +19,7 @@ from support import (
 import seq2seq
 from seq2seq import Lang, Translator
 from seq2seq.corpus.mixture import REVERSED, SYNTHETIC
-from seq2seq.corpus.relevance import interpolation_weight
+from seq2seq.corpus.monolingual import interpolation_weight
 from seq2seq.runs import Run
 from seq2seq.training.loop import Trainer
 from seq2seq.training.recipes import back_translation

@@ -83,8 +83,8 @@ def test_no_variant_of_a_held_out_sentence_is_trained_on(cli, variant):
     write_tsv("held.tsv", pairs[:5])
     given = prepare(cli, "data.train=a.tsv", "data.dev=held.tsv", "data.test=held.tsv")
     assert given["dropped"] == {"overlap": 10}
-    held_out = prepare(cli, "data.train=a.tsv", "data.dev_size=1", "data.test_size=1")
-    assert held_out["dropped"] == {"near_held_out": 2}
+    held_out = prepare(cli, "data.train=a.tsv", "data.dev=held.tsv", "data.test_size=1")
+    assert held_out["dropped"] == {"overlap": 10, "near_held_out": 1}
 
 
 def test_a_fine_tuned_run_knows_what_its_ancestors_were_trained_on(cli):

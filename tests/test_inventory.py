@@ -69,7 +69,8 @@ def test_a_prefix_names_its_own_files_or_else_its_shards():
     write_sides("train.en.000", "train.fr.000", TRAIN[:9])
     write_sides("train.en.001", "train.fr.001", TRAIN[9:])
     write_sides("training.en", "training.fr", DEV)
-    assert read("train") == TRAIN
+    write_sides("train-100.en", "train-100.fr", DEV)
+    assert sorted(read("train")) == sorted(TRAIN + DEV)
     write_sides("train.en", "train.fr", TEST)
     write_sides("train.tok.en", "train.tok.fr", DEV)
     assert read("train") == TEST
@@ -93,6 +94,7 @@ def test_a_topic_is_neither_a_split_nor_a_language(name):
         ("news", "news_test"),
         ("news-train", "news-test"),
         ("europarl", "ted.tst2013"),
+        ("train/a", "test/b"),
     ],
 )
 def test_names_of_a_test_set(train, test):
@@ -173,6 +175,11 @@ def test_among_several_languages_the_first_file_does_not_choose():
     write("d/b.tsv", "en\tfr\nYes.\tOui.\n")
     with pytest.raises(Seq2SeqError, match=r"b\.tsv"):
         read("d", None, None)
+    write("e/deu.txt", "Yes.\tJa.\n")
+    write("e/fra.txt", "Yes.\tOui.\n")
+    with pytest.raises(Seq2SeqError, match="named for deu and fra"):
+        read("e", None, None)
+    assert read("e") == [("Yes.", "Oui.")]
 
 
 @pytest.mark.parametrize(

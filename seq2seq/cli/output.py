@@ -14,6 +14,7 @@ from seq2seq import runs, storage
 from seq2seq.cli.streams import warn_of_garbled_output
 from seq2seq.corpus.report import DataReport
 from seq2seq.errors import ConfigError
+from seq2seq.readers.names import ROLES
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import PATH_KEYS, Request
 from seq2seq.text.languages import canonical
@@ -174,13 +175,13 @@ def _files_at(location: Path, languages: set[str]) -> list[Path]:
         file
         for file in location.parent.iterdir()
         if file.name.casefold().startswith(prefix)
-        and _first_word(file.name[len(prefix) :]) in {*languages, "src", "ref", "tgt"}
+        and _first_word(file.name[len(prefix) :]) in {*languages, *map(canonical, ROLES)}
     ]
 
 
 def _first_word(text: str) -> str:
     """The language in `.fr.gz`, `_French.txt` or `fr-CA`, in one spelling."""
-    word = re.search(r"[^\W_]+", text)
+    word = re.search(r"[^\W\d_]+", text)
     return canonical(word[0]) if word else ""
 
 

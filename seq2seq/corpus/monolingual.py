@@ -1,23 +1,24 @@
-"""Cleaning `data.monolingual`, so that no dev or test sentence leaks into training."""
+"""Cleaning `data.monolingual` of dev and test sentences, and weighing it against the corpus."""
 
 import logging
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Pair
-from seq2seq.corpus.relevance import interpolation_weight
 from seq2seq.corpus.report import MonolingualCounts
 from seq2seq.errors import DataError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.reading import read_side
 from seq2seq.settings.schema import Config
-from seq2seq.text.lang import UNK
+from seq2seq.text.lang import SOS, UNK, Lang
 from seq2seq.text.normalization import normalize
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.vocabulary import Vocabulary
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 MOST_LINES = 2_000_000
 _SAMPLE = 50_000  # lines that are compared with the dev set
+_ITERATIONS = 50
 REASONS = {
     "empty": "empty",
     "duplicate": "exact duplicate",
@@ -110,3 +112,29 @@ def _keys(line: str, vocabulary: Vocabulary) -> Iterator[str]:
     starts = sentence_starts(line, vocabulary.conventions.lexicon)
     sentences = [line[start:end] for start, end in pairwise([0, *starts, len(line)])]
     return filter(None, map(letters_only, {line, *sentences}))
+
+
+def interpolation_weight(
+    text: Iterable[str], corpus: Iterable[str], dev: Iterable[str], lang: Lang
+) -> float:
+    """Return the weight of `text`, from 0 to 1, in the mixture with `corpus` that best fits `dev`.
+
+    All three are lines in one language. Each is taken as counts of the bigrams of `lang`'s tokens,
+    and the weight is found by expectation maximisation (Jelinek and Mercer, 1980).
+    """
+    of_text, of_corpus, of_dev = (_bigrams(lines, lang) for lines in (text, corpus, dev))
+    known = [bigram for bigram in of_dev if bigram in of_text or bigram in of_corpus]
+    weight = 0.5
+    if not known:
+        return weight
+    by_text = np.array([of_text[bigram] for bigram in known]) / of_text.total()
+    by_corpus = np.array([of_corpus[bigram] for bigram in known]) / of_corpus.total()
+    counts = [of_dev[bigram] for bigram in known]
+    for _ in range(_ITERATIONS):
+        mixture = weight * by_text + (1 - weight) * by_corpus
+        weight = float(np.average(weight * by_text / mixture, weights=counts))
+    return weight
+
+
+def _bigrams(lines: Iterable[str], lang: Lang) -> Counter[tuple[int, int]]:
+    return Counter(bigram for line in lines for bigram in pairwise([SOS, *lang.encode(line)]))

@@ -34,7 +34,7 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 14  # raise this with any change that prepares the same files differently
+_RECIPE = 15  # raise this with any change that prepares the same files differently
 _SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
 _LEXICON_PAIRS = 200_000  # pairs whose words are counted
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
@@ -224,7 +224,7 @@ def _split(
         if inherited.seen is not None:
             for own in (keys[:, 0], cleaned.keys[candidates, 0]):  # as in `are_among`
                 seen |= np.isin(own, inherited.seen)
-        for split, rows in hold_out(keys, cleaned.keys[candidates], sizes, seen).items():
+        for split, rows in hold_out(keys, sizes, seen).items():
             held_out[split] = [entry.original for entry in cleaned.at(candidates[rows])]
             left[candidates[rows]] = False
         drop(

@@ -37,10 +37,7 @@ def default_size(n_pairs: int, most: int) -> int:
 
 
 def hold_out(
-    keys: NDArray[np.uint64],
-    letter_keys: NDArray[np.uint64],
-    sizes: dict[str, int],
-    seen: NDArray[np.bool_],
+    keys: NDArray[np.uint64], sizes: dict[str, int], seen: NDArray[np.bool_]
 ) -> dict[str, list[int]]:
     """Choose rows for each set. No two of them share a sentence.
 
@@ -49,7 +46,6 @@ def hold_out(
 
     Args:
         keys: The `exact_key` of both sides of each row. [N, 2]
-        letter_keys: Likewise the `sentence_key`. Two sets do not share one of these either.
         sizes: The number of rows for each set.
         seen: Whether a model was trained on each row. Such rows come last.
     """
@@ -59,7 +55,6 @@ def hold_out(
     common = np.isin(keys, repeated).any(axis=1)
     candidates = iter(np.lexsort((keys.sum(axis=1), common, seen)))
     taken: set[int] = set()
-    in_other_sets: set[int] = set()
     chosen: dict[str, list[int]] = {name: [] for name in sizes}
     for name, rows in chosen.items():
         while len(rows) < sizes[name]:
@@ -70,9 +65,7 @@ def hold_out(
                     f"{len(keys)} pairs are too few, or too alike, to hold out {wanted}. Add "
                     "pairs, lower data.dev_size and data.test_size, or give data.dev and data.test."
                 )
-            is_new = in_other_sets.isdisjoint(letter_keys[row].tolist())
-            if is_new and taken.isdisjoint(keys[row].tolist()):
+            if taken.isdisjoint(keys[row].tolist()):
                 taken.update(keys[row].tolist())
                 rows.append(int(row))
-        in_other_sets.update(letter_keys[rows].ravel().tolist())
     return chosen

@@ -1,5 +1,6 @@
 """Sorting the files of a folder by their names: which two are aligned, and which split each is."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,10 +10,10 @@ from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers import names
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File, is_paperwork
-from seq2seq.readers.formats import aligned
+from seq2seq.readers.formats import aligned, tables_in
 from seq2seq.readers.names import Label
 from seq2seq.readers.tables import Table
-from seq2seq.readers.wanted import Wanted
+from seq2seq.readers.wanted import Tags, Wanted
 from seq2seq.text import languages
 
 PAPERWORK = "It is a README, a licence or the like."
@@ -23,13 +24,21 @@ class Candidate:
     """A file that may hold pairs, or two aligned files."""
 
     files: tuple[File, ...]
-    tags: tuple[str | None, str | None] = (None, None)  # in the names of aligned files
-    is_ordered: bool = False  # whether the settings say which of two files is the source
+    # For two files whose order follows from the settings: the languages in their names.
+    tags: tuple[str | None, str | None] | None = None
     is_essential: bool = False  # whether its name leaves no doubt that it is part of the corpus
     problem: DataError | None = None  # raised if it comes to be read
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.files))
+
+    def tables(self, decoder: Decoder) -> list[Table]:
+        """Return the tables that it holds."""
+        if self.problem:
+            raise self.problem
+        if len(self.files) == 2:
+            return [aligned.table(self.files[0], self.files[1], decoder)]
+        return tables_in(self.files[0], decoder)
 
 
 Splits = dict[str | None, list[Candidate]]
@@ -48,10 +57,8 @@ def sort(
     candidates, alternatives = _aligned(files, root, wanted, decoder)
     for file in alternatives:
         unread[str(file)] = "It is in another language, or is another version of a side."
-    paired = {file for candidate in candidates for file in candidate.files}
-    candidates += [
-        _alone(own, wanted, decoder) for own in files if own not in paired | alternatives
-    ]
+    used = alternatives.union(*(candidate.files for candidate in candidates))
+    candidates += [_alone(file, wanted, decoder) for file in files if file not in used]
     if len(candidates) == 1 and not root.is_dir():  # an archive of one set is like one file
         return {None: candidates}
     paths = [_below(root, candidate.files[0]) for candidate in candidates]
@@ -63,12 +70,14 @@ def sort(
     for candidate, word, sure_word in zip(candidates, words, sure, strict=True):
         if sure_word:
             splits[sure_word.split].append(_as_member(candidate, sure_word, wanted))
-        elif word is None or word.split == "train" or "train" not in named:
+        elif word is None or word.split == "train" or not named:
             splits[None].append(candidate)
+        elif not word.is_first:
+            splits[None].append(_as_doubtful(candidate, word))
         elif word.split in named:
             unread[str(candidate)] = f"Another file is named as the {word.split} set."
         else:
-            splits[word.split].append(_as_doubtful(candidate, word))
+            splits[word.split].append(candidate)
     return dict(splits)
 
 
@@ -77,7 +86,7 @@ def _alone(file: File, wanted: Wanted, decoder: Decoder) -> Candidate:
     if tag and not names.promises_pairs(file) and not aligned.holds_pairs(file, decoder):
         problem = NotParallelError(
             f"{file} is in one language, and no other file completes it for {wanted}. Check those, "
-            "or name two aligned files as [source_file,target_file]."
+            "or name the files of each set, as in data.test=[source_file,target_file]."
         )
         return Candidate((file,), problem=problem)
     return Candidate((file,))
@@ -103,7 +112,9 @@ def _as_member(candidate: Candidate, word: names.SplitWord, wanted: Wanted) -> C
 
 def _as_doubtful(candidate: Candidate, word: names.SplitWord) -> Candidate:
     """Beside `train.tsv`, `test_2016_flickr` is the test set, but `blood-test.tsv` may not be."""
-    if word.is_first or not (len(candidate.files) == 2 or names.promises_pairs(candidate.files[0])):
+    if candidate.problem or not (
+        len(candidate.files) == 2 or names.may_be_corpus(candidate.files[0])
+    ):
         return candidate
     problem = DataError(
         f"{candidate} may be the {word.split} set, or more training data. Name it in "
@@ -122,9 +133,9 @@ def by_prefix(files: list[File], path: Path, wanted: Wanted, decoder: Decoder) -
     ]
     candidates, _ = _aligned(own, path.parent, wanted, decoder)
     # `train` is `train.en` and `train.fr` if there are such, and otherwise their shards.
-    shortest = min((len(own.files[0].name) for own in candidates), default=0)
-    if found := [own for own in candidates if len(own.files[0].name) == shortest]:
-        return found if found[0].files[0].name[-1].isalpha() else candidates
+    whole = [own for own in candidates if not re.search(r"\d", own.files[0].name[len(path.name) :])]
+    if candidates:
+        return whole or candidates
     source, target = wanted.codes
     listing = f" (there is {', '.join(file.name for file in files[:6])})" if files else ""
     raise DataError(
@@ -147,11 +158,49 @@ def tags_of(files: tuple[File, File], wanted: Wanted) -> tuple[str | None, str |
     return source, target
 
 
-def plain_stem(table: Table, wanted: Wanted) -> str:
-    """Return the folder of `table`, and its name without languages and numbers."""
+def named_languages(tables: list[Table], wanted: Wanted) -> list[Tags]:
+    """Return the languages in the name of each table's sheet, or file, or else of its folder.
+
+    One language alone may be either side. It counts only if it is not wanted, and if it is surely
+    a language or another of the `tables` is named for one that is wanted.
+    """
+    found = [_languages_in_name(table, wanted.named) for table in tables]
+    alone = {tags[0] for tags, _ in found if len(tags) == 1}
+    has_wanted = any(wanted.orders([tag, None]) for tag in alone)
+    are_languages = all(len(tags) == 1 for tags, _ in found) or any(sure for _, sure in found)
+    if len(alone) > 1 and are_languages and len(wanted.named) < 2:
+        raise DataError(
+            f"{tables[0]} and those beside it are named for {' and '.join(sorted(alone))}. "
+            "Choose among them with data.source and data.target."
+        )
+    named: list[Tags] = []
+    for tags, is_sure in found:
+        is_other = len(tags) == 1 and not wanted.orders([tags[0], None])
+        counts = is_other and (is_sure or has_wanted)
+        named.append(tags if len(tags) == 2 else (None, tags[0] if counts else None))
+    return named
+
+
+def _languages_in_name(table: Table, wanted: list[str]) -> tuple[tuple[str, ...], bool]:
+    """Return two languages, one or none, and whether a single one is surely a language."""
+    if table.tags and any(table.tags):
+        return (), False
     file = table.files[0]
-    name = names.other_words(names.stem(file.name), wanted.named)
-    return f"{PurePath(str(file)).parent}/{name} "
+    for name in (table.part.removeprefix("sheet ").lower(), file.name):
+        if pair := names.language_pair(name, wanted):
+            return pair, False
+        if len(table.files) == 1 and (tag := names.last_language(name, wanted)):
+            return (tag,), names.is_surely_language(name, tag)
+    folder = PurePath(str(file)).parent.name.lower()
+    pair = None if names.other_words(folder, wanted) else names.language_pair(folder, wanted)
+    return pair or (), False
+
+
+def plain_stem(table: Table, wanted: Wanted) -> str:
+    """Return the folder of `table`, and the words and numbers of its name but for languages."""
+    file = table.files[0]
+    name = names.without_languages(names.stem(file.name), wanted.named)
+    return f"{PurePath(str(file)).parent}/{re.sub('[ ._-]+', ' ', name + ' ')}"
 
 
 def _below(root: Path, file: File) -> str:
@@ -201,7 +250,8 @@ def _pair_in(group: dict[File, Label], wanted: Wanted, decoder: Decoder) -> Cand
             tag = wanted.closest(side, own, chosen[side][0].path.parent)
             chosen[side] = [file for file in chosen[side] if group[file].tag == tag]
         source, target = chosen[0][0], chosen[1][0]
-        return Candidate((source, target), (group[source].tag, group[target].tag), bool(matching))
+        named = (group[source].tag, group[target].tag)
+        return Candidate((source, target), named if all(named) else None, is_essential=True)
     if len(wanted.named) < 2 and len(tags) > 1 and are_sides(group):
         raise DataError(
             f"{' and '.join(map(str, list(group)[:2]))} look like aligned files. "

@@ -5,8 +5,10 @@ names, and `sides.py` decides each table.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import Any
@@ -16,8 +18,8 @@ from seq2seq.readers import folders, names
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File, files_at, single_file
 from seq2seq.readers.folders import Candidate
-from seq2seq.readers.formats import aligned, tables_in
-from seq2seq.readers.rows import Bitext, Row
+from seq2seq.readers.formats import aligned
+from seq2seq.readers.rows import Bitext
 from seq2seq.readers.sides import NAME, POSITION, TEXT, decide
 from seq2seq.readers.tables import Table
 from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
@@ -89,28 +91,13 @@ class Inventory:
         If they hold no pairs, that is an error where the split is `required`.
         """
         candidates = splits.pop(split, []) + (splits.pop(None, []) if split == "train" else [])
-        found: list[Bitext] = []
-        problems: list[DataError] = []
-        has_languages = any(self._ends_in_wanted(own.files[0].name) for own in candidates)
-        for candidate in candidates:
-            try:
-                found += self._bitexts(candidate, has_languages)
-            except DataError as error:
-                if self._is_fatal(error, candidate):
-                    raise
-                problems.append(error)
-                self.unread[str(candidate)] = str(error)
+        problems: list[tuple[Candidate, DataError]] = []
+        found = self._decide_all(candidates, problems)
         if found or not required:
-            found = self._without_parts(found, split)
-            self._read.update(map(str, found))
-            self.notes += [
-                f"{own} was read from right to left, judging by {own.evidence}."
-                for own in found
-                if own.columns[0] > own.columns[1] and own.evidence in (TEXT, NAME)
-            ]
-            return found
+            return self._without_parts(found, split)
         if problems:
-            raise max(problems, key=lambda problem: isinstance(problem, OtherLanguagesError))
+            errors = (error for _, error in problems)
+            raise max(errors, key=lambda error: isinstance(error, OtherLanguagesError))
         others = ", ".join(str(own[0]) for own in splits.values() if own) or "nothing to read"
         raise DataError(
             f"{location} has no {split} set, only {others}. Name the file that you mean with "
@@ -175,94 +162,80 @@ class Inventory:
                 f"[{files[0]},{files[1]}], which means [source_file,target_file]. To use both, "
                 "name one in data.train and the other in data.extra, or name a folder of them."
             )
-        return Candidate(files, folders.tags_of(files, self.wanted), is_ordered=True)
+        return Candidate(files, folders.tags_of(files, self.wanted))
 
-    def _bitexts(self, candidate: Candidate, has_languages: bool) -> list[Bitext]:
-        if candidate.problem:
-            raise candidate.problem
-        if len(candidate.files) == 2:
-            table = aligned.table(candidate.files[0], candidate.files[1], self.decoder)
-            bitext = decide(table, self.wanted, candidate.tags)
-            if candidate.is_ordered and bitext.columns != (0, 1):
-                if not self.wanted.checks_languages:
-                    return [Bitext(table, (0, 1), POSITION)]
-                raise DataError(
-                    f"{table} are the wrong way round for {self.wanted}, judging by "
-                    f"{bitext.evidence.replace('its', 'their')}. Swap the files or the languages, "
-                    f"or check data.reverse. {OVERRIDE}"
-                )
-            return [bitext]
-        tables = tables_in(candidate.files[0], self.decoder)
-        has_languages |= any(self._ends_in_wanted(table.part) for table in tables)
-        found = []
-        problems = {}
-        for table in tables:
+    def _decide_all(
+        self, candidates: list[Candidate], problems: list[tuple[Candidate, DataError]]
+    ) -> list[Bitext]:
+        """Decide every table of the `candidates`. Those that are skipped join the `problems`."""
+
+        @contextmanager
+        def skipping(candidate: Candidate, name: object) -> Iterator[None]:
             try:
-                found.append(decide(table, self.wanted, self._named(table, has_languages)))
-            except NotParallelError as error:
-                if self._is_open_choice(error):
+                yield
+            except DataError as error:
+                is_corpus = len(candidate.files) == 2 or names.may_be_corpus(candidate.files[0])
+                is_damaged = is_corpus and not isinstance(error, NotParallelError)
+                # Among several languages, only the user can choose. The first file must not.
+                if is_damaged or (
+                    isinstance(error, OtherLanguagesError) and not self._had_languages
+                ):
                     raise
-                problems[str(table)] = error
-        if not found:
-            raise next(iter(problems.values()))
-        self.unread |= {name: str(error) for name, error in problems.items()}
+                problems.append((candidate, error))
+                self.unread[str(name)] = str(error)
+
+        tables = []
+        for candidate in candidates:
+            with skipping(candidate, candidate):
+                tables += [(table, candidate) for table in candidate.tables(self.decoder)]
+        named = folders.named_languages([table for table, _ in tables], self.wanted)
+        found = []
+        for (table, candidate), tags in zip(tables, named, strict=True):
+            with skipping(candidate, table):
+                found.append(self._decide(table, candidate, tags))
+        read = {bitext.table.files for bitext in found}
+        for candidate, error in problems:
+            is_wanted = not isinstance(error, OtherLanguagesError)
+            if candidate.is_essential and is_wanted and candidate.files not in read:
+                raise error
         return found
 
-    def _named(self, table: Table, has_languages: bool) -> Tags:
-        """Return the languages in the name of a table's sheet, or file, or else of its folder.
-
-        One language alone may be either side. It counts only if it is not wanted, and is surely
-        a language, or other tables there are named for languages too.
-        """
-        wanted = self.wanted.named
-        file = table.files[0]
-        for name in (table.part.removeprefix("sheet ").lower(), file.name):
-            if pair := names.language_pair(name, wanted):
-                return pair
-            if tag := names.last_language(name, wanted):
-                is_sure = has_languages or names.is_surely_language(name, tag)
-                is_other = len(wanted) == 2 and not self._ends_in_wanted(name)
-                return None, tag if is_sure and is_other else None
-        folder = PurePath(str(file)).parent.name.lower()
-        is_only_languages = not names.other_words(folder, wanted)
-        return (is_only_languages and names.language_pair(folder, wanted)) or (None, None)
-
-    def _ends_in_wanted(self, name: str) -> bool:
-        tag = names.last_language(name, self.wanted.named)
-        return bool(tag) and bool(self.wanted.orders([tag, None]))
-
-    def _is_fatal(self, error: DataError, candidate: Candidate) -> bool:
-        """Tell whether skipping a file that cannot be read would lose a part of the corpus."""
-        if isinstance(error, OtherLanguagesError):
-            return len(candidate.files) == 2 or self._is_open_choice(error)
-        if isinstance(error, NotParallelError):
-            return candidate.is_essential
-        return len(candidate.files) == 2 or names.may_be_corpus(candidate.files[0])
-
-    def _is_open_choice(self, error: DataError) -> bool:
-        """Among several languages, only the user can choose. The first file must not."""
-        return isinstance(error, OtherLanguagesError) and not self._had_languages
+    def _decide(self, table: Table, candidate: Candidate, named: Tags) -> Bitext:
+        bitext = decide(table, self.wanted, candidate.tags or named)
+        is_swapped = bitext.columns[0] > bitext.columns[1] and bitext.evidence in (TEXT, NAME)
+        if is_swapped and candidate.tags:  # the settings gave the order of these two files
+            if not self.wanted.checks_languages:
+                return Bitext(table, (0, 1), POSITION)
+            raise DataError(
+                f"{table} are the wrong way round for {self.wanted}, judging by "
+                f"{bitext.evidence.replace('its', 'their')}. Swap the files or the languages, "
+                f"or check data.reverse. {OVERRIDE}"
+            )
+        if is_swapped:
+            self.notes.append(f"{table} was read from right to left, judging by {bitext.evidence}.")
+        return bitext
 
     def _without_parts(self, bitexts: list[Bitext], split: str) -> list[Bitext]:
         """Leave out each bitext that another holds already, so that a set counts once."""
-        keys: dict[int, set[int]] = {}
         stems = [folders.plain_stem(bitext.table, self.wanted) for bitext in bitexts]
 
+        @lru_cache(2 if split == "train" else None)
+        def keys(index: int) -> set[int]:
+            rows = bitexts[index].rows(Counter(), skip_malformed=True)
+            return {hash((letters_only(row.source), letters_only(row.target))) for row in rows}
+
         def holds(whole: int, part: int) -> bool:
-            # Training sets are large, and are compared only if their names are related.
-            related = stems[whole].startswith(stems[part]) or stems[part].startswith(stems[whole])
-            if split == "train" and not related:
+            # Training sets are large, and are compared only if one name extends the other.
+            if whole == part or (split == "train" and not stems[part].startswith(stems[whole])):
                 return False
-            for index in {whole, part} - keys.keys():
-                keys[index] = set(map(_key, bitexts[index].rows(Counter(), skip_malformed=True)))
-            return len(keys[whole] & keys[part]) >= _SAME_SET * len(keys[part]) > 0
+            return len(keys(whole) & keys(part)) >= _SAME_SET * len(keys(part))
 
         kept = list(range(len(bitexts)))
         for part in sorted(kept, key=lambda index: (len(stems[index]), index), reverse=True):
-            whole = next((other for other in kept if other != part and holds(other, part)), None)
-            if whole is not None:
+            if (whole := next((other for other in kept if holds(other, part)), None)) is not None:
                 kept.remove(part)
                 self.unread[str(bitexts[part])] = f"Its pairs are in {bitexts[whole]} too."
+        self._read.update(str(bitexts[index]) for index in kept)
         return [bitexts[index] for index in kept]
 
 
@@ -277,7 +250,3 @@ def _without(files: list[File], locations: Sequence[Any]) -> list[File]:
         return path in named or (without_suffixes in named and not without_suffixes.exists())
 
     return [file for file in files if not is_named(file)] or files
-
-
-def _key(row: Row) -> int:
-    return hash((letters_only(row.source), letters_only(row.target)))

@@ -134,11 +134,16 @@ def split_word(path: str, wanted: list[str]) -> SplitWord | None:
 
 def other_words(name: str, wanted: list[str]) -> str:
     """Return the words of `name` that are not languages, roles, or the numbers of shards."""
-    for start, end, _ in list(_tags(name, wanted)):
-        name = name[:start] + " " * (end - start) + name[end:]
-    words = re.findall(r"[^\W\d_]+", name)
+    words = re.findall(r"[^\W\d_]+", without_languages(name, wanted))
     fillers = {"of", "part", "shard", "set", "split", *ROLES}
     return " ".join(word for word in words if word not in fillers and not _is_two_codes(word))
+
+
+def without_languages(name: str, wanted: list[str]) -> str:
+    """Return `name` with spaces in place of its languages."""
+    for start, end, _ in list(_tags(name, wanted)):
+        name = name[:start] + " " * (end - start) + name[end:]
+    return name
 
 
 def _tags(name: str, wanted: list[str]) -> Iterator[tuple[int, int, str]]:

@@ -32,9 +32,9 @@ def decide(table: Table, wanted: Wanted, named: Tags) -> Bitext:
         wanted: The settings. They take over what the table shows and they leave open.
         named: The languages that the table's name gives its two sides, from left to right.
     """
-    if table.tags is None and not table.rows:
-        raise NotParallelError(f"{table} is empty. Name a file that holds sentence pairs.")
     table = headers.with_header(table, wanted)
+    if not table.rows:
+        raise NotParallelError(f"{table} is empty of pairs. Name a file that holds some.")
     if columns := _columns_set(table, wanted):
         return _accepted(table, columns, "data.columns", wanted)
     table = _by_language(headers.with_tags_in_rows(table), wanted)
@@ -71,7 +71,7 @@ def _in_order(table: Table, columns: Columns, stated: Tags, named: Tags, wanted:
         if objection and wanted.checks_languages and not stated[index]:
             number = columns[side] + 1
             place = table.files[index] if len(table.files) == 2 else f"{table}, column {number}"
-            raise OtherLanguagesError(
+            raise DataError(
                 f"{place} is not in {wanted.codes[side]}: {objection}. Check {SETTINGS[side]}. "
                 + OVERRIDE
             )

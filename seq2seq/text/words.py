@@ -27,7 +27,8 @@ _UNIT = regex.compile(rf"{WORD_PART}+|\X", regex.V1)
 _WORD_PART = regex.compile(WORD_PART, regex.V1)
 _LETTER = regex.compile(r"\p{L}")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
-_NOT_LETTERS = regex.compile(r"&#?\w+;|\([_~&]\w\)|[^\p{L}\p{M}\p{N}]")
+_ESCAPES_AND_KEYS = regex.compile(r"&#?\w+;|\([_~&]\w\)")
+_NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 _ACCENTS = regex.compile("[\u0300-\u036f]")
 
@@ -70,9 +71,10 @@ def letters_only(text: str) -> str:
     Case, spaces, punctuation, access keys such as `~` and escapes such as `&apos;` go. A text
     that has nothing else stays as it is.
     """
-    if text.isascii() and "&" not in text and "(" not in text:  # much the faster way
-        return text.encode().translate(None, _ASCII_MARKS).lower().decode() or text
-    return fold(_NOT_LETTERS.sub("", text)) or text
+    rest = _ESCAPES_AND_KEYS.sub("", text) if "&" in text or "(" in text else text
+    # Deleting the marks of ASCII as bytes is much faster than a pattern, and mostly enough.
+    rest = rest.encode(errors="ignore").translate(None, _ASCII_MARKS).decode()
+    return fold(rest if rest.isalnum() else _NOT_LETTERS.sub("", rest)) or text
 
 
 def without_accents(word: str) -> str:

@@ -61,10 +61,10 @@ def table_of(file: File, values: Values) -> Table:
 
 def unnested(table: Table) -> Table:
     """If a Hugging Face set was saved as `table`, return the records in its `translation` cells."""
-    if len(table.rows) < 2 or "translation" not in table.rows[0]:
+    if len(table.rows) < 2 or "translation" not in map(str.casefold, table.rows[0]):
         return table
     header = table.rows[0]
-    index = header.index("translation")
+    index = [name.casefold() for name in header].index("translation")
     if not "".join(table.rows[1][index : index + 1]).startswith("{"):
         return table
 

@@ -83,7 +83,8 @@ def _elements(file: File, decoder: Decoder) -> Iterator[Element]:
         parser.close()
     except etree.XMLSyntaxError as error:
         raise DataError(
-            f"{file} is not well-formed XML: {error.msg}. Export it again, or set data.encoding."
+            f"{file} is not well-formed XML: {one_line(error.msg)}. "
+            "Export it again, or set data.encoding."
         ) from error
 
 
