@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import sentencepiece
-from support import SAMPLE, SMALL, write_tsv
+from support import SAMPLE, SMALL, Crash, crash_at, write_tsv
 
 import seq2seq
 from seq2seq import Lang
@@ -105,3 +105,18 @@ def test_a_fine_tuned_run_knows_what_its_ancestors_were_trained_on(cli):
 def test_a_stored_config_that_asks_for_ter_is_migrated(cli):
     Path("old.yaml").write_text("evaluate:\n  ter: true\n  metrics: [wer]\n")
     assert "- wer\n  - ter" in cli("train", "--config", "old.yaml", "--cfg", "job").out
+
+
+@pytest.mark.parametrize("crash", [None, 0, 2])
+def test_fine_tuning_keeps_the_starting_model_if_that_is_the_best(trained, crash, monkeypatch):
+    words = [f"data.train={write_tsv('a.tsv', SAMPLE[:100])}", f"train.init_from={trained}"]
+    words += ["train.replay=0", "train.lr=0.3", "train.max_steps=4", "search.beam_size=1", "run=r"]
+    if crash is not None:
+        crash_at(monkeypatch, crash)
+        with pytest.raises(Crash):
+            seq2seq.train(*words)
+    result = seq2seq.train(*words)
+    first, *later = (line for line in result.history if line["kind"] == "dev")
+    assert first["step"] == result.scores["dev"]["step"] == 0 < later[0]["step"]
+    assert result.scores["bleu"] == result.scores["before"]["bleu"] > 50
+    assert "keeps that model" in result.scores["notes"][-1]

@@ -61,6 +61,10 @@ class Trainer:
         progress = self.progress
         schedule = self.schedule
         stopwatch = Stopwatch()
+        if self.config.train.init_from and not progress.step and not progress.best:
+            is_best = self._validate()  # the model that fine-tuning starts from may stay the best
+            if self.checkpointer and is_best:
+                self.checkpointer.save_best_model()
         while True:
             data = next(batches)
             validations_before = schedule.validations_due(progress)

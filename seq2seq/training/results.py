@@ -59,6 +59,11 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
     log.info(f"Scoring the model of step {progress.best['step']:,} on the test set")
     translator = Translator.load(run.model, config.device)
     scores, translations = evaluate_model(translator, test, settings, [run])
+    if progress.best["step"] == 0:
+        scores["notes"].append(
+            "Fine-tuning never beat the starting model on the dev set, so this run keeps that "
+            "model. Try a lower train.lr, or more data."
+        )
     scores["tuned_search"] = tuned
     scores["dev"] = {**progress.best, "set": TestSet.of_run(run, "dev").fingerprint}
     counters = ("step", "epochs", "tokens", "seconds", "validation_seconds", "saving_seconds")
