@@ -23,6 +23,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import seq2seq
 from seq2seq import Translator, collate_fn
+from seq2seq.model.fast import products
 from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
 from seq2seq.model.output import Decoded
 from seq2seq.runs import Run
@@ -92,8 +93,8 @@ def test_bf16_products_come_in_few_shapes():
             loss_and_gradients(model, batch, Bf16Products())
         names = {name for name, _ in operations.in_bf16}
         assert "mkldnn_rnn_layer" in names and "bmm" not in names
-        products = {shapes for name, shapes in operations.in_bf16 if name == "mm"}
-        seen.append((len(batch.target_slots), products))
+        sizes = {shapes for name, shapes in operations.in_bf16 if name == "mm"}
+        seen.append((len(batch.target_slots), sizes))
     (first_rows, first), (second_rows, second) = seen
     assert first_rows != second_rows
     assert first and first == second
@@ -220,12 +221,31 @@ def test_fitted_settings_count_the_speed_of_bf16(monkeypatch):
     assert fitted_batch(True) > fitted_batch(False)
 
 
-@pytest.mark.parametrize("rows", [3, 64, 77])
+@pytest.mark.parametrize("rows", [3, 64, 77, 600])
 @torch.inference_mode()
-def test_the_output_layer_of_search_equals_the_plain_one(rows):
+def test_the_output_layer_of_search_equals_the_plain_one(rows, monkeypatch):
+    monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
     decoded = Decoded(torch.randn(rows, 8), None)
     fast, plain = (network(fast=fast).output_layer(None) for fast in (True, False))
     torch.testing.assert_close(fast.log_probs(decoded), plain.log_probs(decoded))
+
+
+def test_translating_batches_gives_onednn_few_shapes_to_keep(translator, monkeypatch):
+    """It holds megabytes for each, so memory would grow with the length of the input."""
+    monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
+    shapes = set()
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            is_padded_lstm = func is torch.ops.aten.lstm.input
+            if "mkldnn" in str(func) or is_padded_lstm:
+                shapes.add(args[0].shape)
+            return func(*args, **(kwargs or {}))
+
+    with Watching():
+        for count in range(30, 330, 60):
+            translator.translate([source for source, _ in SAMPLE[:count]], verbatim=True)
+    assert len(shapes) <= 4
 
 
 def test_batches_in_two_threads_translate_as_in_one(trained, translator, monkeypatch):

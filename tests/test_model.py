@@ -37,7 +37,7 @@ def test_stepping_equals_teacher_forcing(shape):
     for column in batch.target.t().numpy():
         following, state = steps.step(state, rows, tokens, rows)
         found.append(torch.from_numpy(following.log_probs))
-        weights += map(torch.from_numpy, state.attention)
+        weights += [torch.from_numpy(own) for own in state.attention if own is not None]
         tokens = column
     is_real = batch.target != PAD
     torch.testing.assert_close(torch.stack(found, dim=1)[is_real], log_probs_of(model, batch))

@@ -29,11 +29,13 @@ class Constraints:
         """
         log_probs = following.log_probs
         at_limit = (self.max_lengths[rows.sentences] <= rows.length).nonzero()[0]
-        endings = log_probs[at_limit, EOS]
+        endings = log_probs[at_limit, EOS] if len(at_limit) else None
+        banned_rows, banned_tokens = self._banned(rows)
         log_probs[:, SOS] = -np.inf
         log_probs[:, PAD] = -np.inf
-        log_probs[self._banned(rows)] = -np.inf
-        if len(at_limit):
+        if len(banned_rows):
+            log_probs[banned_rows, banned_tokens] = -np.inf
+        if endings is not None:
             log_probs[at_limit] = -np.inf
             log_probs[at_limit, EOS] = endings
 

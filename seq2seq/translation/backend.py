@@ -25,7 +25,7 @@ class Backend(ABC):
     """Runs a model. It keeps no state between calls, so threads may share it."""
 
     search_tokens = 16_000  # in a batch: source tokens times hypotheses
-    forced_tokens = 8000
+    forced_tokens = 3000
     before_step: Callable[[], None] | None = None  # it may block, or raise to abandon the work
 
     def __init__(self, members: list[Member], lang: Lang, max_length: int) -> None:

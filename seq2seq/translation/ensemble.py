@@ -1,7 +1,7 @@
 """One or more networks as a single model. A network is seen only through `start` and `step`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -62,9 +62,9 @@ class Forced(NamedTuple):
 
 
 class _State(NamedTuple):
-    members: list[Any]
+    members: Sequence[Any]
     held: Ints  # the sentences that those states still hold
-    attention: list[Any]  # of the last step, from each member that has any
+    attention: Sequence[Any]  # of the last step, or None, from each member
 
 
 @dataclass
@@ -91,11 +91,10 @@ class Ensemble:
             member.step(own, parents, tokens, layout)
             for member, own in zip(self.members, state.members, strict=True)
         ]
-        log_probs, attention, states = map(list, zip(*results, strict=True))
-        attention = [own for own in attention if own is not None]
+        log_probs, attention, states = zip(*results, strict=True)
         return self._average(log_probs), _State(states, layout.held, attention)
 
-    def _average(self, log_probs: list[Any]) -> NextTokens:
+    def _average(self, log_probs: Sequence[Any]) -> NextTokens:
         """The log of the mean of the members' probabilities."""
         next_tokens = self.members[0].next_tokens
         # Fine-tuning may have widened an output layer.
@@ -126,7 +125,8 @@ class Ensemble:
             wanted[wanted >= following.log_probs.shape[1]] = UNK  # no training target held it
             scores[live, position] = following.of(wanted)
             if weights is not None:
-                weights[live, position] = np.mean([*map(following.fetched, state.attention)], 0)
+                found = [following.fetched(own) for own in state.attention if own is not None]
+                weights[live, position] = sum(found) / len(found)
 
         results = []
         for row, (source, target) in enumerate(zip(self.sources, targets, strict=True)):

@@ -26,8 +26,8 @@ def run_padded(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> Pac
     has the fixed shape that a CUDA graph needs. Both directions run forwards. For the second, each
     row is first reversed within its own length, so neither reads padding before text.
     """
-    # In translation, oneDNN would keep a kernel for every shape of batch: 700 MB in the end.
-    gains_from_padding = layer.training and not padding.is_cuda
+    # oneDNN keeps a kernel for every shape, which in translating batches comes to hundreds of MB.
+    gains_from_padding = (layer.training or len(padding) == 1) and not padding.is_cuda
     has_padding = isinstance(packed, PackedWithPadding)
     if type(layer) not in (nn.LSTM, nn.GRU) or not (gains_from_padding or has_padding):
         outputs, _ = layer(packed)

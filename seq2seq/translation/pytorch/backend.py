@@ -100,7 +100,7 @@ class TorchMember:
         grid = Grid(slots, len(layout.held), layout.width)
         log_probs, weights, state = self._network.step(last_tokens, state.of_hypotheses(rows), grid)
         if self._is_on_cpu:  # where NumPy picks the best tokens faster than torch does
-            return log_probs.numpy(), None if weights is None else weights.float().numpy(), state
+            return log_probs.numpy(), None if weights is None else weights.numpy(), state
         return log_probs, weights, state
 
     def _on_device(self, indices: Ints) -> Tensor:
