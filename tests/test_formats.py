@@ -133,6 +133,13 @@ def test_plural_forms_follow_the_catalogues_rule():
     assert read("a.po", "en", "ar") == [("day", "one"), ("days", "many")]
 
 
+def test_plurals_under_a_rule_that_is_not_valid_are_counted_and_left_out():
+    write("a.po", POLISH_PO.replace("n==1 ? 0 :", "n=1 ? 0").encode("iso8859-2"))
+    pairs, reading = read_all("a.po", "en", "pl")
+    assert pairs == [POLISH_PAIRS[2], ("Quit", "")]
+    assert reading.passed_over["plural entries under a Plural-Forms that is not valid"] == 1
+
+
 def test_the_messages_of_a_catalogue_are_english_unless_the_user_says_otherwise():
     write("fr.po", 'msgid "Ja."\nmsgstr "Oui."\n')
     with pytest.raises(Seq2SeqError, match="its languages are: en, fr"):

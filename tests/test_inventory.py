@@ -254,7 +254,16 @@ def test_monolingual_text_must_be_in_the_target_language(cli, name, lines, words
 
 
 @pytest.mark.parametrize(
-    "line", ["S{0}\t{1}", "{0}\t{1}", "{1}\t0.{0}", "doc_a.{0}\t-1.5\t{1}", "{0} ||| {1}"]
+    "line",
+    [
+        "S{0}\t{1}",
+        "{0}\t{1}",
+        "{1}\t0.{0}",
+        "doc_a.{0}\t-1.5\t{1}",
+        "{0} ||| {1}",
+        "GEN 1:{0}\t{1}",
+        "utt_{0} {1}",
+    ],
 )
 def test_ids_and_scores_beside_one_side_are_not_text(line):
     write_sides(
@@ -282,7 +291,9 @@ def test_machine_translation_is_not_the_target(header):
     assert read("a.csv", None, None) == [("Yes.", "Oui.")]
 
 
-def test_two_columns_that_could_each_be_the_target_are_refused():
+def test_a_target_that_may_be_machine_output_is_refused():
+    with pytest.raises(Seq2SeqError, match=r"data\.columns"):
+        read(write("a.csv", "src,mt,score\nYes.,Ouais.,1\nNo.,Nan.,2\n"))
     with pytest.raises(Seq2SeqError, match=r"data\.columns"):
         read(write("a.csv", "source,translation,reference\nYes.,Ouais.,Oui.\nNo.,Nan.,Non.\n"))
 

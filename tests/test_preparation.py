@@ -179,6 +179,12 @@ def test_sides_that_slip_stop_the_command_near_the_line(cli, damage, as_table):
     cli(*words, "data.check_alignment=false")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_small_file_may_be_out_of_line_from_its_start(order):
+    lengths = ([len(a) for a, _ in SAMPLE[:50]], [len(b) for _, b in SAMPLE[1:51]])
+    assert find_slip(*lengths[::order]) < 10
+
+
 def test_short_labels_whose_lengths_do_not_correlate_have_not_slipped():
     lengths = np.random.default_rng(0).integers(2, 15, size=(2, 20_000)).tolist()
     assert find_slip(*lengths) is None

@@ -53,7 +53,8 @@ def test_untranslated_entries_of_a_test_set_are_not_scored(cli, trained, blank_s
 
 
 @pytest.mark.parametrize(
-    "line", ["-0.{0}\t{1}", "{1}\t0.{0}", "H-{0}\t-1.5e-2\t{1}", "{0} ||| {1} ||| -3.2"]
+    "line",
+    ["-0.{0}\t{1}", "{1}\t0.{0}", "H-{0}\t-1.5e-2\t{1}", "{0} ||| {1} ||| -3.2", "-1.{0} {1}"],
 )
 def test_ids_and_scores_beside_the_text_are_not_scored(cli, line):
     marked = [line.format(*row) for row in enumerate(OUTPUT)]
@@ -67,6 +68,9 @@ def test_a_second_column_of_text_and_ids_out_of_order_are_refused(cli):
         assert "2 columns of text between tabs" in cli("evaluate", *files(*sides), code=2).err
     unsorted = [f"H-{n}\t{OUTPUT[n]}" for n in (1, 0, *range(2, 40))]
     assert "H-0 after H-1" in cli("evaluate", *files(unsorted, TARGETS), code=2).err
+    assert (
+        "line 2 is <range>" in cli("evaluate", *files(["a", "b"], ["a b", "<range>"]), code=2).err
+    )
     stray = [TARGETS[0].replace(" ", "\t", 1), *TARGETS[1:]]
     assert scored(cli, *files(OUTPUT, stray))["bleu"] == pytest.approx(PLAIN_BLEU)
 
@@ -76,9 +80,10 @@ def test_a_second_column_of_text_and_ids_out_of_order_are_refused(cli):
     [
         lambda text: re.sub(r"(\w\w)(?=\w)", r"\1@@ ", text),
         lambda text: re.sub(r"(\w\w)(?=\w)", r"\1 ", "▁" + text.replace(" ", " ▁")),
+        lambda text: re.sub(r"(\w\w)(?=\w)", r"\1 ##", text),
         lambda text: text.replace("'", "&apos; "),
     ],
-    ids=["@@", "SentencePiece", "Moses"],
+    ids=["@@", "SentencePiece", "WordPiece", "Moses"],
 )
 @pytest.mark.parametrize("marked", [(0,), (1,), (0, 1)])
 def test_subwords_and_escapes_are_undone_on_either_side(cli, mark, marked):
@@ -185,6 +190,11 @@ def test_where_nothing_shows_the_direction_a_reversed_run_asks(cli, reversed_run
         assert "Set data.reverse=true" in cli(*words, code=2).err
     for setting, source in (("true", "Oui."), ("false", "Ja.")):
         assert json.loads(cli(*words, f"data.reverse={setting}").out)["source"] == source
+
+
+def test_a_few_rows_are_enough_for_a_model_to_find_its_source(cli, trained):
+    write_tsv("a.tsv", [pair[::-1] for pair in SAMPLE[:3]])
+    assert scored(cli, f"run={trained}", "data.test=a.tsv", "output=out")["bleu"] > 50
 
 
 def test_a_model_is_not_given_its_target_language_to_translate(cli, trained):

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq import storage
-from seq2seq.corpus import cache, encoding, statistics, store, vocabularies
+from seq2seq.corpus import encoding, statistics, store, vocabularies
 from seq2seq.corpus.augmentation import augment
 from seq2seq.corpus.cleaned_pairs import CleanedPairs, Entry
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
@@ -55,7 +55,7 @@ def prepare(config: Config, inherited: Inherited | None = None) -> Prepared:
         replace(report, fingerprint=store.fingerprint(folder), key=key).save(folder)
 
     is_private = any(storage.is_private(Path(file["file"])) for file in sources.files)
-    return cache.open_or_build(key, build, is_private)
+    return store.open_or_build(key, build, is_private)
 
 
 def _check_weights(config: Config) -> None:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from seq2seq import migrations, storage
-from seq2seq.corpus import cache, preparation, store
+from seq2seq.corpus import preparation, store
 from seq2seq.corpus.report import REPORT_FILE, DataReport
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.store import Prepared
@@ -65,7 +65,7 @@ def _missing_from(others: list[dict[str, str]], files: list[dict[str, str]]) -> 
 def _prepare_again(run: Run, config: Config) -> Prepared:
     """The cache entry that `run` began on; or else a new one with its vocabulary and its sets."""
     report = DataReport.load(run.data)
-    cached = cache.open_entry(report.key)
+    cached = store.open_cached(report.key)
     if cached and cached.report.fingerprint == report.fingerprint:
         return cached
     if changed := changed_files(run, config):

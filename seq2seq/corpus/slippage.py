@@ -65,7 +65,8 @@ def find_slip(source_lengths: Sequence[int], target_lengths: Sequence[int]) -> i
         )
 
     for start in runs(_LEAST_SLIPPED, is_varied, _UNRELATED):
-        if _matches_elsewhere(source, target, start, start + _LEAST_SLIPPED * _WINDOW):
+        rows = (start, start + _LEAST_SLIPPED * _WINDOW)
+        if _matches_elsewhere(source, target, *rows) or _matches_elsewhere(target, source, *rows):
             return _onset(source, target, start)
     lost = runs(_LEAST_LOST, is_varied & is_sentences, _UNRELATED / 2)
     return _onset(source, target, lost[0]) if lost else None
@@ -76,11 +77,11 @@ def _standardized(lengths: Lengths) -> Lengths:
     return (lengths - lengths.mean(axis=-1, keepdims=True)) / spread
 
 
-def _matches_elsewhere(source: Lengths, target: Lengths, start: int, end: int) -> bool:
-    """Tell whether some rows of the source correlate with rows of the target near them."""
-    nearby = target[max(start - _MOST_DISTANCE, 0) : end + _MOST_DISTANCE]
+def _matches_elsewhere(side: Lengths, other: Lengths, start: int, end: int) -> bool:
+    """Tell whether some rows of one `side` correlate with rows of the `other` near them."""
+    nearby = other[max(start - _MOST_DISTANCE, 0) : end + _MOST_DISTANCE]
     shifted = _standardized(sliding_window_view(nearby, end - start))
-    return bool((shifted * _standardized(source[start:end])).mean(axis=1).max() > _RELATED)
+    return bool((shifted * _standardized(side[start:end])).mean(axis=1).max() > _RELATED)
 
 
 def _onset(source: Lengths, target: Lengths, start: int) -> int:

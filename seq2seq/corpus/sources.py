@@ -15,7 +15,7 @@ from seq2seq.errors import ConfigError, DataError
 from seq2seq.readers.files import File, digest, single_file
 from seq2seq.readers.inventory import Inventory, Location
 from seq2seq.readers.reading import read_side
-from seq2seq.readers.rows import Bitext, Row
+from seq2seq.readers.rows import RANGE, Bitext, Row
 from seq2seq.readers.sides import POSITION
 from seq2seq.readers.tables import SAMPLE
 from seq2seq.readers.wanted import Wanted
@@ -119,6 +119,11 @@ class Sources:
         lines = list(read_side(path, self.inventory.decoder))
         if not any(lines):
             raise DataError(f"{path} is empty. Give a reference for each sentence, one on a line.")
+        if RANGE in lines:
+            raise DataError(
+                f"{path}, line {lines.index(RANGE) + 1} is {RANGE}, so the line before it holds "
+                "two verses. Join them in the translations and in every reference."
+            )
         if count not in (None, len(lines)):
             raise DataError(
                 f"{path} has {len(lines)} lines and {test_name} has {count}. "

@@ -1,19 +1,27 @@
-"""Prepared data on disk: token ids mapped into memory, with the dev and test text beside them."""
+"""Prepared data on disk: token ids mapped into memory, with the dev and test text beside them.
+
+The cache holds such folders, each named by a hash of what went into it.
+"""
 
 import hashlib
-from collections.abc import Iterable
+import logging
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import ArrayLike, NDArray
 
 from seq2seq import storage
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.report import DataReport
+from seq2seq.errors import DamagedError
 from seq2seq.text.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
 
 TOKENS = "tokens.bin"
 LENGTHS = "lengths.npy"
@@ -110,3 +118,43 @@ def read_split(folder: Path, split: str) -> list[Pair]:
     sides = [storage.read_lines(folder / f"{split}.{side}") for side in ("source", "target")]
     with storage.reading_stored(folder / f"{split}.target"):
         return list(zip(sides[0], sides[1], strict=True))
+
+
+def open_cached(key: str) -> Prepared | None:
+    """Return the corpus that is cached under `key`, unless it is missing or damaged."""
+    folder = _cache_folder(key)
+    if not (folder / storage.CHECKSUMS).is_file():
+        return None
+    try:
+        storage.verify_checksums(folder)
+        return Prepared.open(folder)
+    except DamagedError as error:
+        log.warning(f"The cached data is damaged and will be prepared again: {error.__cause__}")
+        return None
+
+
+def open_or_build(key: str, build: Callable[[Path], None], private: bool) -> Prepared:
+    """Return the corpus that is cached under `key`. If need be, `build` first fills a folder.
+
+    With `private`, other users can at no time read that folder.
+    """
+    folder = _cache_folder(key)
+    with storage.writing(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            prepared = open_cached(key)
+            if prepared is None:
+                log.info("Preparing the data")
+                for leftover in [folder, *folder.parent.glob(f".{key}.*")]:
+                    storage.remove(leftover)
+                with storage.replacing(folder) as scratch:
+                    scratch.mkdir(mode=0o700 if private else 0o777)
+                    build(scratch)
+                    storage.write_checksums(scratch)
+            if private:
+                storage.make_private(folder)
+    return prepared or Prepared.open(folder)
+
+
+def _cache_folder(key: str) -> Path:
+    return storage.cache_folder() / "prepared" / key

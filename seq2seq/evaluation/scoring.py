@@ -130,7 +130,7 @@ class Scorer:
             is_on_all = all(mark in own for own in found)
             if not (mark.is_escape and is_on_all and self._settings.tokenize == "none"):
                 sides = [[mark.undo(text) for text in texts] for texts in sides]
-                notes.append(f"The text was restored from its {mark.description} before scoring.")
+                notes.append(f"Before scoring, the text was restored from {mark.description}.")
         if self.normalizes:
             sides = [[normalize(text, self._form) for text in texts] for texts in sides]
             notes.append(

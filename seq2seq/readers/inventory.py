@@ -24,7 +24,7 @@ from seq2seq.readers.sides import NAME, POSITION, TEXT, decide
 from seq2seq.readers.tables import Table
 from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
 from seq2seq.storage import expanded
-from seq2seq.text.identification import Language, Text, clearly_better
+from seq2seq.text.identification import Language, Text
 from seq2seq.text.words import letters_only
 
 Location = str | PathLike[str] | Sequence[str | PathLike[str]]
@@ -118,7 +118,7 @@ class Inventory:
         own, other = self.wanted.language(side), self.wanted.language(1 - side)
         tag = names.last_language(file.name, self.wanted.named)
         objection = text.objection(own)
-        if not objection and other.common and clearly_better(text.fit(other), text.fit(own)):
+        if not objection and text.is_rather_in(other, own):
             objection = "its words are those of the other side"
         is_named = tag and (names.is_surely_language(file.name, tag) or tag == other.code)
         if is_named and not self.wanted.fits(tag, side) and not text.objection(Language(tag)):

@@ -20,7 +20,7 @@ from seq2seq.readers.tables import (
     trimmed,
 )
 
-_RANGE = "<range>"  # in Bible corpora, a verse that is translated as part of the one before
+RANGE = "<range>"  # in Bible corpora, a verse that is translated as part of the one before
 # What a spreadsheet shows, and exports, where a formula has failed.
 _ERROR_VALUES = frozenset(
     ["#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"]
@@ -79,7 +79,7 @@ class Bitext:
                 row = Row(line, found.text, "", malformed=True)
             else:
                 raise self.refusal(line, found)
-            if previous and _RANGE in row:
+            if previous and RANGE in row:
                 passed_over["verses that were joined to the one before"] += 1
                 row = _joined(previous, row)
             elif previous:
@@ -150,7 +150,7 @@ def _joined(verse: Row, following: Row) -> Row:
     """Join two verses. A side that lacks one of them is empty, since it is no whole translation."""
 
     def join(first: str, second: str) -> str:
-        if second == _RANGE:
+        if second == RANGE:
             return first
         return f"{first} {second}" if first and second else ""
 

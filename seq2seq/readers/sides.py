@@ -20,6 +20,7 @@ STATED = "the languages that it states"
 TEXT = "its text"
 NAME = "its name"
 POSITION = "position"
+_MACHINE_OUTPUT = {"mt", "hyp", "hypothesis"}  # columns that are not for learning from
 _STRAIGHT = (0, 1)
 _SWAPPED = (1, 0)
 
@@ -187,7 +188,9 @@ def _two_columns(table: Table, wanted: Wanted) -> Columns:
         return columns
     texts = [index for index in range(table.width) if is_text(column(table.rows, index))]
     has_order = table.is_grid or table.header == ["1", "2"]  # the keys of a record have none
-    if not has_order or any(own.tag for n, own in enumerate(found) if n in texts or not texts):
+    has_language = any(own.tag for n, own in enumerate(found) if n in texts or not texts)
+    has_machine = not _MACHINE_OUTPUT.isdisjoint(map(str.casefold, table.header or ()))
+    if not has_order or has_language or has_machine:
         raise _unsettled(table, wanted)
     is_numbered_list = len(texts) == 1 and len(table.rows) > 2
     if table.width == 2 and not is_numbered_list:

@@ -44,6 +44,13 @@ _MARKS = (
         "Join the pieces first, with spm_decode or: sed 's/ //g; s/▁/ /g; s/^ //'",
         _join_sentencepiece,
     ),
+    Mark(
+        "WordPiece's subword marks (##)",
+        re.compile(r"\w ##\w"),
+        0.2,
+        "Join the pieces first: sed 's/ ##//g'",
+        lambda text: text.replace(" ##", ""),
+    ),
     # Moses escapes after it tokenises, so a space touches each escape: `l&apos; eau`, `it &apos;s`,
     # `&quot; Yes &quot;`. `&amp;`, `&lt;` and `&gt;` do not count, being common in web text.
     Mark(

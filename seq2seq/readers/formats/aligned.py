@@ -21,6 +21,7 @@ from seq2seq.readers.tables import (
 )
 
 _SEPARATOR = re.compile(r"\t| \|\|\| ")
+_SCORE_OR_ID = re.compile(r"(-\d+\.\d+|[A-Za-z]+[_-]?\d[\d_-]*) ")  # that only a space sets off
 _STRAY_TABS = 0.2  # the share of lines that may have a tab without being a table
 
 Line = tuple[str, str]  # an id, which is mostly empty, and the text
@@ -66,8 +67,16 @@ def side_lines(file: File, decoder: Decoder) -> Iterator[Line | Skipped]:
     return _column_lines(file, decoder, texts[0], has_ids)
 
 
+def _tabbed_lines(file: File, decoder: Decoder) -> Iterator[str]:
+    """If every line begins with another score or id and a space, put a tab in place of that."""
+    starts = [_SCORE_OR_ID.match(line) for line in islice(decoder.lines(file), SAMPLE) if line]
+    if all(starts) and len({start and start[1] for start in starts}) > max(3, len(starts) / 2):
+        return (line.replace(" ", "\t", 1) for line in decoder.lines(file))
+    return decoder.lines(file)
+
+
 def _sample(file: File, decoder: Decoder) -> list[list[str]]:
-    lines = islice(decoder.lines(file), SAMPLE)
+    lines = islice(_tabbed_lines(file, decoder), SAMPLE)
     return [cells for line in lines if (cells := trimmed(_SEPARATOR.split(line)))]
 
 
@@ -81,7 +90,7 @@ def _text_columns(rows: list[list[str]]) -> list[int]:
 
 
 def _column_lines(file: File, decoder: Decoder, index: int, has_ids: bool) -> Iterator[Line]:
-    for number, line in enumerate(decoder.lines(file), 1):
+    for number, line in enumerate(_tabbed_lines(file, decoder), 1):
         cells = _SEPARATOR.split(line)
         if len(cells) <= index and is_text(trimmed(cells)[-1:]) and " " in line.strip():
             raise DataError(

@@ -2,7 +2,6 @@
 
 import codecs
 import gettext
-import logging
 import re
 import struct
 from collections.abc import Iterator
@@ -17,8 +16,6 @@ from seq2seq.readers.formats import po
 from seq2seq.readers.tables import Record, Skipped, Table
 from seq2seq.text import languages
 
-log = logging.getLogger(__name__)
-
 _MO_SIGNATURES = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 _CHARSET = re.compile(rb"Content-Type:[^\n]*charset=([\w.:-]+)", re.I)
 _SCRIPT_MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl"}
@@ -31,7 +28,7 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
     An untranslated message has an empty side. Fuzzy and obsolete ones are counted and left out.
     """
     catalogue = _load(file, decoder)
-    forms = _plural_forms(catalogue, file)
+    forms = _plural_forms(catalogue)
     source, target = stated_languages(catalogue, file)
     if source is None and languages.canonical(target or "") != "en":
         source = "en"  # gettext's convention
@@ -110,20 +107,19 @@ def _tag(locale: str) -> str | None:
     return tag if languages.is_tag(tag) else languages.identify(name)
 
 
-def _plural_forms(catalogue: po.Catalogue, file: File) -> tuple[int, int]:
-    """Return the indexes of the forms that translate the singular and the plural."""
+def _plural_forms(catalogue: po.Catalogue) -> tuple[int, int] | None:
+    """Return the indexes of the forms for the singular and the plural, if the rule is valid."""
     rule = re.search(r"plural\s*=([^;]+)", catalogue.get("Plural-Forms"))
     if rule is None or rule[1].strip() == "EXPRESSION":  # the template's placeholder
         return 0, 1
     try:
         form_for = gettext.c2py(rule[1].strip())
         return form_for(1), form_for(_SEVERAL)
-    except (ValueError, ArithmeticError) as error:
-        log.warning(f"{file} has a Plural-Forms that is not valid ({error}). English's was used.")
-        return 0, 1
+    except (ValueError, ArithmeticError):
+        return None
 
 
-def _rows(entry: po.Entry, forms: tuple[int, int]) -> Iterator[list[str] | Skipped]:
+def _rows(entry: po.Entry, forms: tuple[int, int] | None) -> Iterator[list[str] | Skipped]:
     strings = entry.strings
     if entry.obsolete:
         yield Skipped("obsolete entries")
@@ -133,6 +129,8 @@ def _rows(entry: po.Entry, forms: tuple[int, int]) -> Iterator[list[str] | Skipp
         yield Skipped("entries with escapes that are not text")
     elif "msgid_plural" not in strings:
         yield [strings["msgid"], strings["msgstr"]]
+    elif forms is None:
+        yield Skipped("plural entries under a Plural-Forms that is not valid")
     else:
         yield [strings["msgid"], strings.get(f"msgstr[{forms[0]}]", "")]
         yield [strings["msgid_plural"], strings.get(f"msgstr[{forms[1]}]", "")]
