@@ -73,9 +73,16 @@ def scores(stored: Stored) -> Stored:
 
 def progress(stored: Stored) -> Stored:
     """Migrate a checkpoint's counters. A stage that is over by the budget is skipped anyway."""
-    counters = {"stage": int(stored.get("back_translated", False))} | stored
-    counters.pop("back_translated", None)
-    return counters
+    counters = dict(stored)
+    back_translated = counters.pop("back_translated", False)
+    # The first stage of back-translation ended as a whole run does.
+    is_later = back_translated or counters["finished_under"] is not None
+    return {"stage": int(is_later), "is_set_up": back_translated or not is_later} | counters
+
+
+def text_facts(stored: Stored) -> Stored:
+    """Migrate `text.json`. Before format 3, equally rare words were in the order of the corpus."""
+    return {"is_sorted": False} | stored
 
 
 def back_translation(stored: Stored) -> Stored:

@@ -120,7 +120,8 @@ class Run:
     def clear(self) -> None:
         """Delete what an earlier start left, except `run.json`. The user's own files stay."""
         with storage.writing(self.path):
-            for name in ("config.yaml", "metrics.jsonl", "data", "start", "general"):
+            storage.remove(self.path / "config.yaml")  # first, since it marks the run as set up
+            for name in {*_RUN_FILES, *_RUN_FOLDERS} - {_LOCK, "run.json"}:
                 storage.remove(self.path / name)
 
     def write_request(self, requested: Config) -> None:

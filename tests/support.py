@@ -66,7 +66,7 @@ def network(n_words=20, seed=0, fast=True, **changes):
 
 
 def loss_of(model, batch, share=1):
-    return training_loss(model(batch), model.output_layer(batch.source), batch, 0.1, share)
+    return training_loss(model, batch, model(batch), 0.1, share)
 
 
 def log_probs_of(model, batch):

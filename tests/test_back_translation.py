@@ -2,10 +2,12 @@ import json
 import shutil
 import signal
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from support import (
+    ROOT,
     SAMPLE,
     SMALL,
     Crash,
@@ -231,3 +233,28 @@ def test_both_directions_are_chosen_for_runs_of_many_epochs(epochs, share, monke
         pairs = write_tsv("pairs.tsv", SAMPLE[:1500])
         seq2seq.train(*SMALL, f"data.train={pairs}", f"train.max_epochs={epochs}", "run=r")
     assert Run(Path("r")).config().train.both_directions == share
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_larger_budget_does_not_reopen_the_stage_before_back_translation(
+    monkeypatch, is_released
+):
+    if is_released:
+        old = ROOT / "tests/released/format-2-back-translating"
+        shutil.copytree(old / "run", "r")
+        words = [f"data.train={old}/pairs.tsv", f"data.monolingual={old}/monolingual.fr"]
+    else:
+        words = corpus(TARGETS[300:320])
+        with monkeypatch.context() as patch, pytest.raises(Crash):
+            patch.setattr(
+                back_translation.BackTranslation, "_translate", mock.Mock(side_effect=Crash)
+            )
+            seq2seq.train(*words, *BRIEF, "run=r")
+
+    def stop(_, trainer):
+        assert trainer.stage.set_up and trainer.progress.is_set_up
+        raise Crash
+
+    before_each_update(monkeypatch, stop)
+    with pytest.raises(Crash):
+        seq2seq.train(*words, "train.max_steps=1000", "run=r")

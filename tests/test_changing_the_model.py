@@ -12,15 +12,16 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import ROOT, SAMPLE, SEQ2SEQ, SMALL, last_checkpoint, same_weights, write_tsv
+from support import ROOT, SAMPLE, SEQ2SEQ, SMALL, last_checkpoint, metrics, same_weights, write_tsv
 from torch import nn
 
 import seq2seq
 from seq2seq import Translator
 from seq2seq.corpus.cleaning import PairFilter
 from seq2seq.model.architecture import Size
+from seq2seq.model.encoder import Encoder
 from seq2seq.model.network import NETWORKS, Network, State
-from seq2seq.model.output import Decoded
+from seq2seq.model.output import Decoded, OutputLayer
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import PAD
 
@@ -170,3 +171,28 @@ def test_training_filters_pairs_and_counts_words_with_the_code_that_the_tutorial
     assert seq2seq.Lang.load("r/model/vocabulary.txt").word2count == Counter(
         " ".join(added).split()
     )
+
+
+def test_a_changed_output_layer_changes_default_training(monkeypatch, caplog):
+    seq2seq.train(*BRIEF, "run=usual")
+    assert "not fused" not in caplog.text
+    log_probs = OutputLayer.log_probs
+    monkeypatch.setattr(OutputLayer, "log_probs", lambda *a: (log_probs(*a) / 2).log_softmax(1))
+    fast, plain = (seq2seq.train(*BRIEF, f"train.fast_paths={on}").run for on in (True, False))
+    assert "not fused" in caplog.text
+    losses = [metrics(run)[0][2] for run in (fast, plain, "usual")]
+    assert losses[0] == pytest.approx(losses[1], rel=0.01) != losses[2]
+
+
+def test_weights_of_other_code_are_explained(monkeypatch, cli):
+    seq2seq.train(*BRIEF, "run=r")
+    build = Encoder.__init__
+
+    def with_a_layer(encoder, shape):
+        build(encoder, shape)
+        encoder.mine = nn.Linear(2, 2)
+
+    monkeypatch.setattr(Encoder, "__init__", with_a_layer)
+    for command in ("translate run=r", "train run=r train.max_steps=9"):
+        error = cli(*command.split(), code=2).err
+        assert "encoder.mine.weight" in error and "changed the model's code" in error

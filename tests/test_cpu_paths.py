@@ -237,7 +237,7 @@ def test_translating_batches_gives_onednn_few_shapes_to_keep(translator, monkeyp
 
     class Watching(TorchDispatchMode):
         def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            is_padded_lstm = func is torch.ops.aten.lstm.input
+            is_padded_lstm = func is torch.ops.aten.lstm.input and args[0].size(1) > 1
             if "mkldnn" in str(func) or is_padded_lstm:
                 shapes.add(args[0].shape)
             return func(*args, **(kwargs or {}))

@@ -3,13 +3,15 @@ import pytest
 import torch
 from support import ensemble, forced, log_probs_of, loss_of, network, random_pairs
 
-from seq2seq import collate_fn
+from seq2seq import Seq2SeqError, collate_fn
+from seq2seq.exporting.graphs import write_graphs
 from seq2seq.model.attention import ATTENTIONS
 from seq2seq.model.cells import CELLS
-from seq2seq.model.fast import cross_entropy
 from seq2seq.model.fast.dropout import ByteDropout
+from seq2seq.model.fast.kernels import FAST, PLAIN
+from seq2seq.model.output import Decoded, OutputLayer
 from seq2seq.text.lang import PAD, SOS
-from seq2seq.training.runtime.cuda_graphs import StaticBatch
+from seq2seq.training.runtime.cuda_graphs import FixedShapes, StaticBatch
 
 SHAPES = [
     {"encoder_layers": 2, "decoder_layers": 2, "heads": 2, "tie": "none"},
@@ -91,6 +93,10 @@ def test_a_batch_padded_for_a_cuda_graph_has_the_loss_and_gradient_of_the_packed
     torch.testing.assert_close(*results)
 
 
+def loss_by(kernels, outputs, weight, bias, *others):
+    return OutputLayer(weight, bias, None, kernels).loss(Decoded(outputs, None), *others)
+
+
 def output_layer(rows, size):
     torch.manual_seed(0)
     tensors = [torch.randn(rows, 8), 0.3 * torch.randn(size, 8), torch.randn(size)]
@@ -99,8 +105,8 @@ def output_layer(rows, size):
 
 def test_the_fused_loss_equals_torchs_in_value_and_gradient():
     inputs, targets = output_layer(900, 50)  # several chunks
-    fused = cross_entropy.fused(*inputs, targets, 0.1, 1) / 900
-    plain = cross_entropy.plain(*inputs, targets, 0.1, 1) / 900
+    fused = loss_by(FAST, *inputs, targets, 0.1, 1) / 900
+    plain = loss_by(PLAIN, *inputs, targets, 0.1, 1) / 900
     assert PAD in targets
     torch.testing.assert_close(fused, plain)
     torch.testing.assert_close(
@@ -110,10 +116,9 @@ def test_the_fused_loss_equals_torchs_in_value_and_gradient():
 
 def test_the_sampled_loss_averages_to_the_exact_gradient():
     inputs, targets = output_layer(30, 600)
-    exact = torch.autograd.grad(cross_entropy.plain(*inputs, targets, 0.1, 1), inputs)
+    exact = torch.autograd.grad(loss_by(PLAIN, *inputs, targets, 0.1, 1), inputs)
     draws = [
-        torch.autograd.grad(cross_entropy.fused(*inputs, targets, 0.1, 0.3), inputs)
-        for _ in range(200)
+        torch.autograd.grad(loss_by(FAST, *inputs, targets, 0.1, 0.3), inputs) for _ in range(200)
     ]
     assert (draws[0][2] == 0).float().mean() > 0.5
     for n, gradient in enumerate(exact):
@@ -127,3 +132,14 @@ def test_dropout_drops_its_share_and_keeps_the_mean():
     assert (dropout(ones) == 0).float().mean() == pytest.approx(0.3, abs=0.01)
     assert dropout(ones).mean() == pytest.approx(1, abs=0.01)
     assert dropout.eval()(ones) is ones
+
+
+@pytest.mark.parametrize("options", [{"num_layers": 2}, {"bias": False}])
+def test_a_layer_with_other_options_runs_as_it_is_or_is_refused(options, tmp_path):
+    model, batch = network(), collate_fn(random_pairs(5))
+    model.encoder.lstms[0] = torch.nn.LSTM(8, 5, batch_first=True, bidirectional=True, **options)
+    torch.testing.assert_close(model.train()(batch), model.eval()(batch))
+    with pytest.raises(Seq2SeqError, match="cuda_graphs=false"):
+        FixedShapes().run(lambda padded, _: model(padded), batch, 1)
+    with pytest.raises(Seq2SeqError, match="cannot be exported"):
+        write_graphs(model, tmp_path)

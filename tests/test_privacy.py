@@ -16,6 +16,8 @@ from support import ROOT, SAMPLE, SEQ2SEQ, SMALL, write_tsv
 
 import seq2seq
 from seq2seq import Lang, Translator
+from seq2seq.exporting.privacy import make_shareable
+from seq2seq.translation.pytorch.model import Model
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes")
 SECRET = ("Zelda Quorn owes Yusuf Abbot money", "Zelda Quorn doit des sous à Yusuf Abbot")
@@ -137,13 +139,35 @@ def test_privacy_passes_on_to_fine_tuning_and_a_public_corpus_stays_public(monke
     try:
         write_tsv("public.tsv", SAMPLE[100:160])
         seq2seq.train(*ONE_STEP, data={"train": SAMPLE[:60]}, run="first")
-        seq2seq.train(*ONE_STEP, "data.train=public.tsv", "train.init_from=first", run="tuned")
+        seq2seq.train(
+            *ONE_STEP, "data.train=public.tsv", "train.init_from=first/model", run="tuned"
+        )
         seq2seq.train(*ONE_STEP, "data.train=public.tsv", run="open")
     finally:
         os.umask(umask)
     modes = [Path(run).stat().st_mode & 0o777 for run in ("first", "tuned", "open")]
     assert modes == [0o700, 0o700, 0o755]
     assert all(not path.stat().st_mode & 0o077 for path in Path("cache/given").iterdir())
+
+
+@posix_only
+def test_an_older_run_of_a_private_corpus_becomes_private_as_it_gets_its_pairs():
+    shutil.copytree(ROOT / "tests/released/format-2-fine-tuning", "old")
+    Path("old/more.tsv").chmod(0o600)
+    seq2seq.train("run=old/run", "data.train=old/more.tsv")
+    assert not Path("old/run").stat().st_mode & 0o077
+
+
+def test_a_model_and_its_fine_tuned_one_keep_their_ids_when_they_are_shared():
+    write_tsv("first.tsv", SAMPLE[:200])
+    write_tsv("second.tsv", [*SAMPLE[200:240], *((f"{n} aardvark", f"{n} abeille") for n in "ab")])
+    seq2seq.train(*ONE_STEP, "data.train=first.tsv", "tokenizer=word", "run=a")
+    seq2seq.train(*ONE_STEP, "data.train=second.tsv", "train.init_from=a", "run=b")
+    for run in "ab":
+        model = Model.load(run)
+        make_shareable(model)
+        stored = Lang.load(f"{run}/model/vocabulary.txt")
+        assert model.description.vocabulary.lang.word2int == stored.word2int
 
 
 @pytest.mark.parametrize("command", ["translate run={}/int8.zip", "export run={}/run output=m"])

@@ -242,7 +242,9 @@ def test_impossible_values_in_a_model_get_a_clear_error(own_run, key, value):
     section, _, name = key.rpartition(".")
     (description[section] if section else description)[name] = value
     path.write_text(json.dumps(description))
-    with pytest.raises(Seq2SeqError, match=r"model\.json is missing or damaged"):
+    with pytest.raises(
+        Seq2SeqError, match=r"model\.json is missing or damaged|restore its model\.json"
+    ):
         Translator.load(own_run)
 
 

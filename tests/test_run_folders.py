@@ -131,3 +131,18 @@ def test_a_run_that_died_before_its_first_step_starts_anew(monkeypatch, again, h
     Path("r/notes.txt").write_text("mine")
     seq2seq.train(*again, "run=r")
     assert same_weights("r", "whole") and Path("r/notes.txt").read_text() == "mine"
+
+
+def test_a_finished_run_gets_its_model_back_from_its_checkpoint():
+    seq2seq.train(*OWN, "run=r")
+    before = contents("r/model")
+    shutil.rmtree("r/model")
+    seq2seq.train("run=r")
+    assert contents("r/model") == before
+
+
+def test_a_run_that_starts_anew_keeps_nothing_of_the_old_start(monkeypatch):
+    crashed(monkeypatch, 0, *OWN, "run=r")
+    Path("r/back-translation/encoded").mkdir(parents=True)
+    seq2seq.train(*OWN, "run=r")
+    assert not Path("r/back-translation").exists()

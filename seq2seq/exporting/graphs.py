@@ -20,10 +20,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
 from seq2seq.model.fast import kernels
 from seq2seq.model.fast.grid import Grid
-from seq2seq.model.fast.recurrent import PackedWithPadding
+from seq2seq.model.fast.recurrent import PackedWithPadding, is_single_layer
 from seq2seq.model.network import Network, State, map_tensors
 from seq2seq.text.lang import EOS
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
@@ -63,7 +64,7 @@ def write_graphs(network: Network, folder: Path) -> None:
 
 def _example_state(network: Network, sentences: int, length: int, steps: int) -> State:
     source = torch.full((sentences, length), EOS)
-    state = network.start(PackedWithPadding.of(source), source)
+    state = network.start(collate_fn([(row, [EOS]) for row in source]).packed_source, source)
     for _ in range(steps):
         _, _, state = network.step(source[:, 0], state, Grid.one_for_each(source))
     return state
@@ -113,7 +114,7 @@ def _with_onnx_parts(network: Network) -> Network:
     network = deepcopy(network)
     for module in list(network.modules()):
         for name, child in module.named_children():
-            if getattr(child, "bidirectional", False):
+            if is_single_layer(child, bidirectional=True):
                 setattr(module, name, _Recurrent(child))
     plain = kernels.PLAIN
     own = kernels.FAST._replace(
@@ -128,6 +129,11 @@ def _with_onnx_parts(network: Network) -> Network:
 
 
 def _run_recurrent(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> PackedSequence:
+    if not isinstance(layer, _Recurrent):
+        raise ConfigError(
+            f"The encoder's {layer} cannot be exported. Only single bidirectional layers of "
+            "nn.LSTM and nn.GRU can; model.encoder_layers stacks those."
+        )
     batch_size, length = padding.shape
     lengths = (~padding).sum(dim=1).int()
     return packed._replace(data=layer(packed.data.view(length, batch_size, -1), lengths))
@@ -138,11 +144,7 @@ class _Recurrent(nn.Module):
 
     def __init__(self, layer: Any) -> None:
         super().__init__()
-        self.operator = getattr(layer, "mode", type(layer).__name__)
-        if self.operator not in _RECURRENT_OPERATORS:
-            raise ConfigError(
-                f"A {self.operator} encoder cannot be exported. Use model.cell=lstm or gru."
-            )
+        self.operator = layer.mode
         order, settings = _RECURRENT_OPERATORS[self.operator]
         self.size = layer.hidden_size
         self.settings = {"hidden_size": self.size, "direction": "bidirectional", **settings}

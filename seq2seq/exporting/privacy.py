@@ -25,12 +25,14 @@ def make_shareable(model: Model) -> None:
     if isinstance(lang.tokenizer, SubwordTokenizer):  # its pieces are in the order of their merges
         lang.tokenizer = _without_training_details(lang.tokenizer)
         return
+    if vocabulary.is_sorted:
+        return
     ordered = lang.with_ties_sorted(boundary=vocabulary.n_outputs)
     old_ids = [*SPECIALS, *lang.ids(ordered.word2int)]
     with torch.no_grad():
         for parameter in (*model.network.tables, model.network.output_bias):
             parameter.copy_(parameter[old_ids])
-    model.description.vocabulary = replace(vocabulary, lang=ordered)
+    model.description.vocabulary = replace(vocabulary, lang=ordered, is_sorted=True)
 
 
 def _without_training_details(tokenizer: SubwordTokenizer) -> SubwordTokenizer:

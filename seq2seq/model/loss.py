@@ -3,18 +3,31 @@
 from torch import Tensor
 
 from seq2seq.batching.collate import Batch
-from seq2seq.model.output import Decoded, OutputLayer
+from seq2seq.model.network import Network
+from seq2seq.model.output import Decoded
 
 
 def training_loss(
-    decoded: Decoded, output_layer: OutputLayer, batch: Batch, smoothing: float, share: float = 1
+    network: Network,
+    batch: Batch,
+    decoded: Decoded,
+    smoothing: float,
+    share: float = 1,
+    all_tokens: bool = False,
 ) -> Tensor:
     """Return the label-smoothed cross-entropy of `batch`, summed over its target tokens.
 
-    A further term should be a sum over tokens too, since the trainer divides by their number. It
-    can use `decoded.outputs`, `decoded.attention` or `output_layer.log_probs(decoded)`. On a GPU
-    some of their rows are padding, where `batch.target_tokens` is PAD.
+    Make a further term a sum over tokens too. An update adds this up over the pieces of its batch,
+    two on a CPU, and divides by the number of tokens. On a GPU, some rows of `decoded` are padding,
+    where `batch.target_tokens` is PAD.
 
-    `smoothing` and `share` are as for `OutputLayer.loss`.
+    Args:
+        network: The model.
+        batch: The pairs.
+        decoded: What the model made of them: its `outputs` and its `attention`.
+        smoothing: As for `OutputLayer.loss`.
+        share: Likewise.
+        all_tokens: As for `Network.output_layer`.
     """
+    output_layer = network.output_layer(batch.source, all_tokens)
     return output_layer.loss(decoded, batch.target_tokens, smoothing, share)

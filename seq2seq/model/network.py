@@ -96,7 +96,11 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Decoded:
-        """Decode each real target token of `batch`, given the true tokens before it."""
+        """Decode each real target token of `batch`, given the true tokens before it.
+
+        Only training calls this, and only search calls `step`. Change the model in `start`,
+        `decode` or the output layer, which both of them call.
+        """
         state = self.start(batch.packed_source, batch.source)
         previous_tokens = nn.functional.pad(batch.target[:, :-1], (1, 0), value=SOS)
         decoded, _ = self.decode(previous_tokens, state, Grid.of_targets(batch))

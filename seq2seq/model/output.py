@@ -29,8 +29,8 @@ class Decoded(NamedTuple):
 class OutputLayer:
     """A linear layer and a softmax, for one batch. Its weights are the network's own.
 
-    Search calls `log_probs`, and training calls `loss`, which never holds all the logits at once.
-    They must describe the same distribution, so a change to one belongs in the other too.
+    `log_probs` defines it, for training too. To give it a parameter, add that to `Network`, and
+    hand it over in `Network.output_layer`.
     """
 
     weight: Tensor  # [V, E]
@@ -44,7 +44,7 @@ class OutputLayer:
         return self.kernels.log_softmax(logits.float())
 
     def loss(self, decoded: Decoded, targets: Tensor, smoothing: float, share: float) -> Tensor:
-        """Return the cross-entropy of the `decoded` positions, summed over them.
+        """Return the cross-entropy of `log_probs`, summed over the `decoded` positions.
 
         Args:
             decoded: What the decoder gave.
@@ -52,6 +52,4 @@ class OutputLayer:
             smoothing: The share of the probability that is spread evenly over all tokens.
             share: Of the other tokens, how many a sampled softmax looks at. 1 is exact.
         """
-        return self.kernels.linear_cross_entropy(
-            decoded.outputs, self.weight, self.bias, targets, smoothing, share
-        )
+        return self.kernels.cross_entropy(self, decoded, targets, smoothing, share)

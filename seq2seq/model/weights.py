@@ -7,9 +7,10 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from seq2seq import migrations, storage
+from seq2seq.errors import StorageError
 from seq2seq.text.lang import UNK
 
 Tensors = dict[str, Tensor]
@@ -45,6 +46,19 @@ def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
         checksum.update(name.encode())
         checksum.update(tensors[name].flatten().view(torch.uint8).numpy().data)
     return checksum.hexdigest()
+
+
+def load_weights(network: nn.Module, weights: Tensors, path: Path) -> None:
+    """Give `network` the `weights` from `path`, which must be those of its layers."""
+    own = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    stored = {name: tensor.shape for name, tensor in weights.items()}
+    if different := sorted({name for name, _ in own.items() ^ stored.items()}):
+        raise StorageError(
+            f"The weights in {path} do not fit the network: {', '.join(different[:4])} differ. If "
+            "you have changed the model's code, train anew, or use the code that trained it. If "
+            "not, restore its model.json or config.yaml from a copy."
+        )
+    network.load_state_dict(weights)
 
 
 def with_more_tokens(weights: Tensors, n_words: int) -> Tensors:

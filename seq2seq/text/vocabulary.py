@@ -25,6 +25,7 @@ class Vocabulary:
     n_outputs: int  # ids below this can be written; the others occur only in source text
     copied: list[str]  # words that translations take over unchanged, the most reliable first
     conventions: Conventions
+    is_sorted: bool = True  # whether the order of its tokens says nothing of the corpus's order
 
     @property
     def placeholders(self) -> list[str]:
@@ -44,7 +45,7 @@ class Vocabulary:
         """Write the vocabulary into `folder`, and return the paths of its files."""
         self.lang.save(folder / _TOKENS)
         self.conventions.save(folder / _CONVENTIONS)
-        facts = ("source", "target", "form", "n_outputs", "copied")
+        facts = ("source", "target", "form", "n_outputs", "copied", "is_sorted")
         storage.write_json(folder / _FACTS, {name: getattr(self, name) for name in facts})
         return [folder / _FACTS, folder / _CONVENTIONS, *sorted(folder.glob(f"{_TOKENS}*"))]
 
@@ -56,7 +57,8 @@ class Vocabulary:
         with storage.reading_stored(folder / _CONVENTIONS):
             conventions = Conventions.of(migrations.conventions(folder / _CONVENTIONS, tokens))
         with storage.reading_stored(folder / _FACTS):
-            return cls(lang=lang, conventions=conventions, **storage.read_json(folder / _FACTS))
+            facts = migrations.text_facts(storage.read_json(folder / _FACTS))
+            return cls(lang=lang, conventions=conventions, **facts)
 
     def includes(self, other: "Vocabulary") -> bool:
         """Return whether every token of `other` has the same id here."""

@@ -107,7 +107,7 @@ class Trainer:
                 if not is_out_of_memory(error):
                     raise
                 self._reduce_memory_use(data, error)
-        self.cluster.add_up(list(self.network.parameters()), loss)
+        self.cluster.add_up(self.network, loss)
         self.optimizer.step(lr, loss)
 
     def compute_gradients(self, data: StepData) -> Tensor:
@@ -136,9 +136,10 @@ class Trainer:
                 decoded = decode_with_own_guesses(
                     self.network, batch, settings.teacher_forcing, all_tokens
                 )
-            output_layer = self.network.output_layer(batch.source, all_tokens)
             share = self.schedule.softmax_share(self.progress)
-            loss = training_loss(decoded, output_layer, batch, settings.label_smoothing, share)
+            loss = training_loss(
+                self.network, batch, decoded, settings.label_smoothing, share, all_tokens
+            )
         self.precision.scale(loss * token_weight).backward()
         return loss.detach()
 

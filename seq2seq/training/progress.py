@@ -39,6 +39,7 @@ class Progress:
     stale: int = 0  # validations since either the score or the loss improved
     finished_under: list[Any] | None = None  # the budget that the run used up
     stage: int = 0  # its place in the plan
+    is_set_up: bool = True  # whether the work that must come before that stage is done
 
     def advance(self, tokens: int, batches_in_epoch: int) -> None:
         """Count a step over `tokens` target tokens, in an epoch of `batches_in_epoch` steps."""
@@ -55,9 +56,9 @@ class Progress:
         position = round((self.epochs - self.epoch) * batches_in_epoch)
         self.position = min(position, batches_in_epoch - 1)
 
-    def begin_stage(self, number: int, seconds: float) -> None:
-        """Go on to the stage of that `number`, which took `seconds` to set up."""
-        self.stage = number
+    def finish_set_up(self, seconds: float) -> None:
+        """Count the work before the present stage as done, in so many `seconds`."""
+        self.is_set_up = True
         self.seconds += seconds
         self.logged_seconds += seconds
 

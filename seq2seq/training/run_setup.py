@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seq2seq import migrations, runs, storage
 from seq2seq.corpus import preparation, run_data, statistics
+from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.hardware import check_processes, choose_device
@@ -127,7 +128,12 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     checks.check_memory(config, data)
 
     run.clear()
-    origins = [data.folder, *([Path(config.train.init_from)] if config.train.init_from else [])]
+    origins = [data.folder]
+    if config.train.init_from:
+        parent = runs.run_at(Path(config.train.init_from))
+        origins.append(parent.path if parent else Path(config.train.init_from))
+        if parent and parent.data.is_dir():  # its own mode may be from before runs were private
+            origins += [Path(file["file"]) for file in DataReport.load(parent.data).files]
     if any(map(storage.is_private, origins)):  # the model and the report quote the corpus too
         storage.make_private(run.path)
     run.write_request(request.config)

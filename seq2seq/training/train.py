@@ -17,8 +17,9 @@ from seq2seq.corpus.mixture import Mixture
 from seq2seq.errors import StorageError
 from seq2seq.hardware import choose_device, using_threads
 from seq2seq.model.architecture import Architecture
-from seq2seq.model.fast.kernels import use_kernels
+from seq2seq.model.fast.verification import use_verified_kernels
 from seq2seq.model.network import build_network
+from seq2seq.model.weights import load_weights
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 from seq2seq.training import auto_settings, run_setup
@@ -63,6 +64,9 @@ def train(request: Request) -> Result | None:
             if progress.finished_under != Schedule(config.train).budget:
                 with _saying_how_to_resume(run):
                     _follow(_plan(opened), opened, progress, cluster, device)
+            elif opened.checkpoint and cluster.is_leader:  # its model may be unwritten, or lost
+                weights = opened.checkpoint.best_weights or opened.checkpoint.weights
+                _build_model(opened, []).save(run.model, weights)
             cluster.barrier()  # no process leaves while another still needs it
             if not cluster.is_leader:
                 return None
@@ -110,18 +114,24 @@ def _follow(
         _announce(opened.run, model, progress, cluster)
 
     progress.start_again()
-    validations = auto_settings.validation_count(config, opened.data, device)
+    progress.stage = min(progress.stage, len(plan) - 1)
+    # Processes on unlike machines must still validate at the same steps.
+    (validations,) = cluster.all_reduce_max(
+        auto_settings.validation_count(config, opened.data, device)
+    )
     for number, stage in enumerate(plan):
-        schedule = Schedule.of_stage(stage, config.train, validations)
         if number < progress.stage or progress.finished_under:
             continue
         if number > progress.stage:
-            seconds = 0.0
-            if stage.set_up:
-                seconds = cluster.run_on_leader(partial(stage.set_up, model), may_take_hours=True)
-            progress.begin_stage(number, seconds)
+            progress.stage = number
+            progress.is_set_up = stage.set_up is None
             if cluster.is_leader:
+                checkpointer.save()  # there is no way back, even under a larger budget
                 log.info(stage.announcement)
+        if stage.set_up and not progress.is_set_up:
+            set_up = partial(stage.set_up, model)
+            progress.finish_set_up(cluster.run_on_leader(set_up, may_take_hours=True))
+        schedule = Schedule.of_stage(stage, config.train, int(validations))
         if progress.step and schedule.stage_is_over(progress):
             continue
         trainer = Trainer(
@@ -150,7 +160,7 @@ def _build_model(opened: OpenRun, plan: Plan) -> Model:
     torch.default_generator.manual_seed(config.seed)
     network = build_network(architecture)
     if opened.checkpoint:
-        network.load_state_dict(opened.checkpoint.weights)
+        load_weights(network, opened.checkpoint.weights, opened.checkpoint.path)
     elif config.train.init_from:
         network.load_state_dict(fine_tuning.first_weights(opened.run, architecture))
     else:
@@ -158,7 +168,7 @@ def _build_model(opened: OpenRun, plan: Plan) -> Model:
         rows = np.random.default_rng(config.seed).permutation(len(pairs))[:_SAMPLE_PAIRS]
         network.initialize([pairs[row] for row in rows.tolist()])
     if config.train.fast_paths:
-        use_kernels(network)
+        use_verified_kernels(network)
     assert config.max_length is not None
     search = replace(config.search, **tuned_search(opened.run))
     return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))

@@ -1,6 +1,6 @@
-"""A linear layer followed by `cross_entropy`. The arguments are those of `OutputLayer.loss`."""
+"""The cross-entropy of an output layer. The arguments are those of `OutputLayer.loss`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -8,30 +8,38 @@ from torch import Tensor, nn
 from seq2seq.model.fast.dropout import generator
 from seq2seq.text.lang import PAD
 
+if TYPE_CHECKING:
+    from seq2seq.model.output import Decoded, OutputLayer
+
 # Rows whose logits are computed at a time. On a CPU they are few enough to stay in its cache.
 _CPU_ROWS = 384
 _GPU_ROWS = 16384
 
 
 def plain(
-    outputs: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float, _share: float
+    layer: "OutputLayer", decoded: "Decoded", targets: Tensor, smoothing: float, _share: float
 ) -> Tensor:
-    """Compute it with torch's own two functions, and always exactly."""
-    logits = nn.functional.linear(outputs, weight, bias).float()
+    """Compute it from `layer.log_probs`, and always exactly."""
     return nn.functional.cross_entropy(
-        logits, targets, ignore_index=PAD, label_smoothing=smoothing, reduction="sum"
+        layer.log_probs(decoded),
+        targets,
+        ignore_index=PAD,
+        label_smoothing=smoothing,
+        reduction="sum",
     )
 
 
 def fused(
-    outputs: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, smoothing: float, share: float
+    layer: "OutputLayer", decoded: "Decoded", targets: Tensor, smoothing: float, share: float
 ) -> Tensor:
-    """Compute it as one operation, since this layer is the model's largest part.
+    """Compute it as one operation, for a `layer` that is just a product and a softmax.
 
     With `share` below 1 this is a sampled softmax (Jean et al., 2015). It estimates the loss from
     the batch's own targets and that share of the other tokens, each weighted by the inverse of its
     chance of being drawn.
     """
+    weight = layer.weight
+    bias = layer.bias
     is_real = (targets != PAD).float()
     smoothed = torch.full_like(bias, smoothing / len(bias), dtype=torch.float32)
     if share < 1:
@@ -44,7 +52,9 @@ def fused(
         bias = bias.index_select(0, drawn) - chance.log()
         smoothed = 1 / chance
         smoothed *= smoothing / smoothed.sum()
-    return _FusedLoss.apply(outputs, weight, bias, targets, is_real, smoothed, 1 - smoothing)
+    return _FusedLoss.apply(
+        decoded.outputs, weight, bias, targets, is_real, smoothed, 1 - smoothing
+    )
 
 
 class _FusedLoss(torch.autograd.Function):

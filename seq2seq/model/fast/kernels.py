@@ -23,7 +23,7 @@ class Kernels(NamedTuple):
     run_from: Callable[[nn.Module, Tensor, CellState], tuple[Tensor, CellState]]
     linear: Callable[[Tensor, Tensor, Tensor], Tensor]
     log_softmax: Callable[[Tensor], Tensor]  # it may write over its input
-    linear_cross_entropy: Callable[[Tensor, Tensor, Tensor, Tensor, float, float], Tensor]
+    cross_entropy: Callable[..., Tensor]  # of an output layer; see `cross_entropy.py`
 
 
 def _run_packed(layer: nn.Module, packed: PackedSequence, _padding: Tensor) -> PackedSequence:
@@ -46,7 +46,7 @@ PLAIN = Kernels(
     run_from=recurrent.run_from,
     linear=functional.linear,
     log_softmax=_log_softmax,
-    linear_cross_entropy=cross_entropy.plain,
+    cross_entropy=cross_entropy.plain,
 )
 FAST = Kernels(
     run_packed=recurrent.run_padded,
@@ -54,7 +54,7 @@ FAST = Kernels(
     run_from=recurrent.run_from_or_step,
     linear=products.onednn_linear,
     log_softmax=products.log_softmax_in_place,
-    linear_cross_entropy=cross_entropy.fused,
+    cross_entropy=cross_entropy.fused,
 )
 
 

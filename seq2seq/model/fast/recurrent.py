@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
+from seq2seq.errors import ConfigError
+
 CellState = tuple[Tensor, ...]  # each [N, H]; the first is the hidden state
 
 
@@ -19,6 +21,17 @@ class PackedWithPadding(PackedSequence):
         return cls(ids.t().flatten(), batch_sizes)
 
 
+def is_single_layer(layer: Any, bidirectional: bool) -> bool:
+    """Return whether `layer` is one of torch's own, with `bidirectional` and no other option.
+
+    Only such a layer may be replaced by a kernel.
+    """
+    if type(layer) not in (nn.LSTM, nn.GRU):
+        return False
+    options = (layer.num_layers, layer.bias, layer.proj_size, layer.bidirectional)
+    return options == (1, True, 0, bidirectional)
+
+
 def run_padded(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> PackedSequence:
     """Compute a bidirectional `layer(packed)` on padded rows, where that is faster.
 
@@ -29,7 +42,12 @@ def run_padded(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> Pac
     # oneDNN keeps a kernel for every shape, which in translating batches comes to hundreds of MB.
     gains_from_padding = (layer.training or len(padding) == 1) and not padding.is_cuda
     has_padding = isinstance(packed, PackedWithPadding)
-    if type(layer) not in (nn.LSTM, nn.GRU) or not (gains_from_padding or has_padding):
+    if not (is_single_layer(layer, bidirectional=True) and (gains_from_padding or has_padding)):
+        if has_padding:
+            raise ConfigError(
+                f"The encoder's {layer} cannot skip the padding of a batch of fixed shape. "
+                "Set train.cuda_graphs=false, or on MPS train.fast_paths=false."
+            )
         outputs, _ = layer(packed)
         return outputs
 
@@ -94,7 +112,7 @@ def run_from_or_step(
     layer: nn.Module, inputs: Tensor, state: CellState
 ) -> tuple[Tensor, CellState]:
     """As `run_from`. For one position it calls the function behind nn.LSTMCell or nn.GRUCell."""
-    if inputs.size(1) > 1 or type(layer) not in (nn.LSTM, nn.GRU):
+    if inputs.size(1) > 1 or not is_single_layer(layer, bidirectional=False):
         return run_from(layer, inputs, state)
     if isinstance(layer, nn.LSTM):
         state = tuple(torch.lstm_cell(inputs.squeeze(1), state, *layer.parameters()))

@@ -73,7 +73,7 @@ def plan(without: Plan, run: Run, config: Config, data: Prepared) -> Plan:
             pairs=lambda: synthetic.mixed_into(forwards.pairs(), data, ratio),
             writes_all_tokens=True,
             set_up=back_translate,
-            announcement="Training goes on with the real and the synthetic pairs.",
+            announcement="Back-translating, to train on the real and the synthetic pairs.",
         ),
     ]
 

@@ -97,8 +97,8 @@ class Cluster:
             for parameter in parameters:
                 dist.broadcast(parameter.data, 0, self._weights_group)
 
-    def add_up(self, parameters: list[nn.Parameter], loss: Tensor) -> None:
-        """Sum the gradients of `parameters`, and the `loss`, over all processes, in place.
+    def add_up(self, network: nn.Module, loss: Tensor) -> None:
+        """Sum the gradients of `network`, and the `loss`, over all processes, in place.
 
         This is one all-reduce after the backward pass. So a process can run out of memory and try
         again, or have no pairs, without holding up the others.
@@ -106,7 +106,7 @@ class Cluster:
         if self.size == 1:
             return
         tensors = [loss]
-        for parameter in parameters:
+        for parameter in filter(lambda own: own.requires_grad, network.parameters()):
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
             tensors.append(parameter.grad)

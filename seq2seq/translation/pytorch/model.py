@@ -12,7 +12,13 @@ from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import ATTENTIONS
 from seq2seq.model.fast.kernels import use_kernels
 from seq2seq.model.network import Network, build_network, network_class, rough_parameter_count
-from seq2seq.model.weights import Tensors, read_tensors, with_more_tokens, write_tensors
+from seq2seq.model.weights import (
+    Tensors,
+    load_weights,
+    read_tensors,
+    with_more_tokens,
+    write_tensors,
+)
 from seq2seq.translation.model_folder import (
     DESCRIPTION,
     WEIGHTS,
@@ -77,10 +83,7 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
             weights = with_more_tokens(weights, n_words)
         with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
             network = build_network(architecture)
-        try:
-            network.load_state_dict(weights)
-        except RuntimeError as error:
-            raise ValueError("it does not describe the weights beside it") from error
+    load_weights(network, weights, folder)
     use_kernels(network)
     return network.eval()
 
