@@ -128,6 +128,7 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
         n_outputs=max(encoded.n_outputs, given.n_outputs if given else 0),
         copied=given.copied if given and inherited.fine_tunes else copied_words(sample),
         conventions=conventions,
+        is_sorted=given is None or given.is_sorted,
     )
     if given and inherited.fine_tunes and canonical(given.source) == canonical(vocabulary.source):
         vocabulary.conventions = given.conventions.updated_by(conventions)

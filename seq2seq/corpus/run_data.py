@@ -34,8 +34,9 @@ def open_checked(run: Run, config: Config, scratch: Path | None = None) -> Prepa
         if scratch:
             folder = shutil.copytree(folder, scratch / "data", copy_function=shutil.copyfile)
             folder.chmod(0o700)
-        elif storage.is_private(prepared.folder):
+        elif any(storage.is_private(Path(file["file"])) for file in prepared.report.files):
             storage.make_private(run.path)
+            storage.make_private(prepared.folder)
         migrations.add_token_ids(folder, prepared.folder)
     storage.verify_checksums(folder)
     return Prepared.open(folder)
