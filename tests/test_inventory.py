@@ -280,7 +280,7 @@ def test_sides_whose_ids_differ_are_refused():
         read("a")
 
 
-@pytest.mark.parametrize("key", ["S{}", "menu.item_{}", "0b9f3c2e7d4a1f6b{}"])
+@pytest.mark.parametrize("key", ["S{}", "menu.item_{}", "0b9f3c2e7d4a1f6b{}", "1.{}E+02"])
 def test_a_column_of_keys_in_a_table_is_not_text(key):
     assert read(write_tsv("a.tsv", [(key.format(n), *own) for n, own in enumerate(PAIRS)])) == PAIRS
 

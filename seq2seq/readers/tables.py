@@ -17,7 +17,7 @@ HEADER_ROWS = "title and header rows"
 CREDIT = "CC-BY"  # the start of the last cell in Anki's exports of Tatoeba
 NOT_TEXT = "\0"  # stands for a value such as a list. No text holds this character.
 
-_NUMBER_OR_LINK = re.compile(rf"[\d\s.,:/+%TZ-]*|-?[\d.]+e-?\d+|{CREDIT}.*|https?://\S+")
+_NUMBER_OR_LINK = re.compile(rf"[\d\s.,:/+%TZ-]*|-?[\d.]+[eE][-+]?\d+|{CREDIT}.*|https?://\S+")
 # Such as menu.open, BTN_OK, a hash, or the verse GEN 1:1.
 _KEY = re.compile(r"[A-Za-z\d]+([._][A-Za-z\d]+)+|[\da-f-]{16,}|(\d ?)?\w+ \d+:\d+")
 _NUMBERED = re.compile(r"[\w.:/#-]*\d[\w.:/#-]*", re.ASCII)
