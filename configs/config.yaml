@@ -85,7 +85,7 @@ train:
   batch_tokens: null       # target tokens in a batch, over all processes
   accumulate: 1            # batches in each update
   bucket: true             # batch pairs of similar length
-  fast_paths: true         # false trains the plain model: packed nn.LSTM, exact cross_entropy
+  fast_paths: true         # false uses only torch's own operations, and an exact softmax
   cuda_graphs: true        # on one GPU, replay padded batches; false packs them into cuDNN
   lr: null                 # the peak rate; it falls to zero by the end of the budget
   warmup_steps: null

@@ -110,10 +110,12 @@ def _checked_configs(jobs: list[Overrides], arguments: Arguments) -> Iterator[Co
             configuring.check("train", replace(arguments, overrides=job), composed, request)
         model = request.config.model
         Criterion(request.config.train.metric)
-        if model != ModelConfig():
+        # Sizes that do not go together fail only their own run.
+        names = ModelConfig(kind=model.kind, cell=model.cell, attention=model.attention)
+        if names != ModelConfig():
             from seq2seq.model.network import network_class  # it imports torch
 
-            network_class(model)
+            network_class(names)
         yield request.config
 
 
