@@ -72,7 +72,6 @@ def encode(
     assert config.max_length is not None
     quick = copy(lang)  # it has the same words, and adds to them
     quick.tokenizer = _Remembering(lang.tokenizer)
-    split = quick.tokenizer.split
     to_ids = quick.add_sentence if learn else quick.encode
     uncounted = PairFilter(config.clean)
     draft = folder / "draft.bin"  # ids from before the vocabulary is reordered
@@ -80,15 +79,18 @@ def encode(
     kept = bytearray()
     target_ids: set[int] = set()
     with draft.open("wb") as file:
-        for (source, target), original, name, line in entries:
-            own_lengths = (len(split(source)) + 1, len(split(target)) + 1)  # with EOS
+        for pair, original, name, line in entries:
+            source, target = map(to_ids, pair)
+            own_lengths = (len(source), len(target))
             lengths.extend(own_lengths)
             own_rules = rules if name else uncounted
             kept.append(own_rules.fits(own_lengths, config.max_length, (original, line, name)))
             if kept[-1]:
-                ids = to_ids(source) + to_ids(target)
-                target_ids.update(ids[own_lengths[0] :])
-                file.write(array("I", ids))
+                target_ids.update(target)
+                file.write(array("I", source + target))
+            elif learn:  # the words of a dropped pair do not count
+                for word in lang.words(source) + lang.words(target):
+                    lang.add_word(word, count=-1)
     final = _final_lang(lang, target_ids, config.tokenizer) if learn else lang
     new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
     _renumber(draft, new_ids, folder / store.TOKENS)
@@ -112,7 +114,7 @@ class _Remembering(Tokenizer):
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._by_words = tokenizer.works_word_by_word()
-        self._split = lru_cache(2**17 if self._by_words else 2)(tokenizer.split)
+        self._split = lru_cache(2**17 if self._by_words else 0)(tokenizer.split)
 
     def split(self, sentence: str) -> list[str]:
         parts = sentence.split(" ") if self._by_words else [sentence]
