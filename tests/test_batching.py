@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from support import random_pairs
 from torch.nn.utils.rnn import pad_packed_sequence
@@ -7,6 +8,8 @@ from torch.utils.data import DataLoader
 from seq2seq import collate_fn
 from seq2seq.batching.sampler import BatchSampler
 from seq2seq.text.lang import PAD
+
+pytestmark = pytest.mark.quick
 
 LENGTHS = np.random.default_rng(0).integers(5, 30, (3000, 2), dtype=np.int32)
 

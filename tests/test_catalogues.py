@@ -62,6 +62,7 @@ def lookup(name, *options):
 
 
 @pytest.mark.parametrize(("entry", "pair"), SPELLINGS)
+@pytest.mark.quick
 def test_every_spelling_is_read_as_a_corpus(entry, pair):
     assert list(read_pairs(write("a.po", entry), "en", "fr")) == [pair]
 

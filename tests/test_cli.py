@@ -45,6 +45,7 @@ def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
         ("pairs.tsv", "key=value"),
     ],
 )
+@pytest.mark.quick
 def test_a_bad_setting_fails_before_any_work(cli, word, message):
     err = cli("train", word, code=2).err
     assert message in err and len(err.splitlines()) == 1

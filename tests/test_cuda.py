@@ -70,6 +70,7 @@ def test_the_simulated_card_refuses_what_a_real_one_does(simulated):
     assert there.tolist() == [9] * 3
 
 
+@pytest.mark.quick
 def test_the_loss_and_its_gradients_agree_with_the_cpu(card):
     batch, results = collate_fn(random_pairs(9)), []
     for device in ("cpu", "cuda"):

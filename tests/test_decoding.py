@@ -17,6 +17,8 @@ from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.lines import split_lines
 from seq2seq.readers.reading import read_lines
 
+pytestmark = pytest.mark.quick
+
 
 def stream_lines(chunks, encoding=None):
     return split_lines(Decoder(encoding, pytest.fail).text_of_stream(chunks, "x"), "x")

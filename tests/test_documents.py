@@ -83,6 +83,7 @@ msgstr[1] "Déjà fait."
 """
 
 
+@pytest.mark.quick
 def test_subtitles_keep_all_but_their_text(cli, trained):
     english = ["Paul is sad.", "Where is the station?", "Marie is sad.", "Paul went to the"]
     english += ["market yesterday.", "Marie bought a red", "car yesterday."]

@@ -32,6 +32,7 @@ def evaluate(cli, *words):
     return json.loads(cli("evaluate", "format=json", *words).out)
 
 
+@pytest.mark.quick
 def test_our_scores_equal_the_sacrebleu_commands_for_the_output_of_translate(cli, own_run):
     pairs = [(a, b.replace("est", "était").replace(" ?", "\u202f?")) for a, b in SAMPLE[:60]]
     lines("t.en", [a for a, _ in pairs] + ["Nothing."])

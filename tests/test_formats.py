@@ -20,6 +20,8 @@ from seq2seq import Seq2SeqError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.reading import read_lines, read_side
 
+pytestmark = pytest.mark.quick
+
 YES_NO = [("Yes.", "Oui."), ("No.", "Non.")]
 RECORDS = [{"en": source, "fr": target} for source, target in YES_NO]
 

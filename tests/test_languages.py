@@ -15,6 +15,8 @@ from corpus_files import (
 from seq2seq import Seq2SeqError
 from seq2seq.text import languages
 
+pytestmark = pytest.mark.quick
+
 
 def as_header(texts):
     return write("a.tsv", as_lines(["\t".join(texts), "\t".join(texts.values())]))

@@ -13,6 +13,8 @@ from seq2seq.model.output import Decoded, OutputLayer
 from seq2seq.text.lang import PAD, SOS
 from seq2seq.training.runtime.cuda_graphs import FixedShapes, StaticBatch
 
+pytestmark = pytest.mark.quick
+
 SHAPES = [
     {"encoder_layers": 2, "decoder_layers": 2, "heads": 2, "tie": "none"},
     {"attention": "additive", "input_feeding": True, "tie": "output"},

@@ -7,6 +7,8 @@ from seq2seq.typed_text.masking import Kind, Masks, Span
 from seq2seq.typed_text.placing import place
 from seq2seq.typed_text.segments import Slot
 
+pytestmark = pytest.mark.quick
+
 
 def placed(target, looks_at, *slots, source_size=5):
     """`looks_at` gives, for each target word, the one source token that it attends to."""

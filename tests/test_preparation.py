@@ -48,6 +48,7 @@ def test_when_nothing_is_left_the_error_gives_a_value_that_works():
         prepare("max_length=2")
 
 
+@pytest.mark.quick
 def test_every_drop_is_counted_with_its_line_and_each_rule_can_be_turned_off():
     odd = [("Alone", ""), ("Taxi", "Taxi"), ("No.", "Non, " * 9), SAMPLE[0], SAMPLE[200]]
     odd += [("go on " * 40, "va là " * 40), ("a", "b", "c")]
@@ -84,6 +85,7 @@ def test_other_scripts_pass_the_default_rules_unharmed():
         prepare(*data, "normalize=ascii")
 
 
+@pytest.mark.quick
 def test_held_out_sentences_are_never_trained_on():
     dice = random.Random(0)
     pairs = [(f"Source {dice.randrange(400)}", f"Cible {dice.randrange(400)}") for _ in range(800)]

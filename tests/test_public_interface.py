@@ -19,6 +19,7 @@ REPORT_KEYS = {"source", "target", "read", "kept", "dropped", "examples", "passe
 REPORT_KEYS |= {"dev", "test", "max_length", "lengths", "vocabulary", "warnings", "files"}
 
 
+@pytest.mark.quick
 def test_names_and_members():
     assert set(RELEASED["names"]) <= set(seq2seq.__all__)
     for name, members in RELEASED["members"].items():

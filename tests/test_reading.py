@@ -35,6 +35,8 @@ from seq2seq import Seq2SeqError, normalize, read_pairs
 from seq2seq.readers import files
 from seq2seq.readers.lines import MAX_LINE
 
+pytestmark = pytest.mark.quick
+
 CASES = [json.loads(line) for line in (INPUTS / "cases.jsonl").read_bytes().splitlines()]
 WRITERS = {
     "comma.csv": lambda pairs: as_table(pairs, ","),

@@ -31,6 +31,7 @@ def stored(release):
     return json.loads((release / "expected.json").read_bytes())
 
 
+@pytest.mark.quick
 def test_its_model_translates_and_scores_the_same(stored):
     translator = seq2seq.Translator.load("run/model", "cpu")
     sources, translations = zip(*stored["pairs"], strict=True)
@@ -47,6 +48,7 @@ def test_its_model_translates_awkward_text_the_same(release):
 
 
 @pytest.mark.parametrize("export", EXPORTS, ids=lambda path: f"{path.parent.name}-{path.name}")
+@pytest.mark.quick
 def test_its_exported_model_translates_and_scores_the_same(export):
     expected = json.loads((export.parent / "expected.json").read_bytes())
     sources, translations = zip(*expected["pairs"], strict=True)

@@ -42,6 +42,7 @@ def crashed(monkeypatch, step, *words):
 
 
 @pytest.mark.parametrize("step", [0, 5, 16, 29])
+@pytest.mark.quick
 def test_a_resumed_run_is_bit_for_bit_the_unbroken_one(unbroken, monkeypatch, step):
     crashed(monkeypatch, step, *TINY, "run=r")
     monkeypatch.setenv("SEQ2SEQ_CACHE", "emptied")

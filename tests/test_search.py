@@ -18,6 +18,8 @@ from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, SOS
 from seq2seq.translation.pytorch.backend import NextTokensOnDevice
 
+pytestmark = pytest.mark.quick
+
 SOURCE = [4, 5, 4, EOS]
 
 

@@ -34,6 +34,7 @@ def test_concurrent_requests_get_what_python_gives(port, translator):
 
 
 @pytest.mark.parametrize("count", [1, 3])  # the larger answer is sent in pieces
+@pytest.mark.quick
 def test_an_answer_holds_the_records_that_python_gives(port, translator, count):
     texts = ["Paul is sad. " * 30] * count + ['"é" \\ }', ""]
     status, body = ask(port, {"texts": texts, "n_best": 10, "alignments": True})

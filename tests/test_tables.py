@@ -13,6 +13,8 @@ from support import write_tsv
 
 from seq2seq import Seq2SeqError
 
+pytestmark = pytest.mark.quick
+
 
 def test_columns_by_number_or_name():
     write_tsv("a.tsv", [("note", "mine", "yours"), ("x", "one", "un")])

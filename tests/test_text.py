@@ -9,6 +9,8 @@ from seq2seq.text.lang import EOS, PAD, SOS, UNK
 from seq2seq.text.sentences import join_parts, split_to_fit
 from seq2seq.text.tokenizers import CharTokenizer, SubwordTokenizer, WordTokenizer
 
+pytestmark = pytest.mark.quick
+
 SUBWORDS = SubwordTokenizer.learn([side for pair in SAMPLE[:200] for side in pair], 50_000)
 OTHER_SCRIPTS = [
     "我们明天去北京。",

@@ -28,6 +28,7 @@ SPANS = [
 SPANS += ["{{ user }}", "Łódź", "北京", "🦊", "<b>"]
 
 
+@pytest.mark.quick
 def test_a_copied_model_folder_translates_in_order(trained, translator):
     moved = Translator.load(shutil.copytree(trained / "model", "elsewhere"), device="cpu")
     found = moved.translate(SOURCES)
@@ -48,6 +49,7 @@ def test_threads_may_share_a_translator(translator):
         )
 
 
+@pytest.mark.quick
 def test_n_best_is_ranked_distinct_and_starts_with_the_translation(translator):
     for source, found in zip(SOURCES[:8], translator.n_best(SOURCES[:8], 7), strict=True):
         assert len({translation.text for translation in found}) == 7

@@ -55,6 +55,7 @@ def test_a_line_without_words_comes_back_as_it_is(translator, line):
     ],
     ids=["capitals", "no mark", "small start", "chat", "heading", "tag", "emphasis"],
 )
+@pytest.mark.quick
 def test_each_form_is_translated_as_the_clean_sentence_is(translator, retype, expected):
     clean = translator.translate(SOURCES)
     found = translator.translate(map(retype, SOURCES))
