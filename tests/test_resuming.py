@@ -254,7 +254,8 @@ def test_newer_formats_are_refused_and_left_alone(own_run):
     description.write_text(description.read_text().replace('version": 3', 'version": 99'))
     with pytest.raises(Seq2SeqError, match=r"format version 99.*Upgrade"):
         Translator.load(own_run)
-    write_tensors(own_run / "checkpoints/step-999999999.safetensors", {}, {"format_version": 99})
+    newest = own_run / "checkpoints/step-999999999.safetensors"
+    write_tensors(newest, {"weight": torch.zeros(1)}, {"format_version": 99})
     with pytest.raises(Seq2SeqError, match=r"format version 99.*Upgrade"):
         seq2seq.train(run=own_run)
 

@@ -11,6 +11,7 @@ import pytest
 import uvicorn
 from support import SAMPLE, ask, start_server, wait_for
 
+from seq2seq import Translator
 from seq2seq.serving.app import create_app
 from seq2seq.serving.scheduler import Scheduler
 from seq2seq.serving.server import listen
@@ -87,24 +88,21 @@ SHORT = {"texts": ["Paul is sad."]}
 LARGE = {"texts": ["Marie is tired. " * 60], "n_best": 10, "beam_size": 20}
 
 
-class Gated:
+class Gated(Translator):
     """A translator that waits to be let through, and notes each batch and how it ended."""
 
     def __init__(self, translator, holds=lambda texts: True):
-        self.translator = translator
+        vars(self).update(vars(translator))
         self.holds = holds
         self.gate = threading.Event()
         self.batches = []
         self.ended = []
 
-    def __getattr__(self, name):
-        return getattr(self.translator, name)
-
     def n_best(self, texts, **options):
         self.batches.append(texts)
         assert not self.holds(texts) or self.gate.wait(60)
         try:
-            found = self.translator.n_best(texts, **options)
+            found = super().n_best(texts, **options)
         except Exception:
             self.ended.append("stopped")
             raise
