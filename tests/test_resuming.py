@@ -191,9 +191,10 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient(monkeypat
     whole, forward, calls = last_checkpoint(seq2seq.train(*words).run).tensors, Network.forward, []
 
     def cramped(network, batch):
-        calls.append(len(batch.source))
-        if network.training and len(calls) in (1, 3):  # the second time, with half a gradient made
-            raise torch.OutOfMemoryError
+        if network.training:
+            calls.append(len(batch.source))
+            if len(calls) in (1, 3):  # the second time, with half a gradient made
+                raise torch.OutOfMemoryError
         return forward(network, batch)
 
     monkeypatch.setattr(Network, "forward", cramped)

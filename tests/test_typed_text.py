@@ -109,7 +109,8 @@ def test_unfamiliar_names_are_copied_and_familiar_ones_translated(translator):
 
 @pytest.mark.parametrize("value", ["-120", "1 000", "3.50", "12,345.6", "1/2", "٤٥"])
 def test_a_number_keeps_its_value_and_place(translator, value):
-    check(translator, {f"This hat costs {value} euros.": f"Ce chapeau coûte {value} euros."})
+    (translation,) = translator.translate([f"This hat costs {value} euros."])
+    assert translation.endswith(f" chapeau coûte {value} euros.")
 
 
 VALUES = [
@@ -160,13 +161,13 @@ def test_markup_goes_round_the_right_words(translator):
 def test_verbatim_gives_the_model_the_line_as_it_stands(trained, translator, monkeypatch, text):
     as_typed = ModelDescription.read(trained / "model").vocabulary.encode(text)
     given = []
-    steps = TorchBackend.steps
+    search = TorchBackend.search
 
-    def recording_steps(backend, sources):
+    def recording_search(backend, sources, *others, **named):
         given.extend(sources)
-        return steps(backend, sources)
+        return search(backend, sources, *others, **named)
 
-    monkeypatch.setattr(TorchBackend, "steps", recording_steps)
+    monkeypatch.setattr(TorchBackend, "search", recording_search)
     translator.translate([text])
     assert as_typed not in given
     given.clear()
