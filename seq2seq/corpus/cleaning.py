@@ -157,8 +157,9 @@ def filter_pairs(
         if not (isinstance(pair, tuple | list) and [type(side) for side in pair] == [str, str]):
             raise DataError(f"Pair {number} is {pair!r}. Give (source, target) strings.")
         origin = (pair, number, None)
-        lengths = (length(pair[0]), length(pair[1]))
-        if rules.is_clean(pair, origin) and rules.fits(lengths, max_length, origin):
+        if not rules.is_clean(pair, origin):
+            continue
+        if rules.fits((length(pair[0]), length(pair[1])), max_length, origin):
             kept.append(pair)
     if not kept:
         raise rules.drops.nothing_left()
