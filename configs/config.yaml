@@ -18,7 +18,7 @@ threads: null     # CPU threads for each process
 seed: 1           # for training and for sampling
 input: null       # the file to translate or score; by default standard input
 output: null      # the file to write; by default standard output, or one in the run folder
-format: text      # text or json; jsonl for translate and score; csv for compare
+format: text      # text or json; jsonl for translate and score; csv, markdown or latex for compare
 glossary: null    # a file of source terms and the target terms that they must become
 alignments: false # add word alignments to the output of translate format=jsonl
 
@@ -29,6 +29,7 @@ data:
   test: null      # likewise; evaluate takes a list of several
   extra: []       # further training corpora
   monolingual: null # text in the target language, to be back-translated and trained on
+  dictionary: null # words and phrases with their translations, to be learnt
   weights: null   # how often an epoch sees each pair of `train`, then of each of `extra`
   source: null    # the language code of the first side
   target: null    # and of the second
@@ -37,6 +38,7 @@ data:
   encoding: null  # of every file read
   check_languages: true # stop where a file's name or text contradicts the languages
   check_alignment: true # stop where the two sides have slipped out of line
+  train_size: null # use only this share (up to 1) or count of the training pairs
   dev_size: null  # pairs to hold out; by default 5%, up to 1,000
   test_size: null # by default 5%, up to 2,000
   augment: true   # add a few pairs that teach the model placeholders and single words
@@ -111,6 +113,7 @@ search:               # a model keeps those it was trained with as its defaults
   mbr: null           # take the most agreed of this many samples, in place of beam search
   max_repeats: 3      # of a phrase in a row, unless the source repeats; null allows loops
   protect: true       # carry over numbers, codes, links, markup and unfamiliar names
+  patterns: []        # regular expressions for further spans to carry over
   verbatim: false     # give the model each line as it stands: no splitting, recasing or repair
   sample: false       # draw at random, as shaped by the next three
   temperature: 1.0
@@ -128,6 +131,7 @@ evaluate:
 serve:
   host: 127.0.0.1
   port: 8000            # 0 takes any free one
+  key: null             # if set, a request must give it as api_key
   max_texts: 64         # in a request
   max_characters: 10000 # in a request
   max_queue: 64         # requests waiting, of each size: short, medium and large

@@ -13,7 +13,7 @@ from seq2seq.corpus import preparation
 from seq2seq.corpus.dictionary import learn_dictionary
 from seq2seq.settings.composition import compose_request
 from seq2seq.text.casing import Case, in_case
-from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.known_words import KnownWords
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.spelling import Speller
 from seq2seq.text.typography import Typography
@@ -127,14 +127,14 @@ def test_case_follows_the_language():
         in_case("Hunde bellen", Case.NO_FIRST_CAPITAL, "de", frozenset(["Hunde"])) == "Hunde bellen"
     )
     assert in_case("ᎠᏍᎦᏯ Tom", Case.LOWER, "chr", frozenset()) == "ᎠᏍᎦᏯ tom"
-    assert Lexicon({"straße": 3, "kız": 2}).usual_spelling("STRASSE") == "straße"
-    assert Lexicon({"straße": 3, "kız": 2}).usual_spelling("KIZ") == "kız"
+    assert KnownWords({"straße": 3, "kız": 2}).usual_spelling("STRASSE") == "straße"
+    assert KnownWords({"straße": 3, "kız": 2}).usual_spelling("KIZ") == "kız"
 
 
 def test_no_typo_is_repaired_where_many_words_are_new():
     counts = {"station": 500, "the": 5000}
-    assert Speller(Lexicon(counts, unknown_rate=0.005)).correct("statoin") == "station"
-    assert Speller(Lexicon(counts, unknown_rate=0.2)).correct("statoin") is None
+    assert Speller(KnownWords(counts, unknown_rate=0.005)).correct("statoin") == "station"
+    assert Speller(KnownWords(counts, unknown_rate=0.2)).correct("statoin") is None
 
 
 def test_the_dictionary_finds_whole_words_in_a_script_without_spaces():

@@ -13,7 +13,7 @@ from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Pair, letters
 from seq2seq.text.conventions import Conventions, common_marks
 from seq2seq.text.final_marks import FinalMarks
-from seq2seq.text.lexicon import FAMILIAR_NAME, Lexicon
+from seq2seq.text.known_words import FAMILIAR_NAME, KnownWords
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.typography import Typography
 from seq2seq.text.words import APOSTROPHES, CONTENT, LETTER, LETTERS, fold, script_of
@@ -100,31 +100,31 @@ class _WordCounts:
                 plain = regex.sub(f"[{APOSTROPHES}]", "'", word)
                 (self.first if is_first else self.inside)[plain] += count
 
-    def lexicon(self, names: Iterable[str] = ()) -> Lexicon:
+    def lexicon(self, names: Iterable[str] = ()) -> KnownWords:
         """Credit first words to their usual spelling. `names` keep their capital regardless."""
         counts = Counter(self.inside)
-        inside = Lexicon(dict(self.inside))
+        inside = KnownWords(dict(self.inside))
         names = set(names)
         for word, count in self.first.items():
             usual = inside.usual_spelling(word)
             if usual is None:
                 usual = word.lower() if word.istitle() and word not in names else word
             counts[usual] += count
-        totals = Lexicon(dict(counts))
+        totals = KnownWords(dict(counts))
         seen_once = sum(count == 1 for count in totals.folded_counts.values())
         starters = {
             fold(word)
             for word, count in self.first.items()
             if count >= max(5, 0.05 * totals.count(word))
         }
-        return Lexicon(
+        return KnownWords(
             counts=dict(counts.most_common(_MOST_WORDS)),
             starters=sorted(starters),
             abbreviations=self._abbreviations(totals),
             unknown_rate=(seen_once + 1) / (totals.total + 1),  # the Good-Turing estimate
         )
 
-    def _abbreviations(self, lexicon: Lexicon) -> list[str]:
+    def _abbreviations(self, lexicon: KnownWords) -> list[str]:
         """The words that mostly have a full stop after them in the middle of a line."""
         mid_line: Counter[str] = Counter()
         for counts, sign in ((self.tokens, 1), (self.last_tokens, -1)):
@@ -139,13 +139,13 @@ class _WordCounts:
 
 
 def _learn_names(
-    pairs: Iterable[Pair], words: _WordCounts, target: Lexicon, dictionary: dict[str, str]
+    pairs: Iterable[Pair], words: _WordCounts, target: KnownWords, dictionary: dict[str, str]
 ) -> dict[str, str]:
     """What each rare name becomes: itself, or the target word that goes with it."""
     lexicon = words.lexicon()
     if not lexicon.has_lower_case:
         return {}
-    inside = Lexicon(dict(words.inside))
+    inside = KnownWords(dict(words.inside))
     rare = {
         word
         for word in words.first.keys() | words.inside.keys()
@@ -175,7 +175,7 @@ def _learn_names(
 
 
 def _translated_name(
-    name: str, texts: list[str], target: Lexicon, dictionary: dict[str, str]
+    name: str, texts: list[str], target: KnownWords, dictionary: dict[str, str]
 ) -> str | None:
     """What `name` becomes in `texts`, the translations of its sentences, if that is clear."""
     entry = dictionary.get(name.lower())

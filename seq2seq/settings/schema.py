@@ -57,6 +57,7 @@ class DataConfig:
     test: Any = None
     extra: list[Any] = field(default_factory=list)
     monolingual: str | None = None
+    dictionary: Any = None
     weights: list[float] | None = _checked(
         None,
         "numbers above 0, up to 1000",
@@ -71,6 +72,7 @@ class DataConfig:
     encoding: str | None = None
     check_languages: bool = True
     check_alignment: bool = True
+    train_size: float | None = _positive()  # up to 1 it is a share
     dev_size: int | None = _at_least(1)
     test_size: int | None = _at_least(1)
     augment: bool = True
@@ -169,6 +171,7 @@ class SearchConfig:
     mbr: int | None = _between(3, 1000)
     max_repeats: int | None = _between(1, 20, 3)
     protect: bool = True
+    patterns: list[str] = field(default_factory=list)
     verbatim: bool = False
     sample: bool = False
     temperature: float = _between(0.01, 100, 1.0)
@@ -196,6 +199,7 @@ class ServeConfig:
 
     host: str = "127.0.0.1"
     port: int = _between(0, 65535, 8000)
+    key: str | None = None
     max_texts: int = _at_least(1, 64)
     max_characters: int = _at_least(1, 10000)
     max_queue: int = _at_least(1, 64)
@@ -217,7 +221,7 @@ class Config:
     seed: int = _between(0, 2**32 - 1, 1)
     input: Any = None
     output: str | None = None
-    format: str = _one_of("text", "json", "jsonl", "csv")
+    format: str = _one_of("text", "json", "jsonl", "csv", "markdown", "latex")
     glossary: str | None = None
     alignments: bool = False
     data: DataConfig = field(default_factory=DataConfig)
@@ -277,6 +281,7 @@ PATH_KEYS = (
     "data.test",
     "data.extra",
     "data.monolingual",
+    "data.dictionary",
     "tokenizer.model",
     "train.init_from",
     "evaluate.hypotheses",

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import regex
 
-from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.known_words import KnownWords
 from seq2seq.text.words import APOSTROPHES, LETTER, MASKS
 
 _MINOR_WORD = 3  # letters; a heading may leave words this short in lower case
@@ -24,7 +24,7 @@ class Case(Enum):
     EVERY_WORD = auto()  # For Each Of The Words
 
 
-def case_of(sentence: str, lexicon: Lexicon) -> Case:
+def case_of(sentence: str, lexicon: KnownWords) -> Case:
     """Return the case of `sentence`, judged against the usual spellings in `lexicon`."""
     words = _WHOLE_WORD.findall(sentence)
     if not words or not lexicon.has_lower_case:

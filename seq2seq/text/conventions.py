@@ -9,7 +9,7 @@ from typing import Any
 
 from seq2seq import storage
 from seq2seq.text.final_marks import FinalMarks
-from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.known_words import KnownWords
 from seq2seq.text.typography import Typography
 
 _COMMON_MARK_SHARE = 0.01  # of lines
@@ -19,7 +19,7 @@ _COMMON_MARK_SHARE = 0.01  # of lines
 class Conventions:
     """What `corpus/learning_conventions.py` found."""
 
-    lexicon: Lexicon = field(default_factory=Lexicon)
+    lexicon: KnownWords = field(default_factory=KnownWords)
     names: dict[str, str] = field(default_factory=dict)  # rare source names, and what they become
     final_marks: FinalMarks = field(default_factory=FinalMarks)
     common_marks: str = ""  # the punctuation and symbols that the model has seen enough of
@@ -51,7 +51,7 @@ class Conventions:
     def of(cls, stored: dict[str, Any]) -> "Conventions":
         """Return the conventions whose JSON, as `save` wrote it, has the value `stored`."""
         parts: dict[str, Any] = {
-            "lexicon": Lexicon(**stored["lexicon"]),
+            "lexicon": KnownWords(**stored["lexicon"]),
             "final_marks": FinalMarks(**stored["final_marks"]),
             "source_typography": Typography(**stored["source_typography"]),
             "target_typography": Typography(**stored["target_typography"]),
@@ -65,7 +65,7 @@ class Conventions:
         """
         old = self.lexicon
         new = newer.lexicon
-        lexicon = Lexicon(
+        lexicon = KnownWords(
             counts=dict(Counter(old.counts) + Counter(new.counts)),
             starters=sorted({*old.starters, *new.starters}),
             abbreviations=sorted({*old.abbreviations, *new.abbreviations}),

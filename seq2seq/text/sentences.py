@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 import regex
 
 from seq2seq.text.final_marks import FINAL_MARK
+from seq2seq.text.known_words import KnownWords
 from seq2seq.text.languages import UNSPACED
-from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.words import LETTERS, MASKS
 
 _CLOSERS = r"""(?: ["'”’)\]」』）] | \s?» )*+"""
@@ -32,7 +32,7 @@ _WORD_END = regex.compile("(?<= )")
 _UNSPACED_END = regex.compile(f"[{UNSPACED}]")
 
 
-def sentence_starts(line: str, lexicon: Lexicon) -> list[int]:
+def sentence_starts(line: str, lexicon: KnownWords) -> list[int]:
     """Return where the second and later sentences of `line` start.
 
     `lexicon` tells abbreviations from last words, and names from words that start a sentence.
@@ -44,7 +44,9 @@ def sentence_starts(line: str, lexicon: Lexicon) -> list[int]:
     return [end.end() for end in ends if _ends_sentence(line, end, lexicon, has_capitals)]
 
 
-def _ends_sentence(line: str, end: regex.Match[str], lexicon: Lexicon, has_capitals: bool) -> bool:
+def _ends_sentence(
+    line: str, end: regex.Match[str], lexicon: KnownWords, has_capitals: bool
+) -> bool:
     after = _WORD_AFTER.match(line, end.end())
     before = _WORD_BEFORE.match(line, 0, end.start())
     next_word = after[1] if after else ""

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.known_words import KnownWords
 from seq2seq.text.words import fold, without_accents
 
 _TYPO_RATE = 0.01  # of words
@@ -28,7 +28,7 @@ _TRIGRAM_WORDS = 10_000
 class Speller:
     """Repairs words by the counts of a lexicon."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
+    def __init__(self, lexicon: KnownWords) -> None:
         self._lexicon = lexicon
 
     def restore_marks(self, word: str) -> str | None:

@@ -14,7 +14,7 @@ _PRODUCTIVE_SHARE = 0.004  # of all words that must take a suffix
 
 
 @dataclass
-class Lexicon:
+class KnownWords:
     """Word counts, and what follows from them."""
 
     # By exact spelling. A capital that only starts a sentence is not counted as one.
