@@ -21,6 +21,7 @@ output: null      # the file to write; by default standard output, or one in the
 format: text      # text or json; jsonl for translate and score; csv, markdown or latex for compare
 glossary: null    # a file of source terms and the target terms that they must become
 alignments: false # add word alignments to the output of translate format=jsonl
+x_axis: null      # of the curves that report draws: step, epoch, time or pairs
 
 data:
   name: sample    # a named data set; ignored once `train` is set

@@ -8,6 +8,7 @@ import argparse
 import glob
 import os
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,7 +72,8 @@ def parse(
     options = _Parser().parse_intermixed_args(words)
     if options.config_dir and not os.path.isdir(options.config_dir):
         raise ConfigError(f"--config-dir {options.config_dir} is not a folder. Check the path.")
-    overrides = Overrides(config_file=options.config)
+    as_words = [f"{key}={_as_word(value)}" for key, value in (values or {}).items()]
+    overrides = Overrides(config_file=options.config, command=shlex.join([*words, *as_words]))
     overrides.config_dir = options.config_dir and options.config_dir.absolute()
     paths = []
     for word in options.words:
@@ -93,6 +95,13 @@ def parse(
             if replaced.isdisjoint({key, key.split(".")[0]}):
                 _add_value(overrides, key, value)
     return Arguments(overrides, typed, options.multirun, options.cfg, options.package, options.info)
+
+
+def _as_word(value: Any) -> str:
+    """Write a value from Python as it would be typed."""
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_as_word, value))}]"
+    return "null" if value is None else str(literal(value))
 
 
 def _read_config_file(path: Path) -> dict[str, Any]:

@@ -24,7 +24,7 @@ _LAYOUT = (
     "data.source data.target data.reverse data.columns data.encoding data.check_languages "
     "data.check_alignment"
 )
-_FOR_TRAINING = {"input": "data.train", "output": "run", "glossary": "data.extra"}
+_FOR_TRAINING = {"input": "data.train", "output": "run", "glossary": "data.dictionary"}
 _FOR_A_MODEL = {"model": "run", "train.init_from": "run", "tokenizer.model": "run"}
 _FOR_INPUT = _FOR_A_MODEL | {"data.train": "input", "data.test": "input"}
 COMMANDS = {
@@ -57,15 +57,16 @@ COMMANDS = {
             "evaluate.hypotheses=theirs.fr evaluate.references=[a.fr,b.fr] data.target=fr",
         ],
         "run device threads seed output format glossary evaluate search data -data.dev -data.extra "
-        "-data.weights -data.monolingual -data.augment -data.dev_size -data.test_size",
+        "-data.weights -data.monolingual -data.dictionary -data.augment -data.dev_size "
+        "-data.test_size -data.train_size",
         ("text", "json"),
         _FOR_A_MODEL | {"input": "data.test", "data.dev": "data.test"},
     ),
     "translate": Command(
-        "one line out for each line in; or a PO file or subtitles",
+        "one line out for each line in; or a PO, subtitle, Markdown or HTML file",
         [
             "run=runs/mine input=in.en output=out.fr",
-            "input=messages.po output=fr.po       # or .srt, .vtt",
+            "input=messages.po output=fr.po       # or .srt, .vtt, .md, .html",
             "search.n_best=3 format=jsonl < in.en",
         ],
         "run device threads seed input output format alignments glossary data.encoding search",
@@ -80,16 +81,20 @@ COMMANDS = {
         _FOR_INPUT,
     ),
     "compare": Command(
-        "runs and other systems side by side, with a test of significance",
-        ["runs/a runs/b", "runs/a theirs.fr", "runs/my-sweep format=csv"],
+        "settings and other systems side by side, with a test of significance",
+        ["runs/a runs/b", "runs/a theirs.fr", "runs/my-sweep format=latex"],
         "run format",
-        ("text", "json", "csv"),
+        ("text", "json", "csv", "markdown", "latex"),
         {"input": "run", "evaluate.hypotheses": "run"},
     ),
     "report": Command(
-        "write report.html, for a run or for a comparison",
-        ["run=runs/mine", "runs/a runs/b output=comparison.html"],
-        "run device output",
+        "write report.html or a figure, for a run or for a comparison",
+        [
+            "run=runs/mine",
+            "runs/a runs/b output=comparison.html",
+            "runs/my-sweep output=curves.pdf",
+        ],
+        "run device output x_axis",
         meant={"input": "run"},
     ),
     "export": Command(

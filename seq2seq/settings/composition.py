@@ -103,7 +103,8 @@ def to_request(
         config.run = _full_path("run", folder)
     given = {_CHOSEN_BY.get(key, key) for key in overrides.given}
     given |= {key for key, value in flatten(config).items() if value != _DEFAULTS[key]}
-    return Request(config, frozenset(given & _DEFAULTS.keys()), overrides.config_file)
+    known = frozenset(given & _DEFAULTS.keys())
+    return Request(config, known, overrides.config_file, overrides.command, overrides.checksums)
 
 
 def is_interpolated(key: str, composed: DictConfig) -> bool:

@@ -224,6 +224,7 @@ class Config:
     format: str = _one_of("text", "json", "jsonl", "csv", "markdown", "latex")
     glossary: str | None = None
     alignments: bool = False
+    x_axis: str | None = _one_of(None, "step", "epoch", "time", "pairs")
     data: DataConfig = field(default_factory=DataConfig)
     clean: CleanConfig = field(default_factory=CleanConfig)
     normalize: NormalizeConfig = field(default_factory=NormalizeConfig)
@@ -243,6 +244,9 @@ class Overrides:
     values: dict[str, Any] = field(default_factory=dict)  # by dotted key, as OmegaConf reads them
     config_dir: Path | None = None  # a folder of the user's own groups
     config_file: Path | None = None  # the file that some of the values came from
+    command: str = ""  # the words after the command's name, quoted for a shell
+    # For paths in that file, the checksums of the files that its run read there.
+    checksums: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def given(self) -> list[str]:
@@ -262,6 +266,8 @@ class Request:
     config: Config
     given: frozenset[str]
     config_file: Path | None = None  # the value of --config
+    command: str = ""  # this and the next are as in `Overrides`
+    checksums: dict[str, list[str]] = field(default_factory=dict)
 
     def given_in(self, section: str) -> dict[str, Any]:
         """Return the values that the user gave in `section`, by their keys within it."""
