@@ -22,7 +22,7 @@ from seq2seq.text.lang import EOS
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation import mbr
 from seq2seq.translation.backend import Backend
-from seq2seq.translation.results import Translation
+from seq2seq.translation.results import Repair, Sentence, Translation
 from seq2seq.typed_text.alignment import Aligned, side_by_side
 from seq2seq.typed_text.drafts import Draft
 from seq2seq.typed_text.passages import Passage, Text, TextReader
@@ -51,7 +51,7 @@ class Pipeline:
         trees = [read(text, self.settings.protect) for text in texts]
         segments = [_segments_of(tree) for tree in trees]
         self._translate([segment for own in segments for segment in own])
-        return [self._write(tree, own) for tree, own in zip(trees, segments, strict=True)]
+        return list(map(self._write, texts, trees, segments))
 
     def _translate(self, segments: list[Segment]) -> None:
         """Fill in the options of each segment."""
@@ -159,15 +159,15 @@ class Pipeline:
                 break
         return list(options.values())
 
-    def _write(self, tree: Text, segments: list[Segment]) -> list[Translation]:
+    def _write(self, source: str, tree: Text, segments: list[Segment]) -> list[Translation]:
         """A text's translations. The nth takes each segment's nth option, or else its last."""
         translations: dict[object, Translation] = {}
         for rank in range(max((len(segment.options) for segment in segments), default=1)):
-            translation = self._write_one(tree, rank)
+            translation = self._write_one(source, tree, rank)
             translations.setdefault(rank if self.settings.sample else translation.text, translation)
         return list(translations.values())
 
-    def _write_one(self, tree: Text, rank: int) -> Translation:
+    def _write_one(self, source: str, tree: Text, rank: int) -> Translation:
         texts = []
         parts: list[Aligned] = []
         for piece in tree:
@@ -184,12 +184,20 @@ class Pipeline:
             parts += own_parts
         log_prob = sum((part.log_prob for part in parts), 0.0)
         length = max(sum(part.token_count for part in parts), 1)
+        text = "".join(texts)
+        doubts = sorted({doubt for part in parts for doubt in part.doubts})
+        passages = [piece for piece in tree if isinstance(piece, Passage)]
+        read = [s.standardized for own in passages for s in own.sentences() if s.standardized]
+        unknown = [word for own in read for word in own.unknown]
+        whole = Sentence((0, len(source)), (0, len(text)), doubts, unknown, [])
         return Translation(
-            text="".join(texts),
+            text=text,
+            repairs=[Repair(*repair) for own in read for repair in own.repairs],
+            sentences=[whole] if passages else [],
             score=log_prob / length**self.settings.length_penalty,
             log_prob=log_prob,
             alignment=side_by_side([part.by_word() for part in parts]) if self.alignments else None,
-            doubts=sorted({doubt for part in parts for doubt in part.doubts}),
+            doubts=doubts,
         )
 
     def _draft(self, segment: Segment, model_input: ModelInput, found: Hypothesis) -> Draft:

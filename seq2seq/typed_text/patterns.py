@@ -20,6 +20,14 @@ _PRINTF = r"(?<![0-9]) % (?:\d+\$|\(\w+\))? [\-+0]? \d* (?:\.\d+)? l? [sdif@] (?
 _MORE_PRINTF = r"""% (?: \(\w+\) | \d+\$ ) [\-+0\#]? \d* (?:\.\d+)? [a-zA-Z]
     | (?<!\d) % (?: \d+ | \d* (?:l{1,2}|z)? [duxXcpmgeM] (?![a-z]) | % )"""
 
+# A directive of printf, as in POSIX, glibc and Python's % operator. `position` is the 1 of %1$s.
+PRINTF = regex.compile(
+    r"""% (?: (?P<position> \d++ ) \$ | \( [^()]{0,80} \) )? [-+\#0'I]{0,6}
+    (?: \d++ | \* (?:\d++\$)? )? (?: \. (?: \d++ | \* (?:\d++\$)? )? )?
+    (?: (?:hh|ll|[hlLqjzZt])? [diouxXeEfFgGaAcsCSpnmrb@] | <PRI\w{1,12}> ) | %%""",
+    regex.VERBOSE,
+)
+
 _BACKTICKS = r"(?<!\p{L}) (?P<ticks> `{1,3} ) [^`]{1,500} (?P=ticks)"
 _CODE_ELEMENT = r"<(?P<element> code|kbd|samp|var|tt )\b [^<>]{0,500} > .{0,2000}? </(?P=element)>"
 TAG_ATTRIBUTES = r"""(?: [\s/] (?: "[^"]{0,2000}" | [^<>] ){0,2000}+ )?"""

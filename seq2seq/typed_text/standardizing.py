@@ -24,6 +24,8 @@ class Standardized:
     final_marks: str | None = None  # as typed, perhaps none; None if the model's own are to stand
     is_lone_word: bool = False
     shouted: list[str] = field(default_factory=list)  # words in capitals, for emphasis
+    repairs: list[tuple[str, str]] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
     unknown_share: float = 0.0  # of its words, those that the corpus lacks and that are no names
 
 
@@ -54,6 +56,8 @@ class Standardizer:
             reading = self._word_reader.read(sentence.text, sentence.case, masks)
             sentence.text = masks.hide(reading.text, reading.names if protect else [])
             sentence.shouted = reading.shouted
+            sentence.repairs = reading.repairs
+            sentence.unknown = reading.unknown
             sentence.unknown_share = reading.unknown_words / len(words)
         self._settle_final_mark(sentence)
         if sentence.is_lone_word and self._knows_lone_words:  # it was taught them without a mark

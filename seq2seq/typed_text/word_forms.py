@@ -29,6 +29,8 @@ class WordReading:
     text: str = ""
     names: list[Found] = field(default_factory=list)  # in `text`
     shouted: list[str] = field(default_factory=list)  # words that were in capitals, for emphasis
+    repairs: list[tuple[str, str]] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
     unknown_words: int = 0  # that neither the corpus nor a capital explains
 
 
@@ -96,11 +98,14 @@ class WordReader:
         usual = self._lexicon.usual_spelling(word.text)
         if usual is None and not word.is_clitic:
             usual = self._repaired(word)
+            if usual:
+                reading.repairs.append((word.text, usual))
         if usual is not None:
             return self._known_form(word, usual, reading)
         is_name = not word.is_clitic and self._is_copied(word)
         if not (is_name and word.capitals_count and word.text[0].isupper()):
             reading.unknown_words += 1
+            reading.unknown.append(word.text)
         if is_name:
             return Span(Kind.NAME, word.text, word.text)
         if self._lexicon.script and not self._lexicon.has_lower_case:  # as in Cherokee
