@@ -97,15 +97,31 @@ def model_description(stored: Stored) -> Stored:
 
 
 def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
-    """Read `conventions.json` at `path`. Format 1 has none, so estimate them from its `tokens`.
+    """Read `conventions.json` at `path`. What earlier formats lack is estimated from `tokens`.
 
-    Each token is its text, with a space if it starts a word, and its count.
+    Format 1 has no such file. Each token is its text, with a space if it starts a word, and its
+    count.
     """
-    if not path.exists():
-        return _estimated_conventions(list(tokens))
-    stored: Stored = storage.read_json(path)
-    if stored["lexicon"]["unknown_rate"] is None:  # 0.2 saved a model of format 1 again
-        stored["lexicon"]["unknown_rate"] = 1.0
+    stored: Stored = storage.read_json(path) if path.exists() else {}
+    if "source_words" in stored:
+        return stored
+    tokens = list(tokens)
+    stored = stored or _estimated_conventions(tokens)
+    stored["source_words"] = stored.pop("lexicon")
+    if stored["source_words"]["unknown_rate"] is None:  # 0.2 saved a model of format 1 again
+        stored["source_words"]["unknown_rate"] = 1.0
+    # The tokens have the words of both languages, which is right only if they share a script.
+    words = _estimated_words(tokens)["counts"] if stored.pop("shares_script", True) else {}
+    names = {name: 1 + words.get(name.lower(), 0) for name in stored.pop("target_names", [])}
+    stored["target_words"] = {"counts": names | words}
+    has_other_digits = any(c.isdecimal() and not c.isascii() for text, _ in tokens for c in text)
+    facts = storage.read_json(path.with_name("text.json"))
+    for side in ("source", "target"):
+        typography = stored[f"{side}_typography"]
+        if typography.pop("is_wide", None):
+            typography["marks"] = dict(zip(".,?!:;()", "。，？！：；（）", strict=True))
+        typography["zero"] = "" if has_other_digits else "0"
+        typography["has_dotless_i"] = facts[side].lower() in ("tr", "tur", "az", "aze")
     return stored
 
 
@@ -120,7 +136,7 @@ def _estimated_conventions(tokens: list[tuple[str, int]]) -> Stored:
     least = 0.01 * max(characters[full_stop], characters.total() / 200)
     marks = [mark for mark, n in characters.most_common() if not mark.isalnum() and n >= least]
     return {
-        "lexicon": _estimated_lexicon(tokens),
+        "lexicon": _estimated_words(tokens),
         "final_marks": {"usual": full_stop, "share": 1.0} if has_sentences else {},
         "common_marks": "".join(sorted(marks)),
         "has_entities": any(text.strip() in ("apos", "quot", "&apos;s") for text, _ in tokens),
@@ -130,7 +146,7 @@ def _estimated_conventions(tokens: list[tuple[str, int]]) -> Stored:
     }
 
 
-def _estimated_lexicon(tokens: list[tuple[str, int]]) -> Stored:
+def _estimated_words(tokens: list[tuple[str, int]]) -> Stored:
     """The words that are one token. The corpus may have had any other word too."""
     import regex  # only here, so that the commands start quickly
 

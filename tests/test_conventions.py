@@ -12,12 +12,12 @@ from seq2seq.cli.arguments import parse
 from seq2seq.corpus import preparation
 from seq2seq.corpus.dictionary import learn_dictionary
 from seq2seq.settings.composition import compose_request
-from seq2seq.text.casing import Case, in_case
+from seq2seq.text.casing import Casing
 from seq2seq.text.known_words import KnownWords
 from seq2seq.text.sentences import sentence_starts
-from seq2seq.text.spelling import Speller
 from seq2seq.text.typography import Typography
 from seq2seq.text.words import PLACEHOLDERS
+from seq2seq.typed_text.spelling import Speller
 
 
 def prepare(pairs, *words):
@@ -38,7 +38,7 @@ def sentences(line, lexicon):
 
 def test_abbreviations_are_learnt_and_end_no_sentence():
     extra = [(f"Herr Dipl. Weber hat {n} Hunde.", f"Weber has {n} dogs.") for n in range(9)]
-    lexicon = conventions_of(SAMPLE[:400] + extra).lexicon
+    lexicon = conventions_of(SAMPLE[:400] + extra).source_words
     assert lexicon.abbreviations == ["dipl"]
     for expected in [
         ["Dipl. Paul is sad.", "The car is red."],
@@ -63,7 +63,7 @@ def test_lines_of_several_sentences_are_not_split_further_than_the_corpus_is():
 
 def test_usual_case_and_final_marks_are_learnt_for_any_language():
     conventions = conventions_of([pair[::-1] for pair in SAMPLE[:1500]])
-    usual = conventions.lexicon.usual_spelling
+    usual = conventions.source_words.usual_spelling
     assert [usual(word) for word in ("OÙ", "LONDRES", "Gare", "zèbre")] == [
         "où",
         "Londres",
@@ -77,7 +77,7 @@ def test_usual_case_and_final_marks_are_learnt_for_any_language():
         ".",
     ]
     assert conventions.source_typography.apply("Où es-tu?") == "Où es-tu ?"
-    assert Speller(conventions.lexicon).restore_marks("cinema") == "cinéma"
+    assert Speller(conventions.source_words).with_marks("cinema") == "cinéma"
 
 
 def test_rare_names_are_learnt_as_copied_or_translated():
@@ -104,37 +104,37 @@ def test_an_unclear_habit_is_not_imposed():
     assert typography.apply("Non ? Si? l’air, l'or, l´os") == "Non ? Si? l’air, l'or, l’os"
 
 
-def test_marks_that_go_round_the_model_take_the_width_of_the_target_language():
-    wide = Typography.learn(["我累了，他也累了。"] * 10)
-    narrow = Typography.learn(["I am tired, and so is he."] * 10)
-    assert [wide.own_marks(text) for text in ("?!", ": ", " (", "...")] == [
-        "？！",
-        "：",
-        "（",
-        "...",
-    ]
-    assert [narrow.own_marks(text) for text in ("？！", "：", "（", "。")] == [
-        "?!",
-        ": ",
-        " (",
-        ".",
-    ]
+@pytest.mark.parametrize(
+    ("line", "marks"),
+    [
+        ("我累了，你呢？好。", {",": "，", "?": "？", ".": "。"}),
+        ("نعم، وأنت؟", {",": "،", "?": "؟"}),
+        ("ደህና ነኝ፡፡", {".": "፡፡"}),
+        ("Πού είναι;", {"?": ";"}),
+        ("Yes, and you?", {}),
+    ],
+)
+def test_the_forms_of_marks_are_learnt(line, marks):
+    typography = Typography.learn([line] * 10)
+    assert typography.marks == marks
+    assert [typography.as_ascii(form) for form in marks.values()] == list(marks)
 
 
 def test_case_follows_the_language():
-    assert in_case("iyi bir kız", Case.UPPER, "tr", frozenset()) == "İYİ BİR KIZ"
-    assert (
-        in_case("Hunde bellen", Case.NO_FIRST_CAPITAL, "de", frozenset(["Hunde"])) == "Hunde bellen"
-    )
-    assert in_case("ᎠᏍᎦᏯ Tom", Case.LOWER, "chr", frozenset()) == "ᎠᏍᎦᏯ tom"
+    turkish, other = Casing.learn(["Kız işe gitti."]), Casing.learn(["It is."])
+    assert turkish.upper("iyi bir kız") == "İYİ BİR KIZ" and other.upper("in") == "IN"
+    assert turkish.lower("İYİ BİR KIZ") == "iyi bir kız"
+    assert turkish.capitalised("işe git") == "İşe git"
+    assert other.upper("καλημέρα, ταΐζω, été") == "ΚΑΛΗΜΕΡΑ, ΤΑΪΖΩ, ÉTÉ"
+    assert other.lower("ᎠᏍᎦᏯ Tom") == "ᎠᏍᎦᏯ tom"
     assert KnownWords({"straße": 3, "kız": 2}).usual_spelling("STRASSE") == "straße"
     assert KnownWords({"straße": 3, "kız": 2}).usual_spelling("KIZ") == "kız"
 
 
 def test_no_typo_is_repaired_where_many_words_are_new():
     counts = {"station": 500, "the": 5000}
-    assert Speller(KnownWords(counts, unknown_rate=0.005)).correct("statoin") == "station"
-    assert Speller(KnownWords(counts, unknown_rate=0.2)).correct("statoin") is None
+    assert Speller(KnownWords(counts, unknown_rate=0.005)).corrected("statoin") == "station"
+    assert Speller(KnownWords(counts, unknown_rate=0.2)).corrected("statoin") is None
 
 
 def test_the_dictionary_finds_whole_words_in_a_script_without_spaces():

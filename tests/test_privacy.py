@@ -45,8 +45,8 @@ def test_a_model_does_not_depend_on_the_order_of_its_corpus(tokenizer):
         Path("a/model/vocabulary.txt").read_bytes() == Path("b/model/vocabulary.txt").read_bytes()
     )
     a, b = (json.loads(Path(run, "model/conventions.json").read_bytes()) for run in "ab")
-    assert "owes" in a["lexicon"]["counts"] and "Quorn" in a["names"]
-    assert list(a["lexicon"]["counts"]) == list(b["lexicon"]["counts"])
+    assert "owes" in a["source_words"]["counts"] and "Quorn" in a["names"]
+    assert list(a["source_words"]["counts"]) == list(b["source_words"]["counts"])
     assert list(a["names"]) == list(b["names"])
 
 
@@ -57,7 +57,7 @@ def test_exporting_an_old_model_sorts_its_words_and_names_no_file(cli):
     assert not any(b"ana/" in content or b"more.tsv" in content for content in files.values())
     assert "They are sorted" in files["README.md"].decode()
     conventions = json.loads(files["conventions.json"])
-    for words in (conventions["lexicon"]["counts"], conventions["names"]):
+    for words in (conventions["source_words"]["counts"], conventions["names"]):
         assert list(words) == sorted(words)
 
     def rare_source_words(model):

@@ -6,7 +6,6 @@ from support import SAMPLE
 from seq2seq import Lang, Seq2SeqError, normalize
 from seq2seq.text import languages
 from seq2seq.text.lang import EOS, PAD, SOS, UNK
-from seq2seq.text.sentences import join_parts, split_to_fit
 from seq2seq.text.tokenizers import CharTokenizer, SubwordTokenizer, WordTokenizer
 
 pytestmark = pytest.mark.quick
@@ -91,17 +90,3 @@ def test_languages_are_known_by_code_and_name():
     assert languages.canonical("cmn") == languages.canonical("zh_Hant") == "zh"
     assert languages.tag_of_name("Français", ["fr"]) == "fr"
     assert languages.identify("comment") is None
-
-
-def test_long_lines_split_at_sentence_ends():
-    line = "Dr. Li paid 3.50 euros. « Bien ! » Was it much? 好。走吧！"
-    parts = split_to_fit(line, lambda part: len(part) < 30)
-    assert parts == ["Dr. Li paid 3.50 euros.", "« Bien ! »", "Was it much?", "好。", "走吧！"]
-    assert join_parts(parts) == line
-
-
-@given(st.text("ab ,.。", max_size=200))
-def test_splitting_loses_nothing_and_every_part_fits(line):
-    parts = split_to_fit(line, lambda part: len(part) <= 9)
-    assert "".join(parts).replace(" ", "") == line.replace(" ", "")
-    assert all(len(part) <= 9 for part in parts)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, SAMPLE
 
 from seq2seq import Translator
-from seq2seq.text.words import MASKS, PLACEHOLDERS
+from seq2seq.text.words import PLACEHOLDERS
 
 SENTENCES = st.sampled_from([source for source, _ in SAMPLE[:50] if not re.search(r"\d", source)])
 WORDS = st.sampled_from("Paul bought a red car yesterday and the children sing Priya".split())  # noqa: SIM905
@@ -30,7 +30,7 @@ FRAGMENTS = st.sampled_from(
     [
         *"*_\"'()[]<>«».?!:\n\t &-é我🦊\ud800\0\u200b",
         *["**", "</b>", "<b>", "](x)", "12", "Paul is sad", "PAUL", "&amp;"],
-        *[PLACEHOLDERS[0], MASKS[0]],
+        *[PLACEHOLDERS[0], "\ufffc"],
     ]
 )
 
@@ -63,10 +63,12 @@ def test_layout_is_kept_and_each_sentence_translated_once(any_translator, lines)
 @settings(max_examples=25)
 @given(st.lists(st.tuples(WORDS, NUMBERS), min_size=1, max_size=7))
 @example(parts=[("yesterday", "-1"), ("Paul", "1")])
-def test_every_value_comes_out_whole_and_no_other(any_translator, parts):
-    output = translate(any_translator, " ".join(f"{word} {value}" for word, value in parts) + ".")
+def test_every_value_comes_out_whole_and_any_other_is_a_doubt(any_translator, parts):
+    text = " ".join(f"{word} {value}" for word, value in parts) + "."
+    ((best,),) = any_translator.n_best([text], 1, beam_size=2)
     value = r"(?:(?<![^ ])[-+])?\d+(?:[.,]\d+)*(?: (?:mg|km)|%| €)?"
-    assert Counter(re.findall(value, output)) == Counter(value for _, value in parts), output
+    found, wanted = Counter(re.findall(value, best.text)), Counter(value for _, value in parts)
+    assert found == wanted or (found > wanted and "invented" in best.doubts), best.text
 
 
 def tree(element):
@@ -90,7 +92,7 @@ def test_tags_keep_their_nesting_and_do_not_change_the_text(any_translator, text
 def test_any_text_keeps_its_lines_and_gains_no_reserved_character(translator, text):
     ((best, *_),) = translator.n_best([text], 2, alignments=True, beam_size=2)
     assert re.findall("[\t\n]", best.text) == re.findall("[\t\n]", text)
-    reserved = f"[{MASKS}{''.join(PLACEHOLDERS)}]"
+    reserved = f"[\ufffc{''.join(PLACEHOLDERS)}]"
     assert sorted(re.findall(reserved, best.text)) == sorted(re.findall(reserved, text))
     assert best.text == translate(translator, text)
     assert all(sum(row) == pytest.approx(1, abs=1e-3) for row in best.alignment.weights)

@@ -11,15 +11,17 @@ import regex
 
 from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Pair, letters
+from seq2seq.text.casing import Casing
 from seq2seq.text.conventions import Conventions, common_marks
 from seq2seq.text.final_marks import FinalMarks
-from seq2seq.text.known_words import FAMILIAR_NAME, KnownWords
+from seq2seq.text.known_words import KnownWords
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.typography import Typography
 from seq2seq.text.words import APOSTROPHES, CONTENT, LETTER, LETTERS, fold, script_of
 
 _MOST_WORDS = 200_000
 _HABIT_LINES = 20_000  # enough to show a corpus's habits
+_NAME_EXAMPLES = 20  # pairs, from which a name's translation is learnt
 _LINE_START = "\1"  # marks the first word of a line while words are counted
 _CONTRACTION = regex.compile(rf"{LETTER}+[{APOSTROPHES}]{LETTER}+", regex.V1)
 _DOTTED = regex.compile(r"\W*(\p{L}[\p{L}\p{M}.]*)\.[,;]?")
@@ -43,9 +45,8 @@ def learn_conventions(
     sample = sample[:_HABIT_LINES]
     sources = [entry.pair[0] for entry in sample]
     targets = [entry.pair[1] for entry in sample]
-    # In a script without spaces, the few words between spaces are foreign ones.
-    source_words = _WordCounts((source for source, _ in corpus()) if _is_spaced(sources) else [])
-    target_lexicon = _WordCounts(targets if _is_spaced(targets) else []).lexicon()
+    source_words = _WordCounts((source for source, _ in corpus()), sources)
+    target_lexicon = _WordCounts((target for _, target in corpus()), targets).lexicon()
     names = _learn_names(corpus(), source_words, target_lexicon, dictionary)
     lexicon = source_words.lexicon(names)
     sentence_counts = sorted(1 + len(sentence_starts(line, lexicon)) for line in sources)
@@ -54,7 +55,8 @@ def learn_conventions(
     ]
     typography = Typography.learn([entry.original[1] for entry in sample])
     return Conventions(
-        lexicon=lexicon,
+        source_words=lexicon,
+        target_words=target_lexicon,
         names=names,
         final_marks=FinalMarks.learn(sources),
         common_marks=common_marks(sources),
@@ -63,12 +65,6 @@ def learn_conventions(
         sentences_per_line=sentence_counts[len(sources) * 3 // 4],
         source_typography=Typography.learn(sources),
         target_typography=typography.repaired(targets, [target for _, target in dev]),
-        shares_script=target_lexicon.script == lexicon.script,
-        target_names=sorted(
-            word
-            for word in target_lexicon.counts
-            if word[0].isupper() and target_lexicon.usual_spelling(word) == word
-        ),
         length_ratio=[statistics.fmean(ratios), statistics.pstdev(ratios)],
     )
 
@@ -81,11 +77,13 @@ def _is_spaced(lines: list[str]) -> bool:
 class _WordCounts:
     """The words of one side of a corpus, by whether they start a sentence."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
+    def __init__(self, lines: Iterable[str], sample: list[str]) -> None:
+        self._casing = Casing.learn(sample)
         # Whatever stands between spaces is counted first, so each distinct one is cut only once.
         self.tokens: Counter[str] = Counter()
         self.last_tokens: Counter[str] = Counter()
-        lines = iter(lines)
+        # In a script without spaces, the few words between spaces are foreign ones.
+        lines = iter(lines if _is_spaced(sample) else [])
         while block := list(islice(lines, 10_000)):
             text = _LINE_START + f" {_LINE_START}".join(block)
             self.tokens.update(text.split())
@@ -108,7 +106,8 @@ class _WordCounts:
         for word, count in self.first.items():
             usual = inside.usual_spelling(word)
             if usual is None:
-                usual = word.lower() if word.istitle() and word not in names else word
+                is_name = word in names or not word.istitle()
+                usual = word if is_name else self._casing.lower(word)
             counts[usual] += count
         totals = KnownWords(dict(counts))
         seen_once = sum(count == 1 for count in totals.folded_counts.values())
@@ -141,30 +140,32 @@ class _WordCounts:
 def _learn_names(
     pairs: Iterable[Pair], words: _WordCounts, target: KnownWords, dictionary: dict[str, str]
 ) -> dict[str, str]:
-    """What each rare name becomes: itself, or the target word that goes with it."""
+    """What each name becomes: itself, or the target word that goes with it."""
     lexicon = words.lexicon()
     if not lexicon.has_lower_case:
         return {}
     inside = KnownWords(dict(words.inside))
-    rare = {
+    capitalised = {
         word
         for word in words.first.keys() | words.inside.keys()
         if len(word) > 1
         and word[0].isupper()
         and "'" not in word
         and not lexicon.is_abbreviation(word)
-        if lexicon.count(word) < FAMILIAR_NAME and (inside.usual_spelling(word) or word) == word
+        and (inside.usual_spelling(word) or word) == word
     }
     tokens = {token.lstrip(_LINE_START) for token in words.tokens}
-    rare_tokens = {token for token in tokens if not rare.isdisjoint(LETTERS.findall(token))}
-    translations = defaultdict(list)
+    names_in = {token: capitalised.intersection(LETTERS.findall(token)) for token in tokens}
+    names_in = {token: own for token, own in names_in.items() if own}
+    translations: dict[str, list[str]] = defaultdict(list)
     for source, translation in pairs:
-        if not rare_tokens.isdisjoint(source.split()):
-            for word in sorted(rare.intersection(LETTERS.findall(source))):
-                translations[word].append(translation)
+        for token in names_in.keys() & source.split():
+            for word in names_in[token]:
+                if len(translations[word]) < _NAME_EXAMPLES:
+                    translations[word].append(translation)
 
     names = {}
-    for word, texts in translations.items():
+    for word, texts in sorted(translations.items()):
         if 2 * sum(word in LETTERS.findall(text) for text in texts) >= len(texts):
             names[word] = word
         elif word in words.inside and lexicon.capitals_mark_names:

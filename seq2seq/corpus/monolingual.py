@@ -109,7 +109,7 @@ def _reason_to_drop(
 def _keys(line: str, vocabulary: Vocabulary) -> Iterator[str]:
     """The letters of a line and of each of its sentences, which no tokenising or case changes."""
     line = normalize(line, vocabulary.form)
-    starts = sentence_starts(line, vocabulary.conventions.lexicon)
+    starts = sentence_starts(line, vocabulary.conventions.source_words)
     sentences = [line[start:end] for start, end in pairwise([0, *starts, len(line)])]
     return filter(None, map(letters_only, {line, *sentences}))
 

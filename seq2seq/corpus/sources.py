@@ -244,7 +244,7 @@ class Sources:
         """Take the common words of the model's source language from its `vocabulary`."""
         wanted = self.inventory.wanted
         sides = [s for s in (0, 1) if languages.matches(wanted.codes[s] or "", vocabulary.source)]
-        counts = vocabulary.conventions.lexicon.folded_counts or _source_only_words(vocabulary)
+        counts = vocabulary.conventions.source_words.folded_counts or _source_only_words(vocabulary)
         if len(sides) == 1:
             wanted.common_words[sides[0]] = CommonWords.of(counts, of_model=True)
         elif vocabulary.source in UNNAMED:

@@ -11,7 +11,7 @@ import regex
 from seq2seq.evaluation.metrics import METRICS, SENTENCE_METRIC
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
-from seq2seq.text.casing import lower
+from seq2seq.text.casing import Casing
 from seq2seq.text.final_marks import split_final_marks
 from seq2seq.text.sentences import join_parts
 
@@ -59,6 +59,7 @@ class Form(NamedTuple):
     lenient: Retype = list  # applied to both sides, where several styles of output are right
 
 
+lower = Casing().lower
 _LOWER = _each(lower)
 _UNMARKED = _each(_unmarked)
 _CHAT = _each(lambda line: lower(_unmarked(line)))

@@ -19,8 +19,9 @@ _COMMON_MARK_SHARE = 0.01  # of lines
 class Conventions:
     """What `corpus/learning_conventions.py` found."""
 
-    lexicon: KnownWords = field(default_factory=KnownWords)
-    names: dict[str, str] = field(default_factory=dict)  # rare source names, and what they become
+    source_words: KnownWords = field(default_factory=KnownWords)
+    target_words: KnownWords = field(default_factory=KnownWords)
+    names: dict[str, str] = field(default_factory=dict)  # source names, and what they become
     final_marks: FinalMarks = field(default_factory=FinalMarks)
     common_marks: str = ""  # the punctuation and symbols that the model has seen enough of
     has_entities: bool = False  # whether the source has escapes such as &apos; as ordinary text
@@ -28,15 +29,8 @@ class Conventions:
     sentences_per_line: int = 1  # three lines in four have at most this many
     source_typography: Typography = field(default_factory=Typography)
     target_typography: Typography = field(default_factory=Typography)
-    shares_script: bool = True  # whether the two languages are written in the same letters
-    target_names: list[str] = field(default_factory=list)  # words that always have a capital
     # The mean and standard deviation of the log of a target's length over its source's.
     length_ratio: list[float] = field(default_factory=lambda: [0.0, 0.3])
-
-    @cached_property
-    def target_name_set(self) -> frozenset[str]:
-        """`target_names`, for look-up."""
-        return frozenset(self.target_names)
 
     def save(self, path: Path) -> None:
         """Write these conventions to `path`."""
@@ -51,7 +45,8 @@ class Conventions:
     def of(cls, stored: dict[str, Any]) -> "Conventions":
         """Return the conventions whose JSON, as `save` wrote it, has the value `stored`."""
         parts: dict[str, Any] = {
-            "lexicon": KnownWords(**stored["lexicon"]),
+            "source_words": KnownWords(**stored["source_words"]),
+            "target_words": KnownWords(**stored["target_words"]),
             "final_marks": FinalMarks(**stored["final_marks"]),
             "source_typography": Typography(**stored["source_typography"]),
             "target_typography": Typography(**stored["target_typography"]),
@@ -63,24 +58,16 @@ class Conventions:
 
         It knows the words of both corpora, and writes as the newer one does.
         """
-        old = self.lexicon
-        new = newer.lexicon
-        lexicon = KnownWords(
-            counts=dict(Counter(old.counts) + Counter(new.counts)),
-            starters=sorted({*old.starters, *new.starters}),
-            abbreviations=sorted({*old.abbreviations, *new.abbreviations}),
-            unknown_rate=old.unknown_rate if old.total > new.total else new.unknown_rate,
-        )
         final_marks = replace(
             newer.final_marks, cues=self.final_marks.cues | newer.final_marks.cues
         )
         return replace(
             newer,
-            lexicon=lexicon,
+            source_words=self.source_words.joined(newer.source_words),
+            target_words=self.target_words.joined(newer.target_words),
             names=self.names | newer.names,
             final_marks=final_marks,
             common_marks="".join(sorted({*self.common_marks, *newer.common_marks})),
-            target_names=sorted({*self.target_names, *newer.target_names}),
         )
 
 

@@ -8,10 +8,13 @@ import regex
 
 from seq2seq.text.words import CONTENT, fold
 
-FINAL_MARK = r"[\p{Sentence_Terminal}…]"
-CLAUSE_MARKS = ",;:，；："
+# Besides Unicode's, there are the Greek question mark, the Tibetan shad, and the Ethiopic full stop
+# as it is often typed, in two halves.
+FINAL_MARK = r"(?:[\p{Sentence_Terminal}…།]|(?<=\p{Greek} ?);|፡፡|(?<=\p{Ethiopic} ?)::)"
+CLAUSE_MARKS = ",;:，；：،؛፣"
 _ENDING = regex.compile(rf"(?r)\s*({FINAL_MARK}+)$")
-_CLOSED = regex.compile(r"[\p{P}--[_*/\\#@&%]]$", regex.V1)
+_ONE_MARK = regex.compile(".|፡፡|::")
+_CLOSED = regex.compile(r"[\p{P}--[_*/\\#@&%]]", regex.V1)
 _MIN_EXAMPLES = 3
 _SURE = 0.8
 
@@ -20,11 +23,6 @@ def split_final_marks(sentence: str) -> tuple[str, str]:
     """Return `sentence` without its final marks or the space before them, and those marks."""
     ending = _ENDING.match(sentence)
     return (sentence[: ending.start()], ending[1]) if ending else (sentence, "")
-
-
-def ends_in_punctuation(sentence: str) -> bool:
-    """Return whether `sentence` ends in a mark of any kind, such as a colon or a quotation mark."""
-    return _CLOSED.match(sentence[-1:]) is not None
 
 
 @dataclass
@@ -49,11 +47,11 @@ class FinalMarks:
         by_cue: list[dict[str, Counter[str]]] = [defaultdict(Counter) for _ in range(3)]
         for line in lines:
             body, marks = split_final_marks(line)
-            if len(marks) == 1:
+            if _ONE_MARK.fullmatch(marks):
                 totals[marks] += 1
                 for counts, cue in zip(by_cue, _cues_of(body), strict=True):
                     counts[cue][marks] += 1
-        share = sum(map(ends_in_punctuation, lines)) / max(len(lines), 1)
+        share = sum(bool(_CLOSED.match(line[-1:])) for line in lines) / max(len(lines), 1)
         if totals.total() < 0.4 * len(lines) or not totals:
             return cls("", share)
         endings = Counter(line[-1:] for line in lines)

@@ -1,4 +1,4 @@
-"""The words of a corpus's source side: how often they occur, and how they are usually written."""
+"""The words of one side of a corpus: how often they occur, and how they are usually written."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from functools import cached_property
 
 from seq2seq.text.words import fold, script_of
 
-FAMILIAR_NAME = 50  # occurrences, from which a model needs no help with a name
 _ATTESTED_SHARE = 0.05  # of a word's occurrences, from which a spelling is one of its own
 _MIN_STEM = 4  # letters
 _MAX_SUFFIX = 3  # letters
@@ -23,6 +22,15 @@ class KnownWords:
     abbreviations: list[str] = field(default_factory=list)  # folded, without the last full stop
     unknown_rate: float = 1.0  # the share of the words of new text that will be unknown
 
+    def joined(self, other: "KnownWords") -> "KnownWords":
+        """Return the words of this corpus and the `other` together."""
+        return KnownWords(
+            counts=dict(Counter(self.counts) + Counter(other.counts)),
+            starters=sorted({*self.starters, *other.starters}),
+            abbreviations=sorted({*self.abbreviations, *other.abbreviations}),
+            unknown_rate=max(self, other, key=lambda own: own.total).unknown_rate,
+        )
+
     def usual_spelling(self, word: str) -> str | None:
         """Return the commonest case of `word`, or None if it is unknown in every case."""
         return self._usual.get(fold(word))
@@ -36,6 +44,10 @@ class KnownWords:
         count = self.counts.get(word, 0)
         return count > 0 and count >= _ATTESTED_SHARE * self.count(word)
 
+    def share(self, word: str) -> float:
+        """Return the share of the corpus's words that are `word`, in any case."""
+        return self.count(word) / max(self.total, 1)
+
     def starts_sentences(self, word: str) -> bool:
         """Return whether `word` is often the first of a sentence."""
         return fold(word) in self._starters
@@ -43,6 +55,21 @@ class KnownWords:
     def is_abbreviation(self, word: str) -> bool:
         """Return whether `word` usually has a full stop after it that does not end a sentence."""
         return fold(word) in self._abbreviations
+
+    def is_form(self, word: str, other: str) -> bool:
+        """Return whether the folded `word` is known, and is `other` inflected or in a compound.
+
+        Their endings must differ as those of several other pairs of known words do.
+        """
+        counts = self.folded_counts
+        if word not in counts:
+            return False
+        stem = max(end for end in range(len(word) + 1) if other.startswith(word[:end]))
+        if stem < max(_MIN_STEM - 1, len(other) - _MAX_SUFFIX) or stem == len(other) > _MIN_STEM:
+            return len(other) > _MIN_STEM and other in word
+        stems = (own.removesuffix(word[stem:]) for own in counts if own.endswith(word[stem:]))
+        pairs = sum(len(own) >= _MIN_STEM and own + other[stem:] in counts for own in stems)
+        return pairs >= max(3, _PRODUCTIVE_SHARE / 4 * len(counts))
 
     def resembles_known(self, word: str) -> bool:
         """Return whether the unknown `word` is an inflection or a compound of known ones."""
@@ -56,25 +83,10 @@ class KnownWords:
         cuts = range(_MIN_STEM, min(len(word), 40) - _MIN_STEM + 1)
         return any(word[:cut] in common and word[cut:] in common for cut in cuts)
 
-    def stem_of(self, word: str) -> str | None:
-        """Return the known word or name that the unknown `word` adds a usual ending to."""
-        cuts = self._suffix_cuts(fold(word))
-        stems = (stem for stem, suffix in cuts if suffix in self._suffixes and stem in self._usual)
-        return next(map(self._usual.get, stems), None)
-
-    def has_known_stem(self, word: str) -> bool:
-        """Return whether the unknown `word` is a known one with a few more letters of any kind."""
-        return any(stem in self._common_words for stem, _ in self._suffix_cuts(fold(word)))
-
     @cached_property
     def ordinary(self) -> frozenset[str]:
-        """The spellings that a model can be given as they are, with no further thought."""
-        return frozenset(
-            word
-            for word, count in self.counts.items()
-            if self.is_attested(word)
-            and (word.islower() or count >= FAMILIAR_NAME or not self.has_lower_case)
-        )
+        """The attested spellings that have no capital. Most words of any text are among them."""
+        return frozenset(word for word in self.counts if word.islower() and self.is_attested(word))
 
     @cached_property
     def total(self) -> int:

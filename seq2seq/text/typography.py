@@ -1,4 +1,4 @@
-"""A corpus's habits with spaces around punctuation, with apostrophes and with quotation marks."""
+"""A corpus's habits with punctuation and the spaces around it, with digits and with capitals."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -7,23 +7,34 @@ from functools import cached_property
 
 import regex
 
-from seq2seq.text.words import APOSTROPHES, MASKS
+from seq2seq.text.casing import Casing
+from seq2seq.text.words import APOSTROPHES, PLACEHOLDERS
 
 # Each opening quotation mark, with those that may close it.
 QUOTES = {'"': '"', "“": "”", "«": "»", "„": "“”", "»": "«", "「": "」", "『": "』"}
-_CONTENT = rf"[\p{{L}}\p{{M}}\p{{N}}{MASKS}]"
+_CONTENT = rf"[\p{{L}}\p{{M}}\p{{N}}{''.join(PLACEHOLDERS)}]"
 # A mark that ends a word. A full stop counts only at the end: elsewhere it may end an abbreviation.
-_AFTER_WORD = regex.compile(rf"(?<={_CONTENT})(\s?)([?!:;,؟](?=[\s?!]|$)|\.$)")
+_AFTER_WORD = regex.compile(rf"([?!:;,؟](?=[\s?!]|$)|\.$)(?<={_CONTENT}(\s?).)")
 _IN_GUILLEMETS = regex.compile(r"«\s?([^«»]*?)\s?»")
 _APOSTROPHE = regex.compile(rf"(?<=\p{{L}})[{APOSTROPHES}](?=\p{{L}})")
 _ANY_APOSTROPHE = regex.compile(rf"(?<=\p{{L}}) ?[{APOSTROPHES}] ?(?=\p{{L}})")
 _QUOTED = regex.compile(
     r'(?<!\w)(["“«„»「『])(\s?)[^"“”«»„「」『』]+?(["”»“«」』])|([“「『])()[^“”「」]+?([”」』])'
 )
-_TO_WIDE = str.maketrans(",:;?!()", "，：；？！（）")
-_TO_NARROW = str.maketrans(
-    {"，": ", ", "：": ": ", "；": "; ", "？": "?", "！": "!", "。": ".", "（": " (", "）": ")"}
-)
+# The forms that scripts give to each mark of ASCII.
+_FORMS = {
+    ".": [".", "。", "।", "።", "፡፡", "۔", "։", "။", "។", "།"],
+    ",": [",", "，", "،", "፣"],
+    "?": ["?", "？", "؟", "፧"],
+    "!": ["!", "！"],
+    ":": [":", "："],
+    ";": [";", "；", "؛", "፤"],
+    "(": ["(", "（"],
+    ")": [")", "）"],
+}
+_ASCII_FORM = {form: mark for mark, forms in _FORMS.items() for form in forms}
+_DIGIT = regex.compile(r"\d")
+_DECIMAL_MARK = regex.compile(r"(?<=\d)[.,](?=\d\d?(?![\d.,]))")
 _MIN_EXAMPLES = 5
 _AGREEMENT = 0.8
 # People type a plain space where they mean a no-break one, and never the reverse. So a corpus in
@@ -39,8 +50,16 @@ class Typography:
     space_before: dict[str, str] = field(default_factory=dict)  # for each mark; may be no space
     apostrophes: str = ""  # those in use, the commonest first
     quotes: list[str] = field(default_factory=list)  # opening and closing, with inner spaces
-    is_wide: bool | None = None  # whether marks are full-width, as in Chinese; None if not known
     joins_apostrophes: bool = False  # whether to remove the spaces that a tokeniser put round them
+    marks: dict[str, str] = field(default_factory=dict)  # the form that each mark of ASCII takes
+    zero: str = ""  # the first of its digits
+    decimal_mark: str = ""
+    has_dotless_i: bool = False
+
+    @cached_property
+    def casing(self) -> Casing:
+        """That of this side's language."""
+        return Casing(self.has_dotless_i)
 
     def apply(self, text: str) -> str:
         """Return `text` with these habits."""
@@ -49,21 +68,29 @@ class Typography:
         if self._other_apostrophe:
             text = self._other_apostrophe.sub(self.apostrophes[0], text)
         if self.space_before:
-            text = _AFTER_WORD.sub(self._spaced, text)
+            text = self._with_spaces(text)
         if "«" in text and self.quotes and self.quotes[0].startswith("«"):
             text = _IN_GUILLEMETS.sub(lambda inner: inner[1].join(self.quotes), text)
         return text
 
-    def own_marks(self, marks: str) -> str:
-        """Return `marks`, punctuation and spaces from the source, at this side's width."""
-        if self.is_wide:
-            wide = marks.translate(_TO_WIDE)
-            return marks if wide == marks else wide.strip(" ")
-        return marks.translate(_TO_NARROW) if self.is_wide is False else marks
+    def as_ascii(self, mark: str) -> str:
+        """Return the mark of ASCII that `mark` stands for on this side, or else `mark` itself."""
+        own = (plain for plain, form in self.marks.items() if form == mark)
+        return next(own, _ASCII_FORM.get(mark, mark))
 
-    def _spaced(self, found: regex.Match[str]) -> str:
-        space, mark = found.groups()
-        return self.space_before.get(mark, space) + mark
+    def own_digits(self, text: str) -> str:
+        """Return `text` with this side's digits."""
+        if not self.zero:
+            return text
+        return _DIGIT.sub(lambda digit: chr(ord(self.zero) + int(digit[0])), text)
+
+    def _with_spaces(self, text: str) -> str:
+        pieces = []
+        done = 0
+        for found in _AFTER_WORD.finditer(text):
+            pieces += [text[done : found.start(2)], self.space_before.get(found[1], found[2])]
+            done = found.start()
+        return "".join(pieces) + text[done:]
 
     @cached_property
     def _other_apostrophe(self) -> regex.Pattern[str] | None:
@@ -77,7 +104,7 @@ class Typography:
         """Learn from `lines` of a corpus, as they were before normalising."""
         spaces: dict[str, Counter[str]] = defaultdict(Counter)
         for line in lines:
-            for space, mark in _AFTER_WORD.findall(line):
+            for mark, space in _AFTER_WORD.findall(line):
                 spaces[mark][space] += 1
         text = "\n".join(lines)
         apostrophes = Counter(_APOSTROPHE.findall(text))
@@ -86,7 +113,10 @@ class Typography:
             space_before=_usual_spaces(spaces),
             apostrophes="".join(mark for mark, n in apostrophes.most_common() if n >= least),
             quotes=_usual_quotes(lines),
-            is_wide=sum(map(text.count, "，、。")) > sum(map(text.count, ",.")),
+            marks=_usual_forms(text),
+            zero=_clear_favourite([chr(ord(digit) - int(digit)) for digit in _DIGIT.findall(text)]),
+            decimal_mark=_clear_favourite(_DECIMAL_MARK.findall(text)),
+            has_dotless_i=Casing.learn(lines).has_dotless_i,
         )
 
     def repaired(self, lines: Sequence[str], examples: Sequence[str]) -> "Typography":
@@ -99,6 +129,19 @@ class Typography:
         if wanted and is_split and _spaced_share(examples) < _RARE_APOSTROPHE:
             return replace(self, apostrophes=wanted, joins_apostrophes=True)
         return self
+
+
+def _clear_favourite(examples: list[str]) -> str:
+    least = max(_MIN_EXAMPLES, _AGREEMENT * len(examples))
+    return next((own for own, count in Counter(examples).items() if count >= least), "")
+
+
+def _usual_forms(text: str) -> dict[str, str]:
+    """The commonest form of each mark. One that the text lacks is left as ASCII has it."""
+    usual = {mark: max(forms, key=text.count) for mark, forms in _FORMS.items()}
+    if len(regex.findall(r"(?m)\p{Greek} ?;$", text)) > text.count("?"):
+        usual["?"] = ";"
+    return {mark: form for mark, form in usual.items() if form != mark}
 
 
 def _spaced_share(lines: Sequence[str]) -> float:

@@ -7,8 +7,6 @@ import regex
 
 from seq2seq.text.languages import UNSPACED
 
-# While a text is translated, each protected span is one private-use character: its mask.
-MASKS = "\U000f0000-\U0010fffd"
 # Reserved tokens that a model learns to carry from the source into the translation. They are
 # Unicode noncharacters, which real text does not hold.
 PLACEHOLDERS = ["\ufdd1", "\ufdd2", "\ufdd3", "\ufdd4"]
@@ -21,9 +19,8 @@ WORD_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"  # a letter or digit of 
 WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 # A run of letters in a script that has spaces. An apostrophe or a hyphen ends it.
 LETTERS = regex.compile(rf"(?=\p{{L}}){LETTER}+", regex.V1)
-# A run of letters and digits, a mask, or one letter of a script without spaces.
-CONTENT = regex.compile(rf"(?=[\p{{L}}\p{{N}}]){WORD_PART}+|\p{{L}}\p{{M}}*|[{MASKS}]", regex.V1)
-_UNIT = regex.compile(rf"{WORD_PART}+|\X", regex.V1)
+# A run of letters and digits, or one letter of a script without spaces.
+CONTENT = regex.compile(rf"(?=[\p{{L}}\p{{N}}]){WORD_PART}+|\p{{L}}\p{{M}}*", regex.V1)
 _WORD_PART = regex.compile(WORD_PART, regex.V1)
 _LETTER = regex.compile(r"\p{L}")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
@@ -36,11 +33,6 @@ _ACCENTS = regex.compile("[\u0300-\u036f]")
 def words(text: str) -> list[str]:
     """Return the words of `text`; in scripts that have no spaces, its characters."""
     return WORD.findall(text)
-
-
-def units(text: str) -> list[regex.Match[str]]:
-    """Return the runs of letters and digits in `text`, and each other character but spaces."""
-    return [unit for unit in _UNIT.finditer(text) if not unit[0].isspace()]
 
 
 def has_letters(text: str) -> bool:

@@ -1,26 +1,11 @@
 """What a `Translator` returns."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from seq2seq.typed_text.alignment import Alignment
-
-
-class Repair(NamedTuple):
-    """A source word that was changed before it was translated."""
-
-    typed: str
-    read: str
-
-
-class Sentence(NamedTuple):
-    """What is known about one sentence of a translated text."""
-
-    source_span: tuple[int, int]  # its start and end in the text, in characters
-    target_span: tuple[int, int]  # the same in the translation
-    doubts: list[str]
-    unknown: list[str]  # its words that the corpus lacks, as typed
-    untranslated: list[str]  # its known words that nothing in the translation stands for
+from seq2seq.typed_text.doubts import Sentence
+from seq2seq.typed_text.reader import Repair
 
 
 @dataclass(frozen=True)
@@ -33,7 +18,9 @@ class Translation:
     alignment: Alignment | None = None
     # Reasons to distrust it, which `doubts.py` explains.
     doubts: list[str] = field(default_factory=list, hash=False)
+    # The source words that were changed before translating.
     repairs: list[Repair] = field(default_factory=list, hash=False)
+    # Where each sentence is, with its own doubts.
     sentences: list[Sentence] = field(default_factory=list, hash=False)
 
 

@@ -20,7 +20,7 @@ from seq2seq.translation.model_folder import ModelDescription, opened_model
 from seq2seq.translation.pipeline import Pipeline
 from seq2seq.translation.results import Translation
 from seq2seq.typed_text.glossary import Glossary, GlossarySource
-from seq2seq.typed_text.passages import TextReader
+from seq2seq.typed_text.reader import Reader
 
 PathLike = str | os.PathLike[str]
 Item = TypeVar("Item")
@@ -51,7 +51,7 @@ class Translator:
         self._search = model.search
         self._max_scored_tokens = max(MAX_SCORED_TOKENS, model.max_length)
         terms = Glossary(glossary, self.source, self.target) if glossary else None
-        self._reader = TextReader(model.vocabulary, model.max_length, terms)
+        self._reader = Reader(model.vocabulary, model.max_length, terms)
 
     @classmethod
     def load(
@@ -171,7 +171,7 @@ class Translator:
         seed = search.get("seed", 1)
         if not isinstance(seed, int) or seed < 0:
             raise ConfigError(f"seed={seed!r} is not valid: it must be a whole number, 0 or more.")
-        return Pipeline(self._backend, self._reader, self._vocabulary, self._settings(search), seed)
+        return Pipeline(self._backend, self._reader, self._settings(search), seed)
 
 
 def search_width(translator: Translator, search: dict[str, Any]) -> int:

@@ -1,20 +1,103 @@
-"""A source and its translation, linked by attention, and word alignments made from that."""
+"""The words of a translation, linked to their source by attention."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from difflib import SequenceMatcher
-from functools import lru_cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from itertools import accumulate
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
-from seq2seq.text.sentences import space_between
-from seq2seq.text.words import WORD
-from seq2seq.typed_text.attention_map import attention_map
+from seq2seq.text.words import LETTER, WORD
+from seq2seq.typed_text.spans import Stretch
+from seq2seq.typed_text.structure import Word
 
 Matrix = NDArray[np.float32]
 
-_MOST_LINKED = 4000  # tokens of one sentence; past that, its attention would take too much memory
+# A word, a number or one character of a translation, after any space.
+UNIT = regex.compile(
+    rf"(\s*+)({LETTER}++(?:[~_]{LETTER}++)?|\d++(?:[.,]\d++)*+|.\p{{M}}*+)", regex.V1
+)
+_IDLE = (
+    0.1  # what attention on punctuation is worth; a model looks there for want of a better place
+)
+_LABEL = "padding: 0 6px; border: 0; color: inherit; font-weight: 400; background: none"
+
+
+@dataclass(slots=True, eq=False)
+class Unit:
+    """A piece of a translation: a word, a mark, or a whole sentence if it needs no editing."""
+
+    space: str  # before it
+    text: str
+    scope: Stretch  # the source sentence that it comes from
+    # The start, end and share of each source word that it translates. None if it is a copy.
+    links: list[tuple[int, int, float]] | None = None
+    is_fixed: bool = False  # whether it is a value or a term, which nothing may replace
+    inner: list["Unit"] = field(default_factory=list)  # what it is made of, in place of `text`
+
+    def share(self, start: int, end: int) -> float:
+        """Return how much of it translates the source from `start` to `end`."""
+        links = [(*self.scope, 1.0)] if self.links is None else self.links
+        return sum(share for low, high, share in links if low < end and start < high)
+
+
+def linked_units(
+    text: str,
+    words: list[Word],
+    lengths: list[int],
+    tokens: tuple[list[str], list[str]],
+    attention: Matrix | None,
+) -> list[Unit]:
+    """Cut the translation `text` into units, and link each to the source `words`.
+
+    Args:
+        text: It differs from the target's tokens only in case, in spaces and at its end.
+        words: Those of its segment.
+        lengths: How many characters of the source's tokens each word has, without spaces.
+        tokens: The text of each source token, and of each target token.
+        attention: [target tokens, source tokens]. Without it, words are taken to keep their order.
+    """
+    pieces = UNIT.findall(text)
+    if attention is None:
+        places = (np.arange(len(pieces)) + 0.5) * len(words) / len(pieces)
+        shares = np.eye(len(words))[places.astype(int)]
+    else:
+        source, target = ([len("".join(token.split())) for token in side] for side in tokens)
+        by_word = _overlaps(lengths, source)
+        by_unit = _overlaps([len(piece) for _, piece in pieces], target)
+        shares = by_unit @ attention @ (by_word / by_word.sum(axis=0).clip(1)).T + 1e-9
+        shares *= [1.0 if word.is_content else _IDLE for word in words]
+        shares /= shares.sum(axis=1, keepdims=True)
+    scope = (words[0].start, words[-1].end)
+    shown = [word.shown for word in words]
+    units = []
+    for (space, piece), row in zip(pieces, shares.tolist(), strict=True):
+        # What was copied needs no attention to tell where it comes from.
+        if shown.count(piece) == 1 and (len(piece) > 2 or not piece.isalpha()):
+            row = [float(own == piece) for own in shown]
+        links = [(word.start, word.end, share) for word, share in zip(words, row, strict=True)]
+        units.append(Unit(space, piece, scope, links))
+    return units
+
+
+def _overlaps(first: list[int], second: list[int]) -> NDArray[np.int64]:
+    """How many characters the pieces share of two ways to cut a text, given by their lengths."""
+    ends = np.cumsum(first)[:, None], np.cumsum(second)[None, :]
+    starts = ends[0] - np.array(first)[:, None], ends[1] - np.array(second)[None, :]
+    overlaps: NDArray[np.int64] = (np.minimum(*ends) - np.maximum(*starts)).clip(0)
+    return overlaps
+
+
+def flattened(units: Iterable[Unit]) -> Iterable[Unit]:
+    """Yield `units`, with the inner ones of each in place of its text."""
+    for unit in units:
+        yield unit
+        if unit.inner:
+            unit.text = ""
+            yield from flattened(unit.inner)
 
 
 @dataclass(frozen=True)
@@ -25,171 +108,51 @@ class Alignment:
     target: list[str]
     weights: list[list[float]]  # a row for each target word, which sums to 1
 
+    @classmethod
+    def of(cls, source: str, units: Sequence[Unit]) -> "Alignment":
+        """Pool the links of `units`, the whole translation of `source`, by words as typed."""
+        sources = list(WORD.finditer(source))
+        targets = list(WORD.finditer("".join(unit.space + unit.text for unit in units)))
+        source_ends = [word.end() for word in sources]
+        unit_ends = list(accumulate(len(unit.space + unit.text) for unit in units))
+        weights = np.zeros((len(targets), len(sources)))
+        for row, word in zip(weights, targets, strict=True):
+            first = bisect_right(unit_ends, word.start())
+            for at in range(first, bisect_left(unit_ends, word.end()) + 1):
+                unit = units[at]
+                copied = unit.scope[0] + max(word.start() - unit_ends[at] + len(unit.text), 0)
+                for start, _, share in unit.links or [(copied, 0, 1.0)]:
+                    column = min(bisect_right(source_ends, start), len(sources) - 1)
+                    row[column] += share * (1 if unit.text[:1].isalnum() else _IDLE)
+        weights /= weights.sum(axis=1, keepdims=True)
+        return cls([own[0] for own in sources], [own[0] for own in targets], weights.tolist())
+
     @property
     def links(self) -> list[tuple[int, int]]:
         """(source position, target position) for the word that each target word attends to most."""
         return [(row.index(max(row)), n) for n, row in enumerate(self.weights) if row]
 
     def _repr_html_(self) -> str:
-        return attention_map(self.source, self.target, self.weights)
+        """An attention map. Its styles are inline, so that a notebook shows it as a report does."""
+        columns = "".join(
+            f'<th style="{_LABEL}; padding: 6px 0; vertical-align: bottom; text-align: center">'
+            f'<span style="writing-mode: vertical-rl">{escape(word)}</span></th>'
+            for word in self.source
+        )
+        rows = "".join(
+            f'<tr style="background: none"><th style="{_LABEL}; text-align: right">{escape(word)}'
+            f"</th>{''.join(map(_cell, row))}</tr>"
+            for word, row in zip(self.target, self.weights, strict=True)
+        )
+        return (
+            '<table class="map" style="width: auto; border-collapse: collapse; font-size: 13px">'
+            f'<thead><tr><th style="{_LABEL}"></th>{columns}</tr></thead>'
+            f"<tbody>{rows}</tbody></table>"
+        )
 
 
-@dataclass
-class Aligned:
-    """A piece of source text and its translation, each cut into the texts of its tokens."""
-
-    source: list[str]
-    target: list[str]
-    # [target, source], if it was needed. Without it, words are taken to keep their order.
-    attention: Matrix | None = None
-    log_prob: float = 0.0
-    token_count: int = 0  # that the model wrote, with EOS
-    doubts: frozenset[str] = frozenset()
-
-    @classmethod
-    def copied(cls, source: str, target: str | None = None) -> "Aligned":
-        """Return `source` as its own translation, or with a `target` that no model wrote."""
-        return cls([source], [source if target is None else target])
-
-    @property
-    def source_text(self) -> str:
-        """The whole source."""
-        return "".join(self.source)
-
-    @property
-    def target_text(self) -> str:
-        """The whole translation."""
-        return "".join(self.target)
-
-    def reworded(self, source: str, target: str) -> "Aligned":
-        """Return the same links for a `source` and a `target` that are slightly changed."""
-        if self.attention is None:
-            sides = [source], [target]
-        else:
-            sides = _recut(self.source, source), _recut(self.target, target)
-        return Aligned(*sides, self.attention, self.log_prob, self.token_count, self.doubts)
-
-    def mapped(self, source: Callable[[str], str], target: Callable[[str], str]) -> "Aligned":
-        """Return this with the functions `source` and `target` applied to each token's text."""
-        sides = list(map(source, self.source)), list(map(target, self.target))
-        return Aligned(*sides, self.attention, self.log_prob, self.token_count, self.doubts)
-
-    def shares(self, start: int, end: int) -> Matrix:
-        """Return how much each target character attends to the source from `start` to `end`."""
-        source, target, attention = self._by_token()
-        owners = np.repeat(np.arange(len(source)), [len(token) for token in source])
-        is_content = _content_mask(self.source_text)
-        letters = np.bincount(owners, is_content, len(source))
-        stretch = slice(max(start, 0), max(end, 0))
-        inside = np.bincount(owners[stretch], is_content[stretch], len(source)) / letters.clip(1)
-        weights = np.where(letters > 0, 1.0, 0.1)  # punctuation draws idle attention
-        by_token = attention @ (inside * weights) / np.maximum(attention @ weights, 1e-9)
-        return np.repeat(by_token, [len(token) for token in target]).astype(np.float32)
-
-    def by_word(self) -> Alignment:
-        """Pool the attention between tokens into attention between words."""
-        source, target, attention = self._by_token()
-        source_words, source_tokens = _words(source)
-        target_words, target_tokens = _words(target)
-        pooled = target_tokens @ attention @ source_tokens.T + 1e-30
-        weights = pooled / pooled.sum(axis=1, keepdims=True)
-        return Alignment(source_words, target_words, weights.tolist())
-
-    def _by_token(self) -> tuple[list[str], list[str], Matrix]:
-        if self.attention is not None:
-            return self.source, self.target, self.attention
-        source = _cut_at_words(self.source_text)
-        target = _cut_at_words(self.target_text)
-        attention = np.zeros((len(target), len(source)), dtype=np.float32)
-        rows = np.arange(len(target))
-        attention[rows, ((rows + 0.5) * len(source) / len(target)).astype(int)] = 1
-        return source, target, attention
-
-
-def joined(parts: Sequence[Aligned]) -> Aligned:
-    """Join the consecutive `parts` of a sentence, with spaces where the script has them."""
-    if len(parts) == 1:
-        return parts[0]
-    whole = Aligned([], [])
-    blocks = []
-    has_attention = any(part.attention is not None for part in parts)
-    ends = ["", ""]
-    for part in parts:
-        source, target, attention = part._by_token()
-        for side, (own, tokens) in enumerate(((whole.source, source), (whole.target, target))):
-            text = "".join(tokens)
-            own += [space_between(ends[side], text) + tokens[0], *tokens[1:]]
-            ends[side] = text[-1:] or ends[side]
-        blocks.append(attention)
-        whole.log_prob += part.log_prob
-        whole.token_count += part.token_count
-    if has_attention and len(whole.source) <= _MOST_LINKED:
-        whole.attention = _block_diagonal(blocks)
-    return whole
-
-
-def side_by_side(alignments: Sequence[Alignment]) -> Alignment:
-    """Join the `alignments` of consecutive pieces of a text."""
-    source = [word for alignment in alignments for word in alignment.source]
-    target = [word for alignment in alignments for word in alignment.target]
-    weights = []
-    done = 0
-    for alignment in alignments:
-        rest = len(source) - done - len(alignment.source)
-        weights += [[0.0] * done + row + [0.0] * rest for row in alignment.weights]
-        done += len(alignment.source)
-    return Alignment(source, target, weights)
-
-
-def _block_diagonal(blocks: list[Matrix]) -> Matrix:
-    whole = np.zeros(np.sum([block.shape for block in blocks], axis=0), dtype=np.float32)
-    row = 0
-    column = 0
-    for block in blocks:
-        whole[row : row + block.shape[0], column : column + block.shape[1]] = block
-        row += block.shape[0]
-        column += block.shape[1]
-    return whole
-
-
-@lru_cache(4)
-def _content_mask(text: str) -> NDArray[np.bool_]:
-    """Which characters are letters, digits or masks. Each mark of a sentence asks for this."""
-    return np.array([char.isalnum() or char >= "\U000f0000" for char in text], dtype=bool)
-
-
-def _cut_at_words(text: str) -> list[str]:
-    starts = [word.start() for word in WORD.finditer(text)][1:]
-    return [text[a:b] for a, b in zip([0, *starts], [*starts, len(text)], strict=True)]
-
-
-def _words(tokens: list[str]) -> tuple[list[str], Matrix]:
-    """The words that the tokens spell, and a [word, token] matrix of which tokens each has."""
-    owners = [number for number, token in enumerate(tokens) for _ in token]
-    words = list(WORD.finditer("".join(tokens)))
-    members = np.zeros((len(words), len(tokens)), dtype=np.float32)
-    for number, word in enumerate(words):
-        members[number, owners[word.start() : word.end()]] = 1
-    return [word[0] for word in words], members
-
-
-def _recut(tokens: list[str], text: str) -> list[str]:
-    """Cut `text` into as many pieces as there are `tokens`, each like its token."""
-    old = "".join(tokens)
-    if old == text:
-        return tokens
-    owners = [number for number, token in enumerate(tokens) for _ in token] or [0]
-    pieces = [""] * len(tokens)
-    matcher = SequenceMatcher(None, _caseless(old), _caseless(text), autojunk=len(old) > 2000)
-    for _, old_start, old_end, start, end in matcher.get_opcodes():
-        for offset, character in enumerate(text[start:end]):
-            # What was inserted joins the character before it.
-            at = (
-                old_start + offset * (old_end - old_start) // (end - start) - (old_start == old_end)
-            )
-            pieces[owners[min(max(at, 0), len(owners) - 1)]] += character
-    return pieces
-
-
-def _caseless(text: str) -> list[str]:
-    return [" " if character.isspace() else character.lower() for character in text]
+def _cell(weight: float) -> str:
+    return (
+        f'<td title="{weight:.2f}" style="width: 22px; height: 22px; padding: 0; border: 1px solid '
+        f'#fff; background: rgba(37, 99, 235, {0.04 + 0.96 * weight:.2f})"></td>'
+    )

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from seq2seq.errors import DataError
 from seq2seq.readers.reading import read_pairs
 from seq2seq.text.normalization import normalize
-from seq2seq.text.words import units
+from seq2seq.text.words import fold
+from seq2seq.typed_text.structure import Role, Word
 
 GlossarySource = Mapping[str, str] | str | os.PathLike[str]
 
@@ -19,9 +20,9 @@ class Glossary:
         pairs: Iterable[tuple[str, str]] = (
             entries.items() if isinstance(entries, Mapping) else read_pairs(entries, source, target)
         )
-        self._translations: dict[tuple[str, ...], str] = {}
+        self._translations: dict[str, str] = {}
         for term, translation in pairs:
-            key = tuple(_key(unit[0]) for unit in units(normalize(term)))
+            key = _key(normalize(term))
             translation = normalize(translation)
             if not key or not translation:
                 raise DataError(f"The glossary entry {term!r}: {translation!r} has an empty side.")
@@ -30,19 +31,35 @@ class Glossary:
                     f"The glossary gives {term!r} both as {self._translations[key]!r} and as "
                     f"{translation!r}. Keep one."
                 )
-        self._sizes = sorted(set(map(len, self._translations)), reverse=True)
+        self._beginnings = {key[: end + 1] for key in self._translations for end in range(len(key))}
 
-    def find(self, text: str) -> list[tuple[int, int, str]]:
-        """Return the start, end and translation of each term in `text`. They may overlap."""
-        words = units(text)
-        keys = tuple(_key(word[0]) for word in words)
-        return [
-            (words[at].start(), words[at + size - 1].end(), translation)
-            for size in self._sizes
-            for at in range(len(words) - size + 1)
-            if (translation := self._translations.get(keys[at : at + size]))
-        ]
+    def mark(self, words: list[Word]) -> list[Word]:
+        """Return `words` with each term as one word, which has its translation."""
+        marked = []
+        start = 0
+        while start < len(words):
+            end, translation = self._term_at(words, start)
+            word = words[start]
+            if translation:
+                has_span = any(own.span for own in words[start:end])
+                word = Word.joined(words[start:end])
+                word.role = Role.HIDDEN if has_span else Role.TERM
+                word.output = translation
+            marked.append(word)
+            start = end
+        return marked
+
+    def _term_at(self, words: list[Word], start: int) -> tuple[int, str]:
+        found = (start + 1, "")
+        key = ""
+        for at in range(start, len(words)):
+            key += (" " if key and words[at].space else "") + _key(words[at].typed)
+            if key not in self._beginnings:
+                break
+            if key in self._translations:
+                found = (at + 1, self._translations[key])
+        return found
 
 
-def _key(unit: str) -> str:
-    return "'" if unit == "’" else unit.casefold()
+def _key(text: str) -> str:
+    return fold(text).replace("’", "'")

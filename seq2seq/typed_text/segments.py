@@ -1,164 +1,240 @@
-"""A sentence as the model is given it: in parts that fit, with placeholders for its spans."""
+"""Cutting a passage into sentences that fit the model, and making the model's input for each."""
 
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import cycle
-from typing import NamedTuple
+from itertools import accumulate, cycle, pairwise
 
 import regex
 
-from seq2seq.text.sentences import split_to_fit
+from seq2seq.settings.schema import SearchConfig
+from seq2seq.text.final_marks import CLAUSE_MARKS, FINAL_MARK
+from seq2seq.text.sentences import sentence_starts
+from seq2seq.text.typography import QUOTES
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.text.words import MASKS
-from seq2seq.typed_text.alignment import Aligned
-from seq2seq.typed_text.masking import MASK, Kind, Masks, Span
+from seq2seq.text.words import PLACEHOLDERS
+from seq2seq.typed_text.glossary import Glossary
+from seq2seq.typed_text.spans import Kind
+from seq2seq.typed_text.structure import Mark, Passage, Role, Word
+from seq2seq.typed_text.style import Style, is_upper, standardize
+from seq2seq.typed_text.words import WordReader
 
-_READABLE_DIGITS = 4
-_MOST_SPANS = 4
+_SHORT_NUMBER = regex.compile(r"\d{1,4}")
+_FINAL_MARKS = regex.compile(f"{FINAL_MARK}+")
+_PLACEHOLDER = f"[{''.join(PLACEHOLDERS)}]"
+_BESIDE_PLACEHOLDER = regex.compile(
+    rf"(?<=[\w'’-])(?={_PLACEHOLDER})|(?<={_PLACEHOLDER})(?![.,;:!?])"
+)
 _SPARE_STAND_INS = ["2", "3", "4", "5", "6", "7"]
-_SYMBOLS = regex.compile(r"[^\p{L}\p{N}{]+")
-_AROUND_MASKS = regex.compile(f"([{MASKS}])")
-
-
-class Slot(NamedTuple):
-    """A span as the model saw it."""
-
-    mask: str
-    span: Span
-    shown: str  # its own text, a placeholder or a stand-in
-    tokens: range  # in the source
-
-
-class ModelInput(NamedTuple):
-    """What the model reads for a segment."""
-
-    text: str  # masked
-    tokens: list[str]
-    slots: list[Slot]
-    expected_names: list[Span]  # the names that it was shown as they are
+_DASHES = "-–—"
 
 
 @dataclass(eq=False)
 class Segment:
-    """A masked text that fits the model."""
+    """A sentence, or a part of one, as the model is given it."""
 
-    text: str
-    masks: Masks
-    before: str = ""  # symbols at its edges, which the model need not see
-    after: str = ""
-    variant: str | None = None  # another way to write it, which the model may be surer of
-    is_lone_word: bool = False
-    needs_attention: bool = False  # for markup
-    options: list[Aligned] = field(default_factory=list)  # its translations, best first
+    words: list[Word]
+    tokens: list[str]  # none if there is nothing to translate, and the words are copied
+    style: Style = field(default_factory=Style)
+    has_markup: bool = False  # between its words
 
-    @property
-    def is_only_spans(self) -> bool:
-        """Whether there is nothing in it for the model to translate."""
-        if not (self.masks.spans and MASK.search(self.text)):
-            return not self.text
-        return not any(map(str.isalnum, self.text))
+
+Part = Segment | Word  # a word between segments is punctuation, and is copied
 
 
 class Segmenter:
-    """Makes segments and inputs for one model."""
+    """Makes segments for one model."""
 
-    def __init__(self, vocabulary: Vocabulary, max_length: int) -> None:
+    def __init__(self, vocabulary: Vocabulary, max_length: int, glossary: Glossary | None) -> None:
         self._vocabulary = vocabulary
+        self._conventions = vocabulary.conventions
         self._max_length = max_length
+        self._glossary = glossary
+        self._reader = WordReader(vocabulary)
         self._placeholders = vocabulary.placeholders
-        self._has_word_tokens = vocabulary.lang.tokenizer.kind in ("word", "space")
         # A model without placeholders is shown stand-ins: words that it tends to copy.
         numbers = [word for word in vocabulary.copied if word.isdigit()]
         names = [word for word in vocabulary.copied if not word.isdigit()]
-        self._number_stand_ins = numbers or names or _SPARE_STAND_INS
-        self._name_stand_ins = names or numbers or _SPARE_STAND_INS
-        self._mark_stand_ins = ['"' if '"' in vocabulary.lang.word2int else ","]
+        self._stand_ins = (
+            names or numbers or _SPARE_STAND_INS,
+            numbers or names or _SPARE_STAND_INS,
+        )
 
-    def split(self, text: str, masks: Masks, limit_spans: bool) -> list[Segment]:
-        """Cut the masked `text` into segments of at most `max_length` tokens.
+    def split(self, passage: Passage, settings: SearchConfig) -> list[Part]:
+        """Return the segments of `passage`, and the words between them."""
+        words = self._glossary.mark(passage.words) if self._glossary else passage.words
+        if settings.verbatim and (whole := self._fitting(words, settings)):
+            return whole
+        cuts = self._sentence_cuts(words, settings.verbatim)
+        if not settings.verbatim:
+            cuts.update(self._breaks(words), _edges_of_speech(words, passage.marks))
+        sentences = (words[start:end] for start, end in pairwise(sorted({0, *cuts, len(words)})))
+        parts = [part for sentence in sentences for part in self._halved(sentence, settings)]
+        for part in parts if passage.edges else []:
+            if isinstance(part, Segment):
+                before = bisect_left(passage.edges, part.words[0].start)
+                part.has_markup = before < bisect_left(passage.edges, part.words[-1].end)
+        return parts
 
-        With `limit_spans`, none has more spans than a model can keep apart.
-        """
+    def _sentence_cuts(self, words: list[Word], verbatim: bool) -> set[int]:
+        """If the corpus's own lines hold several sentences, as many go together."""
+        texts = [word.space + word.shown for word in words]
+        starts = sentence_starts("".join(texts), self._conventions.source_words)
+        if not starts:
+            return set()
+        group = 1 if verbatim else self._conventions.sentences_per_line
+        ends = list(accumulate(map(len, texts)))
+        return {bisect_left(ends, start + 1) for start in starts[group - 1 :: group]}
 
-        def briefly(mask: regex.Match[str]) -> str:
-            typed = masks.spans[mask[0]].text
-            return typed[:12] if typed.isascii() else "x"
+    def _breaks(self, words: list[Word]) -> Iterator[int]:
+        """Cut after a run of marks, and after one between clauses that the model hardly knows."""
+        for at, (word, following) in enumerate(pairwise(words), 1):
+            if following.follows_break:
+                yield at
+            elif not word.is_content:
+                mark = word.typed
+                is_between_clauses = mark in "：；—…" or (following.space and mark in ":;–→⇒")
+                is_dash = mark == "-" and word.space and following.space
+                is_rare = mark not in self._conventions.common_marks
+                if _is_run(word) or (is_rare and (is_between_clauses or is_dash)):
+                    yield at
 
-        def fits(part: str) -> bool:
-            if len(part) > 40 * self._max_length:  # too long to be worth encoding
-                return False
-            if masks.spans:
-                part, span_count = MASK.subn(briefly, part)
-                if limit_spans and span_count > _MOST_SPANS:
-                    return False
-            if len(part) + 1 < self._max_length and part.isascii():
-                return True
-            return len(self._vocabulary.tokens(part)) < self._max_length
+    def _halved(self, words: list[Word], settings: SearchConfig) -> list[Part]:
+        """Cut a sentence at clauses, or else at spaces, until each part fits."""
+        if parts := self._fitting(words, settings):
+            return parts
+        middle = len(words) // 2
+        reach = min(len(words) * 3 // 8, self._max_length)  # so as to leave no scrap at either end
 
-        return [_with_symbols_detached(part, masks) for part in split_to_fit(text, fits)]
+        def merit(at: int) -> tuple[bool, bool, int]:
+            return (
+                words[at - 1].typed in f"{CLAUSE_MARKS}、",
+                bool(words[at].space),
+                -abs(at - middle),
+            )
 
-    def present(self, text: str, masks: Masks, hide_all: bool = False) -> ModelInput:
-        """Return the model's input for a segment's `text`, whose spans are in `masks`.
+        cut = max(range(middle - reach, middle + reach + 1), key=merit)
+        return self._halved(words[:cut], settings) + self._halved(words[cut:], settings)
 
-        Terms, short numbers and known names are shown as they are, since the words around them then
-        agree with them. With `hide_all`, only terms are.
-        """
-        tokens = self._vocabulary.tokens
-        pieces = _AROUND_MASKS.split(text) if masks.spans else [text]
-        if len(pieces) == 1:
-            return ModelInput(text, tokens(text), [], [])
-        supplies = self._supplies(masks.as_source(text))
-        masked = text
-        text = pieces[0]
-        slots = []
-        expected_names = []
-        for mask, following in zip(pieces[1::2], pieces[2::2], strict=True):
-            span = masks.spans[mask]
-            is_shown = span.kind is Kind.TERM or (not hide_all and self._is_readable(span))
-            if is_shown and span.kind is Kind.KNOWN_NAME:
-                expected_names.append(span)
-                text += span.text + following
-                continue
-            shown = span.text if is_shown else next(supplies.get(span.kind, supplies[Kind.NAME]))
-            if shown in self._placeholders and self._has_word_tokens:
-                text += " " if text[-1:].isalnum() or text[-1:] in "'’-" else ""
-                following = f" {following}" if following[:1] not in ".,;:!? " else following
-            if span.kind is Kind.JOINER:
-                following = f" {following}"
-            start = len(tokens(text))
-            end = len(tokens(text + shown))
-            slots.append(Slot(mask, span, shown, range(min(start, max(end - 1, 0)), end)))
-            text += shown + following
-        return ModelInput(masked, tokens(text), slots, expected_names)
+    def _fitting(self, typed: list[Word], settings: SearchConfig) -> list[Part] | None:
+        """A sentence as one segment and the marks round it, or None if it is too much for one."""
+        if len(typed) > 2 * self._max_length:
+            return None
+        start, end = self._body(typed, settings)
+        words = [word.copy() for word in typed[start:end]]
+        if not words:
+            return [*typed]
+        segment = self._standardized(words, "".join(own.typed for own in typed[end:]), settings)
+        read = [word for word in segment.words if word.role is not Role.HIDDEN]
+        is_whole_line = settings.verbatim and len(read) == len(segment.words)
+        if is_whole_line or any(word.typed[0].isalpha() for word in read):
+            self._show(segment, settings.verbatim)
+        hidden = sum(word.role is Role.HIDDEN for word in segment.words)
+        is_crowded = hidden > len(PLACEHOLDERS) and segment.tokens and not settings.verbatim
+        if len(words) > 1 and (is_crowded or len(segment.tokens) >= self._max_length):
+            return None
+        return [*typed[:start], segment, *typed[end:]]
 
-    def _supplies(self, source: str) -> dict[Kind, "cycle[str]"]:
-        """For each kind of span, what to show for one after another."""
+    def _body(self, words: list[Word], settings: SearchConfig) -> tuple[int, int]:
+        """Where a sentence starts and ends, without the marks that the model is not to read."""
+        conventions = self._conventions
 
-        def unused(words: list[str]) -> "cycle[str]":
-            return cycle([word for word in words if word not in source] or words)
+        def is_left_out(word: Word) -> bool:
+            if word.is_content or word.typed[-1] == ";" != word.typed:  # the last: an entity
+                return word.role is Role.HIDDEN and not any(
+                    map(str.isalnum, word.typed + word.output)
+                )
+            if settings.verbatim:
+                return settings.protect and not self._reader.is_readable(word.typed)
+            is_known = word.typed in conventions.common_marks or word.typed in "'’¿¡"
+            return _is_run(word) or not is_known
 
-        supplies = {Kind.MARK: unused(self._mark_stand_ins), Kind.JOINER: cycle([","])}
+        start = 0
+        end = len(words)
+        is_cut = not settings.verbatim
+        while start < end and (
+            is_left_out(words[start]) or (is_cut and words[start].typed in _DASHES)
+        ):
+            start += 1
+        while is_cut and start < end and _is_ending(words[end - 1]):
+            end -= 1
+        if len(words) - end == 1 and self._reads_ending(words[end].typed):
+            end += 1
+        else:
+            while start < end and is_left_out(words[end - 1]):
+                end -= 1
+        has_content = settings.verbatim or any(word.is_content for word in words[start:end])
+        return start, end if has_content else start
+
+    def _reads_ending(self, mark: str) -> bool:
+        """Whether the corpus's own lines may end in `mark`."""
+        habit = self._conventions.final_marks
+        typography = self._conventions.source_typography
+        if mark == habit.usual or mark in habit.clause_ends:
+            return True
+        if mark in CLAUSE_MARKS:
+            return not habit.usual and mark in self._conventions.common_marks
+        plain = typography.as_ascii(mark)
+        is_own = plain in ".?!" and typography.marks.get(plain, plain) == mark
+        return is_own and mark in self._reader.alphabet
+
+    def _standardized(self, words: list[Word], following: str, settings: SearchConfig) -> Segment:
+        style = Style()
+        if not settings.verbatim:
+            upper = self._vocabulary.form == "unicode" and is_upper(words, self._conventions)
+            if self._vocabulary.form == "unicode":
+                words = self._reader.read(words, upper, settings.protect)
+            style = standardize(words, following, self._conventions, bool(self._placeholders))
+            style.is_upper = upper
+        if settings.protect:
+            words = self._reader.hide_unreadable(words, rare_symbols=not settings.verbatim)
+        return Segment(words, [], style)
+
+    def _show(self, segment: Segment, verbatim: bool) -> None:
+        """Fill in the tokens. A short number is shown as it is, so that its noun agrees with it."""
+        vocabulary = self._vocabulary
+        hidden = [word for word in segment.words if word.role is Role.HIDDEN]
+        supplies = self._supplies(segment.words) if hidden else []
+        for word in hidden:
+            is_number = word.span is not None and word.span.kind is Kind.NUMBER
+            if is_number and _SHORT_NUMBER.fullmatch(word.typed) and vocabulary.form != "ascii":
+                word.role = Role.NUMBER
+                word.shown = self._conventions.source_typography.own_digits(word.typed)
+            else:
+                word.shown = next(supplies[is_number])
+        text = "".join(word.space + word.shown for word in segment.words) + segment.style.added_mark
+        if not verbatim:
+            text = self._conventions.source_typography.apply(text)
+        if hidden and (vocabulary.lang.tokenizer.kind in ("word", "space")):
+            text = _BESIDE_PLACEHOLDER.sub(" ", text)
+        segment.tokens = vocabulary.tokens(text)
+
+    def _supplies(self, words: list[Word]) -> list[Iterator[str]]:
+        """What to show for one hidden word after another, and for one number after another."""
         if self._placeholders:
-            return supplies | {Kind.NAME: cycle(self._placeholders)}
-        names = unused(self._name_stand_ins)
-        return supplies | {Kind.NAME: names, Kind.NUMBER: unused(self._number_stand_ins)}
-
-    def _is_readable(self, span: Span) -> bool:
-        if span.kind is Kind.NUMBER and span.text.isascii() and span.text[0].isdigit():
-            return len(span.text) <= _READABLE_DIGITS and self._vocabulary.form != "ascii"
-        return span.kind is Kind.KNOWN_NAME
+            return [cycle(self._placeholders)] * 2
+        typed = " ".join(word.typed for word in words)
+        return [
+            cycle([own for own in kind if own not in typed] or kind) for kind in self._stand_ins
+        ]
 
 
-def _with_symbols_detached(text: str, masks: Masks) -> Segment:
-    """A segment with protected symbols, such as an emoji, cut off both its ends."""
+def _is_run(word: Word) -> bool:
+    return len(word.typed) > 1 and word.typed[0] == word.typed[1] and not word.is_content
 
-    def is_symbol(character: str) -> bool:
-        span = masks.spans.get(character)
-        return bool(span and span.kind is not Kind.TERM and _SYMBOLS.fullmatch(span.output))
 
-    start = 0
-    end = len(text)
-    while start < end and is_symbol(text[start]):
-        start += 2 if text[start + 1 : start + 2] == " " else 1
-    while start < end and is_symbol(text[end - 1]):
-        end -= 2 if end - 1 > start and text[end - 2] == " " else 1
-    return Segment(text[start:end], masks, text[:start], text[end:])
+def _is_ending(word: Word) -> bool:
+    is_mark = word.typed in CLAUSE_MARKS or word.typed == "::"
+    return word.span is None and (is_mark or bool(_FINAL_MARKS.fullmatch(word.typed)))
+
+
+def _edges_of_speech(words: list[Word], marks: list[Mark]) -> Iterator[int]:
+    """Where quotations start and end that have their own punctuation, and so are sentences."""
+    for mark in marks:
+        if mark.opening and mark.opening.typed[0] in (*QUOTES, "'", "‘"):
+            start, end = (
+                bisect_left(words, at, key=lambda w: w.start) for at in (mark.start, mark.end)
+            )
+            if start < end and _is_ending(words[end - 1]):
+                yield from (start, end)
+        yield from _edges_of_speech(words, mark.children)

@@ -1,0 +1,273 @@
+"""The boundary of this package: `Reader.read` gives a `Document` with segments to translate."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
+
+from seq2seq.settings.schema import SearchConfig
+from seq2seq.text.lang import UNKNOWN_TEXT
+from seq2seq.text.normalization import normalize
+from seq2seq.text.sentences import space_between
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.words import PLACEHOLDERS, is_unspaced
+from seq2seq.typed_text.alignment import UNIT, Alignment, Matrix, Unit, flattened, linked_units
+from seq2seq.typed_text.doubts import Critic, Sentence
+from seq2seq.typed_text.glossary import Glossary
+from seq2seq.typed_text.restore import Restorer
+from seq2seq.typed_text.segments import Part, Segment, Segmenter
+from seq2seq.typed_text.spans import Kind, Stretch, find_spans
+from seq2seq.typed_text.structure import Passage, Role, Word, find_passages, read_passage
+
+
+class Output(NamedTuple):
+    """What the model made of a segment."""
+
+    tokens: list[str]
+    log_prob: float
+    attention: Matrix | None = None  # [these tokens, the segment's], without EOS
+
+
+class Repair(NamedTuple):
+    """A source word that was changed before it was translated."""
+
+    typed: str  # as it stands in the source
+    read: str  # as the model was given it
+
+
+class Restored(NamedTuple):
+    """The translation of a document."""
+
+    text: str
+    sentences: list[Sentence]
+    alignment: Alignment | None
+
+
+class Reader:
+    """Takes texts apart for one model."""
+
+    def __init__(self, vocabulary: Vocabulary, max_length: int, glossary: Glossary | None) -> None:
+        self.vocabulary = vocabulary
+        self.segmenter = Segmenter(vocabulary, max_length, glossary)
+        self.critic = Critic(vocabulary)
+
+    def read(self, text: str, settings: SearchConfig) -> "Document":
+        """Take `text` apart, by `verbatim`, `protect` and `patterns` of the `settings`."""
+        return Document(self, text, settings)
+
+
+class Document:
+    """A text's `segments`, and what is needed to put their translations together."""
+
+    def __init__(self, reader: Reader, text: str, settings: SearchConfig) -> None:
+        self.reader = reader
+        self.text = text
+        self.settings = settings
+        self.segments: list[Segment] = []
+        self.repairs: list[Repair] = []
+        self.parts: dict[int, list[Part]] = {}  # of each passage, by its start
+        self.inner: dict[int, list[Passage]] = {}  # of each span that has any, by its start
+        self.passages = self._read([(0, len(text))])
+
+    def _read(self, stretches: list[Stretch]) -> list[Passage]:
+        conventions = self.reader.vocabulary.conventions
+        if not self.settings.verbatim:
+            stretches = [own for stretch in stretches for own in find_passages(self.text, *stretch)]
+        passages = []
+        for stretch in stretches:
+            spans = find_spans(self.text, stretch, conventions, self.settings)
+            passage = read_passage(self.text, stretch, spans, conventions)
+            passages.append(passage)
+            parts = self.parts[passage.start] = self.reader.segmenter.split(passage, self.settings)
+            segments = [part for part in parts if isinstance(part, Segment) and part.tokens]
+            self.segments += segments
+            words = [word for segment in segments for word in segment.words]
+            self.repairs += [Repair(word.typed, word.shown) for word in words if word.is_repaired]
+            for span in spans:
+                if inner := span.inner_texts(self.text):
+                    self.inner[span.start] = self._read(inner)
+        return passages
+
+    def restore(self, outputs: Mapping[Segment, Output], doubts: bool, alignment: bool) -> Restored:
+        """Return the translation, given the `outputs` of the segments.
+
+        `doubts` says whether to examine each sentence, and `alignment` whether to align the words.
+        """
+        writer = _Writer(self, outputs, doubts, alignment)
+        units = list(flattened(writer.write((0, len(self.text)), self.passages)))
+        if self.settings.verbatim:
+            for unit in units:
+                unit.space = " " if unit.space and unit is not units[0] else ""
+                unit.text = " ".join(unit.text.split())
+        return Restored(
+            "".join([unit.space + unit.text for unit in units]),
+            writer.located(units) if doubts else [],
+            Alignment.of(self.text, units) if alignment else None,
+        )
+
+
+def needs_attention(segment: Segment, tokens: list[str], vocabulary: Vocabulary) -> bool:
+    """Return whether attention is needed to restore `tokens`, the translation of `segment`.
+
+    It is not where the model has copied each value once, and there is nothing else to place. The
+    `vocabulary` is the model's.
+    """
+    carried = [word for word in segment.words if word.role is not Role.PLAIN]
+    if segment.has_markup or UNKNOWN_TEXT in tokens:
+        return True
+    if not carried:
+        return False
+    texts = (text for _, text in UNIT.findall(vocabulary.lang.tokenizer.join(tokens)))
+    written = Counter(text for text in texts if text in PLACEHOLDERS or text[0].isdigit())
+    return written != Counter(word.shown for word in carried) or len(written) < len(carried)
+
+
+@dataclass
+class _Writer:
+    """Puts one translation of a document together."""
+
+    document: Document
+    outputs: Mapping[Segment, Output]
+    with_doubts: bool
+    with_links: bool
+    sentences: list[tuple[Sentence, list[Unit]]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._text = self.document.text
+        self._vocabulary = self.document.reader.vocabulary
+        self._conventions = self._vocabulary.conventions
+        self._typography = self._conventions.target_typography
+        self._verbatim = self.document.settings.verbatim
+        self._restorer = Restorer(self._text, self._conventions, self._unit_for)
+
+    def write(self, stretch: Stretch, passages: list[Passage]) -> list[Unit]:
+        """Return a `stretch` of the text, with its `passages` translated and the rest copied."""
+        units = []
+        done, end = stretch
+        for passage in passages:
+            if done < passage.start:
+                units.append(Unit("", self._text[done : passage.start], (done, passage.start)))
+            own = self._passage(self.document.parts[passage.start])
+            if passage.marks:
+                own = self._restorer.with_marks(own, passage.marks)
+            units += own
+            done = passage.end
+        return [*units, Unit("", self._text[done:end], (done, end))] if done < end else units
+
+    def _passage(self, parts: list[Part]) -> list[Unit]:
+        units: list[Unit] = []
+        for before, part in zip([None, *parts], parts, strict=False):
+            if isinstance(part, Word):
+                units.append(self._punctuation(part, follows_text=isinstance(before, Segment)))
+                continue
+            own = self._segment(part)
+            first = part.words[0]
+            own[0].space = first.space
+            if units and part.tokens:
+                # Scripts differ in whether a space follows a mark.
+                mark = self._text[units[-1].scope[1] - 1]
+                if first.space == " " or (not first.space and (is_unspaced(mark) or mark in "።፡")):
+                    own[0].space = space_between(units[-1].text, own[0].text)
+            units += own
+        return units
+
+    def _punctuation(self, word: Word, follows_text: bool) -> Unit:
+        """A mark that the model did not read takes the form that the target language gives it."""
+        unit = self._unit_for(word)
+        if word.span is None and not self._verbatim:
+            as_ascii = self._conventions.source_typography.as_ascii
+            marks = [word.typed] if as_ascii(word.typed) != word.typed else word.typed
+            plain = [as_ascii(mark) for mark in marks]
+            if plain[:2] != [".", "."]:
+                unit.text = "".join(self._typography.marks.get(mark, mark) for mark in plain)
+                if follows_text and unit.text[0] in "?!:;؟.,":
+                    unit.space = self._typography.space_before.get(unit.text[0], word.space)
+        return unit
+
+    def _unit_for(self, word: Word) -> Unit:
+        stretch = (word.start, word.end)
+        unit = Unit(word.space, word.output or word.typed, stretch, is_fixed=bool(word.output))
+        if word.span and word.span.kind is Kind.NUMBER:
+            unit.text = self._typography.own_digits(unit.text)
+        elif word.span and word.start in self.document.inner:
+            unit.inner = self.write(stretch, self.document.inner[word.start])
+        return unit
+
+    def _segment(self, segment: Segment) -> list[Unit]:
+        words = segment.words
+        output = self.outputs.get(segment)
+        is_faithful = True
+        if output is None:
+            units = list(map(self._unit_for, words))
+        else:
+            units = self._units(segment, output)
+            if len(units) > 1 or units[0].text in PLACEHOLDERS or any(w.output for w in words):
+                is_faithful = self._restorer.place_words(units, words, output.attention is not None)
+            self._recase(units, segment)
+        if self.with_doubts:
+            text = "".join(unit.space + unit.text for unit in units)
+            per_token = output.log_prob / (len(output.tokens) + 1) if output else None
+            critic = self.document.reader.critic
+            self.sentences.append((critic.examine(words, text, per_token, is_faithful), units))
+        return units
+
+    def _units(self, segment: Segment, output: Output) -> list[Unit]:
+        """The model's translation in the style that was typed, cut into words if need be."""
+        words = segment.words
+        tokenizer = self._vocabulary.lang.tokenizer
+        targets = tokenizer.texts(_with_unknown_words_copied(segment, output))
+        text = normalize("".join(targets))
+        if not self._verbatim:
+            text = self._typography.apply(segment.style.restore(text, self._conventions))
+        is_plain = all(word.role is Role.PLAIN for word in words) and not segment.has_markup
+        has_placeholder = any(placeholder in text for placeholder in PLACEHOLDERS)
+        if not text or (is_plain and not (self.with_links or has_placeholder)):
+            scope = (words[0].start, words[-1].end)
+            return [Unit("", text or words[0].typed, scope, [(*scope, 1.0)])]
+        form = self._vocabulary.form
+        lengths = [len(normalize(word.shown, form).replace(" ", "")) for word in words]
+        tokens = (tokenizer.texts(segment.tokens), targets)
+        return linked_units(text, words, lengths, tokens, output.attention)
+
+    def _recase(self, units: list[Unit], segment: Segment) -> None:
+        """Put in capitals what was typed in them. Values and names stay as they are."""
+        shouted = units if segment.style.is_upper else []
+        for word in segment.words:
+            if word.role is Role.SHOUTED:
+                run = self._restorer.best_run(units, (word.start, word.end))
+                shouted = shouted + units[slice(*run or (0, 0))]
+        values = {word.output for word in segment.words if word.span} if shouted else set()
+        for unit in shouted:
+            if unit.text not in values:
+                unit.text = self._typography.casing.upper(unit.text)
+
+    def located(self, units: list[Unit]) -> list[Sentence]:
+        """Return the sentences, each with its place among the `units` of the whole translation.
+
+        One that stands inside another, as in brackets, is part of that.
+        """
+        lengths = (len(unit.space + unit.text) for unit in units)
+        ends = dict(zip(units, accumulate(lengths), strict=True))
+        located: list[Sentence] = []
+        for sentence, own in sorted(self.sentences, key=lambda found: found[0].source_span):
+            sentence = sentence._replace(
+                target_span=(ends[own[0]] - len(own[0].text), ends[own[-1]])
+            )
+            while located and sentence.overlaps(located[-1]):
+                sentence = located.pop().joined(sentence)
+            located.append(sentence)
+        return located
+
+
+def _with_unknown_words_copied(segment: Segment, output: Output) -> list[str]:
+    """Each UNK becomes the source token that it attends to most; punctuation only if need be."""
+    if output.attention is None or UNKNOWN_TEXT not in output.tokens:
+        return output.tokens
+
+    def source_of(weights: list[float]) -> str:
+        weighted = zip(weights, segment.tokens, strict=True)
+        return max(weighted, key=lambda own: (own[1][-1].isalnum(), own[0]))[1]
+
+    rows = zip(output.tokens, output.attention.tolist(), strict=True)
+    return [source_of(row) if token == UNKNOWN_TEXT else token for token, row in rows]
