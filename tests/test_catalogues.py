@@ -8,17 +8,23 @@ from pathlib import Path
 
 import polib
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import ROOT
+from translators import backwards, each, shout, spoilers
 
 from seq2seq import Seq2SeqError, read_pairs
 from seq2seq.documents.files import translate_document
+from seq2seq.documents.kinds import Kind
 from seq2seq.readers.formats import po
 
 needs_msgfmt = pytest.mark.skipif(not shutil.which("msgfmt"), reason="needs gettext's msgfmt")
 MODEL = f"run={ROOT / 'tests/released/format-2/run/model'}"
 GAP = '\n\nmsgid "Paul is sad."\nmsgstr ""\n'
+TEMPLATE = (
+    'msgid ""\nmsgstr "Content-Type: text/plain; charset=CHARSET\\n"\n'
+    '"Plural-Forms: nplurals=INTEGER; plural=EXPRESSION;\\n"\n\n'
+)
 # Each is valid, and gives one pair.
 SPELLINGS = [
     (r'msgid "a" msgstr "caf\303\251"', ("a", "café")),
@@ -45,12 +51,28 @@ def write(name, entries, language="fr", charset="UTF-8", fields=""):
     return name
 
 
-def translated(name, languages=("en", "fr"), existing=None):
-    lines = translate_document(
-        name, None, languages, lambda texts: [text.upper() for text in texts], existing
-    )
-    Path("out.po").write_bytes("\n".join([*lines, ""]).encode())
+def translated(name, languages=("en", "fr"), existing=None, translate=None):
+    translate = translate or each(shout)
+    text = translate_document(name, Kind.CATALOGUE, None, languages, translate, existing)
+    Path("out.po").write_bytes(text.encode())
     return "out.po"
+
+
+def filled(entries, translate, target="fr"):
+    """Translate a template, check the result with msgfmt, and return each entry's translations."""
+    Path("a.pot").write_text(TEMPLATE + entries, "utf-8")
+    output = translated("a.pot", ("en", target), translate=each(translate))
+    checked = subprocess.run(["msgfmt", "-c", "-f", "-o", "-", output], capture_output=True)
+    assert checked.returncode == 0, checked.stderr.decode() + Path(output).read_text("utf-8")
+    return [entry.translations for entry in po.parse(Path(output).read_text("utf-8")).entries]
+
+
+def untranslated(message, flag="", plural=None):
+    strings = {"msgid": message, "msgstr": ""}
+    if plural:
+        strings = {"msgid": message, "msgid_plural": plural, "msgstr[0]": "", "msgstr[1]": ""}
+    strings = {"msgctxt": flag} | strings
+    return f"{po.Entry(strings, [f'#, {flag}-format'] if flag else [])}\n\n"
 
 
 def compiled(name, *options):
@@ -89,7 +111,9 @@ def test_byte_escapes_are_in_the_catalogues_charset(charset, written, text):
 def test_a_message_with_escapes_is_still_found_once_it_is_translated():
     write("a.po", r'msgctxt "\x41" msgid "\033[1mcaf\303\251\a\n\"b\\" msgstr ""')
     message = '\x1b[1mcafé\a\n"b\\'
-    assert lookup(translated("a.po"), "--use-fuzzy").pgettext("A", message) == message.upper()
+    assert lookup(translated("a.po"), "--use-fuzzy").pgettext("A", message) == message.replace(
+        "café", "CAFÉ"
+    ).replace("b", "B")
 
 
 @needs_msgfmt
@@ -195,3 +219,151 @@ def test_a_catalogue_that_fits_is_not_refused(name, language, target, expected):
 def test_another_script_is_another_language():
     with pytest.raises(Seq2SeqError, match="into sr-Latn"):
         translated(write("a.po", GAP, "sr@latin"), ("en", "sr-Cyrl"))
+
+
+MESSAGES = {
+    "c": [
+        *("Read %.*s and %-*.*f of %lld now\n", "\nIt is %<PRIu64> or %'d, %#x % d: %m"),
+        *("I waited %ds for %sB, %d%% or 100%%", "Copy %2$s to %1$s", "At %02i:%02i go %zu"),
+        "\033[1mStop\033[0m at %s\a",
+    ],
+    "objc": ["Hello %@ and %ld"],
+    "python": ["Not %r or %-10s today", "Give %(name)s all %(count)5.2f, 50%%"],
+    "python-brace": ["Give {name!r} all {count: >5} of {0.real:{width}} {{now}}"],
+    "java": ["It''s {0} of {1,number,integer} in '{'braces'}'"],
+    "java-printf": ["Pay %,d on %tY to %s%n"],
+    "csharp": ["Pay {0:C} to {1,-10} {{now}}"],
+    "javascript": ["Give %s to %d"],
+    "php": ["Pad %'.10d with %s"],
+    "perl": ["Version %vd of %s"],
+    "perl-brace": ["Give {name} a {thing}"],
+    "ruby": ["Give %<name>s a %{thing}", "Give %s a %d"],
+    "lua": ["Give %q a %d"],
+    "sh": ["Give $name a ${thing} now"],
+    "lisp": ["Give ~A a ~5,2F now~%"],
+    "qt": ["Give %L1 a %2 now"],
+    "qt-plural": ["I have %n birds"],
+    "kde": ["Give %1 a %2 now"],
+    "kde-kuit": ["Open <filename>%1</filename> &amp; go"],
+    "boost": ["Give %1% a %2% now"],
+    "gcc-internal": ["Type %qT of %<this%> is %d"],
+    "object-pascal": ["Give %0:s a %1:d"],
+    "ycp": ["Give %1 a %2"],
+}
+PLURALS = [
+    ("c", "One file in %s", "%d files in %s"),
+    ("c", "In %s one file", "In %s %d files"),
+    ("python", "One file", "%d files"),
+    ("python", "One file in %(place)s", "%(count)d files in %(place)s"),
+    ("python-brace", "A file", "{count} files"),
+    ("qt", "A file in %1", "%2 files in %1"),
+    ("kde", "A file in %2", "%1 files in %2"),
+]
+EVERY_FORMAT = "".join(
+    [untranslated(message, flag) for flag in MESSAGES for message in MESSAGES[flag]]
+    + [untranslated(one, flag, many) for flag, one, many in PLURALS]
+)
+
+
+@needs_msgfmt
+@pytest.mark.quick
+@given(spoilers, st.sampled_from(["fr", "de", "ru", "ja", "ar"]))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_msgfmt_accepts_the_catalogue_whatever_the_translator_writes(spoil, target):
+    assert any(map(all, filled(EVERY_FORMAT, spoil, target)))
+
+
+@needs_msgfmt
+@pytest.mark.parametrize("flag", MESSAGES)
+def test_every_format_is_filled_in_by_a_translator_that_keeps_its_directives(flag):
+    entries = "".join(untranslated(message, flag) for message in MESSAGES[flag])
+    assert filled(entries, lambda text: text) == [[message] for message in MESSAGES[flag]]
+    for message, (found,) in zip(MESSAGES[flag], filled(entries, shout), strict=True):
+        assert found != message and found.lower() == message.lower()
+
+
+@needs_msgfmt
+def test_msgfmt_accepts_what_a_model_writes(weak_translator):
+    assert any(map(all, filled(EVERY_FORMAT, lambda text: weak_translator.translate([text])[0])))
+
+
+@needs_msgfmt
+@pytest.mark.parametrize(
+    ("flag", "message", "expected"),
+    [
+        ("c", "%s has %d", "%2$d has %1$s"),
+        ("c", "%s of %s", "%2$s of %1$s"),
+        ("c", "%.*s has %*d%%", "%4$*3$d%% has %2$.*1$s"),
+        ("c", "%ds at %02i:%02i", "%2$02i:%3$02i at %1$ds"),
+        ("python", "%(a)s has %(b)d", "%(b)d has %(a)s"),
+        ("python", "%s has %d", ""),
+        ("python-brace", "{} has {}", ""),
+        ("qt", "%1 has %2", "%2 has %1"),
+        ("", "%s of %s", ""),
+        ("", "Today at %H:%M", "%H:%M at Today"),
+        ("", "50% of it", "it of 50%"),
+    ],
+)
+def test_arguments_that_the_translation_reorders_still_match_the_program(flag, message, expected):
+    assert filled(untranslated(message, flag), backwards) == [[expected]]
+
+
+@needs_msgfmt
+def test_an_entry_whose_directives_are_lost_stays_empty_and_is_counted(caplog):
+    entries = untranslated("Open %s", "c") + untranslated("A book", "c", "%d books")
+    entries += untranslated("Close")
+    assert filled(entries, lambda text: "Fermer", "de") == [[""], ["", ""], ["Fermer"]]
+    assert "fuzzy: 1. Kept: 0." in caplog.text and "directives: 2, such as 'Open %s'" in caplog.text
+
+
+@needs_msgfmt
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("de", ["YOU HAVE ONE BOOK", "YOU HAVE %d BOOKS"]),
+        ("fr", ["YOU HAVE %d BOOK", "YOU HAVE %d BOOKS"]),
+        ("ru-RU", ["YOU HAVE %d BOOK", "YOU HAVE %d BOOKS", "YOU HAVE %d BOOKS"]),
+        ("pl", ["YOU HAVE ONE BOOK", "YOU HAVE %d BOOKS", "YOU HAVE %d BOOKS"]),
+        ("ja", ["YOU HAVE %d BOOKS"]),
+    ],
+)
+def test_a_plural_form_shows_the_number_unless_it_serves_only_one(target, expected):
+    (forms,) = filled(untranslated("You have one book", "c", "You have %d books"), shout, target)
+    # Some versions of Babel give French a third form, for millions.
+    assert (forms[:2] if target == "fr" else forms) == expected
+
+
+def test_the_plural_rule_follows_a_header_with_a_hyphen():
+    header = TEMPLATE.replace("Content-Type", "Language: ru-RU\\nContent-Type")
+    Path("a.po").write_text(header + untranslated("A book", plural="Books"))
+    found = polib.pofile(translated("a.po", ("en", "ru")))
+    assert found.metadata["Plural-Forms"].startswith("nplurals=3;")
+
+
+@needs_msgfmt
+@pytest.mark.parametrize(
+    ("label", "seen", "translation", "expected"),
+    [
+        ("F_ormat", "Format", "Mise en forme", "Mise en f_orme"),
+        ("E_xit", "Exit", "Quitter", "_Quitter"),
+        ("Save _As…", "Save As…", "Sauvegarder ailleurs…", "Sauvegarder _ailleurs…"),
+        ("Save as te_mplate", "Save as template", "Modèle", "_Modèle"),
+        ("&Save %s", "Save {1}", "{1} gardé", "%s &gardé"),
+        ("~Print", "Print", "Im~primer", "Im~primer"),
+        ("_Save...", "Save...", "保存...", "保存(_S)..."),
+        ("保存(_S)", "保存", "Save", "_Save"),
+        *(
+            (text, text, text, text)
+            for text in ["R&D", "Set LC_ALL", "Page_Up", "Tom & Mary", "work_mem is low", "In ~5 s"]
+        ),
+    ],
+)
+def test_an_access_key_is_taken_out_and_put_back(label, seen, translation, expected):
+    entries = untranslated(label) + 'msgid "_Open"\nmsgstr "_Ouvrir"\n'
+    assert filled(entries, {seen: translation}.__getitem__)[0] == [expected]
+
+
+@needs_msgfmt
+def test_an_identifier_is_no_access_key_in_a_program_that_has_none():
+    entries = untranslated("Raise work_mem") + untranslated("Run pg_dump")
+    assert filled(entries, backwards) == [["work_mem Raise"], ["pg_dump Run"]]

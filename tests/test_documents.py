@@ -1,11 +1,18 @@
+"""What holds for every kind of file. Each format's own tests are beside this file."""
+
+import gzip
+import zipfile
 from pathlib import Path
 
 import polib
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from translators import each, shout
 
-from seq2seq.documents.catalogues import translate_catalogue
-from seq2seq.documents.subtitles import translate_subtitles
-from seq2seq.readers.formats import po
+from seq2seq import Seq2SeqError
+from seq2seq.documents.files import translate_document
+from seq2seq.documents.kinds import Kind, kind_of
 
 SRT = """1
 00:00:01,000 --> 00:00:02,500
@@ -102,12 +109,6 @@ def test_subtitles_keep_all_but_their_text(cli, trained):
     assert cli("translate", f"run={trained}", "input=in.vtt").out == VTT.format(*french[:2])
 
 
-def test_no_cue_is_left_empty_when_a_translation_is_short():
-    lines = ["00:01.000 --> 00:02.000", "Thank you", "", "00:02.000 --> 00:03.000", "very", "much."]
-    found, _ = translate_subtitles(lines, "a.vtt", lambda texts: ["Merci" for _ in texts])
-    assert found == [lines[0], "Merci", "", lines[3], "Merci"]
-
-
 def test_a_catalogue_gains_fuzzy_translations_and_loses_nothing(cli, trained):
     Path("in.po").write_bytes(PO.encode("latin-1"))
     err = cli("translate", f"run={trained}", "input=in.po", "output=out.po").err
@@ -129,25 +130,155 @@ def test_a_catalogue_gains_fuzzy_translations_and_loses_nothing(cli, trained):
     ]
 
 
-@pytest.mark.parametrize(("target", "forms"), [("pl", ["ONE", "MANY", "MANY"]), ("ja", ["MANY"])])
-def test_a_template_gets_the_plural_forms_of_the_language(target, forms):
-    template = po.parse('msgid "one"\nmsgid_plural "many"\nmsgstr[0] ""\nmsgstr[1] ""\n')
-    lines, _ = translate_catalogue(
-        template, "a.pot", target, lambda texts: list(map(str.upper, texts))
+def test_pages_are_translated_by_a_model(cli, trained):
+    page = '<html lang="{}"><p title="{}">{}<pre>Paul is sad.</pre>'
+    Path("a.html").write_text(page.format("en", "Marie is sad.", "Paul\nis <b>sad</b>."))
+    found = cli("translate", f"run={trained}", "input=a.html").out
+    assert found == page.format("fr", "Marie est triste.", "Paul est <b>triste</b>.")
+    Path("a.md").write_text("> Paul\n> is *sad*.\n\n    Paul is sad.\n")
+    found = cli("translate", f"run={trained}", "input=a.md").out
+    assert found == "> Paul est *triste*.\n\n    Paul is sad.\n"
+    assert (
+        "keeps its format"
+        in cli("translate", f"run={trained}", "input=a.md", "format=jsonl", code=2).err
     )
-    filled = polib.pofile("\n".join(lines))
-    assert list(filled[0].msgstr_plural.values()) == forms
-    assert filled.metadata["Language"] == target
-    assert filled.metadata["Plural-Forms"].startswith(f"nplurals={len(forms)};")
+
+
+def _soup(*parts):
+    words = ["a", "Word", "é", "猫", "1", " ", " ", "  ", ".", ",", "{1}", "&amp;", "&", "<", ">"]
+    return st.lists(st.sampled_from([*words, *parts]), max_size=30).map("".join)
+
+
+_TAGS = ["<i>", "</i>", "<b>", "</b>", "\n", "\n\n"]
+_CUE_TEXT = _soup(*_TAGS, "- ", ">> ", "...", "TOM: ", "<v A>", "<00:01.500>", "{\\an8}", "♪")
+_CUES = st.lists(_CUE_TEXT, min_size=1, max_size=4).map(
+    lambda texts: "".join(
+        f"{n + 1}\n00:00:0{n}.000 --> 00:00:0{n}.900\n{text}\n\n" for n, text in enumerate(texts)
+    )
+)
+_MESSAGES = st.lists(_soup("%s", "%%", "_", "\\n", "\\033"), max_size=4).map(
+    lambda texts: (
+        'msgid ""\nmsgstr "Content-Type: text/plain; charset=UTF-8\\n"\n'
+        + "".join(
+            "\n" * n + f'#,c-format\nmsgid  "{n}" "{text}"\nmsgstr "a{text}"\n'
+            for n, text in enumerate(texts)
+        )
+    )
+)
+DOCUMENTS = {
+    "a.po": _MESSAGES,
+    "a.srt": _CUES,
+    "a.vtt": _CUES.map("WEBVTT\n\n".__add__),
+    "a.html": _soup(
+        *(*_TAGS, "<p>", "</p>", "<br>", "<img alt='", "<a title=", '"', "'", "<!--", "-->", "</"),
+        *("<script>", "</script>", "<code>", "<div translate=no>", "<![", "<?", "&eacute", "\t"),
+    ),
+    "a.md": _soup(
+        *(
+            *_TAGS,
+            "\n",
+            "*",
+            "**",
+            "_",
+            "`",
+            "```",
+            "# ",
+            "- ",
+            "> ",
+            "1. ",
+            "\t",
+            "    ",
+            "|",
+            "\\",
+        ),
+        *("[", "]", "![", "](u)", '](u "t")', "[a]: u\n", "\n-|-\n", "---\n", "title: ", "<div>"),
+        *("<http://a.b>", "~~", "$", "[^1]", "\xa0"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+@given(data=st.data(), line_end=st.sampled_from(["\n", "\r\n"]))
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_a_translator_that_changes_nothing_gives_the_file_back(name, data, line_end):
+    text = data.draw(DOCUMENTS[name]).replace("\n", line_end)
+    Path(name).write_bytes(text.encode())
+    assert translate_document(name, kind_of(name), "utf-8", ("en", "fr"), list) == text
 
 
 @pytest.mark.parametrize(
-    ("flag", "expected"), [("c-format", "%2$d de %1$s"), ("python-format", "%s de %d")]
+    ("name", "content", "advice"),
+    [
+        ("job.xlf", "<xliff>", "xliff2po"),
+        ("job.txt", '<?xml version="1.0"?>\n<xliff version="2.0">', "xliff2po"),
+        ("messages.json", "{}", "json2po"),
+        ("messages.arb", '{\n  "open": "Open"}', "json2po"),
+        ("EN.YML", "open: Open", "yaml2po"),
+        ("app.ts", '<?xml version="1.0"?>\n<!DOCTYPE TS>\n<TS version="2.1">', "ts2po"),
+        ("strings.xml", '<?xml version="1.0"?>\n<resources>', "android2po"),
+        ("paper.tex", "Hello", "po4a"),
+        ("paper", "%PDF-1.7", "pdftotext"),
+        ("letter.docx", ["[Content_Types].xml", "word/document.xml"], "tikal"),
+        ("letter.odt", ["mimetype", "content.xml"], "odf2xliff"),
+    ],
 )
-def test_arguments_that_the_translation_reorders_still_match_the_program(flag, expected):
-    catalogue = po.parse(f'#, {flag}\nmsgid "%s has %d"\nmsgstr ""\n')
-    translate_catalogue(catalogue, "a.po", "fr", lambda texts: ["%d de %s"])
-    assert catalogue.entries[0].translations == [expected]
+@pytest.mark.quick
+def test_another_structure_is_refused_with_the_name_of_a_tool(cli, name, content, advice):
+    if isinstance(content, str):
+        Path(name).write_text(content, "utf-16" if name == "job.txt" else "utf-8")
+    else:
+        with zipfile.ZipFile(name, "w") as archive:
+            for member in content:
+                archive.writestr(member, "<a/>")
+    assert advice in cli("translate", "run=none", f"input={name}", "output=out", code=2).err
+    assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("film.txt", SRT, Kind.SRT),
+        ("captions", VTT, Kind.VTT),
+        ("messages.txt", PO, Kind.CATALOGUE),
+        ("index", "<!-- saved -->\n<!DOCTYPE html>", Kind.HTML),
+        ("a.md.gz", "# Hello", Kind.MARKDOWN),
+        ("news.ts", "Ndza khensa.", None),
+        ("a.en", "{name} is sad.\n", None),
+        ("a.en", "[Laughter] <b>Paul</b> is sad.\n", None),
+        ("a.en", "1\n2\n", None),
+        ("test.xml", '<?xml version="1.0"?>\n<dataset id="a"><doc id="b">', None),
+    ],
+)
+def test_a_file_is_known_by_its_name_or_its_start(name, content, kind):
+    Path(name).write_bytes(gzip.compress(content.encode()) if ".gz" in name else content.encode())
+    assert kind_of(name) == kind
+
+
+def test_standard_input_is_always_plain_lines(cli, trained):
+    found = cli("translate", f"run={trained}", stdin=b'{"a": 1}\nPaul is sad.\n').out
+    assert found.splitlines()[1:] == ["Paul est triste."]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (
+            "<meta charset=latin1><p>d\xe9j\xe0 \x80".encode("latin-1"),
+            "<meta charset=utf-8><p>DÉJÀ €",
+        ),
+        (b"<head></head>d&eacute;", '<head><meta charset="utf-8" /></head>DÉ'),
+        (b"<head></head>de", "<head></head>DE"),
+    ],
+)
+def test_a_page_names_the_encoding_that_it_is_written_in(content, expected):
+    Path("a.html").write_bytes(content)
+    assert translate_document("a.html", Kind.HTML, None, ("en", "fr"), each(shout)) == expected
+
+
+def test_a_file_that_is_not_text_is_refused():
+    Path("a.md").write_bytes(b"Some text, and then a NUL: \0.")
+    with pytest.raises(Seq2SeqError, match="NUL"):
+        translate_document("a.md", Kind.MARKDOWN, "utf-8", ("en", "fr"), list)
 
 
 @pytest.mark.parametrize(

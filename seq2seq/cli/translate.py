@@ -11,7 +11,8 @@ from typing import Any
 from seq2seq.cli.loading import load_translator, search_settings
 from seq2seq.cli.output import Output
 from seq2seq.cli.streams import as_they_come, checked_standard_input
-from seq2seq.documents import files as documents
+from seq2seq.documents.files import check_same_kind, translate_document
+from seq2seq.documents.kinds import Kind, kind_of
 from seq2seq.errors import ConfigError
 from seq2seq.readers.reading import read_lines
 from seq2seq.settings.schema import Config, Request
@@ -31,44 +32,45 @@ def run(request: Request) -> None:
         raise ConfigError("`translate` takes one input= file.")
     if config.alignments and config.format == "text":
         raise ConfigError("alignments=true needs format=jsonl.")
-    lines = read_lines(config.input, config.data.encoding)
+    kind = kind_of(config.input)
     translator = load_translator(config)
     languages = (translator.source, translator.target)
-    is_document = config.format == "text" and documents.is_document(config.input)
-    merges = is_document and documents.is_catalogue(config.input)
+    merges = kind is Kind.CATALOGUE and config.format == "text"
     output = Output(config.output, request, languages, merges_catalogue=merges)
     search = search_settings(request)
-    chunks: Iterable[list[str]]
-    if is_document:
-        documents.check_same_kind(config.input, config.output)
+    encoding = config.data.encoding
+    chunks: Iterable[str]
+    if kind:
+        if config.format != "text":
+            raise ConfigError(f"{config.input} is {kind}, and keeps its format. Leave out format=.")
+        check_same_kind(config.input, kind, config.output)
         translate = partial(translator.translate, **search)
-        encoding = config.data.encoding
         existing = output.path if merges and output.has_content else None
-        chunks = [
-            documents.translate_document(config.input, encoding, languages, translate, existing)
-        ]
+        chunks = [translate_document(config.input, kind, encoding, languages, translate, existing)]
     else:
         if config.input is None and sys.stdin.isatty():
             log.info(f"Type {translator.source} text, a line at a time. Ctrl-D ends.")
+        lines = read_lines(config.input, encoding)
         if config.input in (None, "-"):
-            lines = checked_standard_input(lines, config.data.encoding)
+            lines = checked_standard_input(lines, encoding)
         chunks = _translated_lines(lines, translator, config, search)
     with output.open() as file:
         for chunk in chunks:
-            file.writelines(f"{line}\n" for line in chunk)
+            file.write(chunk)
             file.flush()
 
 
 def _translated_lines(
     lines: Iterator[str], translator: Translator, config: Config, search: dict[str, Any]
-) -> Iterator[list[str]]:
+) -> Iterator[str]:
     """Yield the output lines for each chunk of `lines` as soon as it has come."""
     texts = (_STRAY_BREAK.sub(" ", line) for line in lines)
     for chunk in as_they_come(texts, CHUNK):
         found = translator.n_best(chunk, alignments=config.alignments, **search)
         if config.format == "text":
             # Alternatives share a line, between tabs, so that output and input lines still match.
-            yield ["\t".join(option.text for option in options) for options in found]
+            rows = ["\t".join(option.text for option in options) for options in found]
         else:
             records = map(as_record, chunk, found)
-            yield [json.dumps(record, ensure_ascii=False) for record in records]
+            rows = [json.dumps(record, ensure_ascii=False) for record in records]
+        yield "".join(f"{row}\n" for row in rows)

@@ -1,1 +1,1 @@
-"""Translating files that have a structure of their own: catalogues and subtitles."""
+"""Translating files that have a structure: catalogues, subtitles, Markdown and HTML."""

@@ -1,29 +1,26 @@
 """Filling in the untranslated entries of a gettext catalogue (a PO or POT file)."""
 
-import gettext
 import logging
-from collections.abc import Callable
+from itertools import groupby
 from typing import NamedTuple
 
 import regex
-from babel.core import UnknownLocaleError
-from babel.messages.plurals import get_plural
 
+from seq2seq.documents import plurals
+from seq2seq.documents.access_keys import AccessKey, AccessKeys
+from seq2seq.documents.directives import Grammar
+from seq2seq.documents.pieces import Piece, Translate, Translated, translate_blocks
 from seq2seq.errors import DataError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
-from seq2seq.readers.formats.catalogue import read_po, stated_languages
+from seq2seq.readers.formats.catalogue import language_tag, read_po, stated_languages
 from seq2seq.readers.formats.po import Catalogue, Entry
 from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED
 
 log = logging.getLogger(__name__)
 
-# The letter that a menu underlines: &File, E&xit, Save _As.
-_ACCESS_KEY = regex.compile(r"(?<!&)&(?!\w+;)(?=\p{L})|(?<=^|\s)_(?=\p{L}+(?![\w]))")
-_UNNUMBERED = regex.compile(r"%%(*SKIP)(*FAIL)|%[-+0#]?\d*(?:\.\d+)?(?:l{1,2}|z)?[a-zA-Z@]")
-_FORMATS_WITH_NUMBERS = {"c-format", "objc-format", "php-format", "awk-format"}
-_CODE = regex.compile(r"%\S+|\{[^{}]*\}|<[^<>]*>|&\w+;|\$\w+|\S+://\S+")
+_MOST_QUOTED = 3  # messages in a warning
 
 
 class _Gap(NamedTuple):
@@ -31,7 +28,16 @@ class _Gap(NamedTuple):
 
     entry: Entry
     form: int
-    source: str
+    grammar: Grammar
+    access_key: AccessKey | None
+    pieces: list[Piece]  # of the text to translate
+
+    def filling(self, result: Translated) -> str | None:
+        """Return the translation to write, or None if it would break the program."""
+        text = self.grammar.message(self.pieces, result.pieces) if result.is_whole else None
+        if text and self.access_key:
+            return self.access_key.put_into(text, self.grammar.pattern)
+        return text
 
 
 def read_catalogue(file: File, encoding: str | None, source: str, target: str) -> Catalogue:
@@ -84,19 +90,15 @@ def merge(catalogue: Catalogue, other: Catalogue) -> None:
             catalogue.entries[places[entry.key]] = entry
 
 
-def translate_catalogue(
-    catalogue: Catalogue, name: str, target: str, translate: Callable[[list[str]], list[str]]
-) -> tuple[list[str], str]:
-    """Return the lines of the filled catalogue, and a summary for the user.
+def translate_catalogue(catalogue: Catalogue, name: str, target: str, translate: Translate) -> None:
+    """Fill in what `catalogue` lacks, and mark it fuzzy.
 
     Args:
-        catalogue: The catalogue, which is changed. What is new in it is marked fuzzy.
+        catalogue: The catalogue, which is changed.
         name: The file's name, for messages.
         target: The code of the language that `translate` writes.
         translate: Gives a translation for each text.
     """
-    if not regex.search(r"(?i)charset=utf-8", catalogue.get("Content-Type")):
-        catalogue.set("Content-Type", "text/plain; charset=UTF-8")
     entries = [entry for entry in catalogue.entries if not entry.obsolete]
     unfinished = [
         entry
@@ -104,22 +106,28 @@ def translate_catalogue(
         if entry.strings["msgid"] and entry.is_text and not all(entry.translations)
     ]
     has_plurals = any("msgid_plural" in entry.strings for entry in unfinished)
+    if not regex.search(r"(?i)charset=utf-8", catalogue.get("Content-Type")):
+        catalogue.set("Content-Type", "text/plain; charset=UTF-8")
     if unfinished:
         _name_language(catalogue, target)
-    if has_plurals or (unfinished and len(unfinished) == len(entries)):
-        _add_plural_rule(catalogue, target)
-    singular_forms = _singular_forms(catalogue, name) if has_plurals else []
-    gaps = [gap for entry in unfinished for gap in _gaps(entry, singular_forms)]
-    translations = translate([_without_access_key(gap.source) for gap in gaps])
-    for (entry, form, source), translation in zip(gaps, translations, strict=True):
-        translation = _with_arguments_in_order(translation, source, entry.flags)
-        texts = entry.translations
-        texts[form : form + 1] = [_with_access_key(translation, source)]
-        entry.set_translations(texts)
-        entry.mark_fuzzy()
-    filled = len({id(gap.entry) for gap in gaps})
-    summary = f"Entries translated and marked fuzzy: {filled:,}. Kept: {len(entries) - filled:,}."
-    return str(catalogue).split("\n"), summary
+    is_template = "INTEGER" in catalogue.get("Plural-Forms") or len(unfinished) == len(entries)
+    if has_plurals or (unfinished and is_template):
+        plurals.add_rule(catalogue, language_tag(catalogue.get("Language")) or target)
+    forms = plurals.counts_of_forms(catalogue, name) if has_plurals else []
+    keys = AccessKeys(entry.strings["msgid"] for entry in entries)
+    gaps = [gap for entry in unfinished for gap in _gaps(entry, forms, keys)]
+    results = translate_blocks([gap.pieces for gap in gaps], translate, or_in_parts=False)
+    filled, left_empty = _fill(gaps, results)
+
+    summary = f"Entries translated and marked fuzzy: {filled:,}. "
+    summary += f"Kept: {len(entries) - filled - len(left_empty):,}."
+    log.info(summary)
+    if left_empty:
+        quoted = ", ".join(repr(entry.key[1][:40]) for entry in left_empty[:_MOST_QUOTED])
+        log.warning(
+            f"Entries left empty, because the translation did not keep their directives: "
+            f"{len(left_empty):,}, such as {quoted}. Translate those yourself."
+        )
 
 
 def _name_language(catalogue: Catalogue, target: str) -> None:
@@ -127,88 +135,39 @@ def _name_language(catalogue: Catalogue, target: str) -> None:
         catalogue.set("Language", target.replace("-", "_"))
 
 
-def _add_plural_rule(catalogue: Catalogue, target: str) -> None:
-    """A template has none, or a placeholder."""
-    locale = catalogue.get("Language") or target.replace("-", "_")
-    if "INTEGER" in (catalogue.get("Plural-Forms") or "INTEGER"):
-        try:
-            catalogue.set("Plural-Forms", str(get_plural(locale)))
-        except (UnknownLocaleError, ValueError):
-            catalogue.set("Plural-Forms", "nplurals=2; plural=(n != 1);")
-            log.warning(f"The plural rule of {locale} is not known. Check Plural-Forms.")
+def _gaps(entry: Entry, forms: list[set[int]], keys: AccessKeys) -> list[_Gap]:
+    grammar = Grammar(entry.flags)
+    message = entry.strings["msgid"]
+    sources = {0: message}
+    if (plural := entry.strings.get("msgid_plural")) is not None:
+        if not any(entry.translations):  # a template has two forms, whatever the language
+            entry.set_translations([""] * len(forms))
+        sources = {
+            form: plurals.source_of_form(counts, message, plural or message, grammar)
+            for form, counts in enumerate(forms)
+            if not entry.strings.get(f"msgstr[{form}]")
+        }
+    gaps = []
+    for form, source in sources.items():
+        key = keys.find(source, grammar.pattern)
+        gaps.append(_Gap(entry, form, grammar, key, grammar.pieces(key.label if key else source)))
+    return gaps
 
 
-def _singular_forms(catalogue: Catalogue, name: str) -> list[bool]:
-    """For each plural form, whether it translates the singular."""
-    rule = catalogue.get("Plural-Forms")
-    found = regex.search(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)", rule)
-    try:
-        if found is None:
-            raise ValueError("it lacks nplurals or plural")
-        form_for = gettext.c2py(found[2].strip())
-        return [form == form_for(1) != form_for(5) for form in range(int(found[1]))]
-    except (ValueError, ArithmeticError) as error:
-        raise DataError(
-            f"{name} has a Plural-Forms header that is not valid ({error}). Correct or remove it."
-        ) from error
-
-
-def _gaps(entry: Entry, singular_forms: list[bool]) -> list[_Gap]:
-    strings = entry.strings
-    if "msgid_plural" not in strings:
-        return [_Gap(entry, 0, strings["msgid"])]
-    if not any(entry.translations):  # a template has two forms, whatever the language
-        entry.set_translations([""] * len(singular_forms))
-    return [
-        _Gap(entry, form, strings["msgid" if is_singular else "msgid_plural"])
-        for form, is_singular in enumerate(singular_forms)
-        if not entry.strings.get(f"msgstr[{form}]")
-    ]
-
-
-def _access_key(source: str) -> regex.Match[str] | None:
-    codes = [code.span() for code in _CODE.finditer(source)]
-    keys = [
-        key
-        for key in _ACCESS_KEY.finditer(source)
-        if not any(start <= key.start() < end for start, end in codes)
-    ]
-    is_ampersand = regex.search(r"\b\p{Lu}+&\p{Lu}+\b", source)  # R&D
-    return keys[0] if len(keys) == 1 and not is_ampersand else None
-
-
-def _without_access_key(source: str) -> str:
-    key = _access_key(source)
-    return source[: key.start()] + source[key.end() :] if key else source
-
-
-def _with_access_key(translation: str, source: str) -> str:
-    """Mark the same letter if the translation has it, and otherwise its first."""
-    key = _access_key(source)
-    if key is None:
-        return translation
-    letter = source[key.end()]
-    searched = _CODE.sub(lambda code: " " * len(code[0]), translation)
-    same = regex.search(regex.escape(letter), searched, regex.IGNORECASE)
-    place = same or regex.search(r"[\p{Lu}\p{Ll}]", searched)
-    if place is None:  # the custom in scripts that keyboards do not type letter by letter
-        return f"{translation}({key[0]}{letter.upper()})"
-    return translation[: place.start()] + key[0] + translation[place.start() :]
-
-
-def _with_arguments_in_order(translation: str, source: str, flags: list[str]) -> str:
-    """A program passes the arguments of %s and %d in the source's order, whatever the text says."""
-    wanted = _UNNUMBERED.findall(source)
-    written = _UNNUMBERED.findall(translation)
-    if written == wanted or sorted(written) != sorted(wanted):
-        return translation
-    if _FORMATS_WITH_NUMBERS.isdisjoint(flags):
-        in_order = iter(wanted)
-        return _UNNUMBERED.sub(lambda _: next(in_order), translation)
-    unused = dict(enumerate(wanted, 1))
-
-    def numbered(found: regex.Match[str]) -> str:
-        number = next(number for number, text in unused.items() if text == found[0])
-        return f"%{number}${unused.pop(number)[1:]}"
-
-    return _UNNUMBERED.sub(numbered, translation)
+def _fill(gaps: list[_Gap], results: list[Translated]) -> tuple[int, list[Entry]]:
+    """Fill all the gaps of an entry, or none. Return how many were filled, and the others."""
+    filled = 0
+    left_empty = []
+    for _, group in groupby(zip(gaps, results, strict=True), lambda pair: id(pair[0].entry)):
+        own = list(group)
+        entry = own[0][0].entry
+        texts = entry.translations
+        for gap, result in own:
+            texts[gap.form : gap.form + 1] = [gap.filling(result) or ""]
+        if all(texts[gap.form] for gap, _ in own):
+            entry.set_translations(texts)
+            entry.mark_fuzzy()
+            filled += 1
+        else:
+            left_empty.append(entry)
+    return filled, left_empty

@@ -1,72 +1,97 @@
-"""Choosing by its name how a file is translated."""
+"""Translating a whole file: reading it, handing it to its format, and keeping its line ends.
 
+Each format is imported on use, so that translating plain lines does not wait for it.
+"""
+
+import codecs
 import logging
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from seq2seq.documents.subtitles import translate_subtitles
-from seq2seq.errors import ConfigError
+from seq2seq.documents.kinds import Kind, kind_named
+from seq2seq.documents.pieces import Translate
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File, single_file
-from seq2seq.readers.reading import read_lines
 
 log = logging.getLogger(__name__)
 
-_KINDS = {".po": "a catalogue", ".pot": "a catalogue", ".srt": "SRT", ".vtt": "WebVTT"}
 
-
-def is_document(path: str | None) -> bool:
-    """Return whether `path` names a catalogue or subtitles, and not a file of plain lines."""
-    return _kind(path) is not None
-
-
-def check_same_kind(path: str, output: str | None) -> None:
-    """Refuse an `output` that is named as another kind of document than `path` is."""
-    if _kind(output) not in (None, _kind(path)):
+def check_same_kind(path: str, kind: Kind, output: str | None) -> None:
+    """Refuse an `output` that is named as another kind of document than the `kind` at `path`."""
+    if kind_named(output) not in (None, kind):
         raise ConfigError(
-            f"{path} is {_kind(path)}, and output={output} is named as {_kind(output)}. A document "
+            f"{path} is {kind}, and output={output} is named as {kind_named(output)}. A document "
             "keeps its format when it is translated, so give both the same ending."
         )
 
 
-def is_catalogue(path: str | None) -> bool:
-    """Return whether `path` names a PO or POT file."""
-    return _kind(path) == _KINDS[".po"]
-
-
 def translate_document(
     path: str,
+    kind: Kind,
     encoding: str | None,
     languages: tuple[str, str],
-    translate: Callable[[list[str]], list[str]],
+    translate: Translate,
     existing: Path | None = None,
-) -> list[str]:
-    """Return the lines of the translated document.
+) -> str:
+    """Return the translated document.
 
     Args:
-        path: A file for which `is_document` holds.
+        path: The file.
+        kind: What `kind_of` says that it is.
         encoding: That of the file, or None to detect it.
         languages: The codes of the languages that `translate` reads and writes.
         translate: Gives a translation for each text.
         existing: A catalogue that the result will replace, and so must include.
     """
-    if is_catalogue(path):
-        # Imported here so that translating plain lines does not wait for it.
-        from seq2seq.documents.catalogues import merge, read_catalogue, translate_catalogue
+    file = single_file(path)
+    if kind is Kind.CATALOGUE:
+        text = _catalogue(file, encoding, languages, translate, existing)
+    elif kind is Kind.HTML:
+        from seq2seq.documents.html import CHARSET, labelled_as_utf8, translate_html
 
-        catalogue = read_catalogue(single_file(path), encoding, *languages)
-        if existing:
-            added = catalogue
-            catalogue = read_catalogue(File(existing), None, *languages)
-            merge(catalogue, added)
-            log.info(f"Merging into {existing}, whose entries are all kept.")
-        name = str(existing or path)
-        lines, summary = translate_catalogue(catalogue, name, languages[1], translate)
+        declared = CHARSET.search(file.start)
+        page = _read(file, encoding, declared[0] if declared else None)
+        text = labelled_as_utf8(translate_html([page], path, *languages, translate)[0], page)
+    elif kind is Kind.MARKDOWN:
+        from seq2seq.documents.markdown import translate_markdown
+
+        text = translate_markdown(_read(file, encoding), path, *languages, translate)
     else:
-        original = list(read_lines(path, encoding))
-        lines, summary = translate_subtitles(original, path, translate)
-    log.info(summary)
-    return lines
+        from seq2seq.documents.subtitles import translate_subtitles
+
+        text = translate_subtitles(_read(file, encoding), path, translate)
+    first_line = (File(existing) if existing else file).head.replace(b"\0", b"").partition(b"\n")
+    return text.replace("\n", "\r\n") if first_line[0].endswith(b"\r") and first_line[1] else text
 
 
-def _kind(path: str | None) -> str | None:
-    return _KINDS.get(Path(File(Path(path)).name).suffix) if path else None
+def _read(file: File, encoding: str | None, declared: str | None = None) -> str:
+    """Return the text of `file`, with each line's end as a line feed."""
+    charset = None
+    with suppress(LookupError):  # browsers also ignore a charset that they do not know
+        charset = codecs.lookup(declared or "").name
+    if charset == "iso8859-1":
+        charset = "cp1252"  # as the HTML standard says
+    text = "".join(Decoder(encoding, log.warning).text(file, charset))
+    if "\0" in text:
+        raise DataError(f"{file} holds a NUL byte, so it is not text. Save it as UTF-8 text.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _catalogue(
+    file: File,
+    encoding: str | None,
+    languages: tuple[str, str],
+    translate: Translate,
+    existing: Path | None,
+) -> str:
+    from seq2seq.documents.catalogues import merge, read_catalogue, translate_catalogue
+
+    catalogue = read_catalogue(file, encoding, *languages)
+    if existing:
+        added = catalogue
+        catalogue = read_catalogue(File(existing), None, *languages)
+        merge(catalogue, added)
+        log.info(f"Merging into {existing}, whose entries are all kept.")
+    translate_catalogue(catalogue, str(existing or file), languages[1], translate)
+    return str(catalogue)

@@ -48,8 +48,8 @@ def read_po(file: File, decoder: Decoder) -> po.Catalogue:
 
 def stated_languages(catalogue: po.Catalogue, file: File) -> tuple[str | None, str | None]:
     """Return the languages of the messages and translations, as the header or path gives them."""
-    target = _tag(catalogue.get("Language")) or _language_in_path(file)
-    return _tag(catalogue.get("X-Source-Language")), target
+    target = language_tag(catalogue.get("Language")) or _language_in_path(file)
+    return language_tag(catalogue.get("X-Source-Language")), target
 
 
 def _load(file: File, decoder: Decoder) -> po.Catalogue:
@@ -60,7 +60,7 @@ def _load(file: File, decoder: Decoder) -> po.Catalogue:
         found = _CHARSET.search(content)
         declared = found[1].decode() if found else None
         charset = _known_charset(declared)
-        return po.parse("\n".join(decoder.lines(file, charset)), charset)
+        return po.parse("\n".join([*decoder.lines(file, charset), ""]), charset)
     except (OSError, ValueError, LookupError, struct.error) as error:
         raise DataError(
             f"{file} is not a gettext catalogue that can be read: {error}. "
@@ -92,12 +92,12 @@ def _language_in_path(file: File) -> str | None:
     """Find the language in a path such as `fr.po`, `app.fr.po` or `fr/LC_MESSAGES/app.mo`."""
     folder = PurePath(str(file)).parent
     if folder.name == "LC_MESSAGES":
-        return _tag(folder.parent.name)
-    tag = _tag(PurePath(file.name).stem.rpartition(".")[2])
+        return language_tag(folder.parent.name)
+    tag = language_tag(PurePath(file.name).stem.rpartition(".")[2])
     return tag if tag and languages.is_major(languages.identify(tag)) else None
 
 
-def _tag(locale: str) -> str | None:
+def language_tag(locale: str) -> str | None:
     """Turn a locale's name, such as `pt_BR.UTF-8` or `sr@latin`, into a language tag."""
     name, _, modifier = locale.strip().partition("@")
     language, *subtags = name.partition(".")[0].split("_")

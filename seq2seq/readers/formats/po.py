@@ -32,6 +32,7 @@ class Entry:
     obsolete: bool = False
     line: int = 0
     text: str | None = None  # as it stands in the file; None once it is changed
+    space_before: str = "\n\n"
 
     @property
     def key(self) -> tuple[str | None, str]:
@@ -86,7 +87,7 @@ class Catalogue:
 
     header: Entry  # the entry with an empty msgid; its translation is empty if the file has none
     entries: list[Entry]
-    last_comments: list[str] = field(default_factory=list)
+    ending: str = "\n"  # the comments and blank lines after the last entry
 
     def get(self, name: str) -> str:
         """Return the header's field `name`, or an empty string."""
@@ -102,8 +103,8 @@ class Catalogue:
         self.header.set_translations(["".join(f"{line}\n" for line in lines)])
 
     def __str__(self) -> str:
-        blocks = [str(self.header), *map(str, self.entries), "\n".join(self.last_comments)]
-        return "\n\n".join(blocks).rstrip("\n")
+        entries = "".join(f"{entry.space_before}{entry}" for entry in self.entries)
+        return f"{self.header}{entries}{self.ending}"
 
 
 def parse(text: str, charset: str = "utf-8") -> Catalogue:
@@ -112,22 +113,25 @@ def parse(text: str, charset: str = "utf-8") -> Catalogue:
     Raises:
         ValueError: If it is not valid. The message names the line.
     """
-    groups, last_comments = _tokens_of_entries(text)
     entries = []
     line = 1
     position = 0
-    for tokens in groups:
+    end = 0
+    for tokens in _tokens_of_entries(text):
         start = next(token.start() for token in tokens if token["keyword"])
         line += text.count("\n", position, start)
         position = start
         entries.append(_entry(tokens, line, charset))
+        if end and "\n" in (space := text[end : tokens[0].start()]):
+            entries[-1].space_before = space
+        end = tokens[-1].end()
     headers = (entry for entry in entries if entry.key == (None, "") and not entry.obsolete)
     header = next(headers, Entry({"msgid": "", "msgstr": ""}))
-    return Catalogue(header, [entry for entry in entries if entry is not header], last_comments)
+    ending = text[end:] if end else f"\n{text}"
+    return Catalogue(header, [entry for entry in entries if entry is not header], ending)
 
 
-def _tokens_of_entries(text: str) -> tuple[list[list[re.Match[str]]], list[str]]:
-    """Return the tokens of each entry, and the comments that follow the last."""
+def _tokens_of_entries(text: str) -> list[list[re.Match[str]]]:
     groups: list[list[re.Match[str]]] = []
     waiting = []  # comments, which belong to the entry of the next keyword
     keyword = ""
@@ -146,7 +150,7 @@ def _tokens_of_entries(text: str) -> tuple[list[list[re.Match[str]]], list[str]]
         if token.lastgroup in ("keyword", "string"):
             groups[-1] += waiting
             waiting = []
-    return groups, [token[0] for token in waiting]
+    return groups
 
 
 def _entry(tokens: list[re.Match[str]], line: int, charset: str) -> Entry:

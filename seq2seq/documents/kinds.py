@@ -1,0 +1,119 @@
+"""Telling what kind of file an input is. One with a structure is never taken for plain lines."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+
+from seq2seq.errors import DataError
+from seq2seq.readers.files import File, single_file
+from seq2seq.readers.formats import is_sgml
+
+
+class Kind(StrEnum):
+    """The kinds that can be translated, as a message names them."""
+
+    CATALOGUE = "a catalogue"
+    SRT = "SRT"
+    VTT = "WebVTT"
+    MARKDOWN = "Markdown"
+    HTML = "HTML"
+
+
+_SUFFIXES = {
+    Kind.CATALOGUE: "pot?",
+    Kind.SRT: "srt",
+    Kind.VTT: "vtt",
+    Kind.MARKDOWN: "md|markdown|mdown|mkd",
+    Kind.HTML: "x?html?",
+}
+_STARTS = {
+    Kind.CATALOGUE: r'(#.*\s+)*+msg(id|ctxt) "',
+    Kind.SRT: r"\d+\s+\d+:\d\d:\d\d[,.]\d+ *-->",
+    Kind.VTT: r"WEBVTT\b",
+    Kind.HTML: r"(?is)(<\?xml.*?\?>\s*|<!--.*?-->\s*)*+<(!doctype\s+html|html[\s>])",
+}
+
+
+def _through_po(tool: str) -> str:
+    return f"Turn it into PO with {tool}, translate that, and convert it back."
+
+
+def _toolkit(command: str) -> str:
+    return _through_po(f"{command} (pip install translate-toolkit)")
+
+
+# For each other kind: its suffixes, how such a file starts if that is telling, and what to do.
+# Suffixes such as .ts and .pl are left out, since they are also the codes of languages.
+_REFUSED = {
+    "XLIFF": (r"xlf|\w*xliff", r"(<[?!][^>]*>\s*)*+<xliff\b", _toolkit("xliff2po")),
+    "an OpenDocument file": ("od[tspg]", None, _toolkit("odf2xliff and then xliff2po")),
+    "an Office file or an e-book": (
+        "(doc|xls|ppt)[xm]?|rtf|epub|idml",
+        r"\{\\rtf|PK\x03\x04(?s:.*)(\[Content_Types\]|_rels/)",
+        _through_po("Okapi's `tikal -x` and then xliff2po"),
+    ),
+    "a PDF": ("pdf", r"%PDF-\d", "Take out its text with pdftotext, and translate that."),
+    "JSON": (
+        "json[c5l]?|ndjson|ipynb",
+        r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,\s*"',
+        _toolkit("json2po"),
+    ),
+    "YAML": ("ya?ml", r"%YAML ", _toolkit("yaml2po")),
+    "TOML": ("toml", None, _toolkit("toml2po")),
+    "an INI file": ("ini", None, _toolkit("ini2po")),
+    "a file of properties": ("properties|strings", None, _toolkit("prop2po")),
+    "a .NET resource": ("res[xw]", None, _toolkit("resx2po")),
+    "a Qt catalogue": (None, r"(<[?!][^>]*>\s*)*+<TS\b", _toolkit("ts2po")),
+    "an Android resource": (None, r"(<[?!][^>]*>\s*)*+<resources\b", _toolkit("android2po")),
+    "XML": ("xml|tmx|svg|dita", r"<\?xml\s", _through_po("itstool")),
+    "marked-up text": ("tex|adoc|asciidoc|texi", r"\\documentclass\b", _through_po("po4a")),
+    "reStructuredText": ("rst", None, _through_po("`sphinx-build -b gettext`")),
+    "source code": ("php|py|[jt]sx|js|vue|mdx", r"<\?php", _through_po("xgettext")),
+    "subtitles that are not SRT or WebVTT": (
+        "ass|ssa|sbv|ttml",
+        r"\[Script Info\]",
+        _toolkit("sub2po"),
+    ),
+    "a table": ("csv|parquet", None, _toolkit("csv2po") + " Or save one column as plain text."),
+    "a compiled catalogue": ("gmo", r"\x12\x04|\x04\x12", _through_po("msgunfmt")),
+}
+
+
+def kind_of(path: str | None) -> Kind | None:
+    """Return the kind of the file at `path`. None means plain lines, as standard input always is.
+
+    Raises:
+        DataError: If it has a structure that cannot be translated.
+    """
+    if path is None or path == "-":
+        return None
+    if Path(path).is_file() and File(Path(path)).head.startswith(b"PK"):
+        _refuse(File(Path(path)), by_start=False)  # before it is opened as an archive
+    file = single_file(path)
+    if kind := kind_named(file.name):
+        return kind
+    if is_sgml(file) or re.search(r"<dataset[\s>]", file.start):  # a test set, read as lines
+        return None
+    kind = next((kind for kind, start in _STARTS.items() if re.match(start, file.start)), None)
+    if kind is None:
+        _refuse(file, by_start=True)
+    return kind
+
+
+def kind_named(path: str | None) -> Kind | None:
+    """Return the kind that the suffix of `path` stands for."""
+    file = File(Path(path or ""))
+    return next((kind for kind, own in _SUFFIXES.items() if _has_suffix(file, own)), None)
+
+
+def _has_suffix(file: File, suffixes: str | None) -> bool:
+    return bool(suffixes and re.search(rf"\.({suffixes})$", file.name))
+
+
+def _refuse(file: File, *, by_start: bool) -> None:
+    for what, (suffixes, start, advice) in _REFUSED.items():
+        if _has_suffix(file, suffixes) or (by_start and start and re.match(start, file.start)):
+            raise DataError(
+                f"{file} is {what}, which `translate` would spoil. {advice}\n"
+                "If it is really plain text, give it on standard input."
+            )
