@@ -13,7 +13,7 @@ from seq2seq.documents.markdown import translate_markdown
 
 
 def html(text, translate=shout, target="fr"):
-    return translate_html([text], "a.html", "en", target, each(translate))[0]
+    return translate_html(text, "a.html", "en", target, each(translate))
 
 
 def markdown(text, translate=shout):

@@ -1,19 +1,22 @@
 import asyncio
+import html
 import json
+import re
+import shlex
+import shutil
 import socket
-import threading
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import asdict
 from http.client import HTTPConnection
 
 import pytest
-import uvicorn
+from servers import Gated, serving
 from support import SAMPLE, ask, start_server, wait_for
 
-from seq2seq import Translator
+from seq2seq import Seq2SeqError
 from seq2seq.serving.app import create_app
 from seq2seq.serving.scheduler import Scheduler
+from seq2seq.serving.schemas import Answer
 from seq2seq.serving.server import listen
 from seq2seq.settings.schema import ServeConfig
 from seq2seq.translation.results import as_record
@@ -43,7 +46,7 @@ def test_an_answer_holds_the_records_that_python_gives(port, translator, count):
     assert status == 200 and (len(json.dumps(body)) > 2**20) == (count > 1)
     for record, text, options in zip(body["translations"], texts, found, strict=True):
         assert (record["source"], record["translation"]) == (text, options[0].text)
-        assert record["n_best"] == [asdict(option) for option in options]
+        assert record == as_record(text, options)
 
 
 def test_layout_and_doubts_come_over_http(port):
@@ -86,42 +89,6 @@ def test_odd_requests_never_give_a_500(port, body, status):
 
 SHORT = {"texts": ["Paul is sad."]}
 LARGE = {"texts": ["Marie is tired. " * 60], "n_best": 10, "beam_size": 20}
-
-
-class Gated(Translator):
-    """A translator that waits to be let through, and notes each batch and how it ended."""
-
-    def __init__(self, translator, holds=lambda texts: True):
-        vars(self).update(vars(translator))
-        self.holds = holds
-        self.gate = threading.Event()
-        self.batches = []
-        self.ended = []
-
-    def n_best(self, texts, **options):
-        self.batches.append(texts)
-        assert not self.holds(texts) or self.gate.wait(60)
-        try:
-            found = super().n_best(texts, **options)
-        except Exception:
-            self.ended.append("stopped")
-            raise
-        self.ended.append("finished")
-        return found
-
-
-@contextmanager
-def serving(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
-    with listen("127.0.0.1", 0) as listener:
-        port = listener.getsockname()[1]
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            yield port
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @pytest.fixture
@@ -259,19 +226,56 @@ def test_connections_send_without_delay():
     assert asyncio.run(option_of_a_connection())
 
 
-def test_the_page_translates_in_a_browser_and_text_stays_text(port, page):
-    page.goto(f"http://127.0.0.1:{port}/")
-    page.fill("#source", "Paul is sad.")
-    page.wait_for_selector("#translation:text('Paul est triste.')")
-    assert page.locator("#alternatives tr").count() == 5
-    assert page.locator("#attention td").count() == 9
-    assert page.locator("#doubts li").count() == 0
-    page.fill("#source", "Paul is sad.\n\n  - Marie is sad.")
-    page.wait_for_selector("#translation:has-text('Marie est triste')")
-    assert page.inner_text("#translation") == "Paul est triste.\n\n  - Marie est triste."
-    page.fill("#source", "Wer bist du und warum?")
-    page.wait_for_selector("#doubts:has-text('unlike what the model was trained on')")
-    page.fill("#source", "<img src=x onerror=alert(1)> is sad.")
-    page.wait_for_selector("#translation:has-text('<img src=x onerror=alert(1)>')")
-    assert page.locator("img").count() == 0
-    assert all(url.startswith(f"http://127.0.0.1:{port}/") for url in page.requests)
+def test_every_field_of_an_answer_is_described(port):
+    question = {"texts": ["Where is the statoin?"], "n_best": 2, "alignments": True}
+    Answer.model_validate(ask(port, question)[1])  # which fails for a field that it lacks
+    api = ask(port, path="/openapi.json")[1]
+    body = api["paths"]["/translate"]["post"]["requestBody"]["content"]["application/json"]
+    page = html.unescape(ask(port, path="/docs")[1])
+    for schema in [*api["components"]["schemas"].values(), *body["schema"]["oneOf"]]:
+        for name, field in schema["properties"].items():
+            assert f"<code>{name}</code>" in page and field["description"] in page
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_examples_in_the_api_documentation_run(port):
+    examples = re.findall(r'<pre class="example">(.*?)</pre>', ask(port, path="/docs")[1])
+    assert len(examples) == 4
+    for example in map(html.unescape, examples):
+        assert example.startswith(f"curl http://127.0.0.1:{port}/")
+        assert json.loads(subprocess.check_output([*shlex.split(example), "--fail", "--silent"]))
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Origin": "https://example.org"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "http://127.0.0.1:1", "Sec-Fetch-Site": "same-site"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"Origin": "http://127.0.0.1:PORT"}, 200),
+        ({"Origin": "https://proxy.example.org", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Referer": "https://weblate.example.org"}, 200),
+    ],
+)
+def test_a_request_from_the_page_of_another_site_is_refused(port, headers, status):
+    headers = {name: value.replace("PORT", str(port)) for name, value in headers.items()}
+    for body in (SHORT, "q=Paul&source=en&target=fr"):
+        assert ask(port, body, headers=headers | {"Content-Type": "text/plain"})[0] == status
+
+
+def test_with_a_key_only_its_holders_can_translate(translator):
+    libre = {"q": "Paul", "source": "en", "target": "fr"}
+    with serving(create_app(translator, ServeConfig(key="sésame"), {})) as port:
+        for body in (SHORT, libre):
+            for key in (None, "", "sesame", 1, ["sésame"]):
+                assert ask(port, body | {"api_key": key})[0] == 403
+            assert ask(port, body | {"api_key": "sésame"})[0] == 200
+        for path in ("/", "/docs", "/openapi.json", "/languages", "/health"):
+            status, page = ask(port, path=path)
+            assert status == 200 and not re.search("s.{1,6}same", str(page))
+    with serving(create_app(translator, ServeConfig(key="abc"), {})) as port:
+        assert ask(port, SHORT, headers={"Authorization": "Bearer abc"})[0] == 200
+    with pytest.raises(Seq2SeqError, match="is empty"):
+        create_app(translator, ServeConfig(key=""), {})

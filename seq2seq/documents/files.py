@@ -52,7 +52,7 @@ def translate_document(
 
         declared = CHARSET.search(file.start)
         page = _read(file, encoding, declared[0] if declared else None)
-        text = labelled_as_utf8(translate_html([page], path, *languages, translate)[0], page)
+        text = labelled_as_utf8(translate_html(page, path, *languages, translate), page)
     elif kind is Kind.MARKDOWN:
         from seq2seq.documents.markdown import translate_markdown
 

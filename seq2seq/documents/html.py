@@ -299,18 +299,12 @@ def _attribute_pieces(tag: str, name: str, attributes: dict[str, str]) -> list[P
     return [*pieces, Piece(Role.BREAK, tag[done:])] if pieces else []
 
 
-def translate_html(
-    texts: list[str], name: str, source: str, target: str, translate: Translate
-) -> list[str]:
-    """Translate each of `texts`, a page or a part of one, from `source` into `target`.
-
-    `name` stands for them in messages.
-    """
-    blocks = [HtmlReader(name, source, target).read(text) for text in texts]
-    results = translate_blocks(blocks, translate)
-    if not all(result.is_whole for result in results):
+def translate_html(text: str, name: str, source: str, target: str, translate: Translate) -> str:
+    """Translate `text`, a page or a part of one called `name`, from `source` into `target`."""
+    (result,) = translate_blocks([HtmlReader(name, source, target).read(text)], translate)
+    if not result.is_whole:
         log.warning(f"Some of the text in {name} could not be translated, and was left as it was.")
-    return [written(result.pieces) for result in results]
+    return written(result.pieces)
 
 
 def labelled_as_utf8(page: str, original: str) -> str:

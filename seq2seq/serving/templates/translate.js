@@ -1,0 +1,273 @@
+// The page. Text enters it only as text nodes, never as HTML.
+
+const TYPING_MILLISECONDS = 200;
+const DOUBTS = {
+  dropped: "Part of this sentence may be missing from the translation.",
+  invented: "The translation may say something that this sentence does not.",
+  misplaced: "A number, a name or a placeholder may be in the wrong place.",
+  number: `A number was copied, and may read differently in ${server.targetName}.`,
+  unfamiliar: `This is unlike what the model was trained on. It expects ${server.sourceName}.`,
+  unsure: "The model is unsure of this translation.",
+};
+
+const byId = (id) => document.getElementById(id);
+const source = byId("source");
+const results = new Results(() => ({}), show);
+const details = new Results(
+  ([text]) => ({n_best: 5, alignments: server.hasAttention && text.length <= server.maxAligned}),
+  show,
+);
+const chosen = new Map(JSON.parse(sessionStorage.getItem("chosen")));  // sentence -> alternative
+let segments = [];
+let sentences = [];  // those that are translated
+let pickedAt = null;  // where the picked sentence starts in the text
+let wasUnreachable = false;
+
+function element(tag, text = "", properties = {}) {
+  return Object.assign(document.createElement(tag), {textContent: text}, properties);
+}
+
+function picked() {
+  return sentences.length === 1 ? sentences[0] : sentences.find((own) => own.start === pickedAt);
+}
+
+// The server counts code points, and JavaScript UTF-16 units.
+function inUnits(text, span) {
+  return span.map((offset) => Array.from(text).slice(0, offset).join("").length);
+}
+
+// The translation of a segment, as its sentences and the strings between them.
+function partsOf(segment, result) {
+  const parts = [];
+  let done = 0;
+  for (const own of result.sentences.toSorted((a, b) => a.target_span[0] - b.target_span[0])) {
+    const [start, end] = inUnits(result.source, own.source_span);
+    const [from, to] = inUnits(result.translation, own.target_span);
+    if (start === end) continue;
+    const text = result.source.slice(start, end);
+    parts.push(result.translation.slice(done, from), {
+      ...own,
+      text,
+      start: segment.places[start],
+      end: segment.places[end - 1] + 1,
+      translation: chosen.get(text) ?? result.translation.slice(from, to),
+      repairs: result.repairs.filter((repair) => text.includes(repair.typed)),
+    });
+    done = to;
+  }
+  return [...parts, result.translation.slice(done)];
+}
+
+function notesOn({doubts, unknown, untranslated}) {
+  const notes = doubts.map((doubt) => DOUBTS[doubt] ?? doubt);
+  if (unknown.length) notes.push(`The model does not know: ${unknown.join(", ")}`);
+  if (untranslated.length) notes.push(`Perhaps left out: ${untranslated.join(", ")}`);
+  return notes;
+}
+
+// `text` as nodes, with a mark on each word of `sentence` that is in doubt or was repaired.
+function marked(text, {unknown, untranslated, repairs}) {
+  const repaired = repairs.map((repair) => repair.typed);
+  const words = [...repaired, ...unknown, ...untranslated].map((word) => {
+    const pattern = word.replace(/[\\^$.*+?()[\]{}|\/]/g, "\\$&");
+    return UNSPACED.test(word) ? pattern : `(?<![\\p{L}\\p{M}])${pattern}(?![\\p{L}\\p{M}])`;
+  });
+  if (!words.length) return [text];
+  return text.split(new RegExp(`(${words.join("|")})`, "u")).map((part, n) =>
+    n % 2 ? element("mark", part, {className: repaired.includes(part) ? "repaired" : ""}) : part);
+}
+
+function showTranslation() {
+  const nodes = [];
+  sentences = [];
+  segments.forEach((segment, n) => {
+    const result = results.known.get(segment.text);
+    const parts = result ? partsOf(segment, result) : [];
+    if (result) segment.shown = parts.map((part) => part.translation ?? part).join("");
+    const followsSentence = n && segment.text && segment.before.length < 2 && !/[\n\t]/.test(segment.before);
+    nodes.push(followsSentence ? spaceBetween(segments[n - 1].shown ?? "", segment.shown ?? "") : segment.before);
+    if (segment.text && !result) nodes.push(element("span", segment.shown ?? "…", {className: "pending"}));
+    for (const part of parts) {
+      if (typeof part !== "string") {
+        part.node = element("span", part.translation, {className: "sentence", title: notesOn(part).join("\n")});
+        part.node.classList.toggle("doubted", part.doubts.length > 0);
+        part.node.onclick = () => getSelection().isCollapsed && pick(part);
+        sentences.push(part);
+      }
+      nodes.push(part.node ?? part);
+    }
+  });
+  byId("translation").replaceChildren(...nodes);
+  if (sentences.length > 1) picked()?.node.classList.add("picked");
+}
+
+function showSource() {
+  const nodes = [];
+  let done = 0;
+  for (const sentence of sentences.toSorted((a, b) => a.start - b.start)) {
+    if (sentence.start < done) continue;
+    const isPicked = sentences.length > 1 && sentence === picked();
+    sentence.sourceNode = element("span", "", {className: isPicked ? "picked" : ""});
+    sentence.sourceNode.append(...marked(source.value.slice(sentence.start, sentence.end), sentence));
+    nodes.push(source.value.slice(done, sentence.start), sentence.sourceNode);
+    done = sentence.end;
+  }
+  byId("marks").replaceChildren(...nodes, source.value.slice(done) + "\n");
+  const repairs = new Set(sentences.flatMap((own) => own.repairs.map(({typed, read}) => `“${typed}” as “${read}”`)));
+  byId("repairs").textContent = repairs.size ? `Read ${[...repairs].join(", ")}.` : "";
+}
+
+function showAttention({source, target, weights}) {
+  const table = byId("attention");
+  const head = table.createTHead().insertRow();
+  for (const word of ["", ...source]) head.appendChild(element("th")).append(element("span", word));
+  const body = table.createTBody();
+  target.forEach((word, n) => {
+    const row = body.insertRow();
+    row.append(element("th", word));
+    for (const weight of weights[n]) {
+      row.insertCell().style.background = `rgba(37, 99, 235, ${0.04 + 0.96 * weight})`;
+    }
+  });
+}
+
+function showDetails() {
+  const sentence = picked();
+  const options = details.known.get(sentence?.text)?.n_best ?? [];
+  const focused = [...byId("alternatives").querySelectorAll("button")].indexOf(document.activeElement);
+  byId("details").hidden = !sentence;
+  byId("alternatives").replaceChildren();
+  byId("attention").replaceChildren();
+  if (!sentence) return;
+  byId("picked").replaceChildren(...marked(sentence.text, sentence));
+  byId("doubts").replaceChildren(...notesOn(sentence).map((note) => element("li", note)));
+  if (!options.length) byId("alternatives").createCaption().textContent = "…";
+  options.forEach(({text, score}, n) => {
+    const row = byId("alternatives").insertRow();
+    const button = element("button", text, {dir: "auto", ariaPressed: text === sentence.translation});
+    button.onclick = () => choose(sentence, text);
+    row.insertCell().append(button);
+    row.insertCell().textContent = score.toFixed(2);
+    if (n === focused) button.focus();
+  });
+  const {alignment} = options.find((own) => own.text === sentence.translation) ?? options[0] ?? {};
+  byId("attending").hidden = !alignment;
+  if (alignment) showAttention(alignment);
+}
+
+function showState() {
+  const count = Array.from(source.value).length;
+  const limit = server.maxCharacters.toLocaleString("en");
+  const isPending = segments.some(({text}) => text && !results.known.has(text));
+  const problem = isPending ? results.problem : picked() && !details.known.has(picked().text) && details.problem;
+  let message = count > server.maxCharacters ? `Only the first ${limit} characters are translated.` : "";
+  if (problem) message = problem.message;
+  if (problem && !problem.status) message = "The server does not answer. Is seq2seq serve still running? Trying again…";
+  if (problem?.status === 403 && server.hasKey) {
+    message = sessionStorage.getItem("key") ? "That is not the right key." : "Enter the key to translate.";
+  }
+  if (byId("problem").textContent !== message) byId("problem").textContent = message;
+  byId("count").textContent = `${count.toLocaleString("en")} / ${limit}`;
+  byId("count").classList.toggle("over", count > server.maxCharacters);
+  byId("status").textContent = isPending ? (problem ? "Out of date" : "Translating…") : "";
+  byId("translation").ariaBusy = isPending;
+  byId("copy").disabled = isPending || !source.value.trim();
+  byId("clear").disabled = !source.value;
+  const doubted = sentences.filter((own) => own.doubts.length).length;
+  byId("hint").hidden = sentences.length < 2;
+  byId("next").textContent = doubted ? `${doubted} to check` : "";
+  if (wasUnreachable && !problem) checkModel();
+  wasUnreachable = Boolean(problem && !problem.status);
+}
+
+// A server that has come back may have another model, so nothing that it said before holds.
+async function checkModel() {
+  const health = await fetch("health").then((response) => response.json(), () => null);
+  if (!health) return;
+  if (health.source !== server.source || health.target !== server.target) location.reload();
+  results.known.clear();
+  details.known.clear();
+  read();
+}
+
+function show() {
+  showTranslation();
+  showSource();
+  showDetails();
+  showState();
+  if (!details.problem || !picked()) details.want(picked() ? [picked().text] : [], TYPING_MILLISECONDS);
+}
+
+// Take in the text. Until a changed segment is translated, it shows its old translation in grey.
+function read() {
+  const text = Array.from(source.value).slice(0, server.maxCharacters).join("").toWellFormed();
+  const old = segments;
+  segments = segmentsOf(text, byId("join").checked);
+  const texts = segments.map((own) => own.text).filter(Boolean);
+  segments.forEach((own, n) => {
+    if (own.text === old[n]?.text || !texts.includes(old[n]?.text)) own.shown = old[n]?.shown;
+  });
+  const textsIf = (join) => segmentsOf(text, join).map((own) => own.text).join("\n");
+  byId("wrapping").hidden = textsIf(true) === textsIf(false);
+  details.problem = null;
+  results.want(texts, TYPING_MILLISECONDS);
+  show();
+  sessionStorage.setItem("text", source.value.slice(0, 100 * server.maxCharacters));
+}
+
+function pick(sentence) {
+  if (!sentence) return;
+  pickedAt = sentence.start;
+  details.problem = null;
+  show();
+  for (const node of [picked().sourceNode, picked().node]) {
+    const pane = node?.closest(".scrolls");
+    const top = node?.getBoundingClientRect().top - pane?.getBoundingClientRect().top;
+    if (top < 0 || top > pane?.clientHeight - 30) pane.scrollTop += top - 30;
+  }
+}
+
+function choose(sentence, translation) {
+  chosen.set(sentence.text, translation);
+  sessionStorage.setItem("chosen", JSON.stringify([...chosen]));
+  show();
+}
+
+async function copy() {
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(byId("translation").textContent);
+  } else {  // browsers give it only to HTTPS and to localhost
+    getSelection().selectAllChildren(byId("translation"));
+    document.execCommand("copy");
+  }
+  byId("status").textContent = "Copied";
+}
+
+source.oninput = byId("join").onchange = read;
+byId("copy").onclick = copy;
+byId("clear").onclick = () => {
+  source.select();
+  document.execCommand("delete");  // unlike setting the value, this can be undone
+};
+byId("next").onclick = () => {
+  const doubted = sentences.filter((own) => own.doubts.length);
+  pick(doubted.find((own) => own.start > (pickedAt ?? -1)) ?? doubted[0]);
+};
+byId("translation").onkeydown = (event) => {
+  const step = {ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1}[event.key];
+  if (step && !event.altKey && !event.shiftKey) {
+    pick(sentences[picked() ? sentences.indexOf(picked()) + step : 0]);
+  } else if (event.key === "a" && (event.ctrlKey || event.metaKey)) {
+    getSelection().selectAllChildren(byId("translation"));
+  } else return;
+  event.preventDefault();
+};
+byId("key").oninput = () => {
+  sessionStorage.setItem("key", byId("key").value);
+  read();
+};
+
+byId("asking").hidden = !server.hasKey;
+byId("key").value = sessionStorage.getItem("key") ?? "";
+source.value ||= sessionStorage.getItem("text") ?? "";
+read();

@@ -1,0 +1,223 @@
+"""The page, in a real browser."""
+
+import json
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+from servers import Gated, serving
+from support import SAMPLE, wait_for
+
+from seq2seq.serving.app import create_app
+from seq2seq.settings.schema import ServeConfig
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def opened(page, translator):
+    """Open the page of a new server. `page.sent` lists the texts that it sends."""
+
+    def note(request):
+        if request.method == "POST" and "n_best" not in request.post_data_json:
+            page.sent += request.post_data_json["texts"]
+
+    @contextmanager
+    def open_page(own=translator, **settings):
+        with serving(create_app(own, ServeConfig(**settings), {})) as port:
+            page.goto(f"http://127.0.0.1:{port}/")
+            yield port
+        assert errors == []
+
+    errors = []
+    page.sent = []
+    page.on("request", note)
+    page.on("pageerror", lambda error: errors.append(error))
+    return open_page
+
+
+def shows(page, translation):
+    page.wait_for_function(
+        "text => translation.textContent === text && translation.ariaBusy === 'false'",
+        arg=translation,
+    )
+
+
+def test_it_translates_and_text_stays_text(page, opened):
+    with opened() as port:
+        expect(page.locator("h2")).to_have_text(["English", "French"])
+        page.fill("#source", "Paul is sad.")
+        shows(page, "Paul est triste.")
+        expect(page.locator("#alternatives tr")).to_have_count(5)
+        assert page.locator("#attention td").count() == 9
+        assert page.locator("#doubts li, mark, .doubted").count() == 0
+        page.fill("#source", "Paul is sad.\n\n  - Marie is sad.\n```\nIt is. So\n```")
+        shows(page, "Paul est triste.\n\n  - Marie est triste.\n```\nIt is. So\n```")
+        page.fill("#source", "<img src=x onerror=alert(1)> is sad.")
+        expect(page.locator("#translation")).to_contain_text("<img src=x onerror=alert(1)>")
+        assert page.locator("img").count() == 0
+        assert all(url.startswith(f"http://127.0.0.1:{port}/") for url in page.requests)
+
+
+def test_the_keyboard_reaches_everything(page, opened):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    with opened():
+        page.keyboard.type("Paul is sad. Marie is tired.")
+        expect(page.locator(".sentence")).to_have_count(2)
+        expect(page.locator("#details")).to_be_hidden()
+        for key in ("Tab", "Tab", "ArrowRight", "ArrowRight"):
+            page.keyboard.press(key)
+        expect(page.locator("#translation")).to_be_focused()
+        expect(page.locator("#picked")).to_have_text("Marie is tired.")
+        expect(page.locator("#attention thead th")).to_have_text(["", "Marie", "is", "tired."])
+        second = page.locator("#alternatives button").nth(1)
+        while not second.evaluate("button => button === document.activeElement"):
+            assert not page.locator("#source").evaluate("own => own === document.activeElement")
+            page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expected = f"Paul est triste. {second.text_content()}"
+        shows(page, expected)
+        expect(second).to_be_focused()
+        page.focus("#source")
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
+        expect(page.locator("#status")).to_have_text("Copied")
+        assert page.evaluate("navigator.clipboard.readText()") == expected
+
+
+def test_a_stopped_server_is_named_and_a_restarted_one_is_used(page, opened, translator):
+    with opened() as port:
+        page.fill("#source", "Paul is sad.")
+        shows(page, "Paul est triste.")
+    page.fill("#source", "Marie is sad.")
+    expect(page.locator("#problem")).to_contain_text("The server does not answer")
+    expect(page.locator("#translation .pending")).to_have_text("Paul est triste.")
+    expect(page.locator("#copy")).to_be_disabled()
+    with serving(create_app(translator, ServeConfig(), {}), port):
+        shows(page, "Marie est triste.")
+        expect(page.locator("#problem")).to_be_hidden()
+
+
+@pytest.mark.parametrize("width", [1280, 375])
+def test_a_long_paste_keeps_its_count_and_its_message_in_view(page, opened, width):
+    page.set_viewport_size({"width": width, "height": 700})
+    text = "\n".join(source for source, _ in SAMPLE[:400])
+    with opened(max_characters=5000):
+        page.fill("#source", text)
+        expect(page.locator("#count")).to_have_text(f"{len(text):,} / 5,000")
+        expect(page.locator("#problem")).to_contain_text("first 5,000 characters")
+        expect(page.locator("#copy")).to_be_enabled()
+        for name in ("#count", "#problem", "#copy"):
+            expect(page.locator(name)).to_be_in_viewport()
+        assert page.text_content("#translation").count("\n") == text[:5000].count("\n")
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_only_changed_sentences_are_sent_again(page, opened):
+    with opened():
+        page.fill("#source", "Paul is sad. Marie is sad. Where is the station?")
+        shows(page, "Paul est triste. Marie est triste. Où est la gare ?")
+        page.sent.clear()
+        page.fill("#source", "Paul is sad. My brother is sad. Where is the station?")
+        shows(page, "Paul est triste. Mon frère est triste. Où est la gare ?")
+        assert page.sent == ["My brother is sad."]
+
+
+def test_work_is_shown_and_a_request_that_is_no_longer_wanted_is_cancelled(
+    page, opened, translator
+):
+    gated = Gated(translator, holds=lambda texts: texts == ["Marie is sad."])
+    with opened(gated):
+        page.fill("#source", "Paul is sad.")
+        shows(page, "Paul est triste.")
+        page.fill("#source", "Marie is sad.")
+        wait_for(lambda: ["Marie is sad."] in gated.batches)
+        expect(page.locator("#status")).to_have_text("Translating…")
+        expect(page.locator("#translation .pending")).to_have_text("Paul est triste.")
+        with page.expect_event("requestfailed") as cancelled:
+            page.fill("#source", "Where is the station?")
+        assert json.loads(cancelled.value.post_data)["texts"] == ["Marie is sad."]
+        gated.gate.set()
+        shows(page, "Où est la gare ?")
+        expect(page.locator("#problem")).to_be_hidden()
+
+
+def test_reload_and_back_keep_the_text_and_its_translation(page, opened):
+    with opened():
+        page.fill("#source", "Paul is sad.")
+        page.reload()
+        shows(page, "Paul est triste.")
+        page.click("text=API")
+        page.wait_for_url("**/docs")
+        page.go_back()
+        shows(page, "Paul est triste.")
+        expect(page.locator("#source")).to_have_value("Paul is sad.")
+
+
+def test_doubts_and_repairs_are_shown_where_they_belong(page, opened, translator):
+    with opened():
+        page.fill("#source", "🦊 Paul is sad. Wer bist du und warum? Where is the statoin?")
+        expect(page.locator(".doubted")).to_have_text(
+            translator.translate(["Wer bist du und warum?"])
+        )
+        expect(page.locator("#marks mark.repaired")).to_have_text(["statoin"])
+        assert "warum" in page.locator("#marks mark").all_text_contents()
+        expect(page.locator("#repairs")).to_have_text("Read “statoin” as “station”.")
+        page.click("#next")
+        expect(page.locator("#picked")).to_have_text("Wer bist du und warum?")
+        expect(page.locator("#doubts")).to_contain_text("It expects English.")
+
+
+EMAIL = """Dear Mr. Brown,
+
+I am writing to say that last week I gave the old red book to
+Mary and her brother. They liked it very much, and would like
+another one.
+
+> did you say that
+> it was red?
+
+milk
+bread
+- one thing to do
+- another thing
+
+Best regards,
+Paul"""
+
+
+def test_wrapped_lines_are_joined_unless_the_user_says_no(page, opened):
+    with opened():
+        page.fill("#source", EMAIL)
+        expect(page.locator("#copy")).to_be_enabled()
+        assert page.sent == [
+            "Dear Mr. Brown,",
+            "I am writing to say that last week I gave the old red book to Mary and her brother.",
+            "They liked it very much, and would like another one.",
+            "> did you say that it was red?",
+            *("milk", "bread", "- one thing to do", "- another thing", "Best regards,", "Paul"),
+        ]
+        page.uncheck("#join")
+        expect(page.locator("#copy")).to_be_enabled()
+        assert page.text_content("#translation").count("\n") == EMAIL.count("\n")
+
+
+def test_it_asks_for_the_key(page, opened):
+    with opened(key="secret"):
+        page.fill("#source", "Paul is sad.")
+        expect(page.locator("#problem")).to_have_text("Enter the key to translate.")
+        page.fill("#key", "secret")
+        shows(page, "Paul est triste.")
+
+
+def test_the_page_of_another_server_cannot_make_it_work(page, opened, translator):
+    gated = Gated(translator, holds=lambda texts: False)
+    with serving(create_app(gated, ServeConfig(), {})) as other, opened() as port:
+        page.goto(f"http://127.0.0.1:{port}/health")  # which has no policy to stop the request
+        address = f"http://127.0.0.1:{other}/translate"
+        options = {"method": "POST", "mode": "no-cors", "body": '{"texts": ["Paul"]}'}
+        with page.expect_response(address) as response:
+            page.evaluate(
+                "([url, options]) => fetch(url, options).catch(() => {})", [address, options]
+            )
+        assert response.value.status == 403 and gated.batches == []
