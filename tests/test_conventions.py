@@ -77,7 +77,7 @@ def test_usual_case_and_final_marks_are_learnt_for_any_language():
         ".",
     ]
     assert conventions.source_typography.apply("Où es-tu?") == "Où es-tu ?"
-    assert Speller(conventions.source_words).with_marks("cinema") == "cinéma"
+    assert conventions.source_words.count("cinéma")
 
 
 def test_rare_names_are_learnt_as_copied_or_translated():

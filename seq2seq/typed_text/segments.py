@@ -17,7 +17,8 @@ from seq2seq.typed_text.glossary import Glossary
 from seq2seq.typed_text.spans import Kind
 from seq2seq.typed_text.structure import Mark, Passage, Role, Word
 from seq2seq.typed_text.style import Style, is_upper, standardize
-from seq2seq.typed_text.words import WordReader
+from seq2seq.typed_text.names import Names
+from seq2seq.typed_text.spelling import Speller
 
 _SHORT_NUMBER = regex.compile(r"\d{1,4}")
 _FINAL_MARKS = regex.compile(f"{FINAL_MARK}+")
@@ -26,6 +27,7 @@ _BESIDE_PLACEHOLDER = regex.compile(
     rf"(?<=[\w'’-])(?={_PLACEHOLDER})|(?<={_PLACEHOLDER})(?![.,;:!?])"
 )
 _SPARE_STAND_INS = ["2", "3", "4", "5", "6", "7"]
+_CLAUSE_OPENERS = '?!:;…"“«„¿¡'
 _DASHES = "-–—"
 
 
@@ -50,7 +52,8 @@ class Segmenter:
         self._conventions = vocabulary.conventions
         self._max_length = max_length
         self._glossary = glossary
-        self._reader = WordReader(vocabulary)
+        self._names = Names(vocabulary)
+        self._speller = Speller(vocabulary.conventions)
         self._placeholders = vocabulary.placeholders
         # A model without placeholders is shown stand-ins: words that it tends to copy.
         numbers = [word for word in vocabulary.copied if word.isdigit()]
@@ -145,7 +148,7 @@ class Segmenter:
                     map(str.isalnum, word.typed + word.output)
                 )
             if settings.verbatim:
-                return settings.protect and not self._reader.is_readable(word.typed)
+                return settings.protect and not self._names.is_readable(word.typed)
             is_known = word.typed in conventions.common_marks or word.typed in "'’¿¡"
             return _is_run(word) or not is_known
 
@@ -176,18 +179,24 @@ class Segmenter:
             return not habit.usual and mark in self._conventions.common_marks
         plain = typography.as_ascii(mark)
         is_own = plain in ".?!" and typography.marks.get(plain, plain) == mark
-        return is_own and mark in self._reader.alphabet
+        return is_own and mark in self._names.alphabet
 
     def _standardized(self, words: list[Word], following: str, settings: SearchConfig) -> Segment:
         style = Style()
         if not settings.verbatim:
             upper = self._vocabulary.form == "unicode" and is_upper(words, self._conventions)
             if self._vocabulary.form == "unicode":
-                words = self._reader.read(words, upper, settings.protect)
+                next(word for word in words if word.is_content).is_first = True
+                for before, word in pairwise(words):
+                    word.is_first |= before.typed[-1] in _CLAUSE_OPENERS
+                capitals_count = not (upper or self._names.is_title_case(words))
+                self._speller.spell(words, capitals_count)
+                if settings.protect:
+                    self._names.hide_names(words, capitals_count)
             style = standardize(words, following, self._conventions, bool(self._placeholders))
             style.is_upper = upper
         if settings.protect:
-            words = self._reader.hide_unreadable(words, rare_symbols=not settings.verbatim)
+            words = self._names.hide_unreadable(words, rare_symbols=not settings.verbatim)
         return Segment(words, [], style)
 
     def _show(self, segment: Segment, verbatim: bool) -> None:

@@ -66,6 +66,7 @@ class Word:
     role: Role = Role.PLAIN
     output: str = ""
     span: Span | None = None
+    is_first: bool = False  # of a sentence or a quotation, where any word has a capital
     is_unknown: bool = False
     is_repaired: bool = False
     follows_break: bool = False  # whether markup alone parts it from the word before
@@ -99,7 +100,8 @@ class Word:
         first = words[0]
         typed = "".join(word.space + word.typed for word in words)[len(first.space) :]
         shown = "".join(word.space + word.shown for word in words)[len(first.space) :]
-        return cls(first.start, words[-1].end, first.space, typed, shown)
+        is_unknown = all(word.is_unknown for word in words if word.is_content) and first.is_content
+        return cls(first.start, words[-1].end, first.space, typed, shown, is_unknown=is_unknown)
 
 
 @dataclass
