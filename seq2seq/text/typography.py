@@ -1,20 +1,21 @@
 """A corpus's habits with punctuation and the spaces around it, with digits and with capitals."""
 
+import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import regex
 
 from seq2seq.text.casing import Casing
-from seq2seq.text.words import APOSTROPHES, PLACEHOLDERS
+from seq2seq.text.words import APOSTROPHES
 
 # Each opening quotation mark, with those that may close it.
 QUOTES = {'"': '"', "“": "”", "«": "»", "„": "“”", "»": "«", "「": "」", "『": "』"}
-_CONTENT = rf"[\p{{L}}\p{{M}}\p{{N}}{''.join(PLACEHOLDERS)}]"
 # A mark that ends a word. A full stop counts only at the end: elsewhere it may end an abbreviation.
-_AFTER_WORD = regex.compile(rf"([?!:;,؟](?=[\s?!]|$)|\.$)(?<={_CONTENT}(\s?).)")
+_AFTER_WORD = re.compile(r"[?!:;,؟](?=[\s?!]|$)|\.$")
 _IN_GUILLEMETS = regex.compile(r"«\s?([^«»]*?)\s?»")
 _APOSTROPHE = regex.compile(rf"(?<=\p{{L}})[{APOSTROPHES}](?=\p{{L}})")
 _ANY_APOSTROPHE = regex.compile(rf"(?<=\p{{L}}) ?[{APOSTROPHES}] ?(?=\p{{L}})")
@@ -68,7 +69,8 @@ class Typography:
         if self._other_apostrophe:
             text = self._other_apostrophe.sub(self.apostrophes[0], text)
         if self.space_before:
-            text = self._with_spaces(text)
+            for start, mark, end in reversed(list(_marks_after_words(text))):
+                text = text[:start] + self.space_before.get(mark, text[start:end]) + text[end:]
         if "«" in text and self.quotes and self.quotes[0].startswith("«"):
             text = _IN_GUILLEMETS.sub(lambda inner: inner[1].join(self.quotes), text)
         return text
@@ -84,14 +86,6 @@ class Typography:
             return text
         return _DIGIT.sub(lambda digit: chr(ord(self.zero) + int(digit[0])), text)
 
-    def _with_spaces(self, text: str) -> str:
-        pieces = []
-        done = 0
-        for found in _AFTER_WORD.finditer(text):
-            pieces += [text[done : found.start(2)], self.space_before.get(found[1], found[2])]
-            done = found.start()
-        return "".join(pieces) + text[done:]
-
     @cached_property
     def _other_apostrophe(self) -> regex.Pattern[str] | None:
         others = "".join(mark for mark in APOSTROPHES if mark not in self.apostrophes)
@@ -104,8 +98,8 @@ class Typography:
         """Learn from `lines` of a corpus, as they were before normalising."""
         spaces: dict[str, Counter[str]] = defaultdict(Counter)
         for line in lines:
-            for mark, space in _AFTER_WORD.findall(line):
-                spaces[mark][space] += 1
+            for start, mark, end in _marks_after_words(line):
+                spaces[mark][line[start:end]] += 1
         text = "\n".join(lines)
         apostrophes = Counter(_APOSTROPHE.findall(text))
         least = max(_MIN_EXAMPLES, _RARE_APOSTROPHE * apostrophes.total())
@@ -129,6 +123,15 @@ class Typography:
         if wanted and is_split and _spaced_share(examples) < _RARE_APOSTROPHE:
             return replace(self, apostrophes=wanted, joins_apostrophes=True)
         return self
+
+
+def _marks_after_words(text: str) -> Iterator[tuple[int, str, int]]:
+    """Each mark that ends a word, between the start and the end of any space before it."""
+    for found in _AFTER_WORD.finditer(text):
+        end = found.start()
+        start = end - 1 if text[end - 1 : end].isspace() else end
+        if start and unicodedata.category(text[start - 1])[0] not in "PSZ":
+            yield start, found[0], end
 
 
 def _clear_favourite(examples: list[str]) -> str:

@@ -32,7 +32,7 @@ class Pipeline:
 
     def run(self, texts: list[str]) -> list[list[Translation]]:
         """Return the `n_best` translations of each of `texts`."""
-        documents = [self.reader.read(text, self.settings) for text in texts]
+        documents = [self.reader.read(text, self.settings, self.doubts) for text in texts]
         segments = [segment for document in documents for segment in document.segments]
         sources = [[*self._lang.ids(segment.tokens), EOS] for segment in segments]
         outputs = self._outputs(segments, sources, self._search(sources))

@@ -1,5 +1,7 @@
 """Hiding the words that are better copied than translated: names, and what the model cannot read."""
 
+from collections import Counter
+
 import regex
 
 from seq2seq.text.normalization import normalize
@@ -8,7 +10,7 @@ from seq2seq.text.words import APOSTROPHES, PLACEHOLDERS, is_unspaced, script_of
 from seq2seq.typed_text.structure import Role, Word
 
 _RARE_NAME = 5  # occurrences, below which a model has not learnt to write a name
-_FAMILIAR_NAME = 50  # the same, for a name that is several tokens
+_FAMILIAR = 50  # the same, for a symbol, or a name that is several tokens
 _COMMON_WORD = 20  # occurrences, from which a capital alone does not make a word a name
 _LOW_UNKNOWN_RATE = 0.03  # above this, an unknown word is probably a form of a known one
 _MINOR_WORD = 4  # letters; a heading may leave words this short in lower case
@@ -26,10 +28,24 @@ class Names:
         self._known = vocabulary.conventions.source_words
         copied = {word: word for word in vocabulary.copied if word.istitle()}
         self._names = copied | vocabulary.conventions.names
+        counts = self._known.counts
+        familiar = [word for word in counts if counts[word] >= _FAMILIAR and word.istitle()]
+        self._plain_words = self._known.ordinary.union(filter(self._known.is_attested, familiar))
         lang = vocabulary.lang
         # A byte token does not count: it can spell a character, but the model never saw it.
-        tokens = [token for token in lang.word2int if not regex.fullmatch("<0x[0-9A-F]{2}>", token)]
-        self.alphabet = frozenset("".join(map(lang.tokenizer.surface, tokens))) - {*PLACEHOLDERS}
+        self.alphabet: Counter[str] = Counter()  # how often the model saw each character
+        for token, count in lang.word2count.items():
+            if token not in PLACEHOLDERS and not (len(token) == 6 and token.startswith("<0x")):
+                for character in lang.tokenizer.surface(token):
+                    self.alphabet[character] += count
+        self._characters = frozenset([" ", *self.alphabet])
+
+    def are_plain(self, text: str, words: list[str]) -> bool:
+        """Return whether the `words` of `text` are all ordinary words or familiar names."""
+        first = words[0]
+        if first not in self._names and first not in self._plain_words:
+            first = first[0].lower() + first[1:]
+        return self._plain_words.issuperset([first, *words[1:]]) and self.is_readable(text)
 
     def is_title_case(self, words: list[Word]) -> bool:
         """Return whether common `words` have capitals that no name explains, as in a heading."""
@@ -37,7 +53,9 @@ class Names:
         odd = [
             at
             for at, word in enumerate(words[1:], 1)
-            if word.typed.istitle() and known.count(word.typed) and not known.is_attested(word.typed)
+            if word.typed.istitle()
+            and known.count(word.typed)
+            and not known.is_attested(word.typed)
         ]
         lower = [word.typed for word in words if word.space and word.typed.islower()] if odd else []
         if lower or words[-1].is_content or len(words) > 3:  # but "Tom Left." is a sentence
@@ -60,11 +78,12 @@ class Names:
                 word.hide()
                 word.is_unknown = not is_marked
             elif count and word.shown in self._names:
-                is_in_pieces = count < _FAMILIAR_NAME and len(self._vocabulary.tokens(word.shown)) > 1
+                is_in_pieces = count < _FAMILIAR and len(self._vocabulary.tokens(word.shown)) > 1
                 if count < _RARE_NAME or is_in_pieces:
                     word.hide(self._names[word.shown])
-            elif count and is_marked and word.typed.istitle() and word.shown.islower():
-                is_name = count < _COMMON_WORD or self._follows_name(words, at)  # Mr. Baker
+            elif count and is_marked and word.shown.islower():
+                is_surname = word.typed.istitle() and self._follows_name(words, at)  # Mr. Baker
+                is_name = is_surname or count < _COMMON_WORD
                 if is_name and self._conventions.capitalised_share > 0.1:
                     word.hide()
 
@@ -73,15 +92,18 @@ class Names:
         known = self._known
         if script_of(word.shown[0]) != known.script:
             return True
-        # In a list of words, or with a model that kept no counts, being unknown says nothing.
-        if not (known.has_lower_case and self._conventions.final_marks.usual) or known.unknown_rate >= 1:
-            return False
-        if is_marked or (has_capital and not word.typed.istitle()):  # the last: NASA, iPhone
+        if has_capital and not word.typed.istitle() and known.unknown_rate < 1:  # NASA, iPhone
             return True
+        # In a list of words, or with a model that kept no counts, being unknown says nothing.
+        if (
+            not (known.has_lower_case and self._conventions.final_marks.usual)
+            or known.unknown_rate >= 1
+        ):
+            return False
         # A copy of a word that is no name helps only a reader of the same letters.
         shares_script = known.script == self._conventions.target_words.script
         may_help = has_capital or (shares_script and known.unknown_rate < _LOW_UNKNOWN_RATE)
-        return may_help and not known.resembles_known(word.typed)
+        return is_marked or (may_help and not known.resembles_known(word.typed))
 
     def _follows_name(self, words: list[Word], at: int) -> bool:
         """Or an initial, or a title such as Mr."""
@@ -99,7 +121,7 @@ class Names:
                 continue
             if word.shown in APOSTROPHES and word.shown not in self.alphabet:
                 word.shown = next((own for own in APOSTROPHES if own in self.alphabet), "'")
-            is_rare = rare_symbols and word.shown[0] not in self._conventions.common_marks
+            is_rare = rare_symbols and self.alphabet[word.shown[0]] < _FAMILIAR
             if (is_rare and _SYMBOL.match(word.shown)) or not self.is_readable(word.shown):
                 word.hide()
                 word.is_unknown |= is_unspaced(word.typed) and word.is_content
@@ -113,10 +135,10 @@ class Names:
 
     def is_readable(self, text: str) -> bool:
         """Return whether the model has seen each character of `text`."""
-        if self.alphabet.issuperset(text):
+        if self._characters.issuperset(text):
             return True
         if normalized := normalize(text, self._vocabulary.form):
-            return self.alphabet.issuperset(normalized.replace(" ", ""))
+            return self._characters.issuperset(normalized)
         return text.isascii()  # the ascii form drops punctuation on purpose, but not other scripts
 
     def _letter_for(self, before: Word, word: Word) -> str:

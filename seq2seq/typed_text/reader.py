@@ -20,6 +20,8 @@ from seq2seq.typed_text.segments import Part, Segment, Segmenter
 from seq2seq.typed_text.spans import Kind, Stretch, find_spans
 from seq2seq.typed_text.structure import Passage, Role, Word, find_passages, read_passage
 
+_PLACEHOLDERS = frozenset(PLACEHOLDERS)
+
 
 class Output(NamedTuple):
     """What the model made of a segment."""
@@ -52,9 +54,19 @@ class Reader:
         self.segmenter = Segmenter(vocabulary, max_length, glossary)
         self.critic = Critic(vocabulary)
 
-    def read(self, text: str, settings: SearchConfig) -> "Document":
-        """Take `text` apart, by `verbatim`, `protect` and `patterns` of the `settings`."""
-        return Document(self, text, settings)
+    def read(self, text: str, settings: SearchConfig, word_by_word: bool) -> "Document":
+        """Take `text` apart, by `verbatim`, `protect` and `patterns` of the `settings`.
+
+        It must be read `word_by_word` if its translation is to have doubts or an alignment.
+        """
+        document = Document(self, text, settings)
+        if not word_by_word and (segment := self.segmenter.shortcut(text, settings)):
+            document.passages = [Passage(0, len(text))]
+            document.parts[0] = [segment]
+            document.segments = [segment]
+        else:
+            document.passages = document.read([(0, len(text))])
+        return document
 
 
 class Document:
@@ -68,9 +80,10 @@ class Document:
         self.repairs: list[Repair] = []
         self.parts: dict[int, list[Part]] = {}  # of each passage, by its start
         self.inner: dict[int, list[Passage]] = {}  # of each span that has any, by its start
-        self.passages = self._read([(0, len(text))])
+        self.passages: list[Passage] = []
 
-    def _read(self, stretches: list[Stretch]) -> list[Passage]:
+    def read(self, stretches: list[Stretch]) -> list[Passage]:
+        """Return the passages in these `stretches` of the text, and add their segments."""
         conventions = self.reader.vocabulary.conventions
         if not self.settings.verbatim:
             stretches = [own for stretch in stretches for own in find_passages(self.text, *stretch)]
@@ -86,7 +99,7 @@ class Document:
             self.repairs += [Repair(word.typed, word.shown) for word in words if word.is_repaired]
             for span in spans:
                 if inner := span.inner_texts(self.text):
-                    self.inner[span.start] = self._read(inner)
+                    self.inner[span.start] = self.read(inner)
         return passages
 
     def restore(self, outputs: Mapping[Segment, Output], doubts: bool, alignment: bool) -> Restored:
@@ -221,7 +234,7 @@ class _Writer:
         if not self._verbatim:
             text = self._typography.apply(segment.style.restore(text, self._conventions))
         is_plain = all(word.role is Role.PLAIN for word in words) and not segment.has_markup
-        has_placeholder = any(placeholder in text for placeholder in PLACEHOLDERS)
+        has_placeholder = not _PLACEHOLDERS.isdisjoint(text)
         if not text or (is_plain and not (self.with_links or has_placeholder)):
             scope = (words[0].start, words[-1].end)
             return [Unit("", text or words[0].typed, scope, [(*scope, 1.0)])]

@@ -1,5 +1,6 @@
 """Cutting a passage into sentences that fit the model, and making the model's input for each."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,12 +15,14 @@ from seq2seq.text.typography import QUOTES
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 from seq2seq.typed_text.glossary import Glossary
+from seq2seq.typed_text.names import Names
 from seq2seq.typed_text.spans import Kind
+from seq2seq.typed_text.spelling import Speller
 from seq2seq.typed_text.structure import Mark, Passage, Role, Word
 from seq2seq.typed_text.style import Style, is_upper, standardize
-from seq2seq.typed_text.names import Names
-from seq2seq.typed_text.spelling import Speller
 
+_LETTERS = re.compile(r"[^\W\d_]+")
+_PLAIN_SENTENCE = re.compile(r"[^\W\d_]++(?:(?: ?, |[ '’-])[^\W\d_]++)*+ ?[.?!]")
 _SHORT_NUMBER = regex.compile(r"\d{1,4}")
 _FINAL_MARKS = regex.compile(f"{FINAL_MARK}+")
 _PLACEHOLDER = f"[{''.join(PLACEHOLDERS)}]"
@@ -62,6 +65,27 @@ class Segmenter:
             names or numbers or _SPARE_STAND_INS,
             numbers or names or _SPARE_STAND_INS,
         )
+
+    def shortcut(self, text: str, settings: SearchConfig) -> Segment | None:
+        """Return `text` as a segment of one word, if `split` would find nothing to do in it.
+
+        Most texts are one clean sentence of common words, and this is far quicker for those.
+        """
+        if self._glossary or settings.patterns or len(text) > 20 * self._max_length:
+            return None
+        shown = text
+        if settings.protect or not settings.verbatim:
+            if not (_PLAIN_SENTENCE.fullmatch(text) and self._reads_ending(text[-1])):
+                return None
+            capitalises = self._conventions.capitalised_share > 0.5
+            if text[0].isupper() != capitalises or not self._names.are_plain(
+                text, _LETTERS.findall(text)
+            ):
+                return None
+            shown = text if settings.verbatim else self._conventions.source_typography.apply(text)
+        tokens = self._vocabulary.tokens(shown)
+        fits = 0 < len(tokens) < self._max_length
+        return Segment([Word(0, len(text), "", text, shown)], tokens) if fits else None
 
     def split(self, passage: Passage, settings: SearchConfig) -> list[Part]:
         """Return the segments of `passage`, and the words between them."""

@@ -23,7 +23,9 @@ _LEAST_COUNT = 5  # of the known word
 _COMMON_CONTRACTION = 2e-4  # of running text: don't, but not she'll
 _MOST_SAMPLED = 20_000  # words
 # The vowel marks of Hebrew and Arabic, which most text leaves out, and the stroke that stretches.
-_OPTIONAL_MARK = regex.compile(r"(?!^)(?:[[\u0591-\u05c7\u064b-\u065f\u0670]&&\p{M}]|\u0640)", regex.V1)
+_OPTIONAL_MARK = regex.compile(
+    r"(?!^)(?:[[\u0591-\u05c7\u064b-\u065f\u0670]&&\p{M}]|\u0640)", regex.V1
+)
 
 
 class Speller:
@@ -44,8 +46,12 @@ class Speller:
             if word.typed in known.ordinary or word.span or not word.typed[0].isalpha():
                 continue
             if word.role is Role.TERM:  # the model reads it if it can, so that other words agree
-                word.shown = LETTERS.sub(lambda own: self._recased(own[0], capitals_count), word.typed)
-                if known.unknown_rate < 1 and not all(map(known.count, LETTERS.findall(word.typed))):
+                word.shown = LETTERS.sub(
+                    lambda own: self._recased(own[0], capitals_count), word.typed
+                )
+                if known.unknown_rate < 1 and not all(
+                    map(known.count, LETTERS.findall(word.typed))
+                ):
                     word.hide(word.output)
             elif not is_unspaced(word.typed):
                 spelling = word.typed if known.count(word.typed) else self._unadorned(word.typed)
@@ -75,7 +81,9 @@ class Speller:
         bare = _OPTIONAL_MARK.sub("", spelling)
         if self._known.count(bare):
             return bare
-        return _OPTIONAL_MARK.sub(lambda mark: mark[0] if mark[0] in self._common_marks else "", spelling)
+        return _OPTIONAL_MARK.sub(
+            lambda mark: mark[0] if mark[0] in self._common_marks else "", spelling
+        )
 
     def _repaired(self, spelling: str, sentence: list[Word]) -> str | None:
         marked = self._by_bare_spelling.get(without_accents(fold(spelling)))
@@ -90,7 +98,9 @@ class Speller:
         if known.unknown_rate > _MAX_UNKNOWN_RATE:
             return None
         word = fold(word)
-        swaps = (word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(1, len(word) - 1))
+        swaps = (
+            word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(1, len(word) - 1)
+        )
         meant = max(swaps, key=known.count, default=word)
         if known.count(meant) < _LEAST_COUNT or len(word) < _SHORTEST:
             return None
