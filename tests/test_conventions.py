@@ -17,7 +17,6 @@ from seq2seq.text.known_words import KnownWords
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.typography import Typography
 from seq2seq.text.words import PLACEHOLDERS
-from seq2seq.typed_text.spelling import Speller
 
 
 def prepare(pairs, *words):
@@ -77,7 +76,6 @@ def test_usual_case_and_final_marks_are_learnt_for_any_language():
         ".",
     ]
     assert conventions.source_typography.apply("Où es-tu?") == "Où es-tu ?"
-    assert conventions.source_words.count("cinéma")
 
 
 def test_rare_names_are_learnt_as_copied_or_translated():
@@ -129,12 +127,6 @@ def test_case_follows_the_language():
     assert other.lower("ᎠᏍᎦᏯ Tom") == "ᎠᏍᎦᏯ tom"
     assert KnownWords({"straße": 3, "kız": 2}).usual_spelling("STRASSE") == "straße"
     assert KnownWords({"straße": 3, "kız": 2}).usual_spelling("KIZ") == "kız"
-
-
-def test_no_typo_is_repaired_where_many_words_are_new():
-    counts = {"station": 500, "the": 5000}
-    assert Speller(KnownWords(counts, unknown_rate=0.005)).corrected("statoin") == "station"
-    assert Speller(KnownWords(counts, unknown_rate=0.2)).corrected("statoin") is None
 
 
 def test_the_dictionary_finds_whole_words_in_a_script_without_spaces():

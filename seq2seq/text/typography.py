@@ -77,6 +77,8 @@ class Typography:
 
     def as_ascii(self, mark: str) -> str:
         """Return the mark of ASCII that `mark` stands for on this side, or else `mark` itself."""
+        if mark == "::" and self.marks.get(".") in ("።", "፡፡"):  # typed on a Latin keyboard
+            return "."
         own = (plain for plain, form in self.marks.items() if form == mark)
         return next(own, _ASCII_FORM.get(mark, mark))
 

@@ -1,4 +1,4 @@
-"""Hiding the words that are better copied than translated: names, and what the model cannot read."""
+"""Hiding the words that are better copied than translated: names, and those in unseen letters."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ _COMMON_WORD = 20  # occurrences, from which a capital alone does not make a wor
 _LOW_UNKNOWN_RATE = 0.03  # above this, an unknown word is probably a form of a known one
 _MINOR_WORD = 4  # letters; a heading may leave words this short in lower case
 _SYMBOL = regex.compile(r"[[\p{S}&*/\\@#%_§†‡•·]--[´`]]", regex.V1)
-# Over a letter for each word, from `_letter_for`: a name with its neighbours, or other copied words.
+# Over a letter for each word, from `_letter_for`: a name and its neighbours, or copied words.
 _ONE_UNIT = regex.compile(r"(?:N-?|C-)*H(?:-?[HNC])*|h(?:-?h)+")
 
 

@@ -97,10 +97,18 @@ class Restorer:
                 at = max(spare, key=lambda at: units[at].share(*source))
                 run = (at, at + 1)
             self._replace(units, run or (self._cut_for(units, word.start),) * 2, word)
-        count = len(units)
-        units[:] = [unit for unit in units if not _is_spare(unit, values)] or units
+        is_faithful = not any(word in values for word in missing)
+        kept: list[Unit] = []
+        follows_spare = False
+        for unit in units:  # a word that was written again round each spare one goes with it
+            is_echo = follows_spare and kept and unit.text == kept[-1].text and not unit.is_fixed
+            follows_spare = bool(is_echo) or _is_spare(unit, values)
+            is_faithful &= not follows_spare
+            if not follows_spare:
+                kept.append(unit)
+        units[:] = kept or [Unit("", "", units[0].scope, units[0].links)]
         _keep_apart(units)
-        return len(units) == count and not any(word in values for word in missing)
+        return is_faithful
 
     def _claim(self, units: list[Unit], word: Word) -> bool:
         """Take the place where the model wrote what it was shown, or a form of the term."""

@@ -206,21 +206,22 @@ class Segmenter:
         return is_own and mark in self._names.alphabet
 
     def _standardized(self, words: list[Word], following: str, settings: SearchConfig) -> Segment:
-        style = Style()
-        if not settings.verbatim:
-            upper = self._vocabulary.form == "unicode" and is_upper(words, self._conventions)
-            if self._vocabulary.form == "unicode":
-                next(word for word in words if word.is_content).is_first = True
-                for before, word in pairwise(words):
-                    word.is_first |= before.typed[-1] in _CLAUSE_OPENERS
-                capitals_count = not (upper or self._names.is_title_case(words))
-                self._speller.spell(words, capitals_count)
-                if settings.protect:
-                    self._names.hide_names(words, capitals_count)
-            style = standardize(words, following, self._conventions, bool(self._placeholders))
-            style.is_upper = upper
+        keeps_case = self._vocabulary.form == "unicode" and not settings.verbatim
+        upper = keeps_case and is_upper(words, self._conventions)
+        if keeps_case:
+            next(word for word in words if word.is_content).is_first = True
+            for before, word in pairwise(words):
+                word.is_first |= before.typed[-1] in _CLAUSE_OPENERS
+            capitals_count = not (upper or self._names.is_title_case(words))
+            self._speller.spell(words, capitals_count)
+            if settings.protect:
+                self._names.hide_names(words, capitals_count)
         if settings.protect:
             words = self._names.hide_unreadable(words, rare_symbols=not settings.verbatim)
+        if settings.verbatim:
+            return Segment(words, [])
+        style = standardize(words, following, self._conventions, bool(self._placeholders))
+        style.is_upper = upper
         return Segment(words, [], style)
 
     def _show(self, segment: Segment, verbatim: bool) -> None:

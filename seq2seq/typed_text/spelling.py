@@ -90,10 +90,10 @@ class Speller:
         typed = "".join(word.typed for word in sentence)
         if marked and without_accents(typed) == typed and set(APOSTROPHES).isdisjoint(typed):
             return marked
-        return self.corrected(spelling)
+        return self._unswapped(spelling)
 
-    def corrected(self, word: str) -> str | None:
-        """Return the known word of which the unknown `word` swaps two letters after the first."""
+    def _unswapped(self, word: str) -> str | None:
+        """The known word of which the unknown `word` swaps two letters after the first."""
         known = self._known
         if known.unknown_rate > _MAX_UNKNOWN_RATE:
             return None
