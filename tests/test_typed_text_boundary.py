@@ -31,10 +31,16 @@ class Bench:
     def of(cls, pairs, glossary=None):
         """For a corpus that has each of `pairs` ten times, told apart by a first word."""
         firsts = [f"{source.split()[0]} " * n for n in range(10) for source, _ in pairs]
-        write_tsv("a.tsv", [(f"{s} {first}{s}", t) for first, (s, t) in zip(firsts, pairs * 10, strict=True)] + pairs)
+        write_tsv(
+            "a.tsv",
+            [(f"{s} {first}{s}", t) for first, (s, t) in zip(firsts, pairs * 10, strict=True)]
+            + pairs,
+        )
         write_tsv("held.tsv", [("Held out.", "Mis de côté.")])
         words = "data.train=a.tsv data.dev=held.tsv data.test=held.tsv clean.max_ratio=null"
-        config = compose_request(parse([*words.split(), "data.check_alignment=false"]).overrides).config
+        config = compose_request(
+            parse([*words.split(), "data.check_alignment=false"]).overrides
+        ).config
         vocabulary = preparation.prepare(config).vocabulary
         vocabulary.conventions.sentences_per_line = 1
         return cls(vocabulary, glossary)
@@ -56,7 +62,9 @@ class Bench:
             tokens = self.vocabulary.tokens(translation)
             attention = None
             if looks_at:
-                source, target = (np.cumsum([t[0] == "▁" for t in own]) - 1 for own in (segment.tokens, tokens))
+                source, target = (
+                    np.cumsum([t[0] == "▁" for t in own]) - 1 for own in (segment.tokens, tokens)
+                )
                 attention = (np.array(looks_at)[target, None] == source).astype(np.float32)
             outputs[segment] = Output(tokens, -0.1, attention)
         return document.restore(outputs, doubts=True, alignment=False)
@@ -71,7 +79,15 @@ UNITS = [
     *["%s", "%1$s", "%hu", "%.*s", "%'d", "%#x", "%5.2lf", "%-10s", "%<PRIu64>", "%2$*1$d", "% d"],
     *["%(n)d", "%(a b)-5.2f", "%r", "%@", "100%%", "%d%%", "%02i:%02i", "%ds", "%L1", "%n", "%Ln"],
     *["%H:%M", "%-d", "%Y-%m-%d", "%:z", "%_m", "%Ey", "%FILENAME", "%NAME%", "$(URL1)", "$NAME$"],
-    *["{}", "{0.a[1]!r}", "{count: >5}", "{n:{width}.{places}f}", "{ $name }", "{{ user }}", "${a}"],
+    *[
+        "{}",
+        "{0.a[1]!r}",
+        "{count: >5}",
+        "{n:{width}.{places}f}",
+        "{ $name }",
+        "{{ user }}",
+        "${a}",
+    ],
     *["{n, number, ::currency/EUR}", "[X12X]", "&lt;b&gt;", "&#169;", "\\(n + 1\\)", "$x^2 + 1$"],
     *["\\cite{a}", "$20-$30", "€10–€15", "9am-5pm", "10–15 kg", "2 x $15 = $30", "x + y", "C++"],
     *["C#", "R&D", "http://a.example/b_(c?d=1"],
@@ -87,10 +103,10 @@ def test_a_value_or_placeholder_is_one_unit(bench, unit):
 
 
 def test_the_branches_of_an_icu_message_are_translated(bench):
-    message = "{{n, plural,\n =0 {{{}}} other {{{{g, select, f {{# {}}} other {{{}}}}}}}}}"
+    message = "{{n, plural,\n =0 {{{}}} other {{{{g, select, f {{{} #}} other {{{}}}}}}}}}"
     text = f"Paul bought {message.format('we sing', 'red', 'the car')}."
-    assert bench.given(text) == ["Paul bought @.", "We sing.", "@ red.", "The car."]
-    restored = bench.restored(text, "Paul a @1.", "Un chapeau.", "@1 chapeaux.", "La voiture.")
+    assert bench.given(text) == ["Paul bought @.", "We sing.", "Red @.", "The car."]
+    restored = bench.restored(text, "Paul a @1.", "Un chapeau.", "Chapeaux @1.", "La voiture.")
     assert restored.text == f"Paul a {message.format('un chapeau', 'chapeaux', 'la voiture')}."
 
 
@@ -132,14 +148,18 @@ def test_a_number_that_french_reads_differently_is_a_doubt(bench, number, is_fla
 
 
 def test_digits_are_those_of_the_target_corpus(bench):
-    assert bench.restored("Paul bought ३ in ٤٥,٥ km.", "Paul a 3 ou @1.").text == "Paul a 3 ou 45,5 km."
+    assert (
+        bench.restored("Paul bought ३ in ٤٥,٥ km.", "Paul a 3 ou @1.").text
+        == "Paul a 3 ou 45,5 km."
+    )
     hindi = Bench.of([("We have 3 hats.", "हमारे पास ३ टोपियाँ हैं।")])
     restored = hindi.restored("We have 12 hats!!", "हमारे पास १२ टोपियाँ हैं।")
     assert restored.text == "हमारे पास १२ टोपियाँ हैं!!" and not restored.sentences[0].doubts
 
 
 @pytest.mark.parametrize(
-    "form", ["-{}", "— {}", "...{}", "---------- {} ----------", "{} ===== {}", "{}?!?!", "¶ {} ***"]
+    "form",
+    ["-{}", "— {}", "...{}", "---------- {} ----------", "{} ===== {}", "{}?!?!", "¶ {} ***"],
 )
 def test_a_run_of_marks_or_a_leading_dash_never_reaches_the_model(bench, form):
     text = form.replace("{}", "Paul is sad")
@@ -154,7 +174,10 @@ def test_the_translation_of_one_word_is_not_cut(bench, word):
 
 
 def test_only_a_spelling_that_no_word_would_have_is_repaired(bench):
-    assert bench.read("Wehre is the statoin?").repairs == [("Wehre", "Where"), ("statoin", "station")]
+    assert bench.read("Wehre is the statoin?").repairs == [
+        ("Wehre", "Where"),
+        ("statoin", "station"),
+    ]
     # Each of these is one slip from a word of the corpus.
     assert bench.read("The marker, the stations, the hostel, the bard and the hats.").repairs == []
 
@@ -201,7 +224,11 @@ def test_an_amharic_full_stop_ends_a_sentence_however_it_is_typed(typed):
 
 
 def test_chinese_has_its_own_marks_and_no_spaces():
-    pairs = [("I am tired, too.", "我累了，也是。"), ("Are you tired?", "你累了？"), ("Go!", "走！")]
+    pairs = [
+        ("I am tired, too.", "我累了，也是。"),
+        ("Are you tired?", "你累了？"),
+        ("Go!", "走！"),
+    ]
     restored = Bench.of(pairs).restored("I am tired. Are you tired?!", "我累了。", "你累了？")
     assert restored.text == "我累了。你累了？！"
     back = Bench.of([pair[::-1] for pair in pairs])
@@ -233,7 +260,9 @@ def test_a_form_of_a_term_that_the_corpus_attests_satisfies_it(wrote, expected):
 
 def test_a_term_takes_the_case_of_its_sentence_and_leaves_the_article(bench):
     guided = Bench(bench.vocabulary, {"hat": "béret"})
-    assert guided.restored("The hat is red.", "Chapeau rouge.", looks_at=[1, 3]).text == "Béret rouge."
+    assert (
+        guided.restored("The hat is red.", "Chapeau rouge.", looks_at=[1, 3]).text == "Béret rouge."
+    )
     assert guided.restored("THE HAT", "Le chapeau.", looks_at=[1, 1]).text == "LE BÉRET"
 
 
@@ -261,7 +290,9 @@ def test_the_shortcut_gives_the_model_what_the_whole_reading_does(bench):
     assert quick == {text: [own.tokens for own in bench.read(text).segments] for text in quick}
 
 
-@pytest.mark.parametrize("piece", ["a/", "ab-", ".", "🇫🇷", "<b>a</b> ", "(a) ", "A ", "{", "1 ", "好"])
+@pytest.mark.parametrize(
+    "piece", ["a/", "ab-", ".", "🇫🇷", "<b>a</b> ", "(a) ", "A ", "{", "1 ", "好"]
+)
 def test_work_grows_in_proportion_to_the_text(bench, piece):
     """Work is counted in calls, and not timed. scripts/benchmark_typed_text.py times it."""
 

@@ -16,7 +16,7 @@ from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 from seq2seq.typed_text.glossary import Glossary
 from seq2seq.typed_text.names import Names
-from seq2seq.typed_text.spans import Kind
+from seq2seq.typed_text.spans import Kind, Stretch
 from seq2seq.typed_text.spelling import Speller
 from seq2seq.typed_text.structure import Mark, Passage, Role, Word
 from seq2seq.typed_text.style import Style, is_upper, standardize
@@ -31,7 +31,7 @@ _BESIDE_PLACEHOLDER = regex.compile(
 )
 _SPARE_STAND_INS = ["2", "3", "4", "5", "6", "7"]
 _CLAUSE_OPENERS = '?!:;…"“«„¿¡'
-_DASHES = "-–—"
+_DASHES = ("-", "–", "—")
 
 
 @dataclass(eq=False)
@@ -162,28 +162,23 @@ class Segmenter:
             return None
         return [*typed[:start], segment, *typed[end:]]
 
-    def _body(self, words: list[Word], settings: SearchConfig) -> tuple[int, int]:
+    def _body(self, words: list[Word], settings: SearchConfig) -> Stretch:
         """Where a sentence starts and ends, without the marks that the model is not to read."""
-        conventions = self._conventions
 
         def is_left_out(word: Word) -> bool:
-            if word.is_content or word.typed[-1] == ";" != word.typed:  # the last: an entity
-                return word.role is Role.HIDDEN and not any(
-                    map(str.isalnum, word.typed + word.output)
-                )
             if settings.verbatim:
-                return settings.protect and not self._names.is_readable(word.typed)
-            is_known = word.typed in conventions.common_marks or word.typed in "'’¿¡"
-            return _is_run(word) or not is_known
+                is_symbol = not any(map(str.isalnum, word.typed + word.output))
+                return settings.protect and is_symbol and not self._names.is_readable(word.typed)
+            is_known = word.typed in self._conventions.common_marks or word.typed in "'’¿¡"
+            is_entity = word.typed[0] == "&" and word.typed[-1] == ";"
+            return not (word.is_content or is_entity) and (_is_run(word) or not is_known)
 
         start = 0
         end = len(words)
-        is_cut = not settings.verbatim
-        while start < end and (
-            is_left_out(words[start]) or (is_cut and words[start].typed in _DASHES)
-        ):
+        dashes = () if settings.verbatim else _DASHES
+        while start < end and (is_left_out(words[start]) or words[start].typed in dashes):
             start += 1
-        while is_cut and start < end and _is_ending(words[end - 1]):
+        while start < end and _is_ending(words[end - 1]) and not settings.verbatim:
             end -= 1
         if len(words) - end == 1 and self._reads_ending(words[end].typed):
             end += 1
