@@ -58,11 +58,11 @@ normalize:
 tokenizer:
   kind: subword    # subword, word, space or char
   model: null      # a run, model folder or SentencePiece file whose vocabulary is to be used
-  vocab_size: null # the most tokens, for both languages together
+  vocab_size: null # the most tokens, for both languages; by default pieces, and whole words
   min_count: null  # rarer words or characters become UNK; by default 2 for word, else 1
 
 model:
-  kind: lstm           # the architecture; model/network.py says how to add one
+  kind: lstm           # lstm or transformer; model/network.py says how to add one
   embedding_size: null
   hidden_size: null    # of the decoder
   encoder_size: null   # of both directions together
@@ -73,6 +73,7 @@ model:
   heads: 1             # of attention
   input_feeding: false # feed each output into the next step; much slower
   tie: all             # embeddings to share: all, output (target and output layer) or none
+  lexicon: null        # translations of each token that the model is shown; 0 for none
   dropout: null
 
 train:
@@ -86,13 +87,18 @@ train:
   metric: auto             # picks the best model: auto, bleu, chrf, chrf++, ter, wer, exact, loss
   tune_search: null        # choose search.length_penalty, prune and mbr on the dev set, unless given
   batch_tokens: null       # target tokens in a batch, over all processes
+  batch_sentences: null    # pairs in a batch, in place of batch_tokens
   accumulate: 1            # batches in each update
   bucket: true             # batch pairs of similar length
   fast_paths: true         # false uses only torch's own operations, and an exact softmax
   cuda_graphs: true        # on one GPU, replay padded batches; false packs them into cuDNN
-  lr: null                 # the peak rate; it falls to zero by the end of the budget
+  optimizer: adamw         # adamw, adam or sgd
+  sparse_embeddings: null  # update only the rows that a batch touches; by default with adamw
+  freeze: []               # weights to leave alone: embeddings, encoder, decoder or a layer's name
+  schedule: linear         # after the warm-up: linear, inverse_sqrt, cosine or plateau
+  lr: null                 # the peak rate
   warmup_steps: null
-  hold: null               # share of the budget before the rate starts to fall
+  hold: null               # linear and cosine: share of the budget before the rate falls
   weight_decay: null
   label_smoothing: 0.1
   teacher_forcing: 1.0     # share of steps fed the true token, and not the model's guess
@@ -111,6 +117,7 @@ search:               # a model keeps those it was trained with as its defaults
   n_best: 1
   length_penalty: 1.0 # hypotheses rank by log-probability / length ** this
   prune: 2.0          # drop those this far in log-probability behind the best; null is exact
+  shortlist: true     # try only common tokens and the source's translations; false tries all
   mbr: null           # take the most agreed of this many samples, in place of beam search
   max_repeats: 3      # of a phrase in a row, unless the source repeats; null allows loops
   protect: true       # carry over numbers, codes, links, markup and unfamiliar names

@@ -46,6 +46,7 @@ def config_file(stored: Stored) -> Stored:
 def run_settings(stored: Stored) -> Stored:
     """Migrate a run's `config.yaml`, by dotted key, so that the run goes on as it began."""
     settings = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False} | stored
+    settings = {"model.lexicon": 0, "train.sparse_embeddings": False} | settings
     if settings.get("data.monolingual"):
         settings = {"train.both_directions": 0.4, "train.synthetic_ratio": 1.0} | settings
     if "data.check_languages" not in settings:  # training made no checks, and used one reference
@@ -85,6 +86,11 @@ def text_facts(stored: Stored) -> Stored:
     return {"is_sorted": False} | stored
 
 
+def lexicon(path: Path) -> Stored:
+    """Read `lexicon.json` at `path`. Before format 3 there was none."""
+    return storage.read_json(path) if path.exists() else {}
+
+
 def back_translation(stored: Stored) -> Stored:
     """Migrate `back-translation/state.json`. Format 2 gave synthetic pairs the tag SOS."""
     return {"tag": 0} | stored
@@ -92,7 +98,7 @@ def back_translation(stored: Stored) -> Stored:
 
 def model_description(stored: Stored) -> Stored:
     """Migrate `model.json`."""
-    architecture = {"kind": "lstm", "cell": "lstm"} | stored["architecture"]
+    architecture = {"kind": "lstm", "cell": "lstm", "lexicon": 0} | stored["architecture"]
     return {"exported": None} | stored | {"architecture": architecture}
 
 

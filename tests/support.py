@@ -14,6 +14,7 @@ import torch
 
 from seq2seq import read_pairs
 from seq2seq.model.architecture import Architecture
+from seq2seq.model.fast.grid import Grid
 from seq2seq.model.fast.kernels import use_kernels
 from seq2seq.model.loss import training_loss
 from seq2seq.model.network import build_network
@@ -53,6 +54,7 @@ def network(n_words=20, seed=0, fast=True, **changes):
         "heads": 1,
         "input_feeding": False,
         "tie": "all",
+        "lexicon": 3,
         "dropout": 0.0,
     }
     torch.manual_seed(seed)
@@ -60,6 +62,11 @@ def network(n_words=20, seed=0, fast=True, **changes):
     with torch.no_grad():
         for table in built.tables:
             table.mul_(10)  # so that its choices are not all near ties
+        if built.lexicon:
+            built.lexicon.targets.random_(4, built.shape.n_outputs)
+            built.lexicon.probabilities.uniform_(0, 0.3)
+            for parameter in built.lexicon.parameters():
+                parameter.normal_(0.2, 0.1)
     if fast:
         use_kernels(built)
     return built.eval()
@@ -71,7 +78,7 @@ def loss_of(model, batch, share=1):
 
 def log_probs_of(model, batch):
     """Of every token at each real target position, by teacher forcing."""
-    return model.output_layer(batch.source).log_probs(model(batch))
+    return model.output_layer(batch.source, Grid.of_targets(batch)).log_probs(model(batch))
 
 
 def ensemble(models, sources):

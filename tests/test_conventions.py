@@ -10,11 +10,12 @@ from support import SAMPLE, SMALL, write_tsv
 import seq2seq
 from seq2seq.cli.arguments import parse
 from seq2seq.corpus import preparation
-from seq2seq.corpus.dictionary import learn_dictionary
+from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.settings.composition import compose_request
 from seq2seq.text.casing import Casing
 from seq2seq.text.known_words import KnownWords
 from seq2seq.text.sentences import sentence_starts
+from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.typography import Typography
 from seq2seq.text.words import PLACEHOLDERS
 
@@ -140,7 +141,9 @@ def test_the_dictionary_finds_whole_words_in_a_script_without_spaces():
         pairs.append(
             (f"{who} {verb} {what}", dice.choice(people[who]) + verbs[verb] + things[what])
         )
-    found = learn_dictionary(pairs).translations
+    found = learn_lexicon(
+        pairs, SubwordTokenizer.learn([*people, *things, "汤姆", "咖啡", "喜欢"], 400)
+    ).mutual
     assert [found[word] for word in ("tom", "coffee", "likes")] == ["汤姆", "咖啡", "喜欢"]
 
 

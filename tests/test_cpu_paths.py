@@ -226,7 +226,7 @@ def test_fitted_settings_count_the_speed_of_bf16(monkeypatch):
 def test_the_output_layer_of_search_equals_the_plain_one(rows, monkeypatch):
     monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
     decoded = Decoded(torch.randn(rows, 8), None)
-    fast, plain = (network(fast=fast).output_layer(None) for fast in (True, False))
+    fast, plain = (network(fast=fast).output_layer(None, None) for fast in (True, False))
     torch.testing.assert_close(fast.log_probs(decoded), plain.log_probs(decoded))
 
 

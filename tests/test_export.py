@@ -59,7 +59,7 @@ def test_every_kind_of_network_and_their_ensemble_give_what_pytorch_does():
         networks.append(network(**shape))
         Path(str(number)).mkdir()
         write_graphs(networks[-1], Path(str(number)))
-        graphs.append(ExportedNetwork(Path(str(number)), networks[-1].shape.n_words))
+        graphs.append(ExportedNetwork(Path(str(number)), networks[-1].shape))
     # As in loading an ensemble, the smaller vocabulary is grown.
     grown = network(**SHAPES[2] | {"n_words": 20})
     grown.load_state_dict(with_more_tokens(networks[2].state_dict(), 20))

@@ -21,6 +21,8 @@ SHAPES = [
     # A new kind of attention or cell is tested here as soon as it is in its table.
     *({"attention": name, "heads": 2} for name in ATTENTIONS),
     *({"cell": name, "encoder_layers": 2, "decoder_layers": 2} for name in CELLS),
+    {"kind": "transformer", "encoder_layers": 2, "decoder_layers": 2, "heads": 2},
+    {"lexicon": 0},
     {"fast": False},
 ]
 
@@ -96,7 +98,7 @@ def test_a_batch_padded_for_a_cuda_graph_has_the_loss_and_gradient_of_the_packed
 
 
 def loss_by(kernels, outputs, weight, bias, *others):
-    return OutputLayer(weight, bias, None, kernels).loss(Decoded(outputs, None), *others)
+    return OutputLayer(weight, bias, kernels, None, None).loss(Decoded(outputs, None), *others)
 
 
 def output_layer(rows, size):

@@ -187,7 +187,12 @@ def test_teacher_forcing_feeds_the_true_token_or_else_the_models_guess(share):
     everywhere = Grid(torch.arange(tokens.numel()), *tokens.shape, is_padded=True)
     at_once, _ = model.decode(tokens, model.start(batch.packed_source, batch.source), everywhere)
     torch.testing.assert_close(outputs, at_once.outputs[batch.target_slots])
-    guesses = model.output_layer(batch.source).log_probs(at_once).argmax(dim=1).view_as(tokens)
+    guesses = (
+        model.output_layer(batch.source, everywhere)
+        .log_probs(at_once)
+        .argmax(dim=1)
+        .view_as(tokens)
+    )
     is_true = tokens[:, 1:] == batch.target[:, :-1]
     assert (tokens[:, 0] == SOS).all() and (is_true | (tokens[:, 1:] == guesses[:, :-1])).all()
     assert float(is_true.float().mean()) == pytest.approx(share, abs=0.05)

@@ -80,6 +80,12 @@ def test_its_checkpoint_resumes_to_the_same_end(release, stored, caplog):
     if release.name == "format-1-workbook":  # one of its cells is read differently today
         assert "not bit for bit" in caplog.text and metrics("run")[-1][1] == 60
         return
+    if "not bit for bit" in caplog.text:
+        # Its augmented pairs are made anew, from the lexicon, so its batches are others.
+        assert release.name.startswith("format-2")
+        kind, _, loss = stored["metrics"][-1]
+        assert metrics("run")[-1][::2] == (kind, pytest.approx(loss, rel=0.05))
+        return
     # Other processors round differently, so the losses are close and not equal.
     expected = [
         (kind, step, pytest.approx(loss, rel=0.01)) for kind, step, loss in stored["metrics"]

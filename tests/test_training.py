@@ -1,7 +1,6 @@
 import random
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +16,7 @@ from support import (
     TINY,
     before_each_update,
     last_checkpoint,
+    log_probs_of,
     metrics,
     network,
     same_weights,
@@ -29,7 +29,8 @@ from seq2seq import Seq2SeqError, Translator, cores
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, TrainConfig
-from seq2seq.text.lang import EOS, UNK
+from seq2seq.text.lang import UNK
+from seq2seq.text.lexicon import Lexicon
 from seq2seq.training import auto_settings
 from seq2seq.training.progress import DevScore, Progress
 from seq2seq.training.schedule import Schedule
@@ -168,17 +169,17 @@ def test_plain_training_works_in_mixed_precision_with_dropout():
     )
 
 
-def test_the_last_tenth_of_a_run_uses_the_exact_softmax(monkeypatch):
-    unseen = []
+def test_a_step_with_a_sampled_softmax_has_gradients_for_few_rows(monkeypatch):
+    shares = []
 
     def note(step, trainer):
         if step:  # the gradient is that of the step before
-            bias = trainer.network.output_bias
-            unseen.append(bool((bias.grad[: trainer.network.shape.n_outputs] == 0).any()))
+            gradient = trainer.network.source_table.grad
+            shares.append(len(gradient.values()) / len(gradient))
 
     before_each_update(monkeypatch, note)
-    seq2seq.train(*SMALL, "train.max_steps=20", "train.sampled_softmax=0.3")
-    assert unseen == [True] * 18 + [False]
+    seq2seq.train(*SMALL, "train.max_steps=9", "train.sampled_softmax=0.1", "train.batch_tokens=30")
+    assert len(shares) == 8 and max(shares) < 0.3
 
 
 def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
@@ -191,10 +192,7 @@ def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(trained):
     losses = []
     for pair in dev:
         source, target = map(vocabulary.encode, pair)
-        outputs = network(seq2seq.collate_fn([(source, target)])).outputs
-        logits = (outputs @ network.output_table.t() + network.output_bias)[
-            :, : vocabulary.n_outputs
-        ]
+        logits = log_probs_of(network, seq2seq.collate_fn([(source, target)]))
         tokens = torch.tensor([token if token < vocabulary.n_outputs else UNK for token in target])
         losses += torch.nn.functional.cross_entropy(logits, tokens, reduction="none").tolist()
     assert score.loss == pytest.approx(np.mean(losses), rel=1e-4)
@@ -213,37 +211,25 @@ def test_a_very_long_dev_pair_is_left_out_of_the_loss_with_a_warning(trained, ca
     assert with_long.loss == Validator(model, SAMPLE[:5], Config()).validate().loss
 
 
-def test_first_weights_follow_from_counts():
-    dice = random.Random(0)
-    topics = [[4, 5, 6, 7], [8, 9, 10, 11]]
-    pairs = []
-    for _ in range(400):
-        topic = topics[dice.random() < 0.25]
-        source = [*dice.choices(topic[:2], k=3), EOS]
-        target = [*dice.choices(topic[2:], k=3), EOS]
-        pairs.append((np.array(source), np.array(target)))
-    model = network(13, embedding_size=4)
-    model.source_table.data.zero_()
-    model.initialize(pairs)
-
-    counts = Counter(token for _, target in pairs for token in target.tolist())
-    shares = [counts[token] / counts.total() for token in range(13)]
-    assert model.output_bias.softmax(0).tolist() == pytest.approx(shares, abs=0.005)
-    vectors = torch.nn.functional.normalize(model.source_table.detach())
-    assert vectors[4] @ vectors[5] > 0.9 and vectors[10] @ vectors[11] > 0.9
-    assert vectors[4] @ vectors[8] < 0.5 and vectors[6] @ vectors[10] < 0.5
-    assert not model.source_table[12].any()  # it never occurs
+def test_the_first_output_bias_is_the_frequency_of_each_token():
+    model = network(6)
+    model.initialize(torch.tensor([0, 500, 0, 0, 1500, 3000]))
+    expected = [0, 0.1, 0, 0, 0.3, 0.6]
+    assert model.output_bias.softmax(0).tolist() == pytest.approx(expected, abs=0.001)
 
 
 def fitted(pairs, **settings):
     data = SimpleNamespace(
         train=SimpleNamespace(lengths=np.full((pairs, 2), 15, dtype=np.int32)),
-        vocabulary=SimpleNamespace(n_outputs=3000, lang=SimpleNamespace(n_words=4000)),
+        vocabulary=SimpleNamespace(
+            n_outputs=3000, lang=SimpleNamespace(n_words=4000), lexicon=Lexicon({"a": 9})
+        ),
         report=SimpleNamespace(
             synthetic=False,
             max_length=50,
             kept=pairs,
             augmented=0,
+            has_dictionary=False,
             corpora=[SimpleNamespace(kept=pairs)],
         ),
     )

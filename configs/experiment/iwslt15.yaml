@@ -4,9 +4,6 @@ data:
   source: en
   target: vi
 
-tokenizer:
-  vocab_size: 16000
-
 model:
   embedding_size: 192
   hidden_size: 256

@@ -3,9 +3,6 @@
 defaults:
   - override /data: tatoeba
 
-tokenizer:
-  vocab_size: 5000
-
 model:
   embedding_size: 128
   hidden_size: 128

@@ -5,3 +5,4 @@ encoder_size: 256
 encoder_layers: 1
 decoder_layers: 1
 attention: none
+lexicon: 0

@@ -15,9 +15,10 @@ class BatchSampler:
 
     lengths: NDArray[np.int32]  # [N, 2]: source, target
     corpora: list[tuple[int, float]]  # the size and the weight of each corpus, in order
-    batch_tokens: int
+    batch_size: int  # in target tokens, or in pairs
     seed: int
     bucket: bool = True  # whether to batch by length
+    counts_pairs: bool = False
 
     def batches(self, epoch: int) -> list[Indices]:
         """Return the indices of the pairs in each batch of `epoch`, in training order."""
@@ -28,8 +29,8 @@ class BatchSampler:
             rows = rows[np.lexsort((source // 2, target))]
         source, target = self.lengths[rows].T
         # Long sources count too. Otherwise a batch of short targets could be of any size.
-        costs = np.maximum(target, source // 2)
-        batches = [rows[span] for span in _cut(costs, self.batch_tokens)]
+        costs = np.ones_like(target) if self.counts_pairs else np.maximum(target, source // 2)
+        batches = [rows[span] for span in _cut(costs, self.batch_size)]
         return [batches[index] for index in random.permutation(len(batches))]
 
     def _draw_pairs(self, random: np.random.Generator) -> Indices:

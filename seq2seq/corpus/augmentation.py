@@ -6,18 +6,23 @@ from itertools import cycle, islice
 import regex
 
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.dictionary import Dictionary, candidates
 from seq2seq.text.conventions import Conventions
+from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS, is_unspaced, is_word_part, words
 
-_MIN_CORPUS = 1000  # pairs; a smaller one has too few examples to teach either
+MIN_CORPUS = 1000  # pairs; a smaller one has too few examples to teach either
 _PLACEHOLDER_SHARE = 0.03  # of the corpus's pairs
 _FEWEST_WANTED = 1200  # a small corpus gets this many all the same, up to the next share
 _LARGEST_SHARE = 0.12
 _MOST_DISTINCT = 6000  # a large corpus repeats these, which is quicker than making more
 _WORD_SHARE = 0.05
 _MOST_WORDS = 2000
-_FUNCTION_WORDS = 30  # the commonest entries of a dictionary
+# An entry of the lexicon is used if its word is this common, and its translation this likely.
+_LEAST_COUNT = 3
+_LEAST_PROBABILITY = 0.3
+# Words that nearly always become one other word are mostly nouns, names and numbers.
+_STEADY = 0.7
+_FUNCTION_WORDS = 30  # the commonest entries
 # The chance that a word is replaced. Placeholders will mostly stand for numbers and names.
 _NUMBER_CHANCE = 1.0
 _NAME_CHANCE = 0.4
@@ -27,69 +32,69 @@ _FUNCTION_WORD_CHANCE = 0.01
 Stretch = tuple[int, int]
 
 
-def augment(
-    sample: list[Pair], dictionary: Dictionary, conventions: Conventions, n_pairs: int
-) -> list[Pair]:
+def augment(sample: list[Pair], vocabulary: Vocabulary, n_pairs: int) -> list[Pair]:
     """Return the extra pairs for a corpus. They depend on the corpus alone, and not on a seed.
 
     Args:
         sample: Some of its pairs, in random order.
-        dictionary: Its words that translate each other.
-        conventions: Tell whether its lines are sentences.
+        vocabulary: Has its lexicon, and tells whether its lines are sentences.
         n_pairs: Its size, which decides how many are made.
     """
-    if n_pairs < _MIN_CORPUS:
-        return []
-    pairs = _placeholder_pairs(sample, dictionary, n_pairs)
-    if conventions.final_marks.usual:
-        pairs += _word_pairs(sample, dictionary, n_pairs)
+    lexicon = vocabulary.lexicon
+    commonest = sorted(lexicon.mutual, key=lambda word: (-lexicon.counts[word], word))
+    entries = {
+        word: lexicon.mutual[word]
+        for word in commonest
+        if lexicon.counts[word] >= _LEAST_COUNT
+        and lexicon.probability(word, lexicon.mutual[word]) >= _LEAST_PROBABILITY
+    }
+    pairs = _placeholder_pairs(sample, vocabulary, set(islice(entries, _FUNCTION_WORDS)), n_pairs)
+    if vocabulary.conventions.final_marks.usual:
+        pairs += _word_pairs(entries, vocabulary.conventions, n_pairs)
     return pairs
 
 
-def _placeholder_pairs(sample: list[Pair], dictionary: Dictionary, n_pairs: int) -> list[Pair]:
+def _placeholder_pairs(
+    sample: list[Pair], vocabulary: Vocabulary, function_words: set[str], n_pairs: int
+) -> list[Pair]:
     """Copies of pairs with some words replaced, on both sides, by placeholders."""
     wanted = max(_PLACEHOLDER_SHARE * n_pairs, min(_FEWEST_WANTED, _LARGEST_SHARE * n_pairs))
     distinct = min(int(wanted), _MOST_DISTINCT)
-    function_words = set(islice(dictionary.translations, _FUNCTION_WORDS))
     dice = random.Random(0)
     # Numbers are rare in many corpora, so the pairs that have one go first, for up to a quarter.
     with_numbers = [pair for pair in sample if regex.search("[0-9]", pair[0])][: distinct // 4]
     made = (
-        _with_placeholders(pair, dictionary, function_words, dice) for pair in with_numbers + sample
+        _with_placeholders(pair, vocabulary, function_words, dice) for pair in with_numbers + sample
     )
     pairs = list(islice(filter(None, made), distinct))
     return list(islice(cycle(pairs), int(wanted))) if len(pairs) == _MOST_DISTINCT else pairs
 
 
-def _word_pairs(sample: list[Pair], dictionary: Dictionary, n_pairs: int) -> list[Pair]:
-    """The commonest entries of the dictionary as pairs, spelt as they are inside a sentence."""
-    spellings = [_lower_case_words(side) for side in zip(*sample[:20_000], strict=True)]
+def _word_pairs(entries: dict[str, str], conventions: Conventions, n_pairs: int) -> list[Pair]:
+    """The first of `entries` that are no names as pairs, spelt as they are inside a sentence."""
     pairs = [
-        (source, target if target in spellings[1] else target.capitalize())
-        for source, target in dictionary.translations.items()
-        if source in spellings[0] and source != target and not source.isdigit()
+        (source, conventions.target_words.usual_spelling(target) or target)
+        for source, target in entries.items()
+        if conventions.source_words.usual_spelling(source) in (source, None)
+        and source != target
+        and not source.isdigit()
     ]
     return pairs[: min(_MOST_WORDS, int(_WORD_SHARE * n_pairs))]
 
 
-def _lower_case_words(lines: tuple[str, ...]) -> set[str]:
-    """The words that occur somewhere without a capital, or that have no case."""
-    text = " ".join(set(" ".join(lines).split()))
-    return candidates(regex.sub(r"\b\p{Lu}\p{Ll}+", " ", text))
-
-
 def _with_placeholders(
-    pair: Pair, dictionary: Dictionary, function_words: set[str], dice: random.Random
+    pair: Pair, vocabulary: Vocabulary, function_words: set[str], dice: random.Random
 ) -> Pair | None:
     source, target = pair
     if len(words(source)) < 3:
         return None
-    in_target = candidates(target)
+    lexicon = vocabulary.lexicon
+    in_target = set(vocabulary.words(target))
     unused = dice.sample(PLACEHOLDERS, len(PLACEHOLDERS))
-    for word in sorted(candidates(source), key=lambda word: (-len(word), word)):
-        translation = dictionary.translations.get(word) if word in dictionary.steady else None
-        if word in in_target:
-            translation = word
+    for word in sorted(set(vocabulary.words(source)), key=lambda word: (-len(word), word)):
+        translation = word if word in in_target else lexicon.mutual.get(word)
+        if translation != word and lexicon.probability(word, translation or "") < _STEADY:
+            continue
         roll = dice.random()
         if translation is None or translation not in in_target or not unused:
             continue

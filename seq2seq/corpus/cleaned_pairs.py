@@ -51,6 +51,8 @@ class CleanedPairs:
                         exact_keys.extend(map(exact_key, pair))
                         file.write(self._line(row, pair))
                 self.ends.append(len(keys) // 2)
+        # The entries of a dictionary come last.
+        self.dictionary_start = self.ends[-2 if sources.dictionary else -1]
         self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
         self.exact_keys = np.frombuffer(exact_keys, dtype=np.uint64).reshape(-1, 2)
 

@@ -17,6 +17,7 @@ Origin = tuple[Pair, int, str | None]  # a pair as it was read, its line, and it
 
 EXAMPLES = 3
 TOO_LONG = "too_long"
+UNUSED = "train_size"
 # Each reason for dropping a pair: what it means, and how to keep such pairs.
 REASONS = {
     "malformed": ("malformed row", "Correct the file"),
@@ -26,6 +27,7 @@ REASONS = {
     "duplicate": ("exact duplicate", "Set clean.duplicates=false to keep them"),
     "overlap": ("sentence also in dev or test", "Set clean.overlap=false, or give other sets"),
     "near_held_out": ("shares a sentence with a held-out pair", "Give data.dev and data.test"),
+    UNUSED: ("left out by data.train_size", "Raise data.train_size"),
     TOO_LONG: ("longer than max_length", "Raise max_length"),
 }
 _SYLLABIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")

@@ -14,7 +14,7 @@ from typing import Any
 from seq2seq import storage
 from seq2seq.errors import DataError
 
-_PAIR_KEYS = ("data.train", "data.dev", "data.test")
+_PAIR_KEYS = ("data.train", "data.dev", "data.test", "data.dictionary")
 
 
 def with_pairs_saved(settings: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ Ids = NDArray[Any]
 # The tags that mark a pair. No other source starts with one.
 REVERSED = SOS
 SYNTHETIC = EOS
+_MOST_ENTRIES = 0.5  # of a dictionary in an epoch, for each pair of sentences
 
 
 class Pairs(Protocol):
@@ -39,7 +40,11 @@ class Mixture:
     def of(cls, data: Prepared, weights: list[float] | None) -> "Mixture":
         """Return the training pairs of `data`, whose corpora have these `weights`, or else 1."""
         sizes = [corpus.kept for corpus in data.report.corpora]
-        corpora = list(zip(sizes, weights or [1.0] * len(sizes), strict=True))
+        weights = list(weights or [1.0] * len(sizes))
+        if data.report.has_dictionary:  # it comes last, and has no weight of the user's
+            share = _MOST_ENTRIES * sum(sizes[:-1]) / max(sizes[-1], 1)
+            weights = [*weights[: len(sizes) - 1], min(1.0, share)]
+        corpora = list(zip(sizes, weights, strict=True))
         if augmented := data.report.augmented:  # these come after the corpora
             corpora.append((augmented, 1.0))
         return cls([data.train], corpora)

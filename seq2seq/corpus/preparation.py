@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import random
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, replace
@@ -14,12 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq import storage
-from seq2seq.corpus import encoding, statistics, store, vocabularies
-from seq2seq.corpus.augmentation import augment
+from seq2seq.corpus import encoding, statistics, store
 from seq2seq.corpus.cleaned_pairs import CleanedPairs, Entry
-from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
-from seq2seq.corpus.dictionary import copied_words, learn_dictionary
-from seq2seq.corpus.learning_conventions import learn_conventions
+from seq2seq.corpus.cleaning import REASONS, TOO_LONG, UNUSED, Pair
+from seq2seq.corpus.learning import TrainingText, learn_vocabulary
 from seq2seq.corpus.monolingual import prepare_monolingual
 from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.sources import ModelInUse, Sources
@@ -29,14 +26,9 @@ from seq2seq.corpus.vocabularies import Inherited
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.settings.schema import CleanConfig, Config
 from seq2seq.text import preprocessing_marks
-from seq2seq.text.languages import canonical
 from seq2seq.text.normalization import normalize
-from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.text.words import PLACEHOLDERS
 
-_RECIPE = 15  # raise this with any change that prepares the same files differently
-_SAMPLE = 50_000  # pairs from which subwords and the dictionary are learnt
-_LEXICON_PAIRS = 200_000  # pairs whose words are counted
+_RECIPE = 18  # raise this with any change that prepares the same files differently
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
@@ -70,12 +62,16 @@ def _check_weights(config: Config) -> None:
 
 def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
     data = {**asdict(config.data), "weights": None}
-    learning: list[Any] = [asdict(config.tokenizer), vocabularies.most_merges(config)]
+    learning: list[Any] = [asdict(config.tokenizer)]
     if inherited.tokenizer:
         learning.append(hashlib.sha256(inherited.tokenizer.model).hexdigest())
     if vocabulary := inherited.vocabulary:
         learning = [vocabulary.form, vocabulary.n_outputs, list(vocabulary.lang.word2int)]
-        learning += [asdict(vocabulary.conventions), asdict(config.tokenizer)]
+        learning += [
+            asdict(vocabulary.conventions),
+            asdict(vocabulary.lexicon),
+            asdict(config.tokenizer),
+        ]
         learning += [inherited.fine_tunes, inherited.least_max_length, inherited.held_out]
     if inherited.seen is not None:
         learning.append(hashlib.sha256(inherited.seen.tobytes()).hexdigest())
@@ -86,55 +82,59 @@ def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
 
 def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path) -> DataReport:
     """Prepare the corpus in `folder`, and return the data report."""
-    given = inherited.vocabulary
-    form = config.normalize.form
-    cleaned = CleanedPairs(folder / "cleaned.tsv", sources, form, config.clean)
+    cleaned = CleanedPairs(folder / "cleaned.tsv", sources, config.normalize.form, config.clean)
     held_out, references, in_training = _split(cleaned, sources, config, inherited)
     rows = np.flatnonzero(in_training)
-    shuffled = np.random.default_rng(0).permutation(rows)[:_LEXICON_PAIRS].copy()
-    entries = list(cleaned.at(shuffled[:_SAMPLE]))
-    sample = [entry.pair for entry in entries]
-    random.Random(0).shuffle(entries)
-    shuffled_sample = [entry.pair for entry in entries]
-
-    dictionary = learn_dictionary(shuffled_sample)
-    conventions = learn_conventions(
-        lambda: cleaned.pairs_at(shuffled), entries, dictionary.translations, held_out["dev"]
+    rows, dictionary_rows = np.split(rows, [rows.searchsorted(cleaned.dictionary_start)])
+    rows = _subset(cleaned, rows, config.data.train_size)
+    text = TrainingText(cleaned, rows, list(cleaned.pairs_at(dictionary_rows)))
+    vocabulary, extra = learn_vocabulary(
+        text, sources.languages, config, inherited, held_out["dev"]
     )
-    extra = []
-    if config.data.augment and form == "unicode":
-        extra = augment(shuffled_sample, dictionary, conventions, len(rows))
 
-    name = "-".join(sources.languages)
-    reserved = PLACEHOLDERS if extra else []
-    lang = vocabularies.choose_lang(name, sample, len(rows), config, reserved, inherited)
     asked = config
     if config.max_length is None:
-        samples = [shuffled_sample] if len(cleaned.ends) == 1 else _samples(cleaned, rows)
-        fitted = encoding.fitted_max_length(samples, lang, inherited.least_max_length)
+        samples = [text.sample] if len(cleaned.ends) == 1 else _samples(cleaned, rows)
+        fitted = encoding.fitted_max_length(samples, vocabulary.lang, inherited.least_max_length)
         config = replace(config, max_length=fitted)
+    rows = np.concatenate([rows, dictionary_rows])
     everything = chain(cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in extra))
-    encoded = encoding.encode(everything, lang, given is None, config, folder, cleaned.filter)
+    is_new = inherited.vocabulary is None
+    encoded = encoding.encode(everything, vocabulary.lang, is_new, config, folder, cleaned.filter)
     (folder / "cleaned.tsv").unlink()
     kept_rows = rows[encoded.kept[: len(rows)]]
     if not len(kept_rows):
         raise cleaned.drops.nothing_left()
     sources.inventory.notes += _check_losses(cleaned, sources, asked)
+    for language, side in zip(
+        sources.languages, zip(*text.sample[:2000], strict=True), strict=True
+    ):
+        what = f"the {language} training text"
+        sources.inventory.notes += preprocessing_marks.warnings_about(what, side)
 
-    vocabulary = Vocabulary(
-        *sources.languages,
-        form=form,
-        lang=encoded.lang,
-        n_outputs=max(encoded.n_outputs, given.n_outputs if given else 0),
-        copied=given.copied if given and inherited.fine_tunes else copied_words(sample),
-        conventions=conventions,
-        is_sorted=given is None or given.is_sorted,
-    )
-    if given and inherited.fine_tunes and canonical(given.source) == canonical(vocabulary.source):
-        vocabulary.conventions = given.conventions.updated_by(conventions)
+    vocabulary.lang = encoded.lang
+    vocabulary.n_outputs = max(vocabulary.n_outputs, encoded.n_outputs)
     vocabulary.save(folder)
     np.save(folder / store.LENGTHS, encoded.lengths[encoded.kept])
-    keys = np.unique(cleaned.keys[kept_rows, 0])
+    _save_sets(folder, held_out, references, np.unique(cleaned.keys[kept_rows, 0]), inherited)
+    kept = np.diff(np.searchsorted(kept_rows, [0, *cleaned.ends])).tolist()
+    lengths = encoded.lengths[: len(rows) - len(dictionary_rows)]
+    report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
+    if config.data.monolingual:
+        further = [("", line) for reference in references for line in reference]
+        unseen = held_out | {"test": held_out["test"] + further}
+        report.monolingual = prepare_monolingual(config, vocabulary, text.sample, unseen, folder)
+    return replace(report, augmented=int(encoded.kept[len(rows) :].sum()))
+
+
+def _save_sets(
+    folder: Path,
+    held_out: dict[str, list[Pair]],
+    references: list[list[str]],
+    keys: NDArray[np.uint64],
+    inherited: Inherited,
+) -> None:
+    """Write the dev and test sets, and the `keys` of the sources that are trained on."""
     np.save(folder / store.KEYS, keys)
     if inherited.seen is not None:
         np.save(folder / store.SEEN_KEYS, np.union1d(keys, inherited.seen))
@@ -142,19 +142,24 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
         storage.write_json(folder / store.REFERENCES, references)
     for split, pairs in held_out.items():
         store.write_split(folder, split, pairs)
-    for side, texts in zip(
-        sources.languages, zip(*shuffled_sample[:2000], strict=True), strict=True
-    ):
-        what = f"the {side} training text"
-        sources.inventory.notes += preprocessing_marks.warnings_about(what, texts)
-    kept = np.diff(np.searchsorted(kept_rows, [0, *cleaned.ends])).tolist()
-    lengths = encoded.lengths[: len(rows)]
-    report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
-    if config.data.monolingual:
-        further = [("", text) for reference in references for text in reference]
-        unseen = held_out | {"test": held_out["test"] + further}
-        report.monolingual = prepare_monolingual(config, vocabulary, sample, unseen, folder)
-    return replace(report, augmented=int(encoded.kept[len(rows) :].sum()))
+
+
+def _subset(cleaned: CleanedPairs, rows: NDArray[np.intp], size: float | None) -> NDArray[np.intp]:
+    """Keep a share or a count of `rows`. A smaller subset is always part of a larger one."""
+    if not len(rows):
+        raise cleaned.drops.nothing_left()
+    if size is None:
+        return rows
+    count = max(1, round(size * len(rows))) if size <= 1 else int(size)
+    if count > len(rows):
+        raise ConfigError(
+            f"data.train_size={count} is more than the {len(rows):,} training pairs that there "
+            "are. Give fewer, or data.train_size=1 for all."
+        )
+    kept, unused = np.split(np.random.default_rng(0).permutation(rows), [count])
+    for entry in cleaned.at(unused):
+        cleaned.drops.add(UNUSED, entry.original, entry.line, entry.file)
+    return np.sort(kept)
 
 
 def _samples(cleaned: CleanedPairs, rows: NDArray[np.intp]) -> list[list[Pair]]:
@@ -175,7 +180,7 @@ def _check_losses(cleaned: CleanedPairs, sources: Sources, config: Config) -> li
         lost = Counter(
             {why: sum(cleaned.drops.by_file[str(own), why] for own in corpus) for why in REASONS}
         )
-        usable = count - lost.pop("duplicate") - lost.pop("empty")  # no text is lost with those
+        usable = count - lost.pop("duplicate") - lost.pop("empty") - lost.pop(UNUSED)
         if not usable:
             warnings.append(f"{corpus[0]} adds nothing: its pairs lack a side, or are duplicates.")
         elif 2 * lost.total() > usable:

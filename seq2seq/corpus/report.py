@@ -72,6 +72,11 @@ class DataReport:
     fingerprint: str = ""  # of the ids and of the dev and test text
     key: str = ""  # in the cache
 
+    @property
+    def has_dictionary(self) -> bool:
+        """Whether the last of `corpora` is `data.dictionary`."""
+        return any(file["role"] == "dictionary" for file in self.files)
+
     def as_json(self) -> dict[str, Any]:
         """Return what `prepare format=json` prints."""
         return {name: value for name, value in asdict(self).items() if value is not None}

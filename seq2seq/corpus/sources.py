@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from seq2seq.corpus import downloads, slippage
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.report import DataReport
+from seq2seq.corpus.word_lists import dictionary_rows
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.readers.files import File, digest, single_file
 from seq2seq.readers.inventory import Inventory, Location
@@ -56,7 +57,8 @@ class Sources:
         data = with_languages_of(model.vocabulary, config.data) if model else config.data
         wanted = Wanted([data.source, data.target], data.columns, data.check_languages)
         self.inventory = Inventory(wanted, data.encoding)
-        self.corpora: list[list[Bitext]] = []  # data.train, then each of data.extra
+        self.corpora: list[list[Bitext]] = []  # data.train, each of data.extra, any dictionary
+        self.dictionary: list[Bitext] = []
         self.held_out: dict[str, list[Bitext]] = {}  # dev and test, where they are given
         self.texts: list[tuple[str, File]] = []  # the role and file of each text in one language
         self.passed_over: Counter[str] = Counter()  # what is not a pair, by kind
@@ -74,6 +76,9 @@ class Sources:
         sources = cls(config, model)
         sources.add_corpus(["train", "dev", "test"])
         sources.corpora += [sources.bitexts_at(location, "train") for location in data.extra]
+        if data.dictionary is not None:
+            sources.dictionary = sources.bitexts_at(data.dictionary, "train")
+            sources.corpora.append(sources.dictionary)
         if data.monolingual:
             sources.add_text("monolingual", data.monolingual)
         if config.evaluate.references and "test" not in sources.held_out:
@@ -144,6 +149,8 @@ class Sources:
     def rows(self, bitext: Bitext, is_training: bool = True) -> Iterator[Row]:
         """Yield the rows of `bitext`. Only one that `is_training` data may have malformed ones."""
         rows = bitext.rows(self.passed_over, self._config.clean.skip_malformed and is_training)
+        if any(bitext is own for own in self.dictionary):  # too short to show a slip
+            return dictionary_rows(rows)
         return slippage.checked(rows, str(bitext)) if self._config.data.check_alignment else rows
 
     def whole(self, split: str) -> list[Pair]:
@@ -193,13 +200,17 @@ class Sources:
         return read + [{"role": "not read", "name": name, "reason": why} for name, why in unread]
 
     def _by_role(self) -> Iterator[tuple[str, Bitext]]:
-        roles = {f"corpus {n}": corpus for n, corpus in enumerate(self.corpora, 1)} | self.held_out
+        roles = {
+            "dictionary" if corpus is self.dictionary else f"corpus {number}": corpus
+            for number, corpus in enumerate(self.corpora, 1)
+        }
+        roles |= self.held_out
         return ((role, bitext) for role, bitexts in roles.items() for bitext in bitexts)
 
     def _own_splits(self, wanted: list[str]) -> dict[str, list[Bitext]]:
         """Read `data.train`, leaving to the other settings any file that they name in it."""
         data = self._config.data
-        others = [data.dev, data.test, data.monolingual, *data.extra]
+        others = [data.dev, data.test, data.monolingual, data.dictionary, *data.extra]
         splits = self.inventory.splits(data.train, [*others, *self._config.evaluate.references])
         found = {
             split: self._directed(self.inventory.take(data.train, splits, split, split == "train"))

@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import Lang
-from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer
+from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer, Tokenizer
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import words
 
 DEFAULT_WORDS = 30000
 _WORDS_FOR_A_MERGE = 8
-_MOST_MERGES_FOR_WORDS = 8000
+_MOST_MERGES = 4000
 _GROWTH_SENTENCES = 5000  # from which pieces are learnt for new characters
 _LEAST_PIECE_COUNT = 5  # in those
 
@@ -33,36 +34,32 @@ class Inherited(NamedTuple):
     may_be_reversed: bool = False  # as in `ModelInUse`
 
 
-def choose_lang(
-    name: str,
-    sample: list[Pair],
-    n_pairs: int,
-    config: Config,
-    reserved: list[str],
-    inherited: Inherited,
-) -> Lang:
-    """Return the `Lang` to encode a corpus with. A new one has no counts yet.
+def learn_tokenizer(
+    sample: list[Pair], n_pairs: int, config: Config, reserved: list[str], inherited: Inherited
+) -> Tokenizer:
+    """Return the tokenizer that a corpus begins with, before it is given whole words.
 
     Args:
-        name: What a new one is called.
         sample: Pairs of the corpus, from which subwords are learnt.
         n_pairs: The size of the corpus, which decides how many.
         config: Has the tokenizer's settings.
         reserved: Each of these becomes a token of its own.
         inherited: What is given already.
     """
-    sentences = [sentence for pair in sample for sentence in pair]
     if inherited.vocabulary:
-        lang = inherited.vocabulary.lang
-        return _grown(lang, sentences, config.tokenizer) if inherited.fine_tunes else lang
+        return inherited.vocabulary.lang.tokenizer
     if config.tokenizer.kind in PLAIN_TOKENIZERS:
-        return Lang(name, PLAIN_TOKENIZERS[config.tokenizer.kind]())
-    tokenizer = inherited.tokenizer
-    if tokenizer is None:
-        sentences = _with_word_lists_spelt_out(sample)
-        merges = min(max(_merges(n_pairs), _merges_for_word_forms(sentences)), most_merges(config))
-        size = SubwordTokenizer.least_size(sentences) + merges + len(reserved)
-        tokenizer = SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
+        return PLAIN_TOKENIZERS[config.tokenizer.kind]()
+    if inherited.tokenizer:
+        return inherited.tokenizer
+    sentences = _with_word_lists_spelt_out(sample)
+    merges = min(max(_merges(n_pairs), _merges_for_word_forms(sentences)), _MOST_MERGES)
+    size = SubwordTokenizer.least_size(sentences) + merges + len(reserved)
+    return SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
+
+
+def lang_of(name: str, tokenizer: Tokenizer) -> Lang:
+    """Return a `Lang` of that `name` with the tokens that `tokenizer` needs, and no counts."""
     lang = Lang(name, tokenizer)
     for piece in tokenizer.inventory():
         lang.add_word(piece, count=0)
@@ -72,16 +69,6 @@ def choose_lang(
 def min_count(settings: TokenizerConfig) -> int:
     """Return how often a word or character must occur to be a token under `settings`."""
     return settings.min_count or (2 if settings.kind == "word" else 1)
-
-
-def most_merges(config: Config) -> int:
-    """Return the most subword merges for `config`. Short runs need a narrow output layer."""
-    minutes = config.train.max_minutes
-    if minutes and minutes <= 15:
-        return 4000
-    if minutes and minutes <= 120:
-        return 8000
-    return 16000
 
 
 def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
@@ -110,17 +97,25 @@ def _merges_for_word_forms(sentences: list[str]) -> int:
     """A language that inflects a lot has many distinct words, and needs more pieces for them."""
     forms = {word for sentence in sentences for word in sentence.lower().split()}
     distinct = {word.strip(string.punctuation) for word in forms}
-    return min(len(distinct) // _WORDS_FOR_A_MERGE, _MOST_MERGES_FOR_WORDS)
+    return len(distinct) // _WORDS_FOR_A_MERGE
 
 
-def _grown(lang: Lang, sentences: list[str], settings: TokenizerConfig) -> Lang:
-    """A copy of `lang` with new tokens at its end, for what it cannot write of `sentences`."""
+def grown_lang(
+    lang: Lang, sample: list[Pair], dictionary: list[Pair], settings: TokenizerConfig
+) -> Lang:
+    """Return a copy of `lang` with new tokens at its end, as `settings` allow.
+
+    They are for what it cannot write of `sample`, and for the words of the `dictionary`.
+    """
+    sentences = [sentence for pair in sample + dictionary for sentence in pair]
     grown = lang.restricted(lang.word2int)
     if isinstance(lang.tokenizer, SubwordTokenizer):
-        added = _pieces_for_new_characters(lang, sentences)
+        tokenizer = lang.tokenizer.with_pieces(_pieces_for_new_characters(lang, sentences))
+        grown.tokenizer = with_whole_words(tokenizer, [], dictionary)
+        old = set(lang.tokenizer.inventory())
+        added = [piece for piece in grown.tokenizer.inventory() if piece not in old]
         if not added:
             return lang
-        grown.tokenizer = lang.tokenizer.with_pieces(added)
         counts = Counter(token for text in sentences for token in grown.tokenizer.split(text))
     else:
         counts = Counter(token for text in sentences for token in lang.tokenizer.split(text))

@@ -49,7 +49,7 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
         log.info(f"Exporting {path} in {precision}")
         write_graphs(model.network, folder)
         if precision == "int8":
-            quantize(folder, vocabulary.lang)
+            quantize(folder, model.description.architecture, vocabulary.lang)
         description = replace(model.description, exported=precision)
         description.write(folder)
         check = _check(path, folder, dev, settings, config.threads, precision) if dev else {}

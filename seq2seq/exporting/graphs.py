@@ -6,6 +6,9 @@ The encoder is `Network.start`. From `source` [B, S] it gives the tensors of the
 The decoder is `Network.step`. It takes those, `tokens`, `parents` and `slots` [R], and `columns`
 [width], of which only the length counts. It gives `log_probs` [R, V], `next_state_N` [R, ...], and
 any `attention` [R, S].
+
+With a shortlist, the encoder gives that too, as `memory_shortlist_N`, and the decoder gives
+`shortlist_log_probs`. Its `log_probs` are then only those of `exact_rows`, which may be none.
 """
 
 import logging
@@ -13,6 +16,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +26,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
+from seq2seq.model.architecture import COMMON_TOKENS
 from seq2seq.model.fast import kernels
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.fast.recurrent import PackedWithPadding, is_single_layer
@@ -55,6 +60,9 @@ def write_graphs(network: Network, folder: Path) -> None:
     outputs = ["log_probs", *(f"next_{name}" for name in tensors if name.startswith("state_"))]
     if network.has_attention:
         outputs.append("attention")
+    if state.shortlist:
+        inputs["exact_rows"] = (torch.arange(2), [0])
+        outputs.append("shortlist_log_probs")
 
     network = _with_onnx_parts(network)
     source = {"source": (state.source, [0, 1])}
@@ -64,15 +72,23 @@ def write_graphs(network: Network, folder: Path) -> None:
 
 def _example_state(network: Network, sentences: int, length: int, steps: int) -> State:
     source = torch.full((sentences, length), EOS)
-    state = network.start(collate_fn([(row, [EOS]) for row in source]).packed_source, source)
+    state = _start(network, collate_fn([(row, [EOS]) for row in source]).packed_source, source)
     for _ in range(steps):
         _, _, state = network.step(source[:, 0], state, Grid.one_for_each(source))
     return state
 
 
+def _start(network: Network, packed_source: PackedSequence, source: Tensor) -> State:
+    state = network.start(packed_source, source)
+    return state._replace(
+        shortlist=network.shortlist(source) if network.shape.has_shortlist else None
+    )
+
+
 def _named_tensors(state: State) -> dict[str, Tensor]:
     named: dict[str, Tensor] = {}
-    for prefix, part in (("memory", (state.source, state.memory)), ("state", state.decoder)):
+    parts = {"memory": state[:2], "state": state.decoder, "memory_shortlist": state.shortlist}
+    for prefix, part in parts.items():
         tensors: list[Tensor] = []
         map_tensors(tensors.append, part)
         named |= {f"{prefix}_{number}": tensor for number, tensor in enumerate(tensors)}
@@ -87,7 +103,7 @@ class _Start(nn.Module):
         self.network = network
 
     def forward(self, source: Tensor) -> list[Tensor]:
-        state = self.network.start(PackedWithPadding.of(source), source)
+        state = _start(self.network, PackedWithPadding.of(source), source)
         return [tensor.clone() for tensor in _named_tensors(state).values()]
 
 
@@ -98,15 +114,24 @@ class _Step(nn.Module):
         super().__init__()
         self.network = network
         self.example = example
+        # Each output layer gets a matrix of its own, and not a slice, so that it can be quantised.
+        sizes = (network.shape.n_outputs, COMMON_TOKENS)
+        self.weights = nn.ParameterList(network.output_table[:size].clone() for size in sizes)
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         tokens, parents, slots, columns, *tensors = inputs
         state = map_tensors(lambda _: tensors.pop(0), self.example).of_hypotheses(parents)
         grid = Grid(slots, state.source.size(0), columns.size(0))
-        log_probs, attention, state = self.network.step(tokens, state, grid)
-        outputs = [log_probs]
-        map_tensors(outputs.append, state.decoder)
-        return outputs if attention is None else [*outputs, attention]
+        decoded, state = self.network.decode(tokens[:, None], state, grid)
+        outputs: list[Tensor] = []
+        map_tensors(outputs.append, (state.decoder, decoded.attention))
+        if state.shortlist:
+            layer = self.network.output_layer(state.source, grid, shortlist=state.shortlist)
+            outputs.append(replace(layer, table=self.weights[1]).log_probs(decoded))
+            (rows,) = tensors
+            decoded, slots = map_tensors(lambda x: x.index_select(0, rows), (decoded, slots))
+        layer = self.network.output_layer(state.source, grid._replace(slots=slots))
+        return [replace(layer, table=self.weights[0]).log_probs(decoded), *outputs]
 
 
 def _with_onnx_parts(network: Network) -> Network:
@@ -121,10 +146,6 @@ def _with_onnx_parts(network: Network) -> Network:
         run_packed=_run_recurrent, linear=plain.linear, log_softmax=plain.log_softmax
     )
     kernels.use_kernels(network, own)
-    # The output layer gets a matrix of its own, and not a slice, so that it can be quantised.
-    layer = network.output_layer(torch.empty(0))
-    network.tables.append(layer.weight.clone())
-    network.output_bias = nn.Parameter(layer.bias.clone())
     return network
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from seq2seq.model.architecture import Architecture
 from seq2seq.text.lang import EOS, SOS, Lang
 from seq2seq.translation.exported import Arrays, ExportedNetwork
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
@@ -23,11 +24,11 @@ _SENTENCES = 64
 _LENGTH = 24
 
 
-def quantize(folder: Path, lang: Lang) -> None:
-    """Replace the fp32 graphs in `folder`, which have the vocabulary `lang`, by int8 ones."""
+def quantize(folder: Path, shape: Architecture, lang: Lang) -> None:
+    """Replace the fp32 graphs in `folder`, of that `shape` and `lang`, by int8 ones."""
     from onnxruntime import quantization  # only once `exported` has turned its telemetry off
 
-    for name, examples in _example_inputs(ExportedNetwork(folder, lang.n_words), lang).items():
+    for name, examples in _example_inputs(ExportedNetwork(folder, shape), lang).items():
         graph = onnx.load(folder / name).graph
         constants = {tensor.name for tensor in graph.initializer}
         products = [
@@ -58,6 +59,7 @@ def _example_inputs(network: ExportedNetwork, lang: Lang) -> dict[str, list[Arra
     arrays |= {
         "parents": rows,
         "slots": rows,
+        "exact_rows": rows,
         "columns": rows[:1],
         "tokens": np.full_like(rows, SOS),
     }

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.vocabulary import Vocabulary
 
+COMMON_TOKENS = 1000  # the first ids, which are on every shortlist
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -24,12 +26,18 @@ class Architecture:
     heads: int
     input_feeding: bool
     tie: str
+    lexicon: int
     dropout: float
 
     @classmethod
     def of(cls, settings: ModelConfig, vocabulary: Vocabulary) -> "Architecture":
         """Return the architecture that `settings` describe, for `vocabulary`."""
         return cls(vocabulary.lang.n_words, vocabulary.n_outputs, **asdict(settings))
+
+    @property
+    def has_shortlist(self) -> bool:
+        """Whether a search can use a shortlist. With few tokens, that would save too little."""
+        return self.lexicon > 0 and self.n_outputs > 2 * COMMON_TOKENS
 
     @property
     def settings(self) -> ModelConfig:

@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from seq2seq.batching.collate import Batch
+from seq2seq.model.fast.grid import Grid
 from seq2seq.model.network import Network
 from seq2seq.model.output import Decoded
 
@@ -29,5 +30,5 @@ def training_loss(
         share: Likewise.
         all_tokens: As for `Network.output_layer`.
     """
-    output_layer = network.output_layer(batch.source, all_tokens)
+    output_layer = network.output_layer(batch.source, Grid.of_targets(batch), all_tokens)
     return output_layer.loss(decoded, batch.target_tokens, smoothing, share)

@@ -15,8 +15,6 @@ from seq2seq.model.output import Decoded
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import PAD
 
-_MOST_LAYERS = 100
-
 
 def _sizes(embedding: int, hidden: int, encoder: int, layers: tuple[int, int]) -> ModelConfig:
     return ModelConfig(
@@ -81,15 +79,13 @@ class RecurrentNetwork(Network, name="lstm"):
     @classmethod
     def check(cls, settings: ModelConfig) -> None:
         """As `Network.check`."""
+        super().check(settings)
         for key, choices in (("attention", ATTENTIONS), ("cell", CELLS)):
             if (choice := getattr(settings, key)) not in choices:
                 listing = ", ".join(sorted(choices))
                 raise ConfigError(
                     f"model.{key}={choice} is not valid: it must be one of {listing}."
                 )
-        for key in ("encoder_layers", "decoder_layers"):
-            if (layers := getattr(settings, key) or 0) > _MOST_LAYERS:
-                raise ConfigError(f"model.{key}={layers} is over the limit of {_MOST_LAYERS}.")
         if settings.encoder_size and settings.encoder_size % 2:
             raise ConfigError(
                 f"model.encoder_size={settings.encoder_size} must be even: it has two directions."
@@ -109,4 +105,4 @@ class RecurrentNetwork(Network, name="lstm"):
         in_encoder = 4 * encoder * (embedding + encoder * (1.5 * shape.encoder_layers - 1))
         in_decoder = 4 * hidden * (embedding + hidden * (2 * shape.decoder_layers - 1))
         in_attention = encoder * hidden + 2 * embedding * (encoder + hidden + 2 * embedding)
-        return in_encoder + in_decoder + in_attention + embedding * shape.n_outputs / 2
+        return in_encoder + in_decoder + in_attention

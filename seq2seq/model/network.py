@@ -16,10 +16,10 @@ from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.batching.collate import Batch
 from seq2seq.errors import ConfigError
-from seq2seq.model.architecture import Architecture, Size
+from seq2seq.model.architecture import COMMON_TOKENS, Architecture, Size
 from seq2seq.model.fast import kernels
 from seq2seq.model.fast.grid import Grid
-from seq2seq.model.initialization import EMBEDDING_SCALE, Ids, initialize_from_counts
+from seq2seq.model.lexicon import Shortlist, TokenLexicon
 from seq2seq.model.output import Decoded, OutputLayer
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import SOS
@@ -27,6 +27,8 @@ from seq2seq.text.lang import SOS
 # For each choice of `model.tie`, the number of embedding tables. The source uses the first, the
 # target the second if there is one, and the output layer the last.
 _TABLE_COUNTS = {"all": 1, "output": 2, "none": 3}
+_MOST_LAYERS = 100
+_EMBEDDING_SCALE = 0.05  # standard deviation at the start
 
 # The choices of `model.kind`. Each subclass of `Network` that has a name adds itself.
 NETWORKS: dict[str, type["Network"]] = {}
@@ -41,6 +43,7 @@ class State(NamedTuple):
     source: Tensor  # [B, S], the ids
     memory: Any  # what was made of the source; each tensor is [B, ...]
     decoder: Any  # what has been written so far; each tensor is [N, ...]
+    shortlist: Shortlist | None = None  # in a search that has one
 
     def of_hypotheses(self, rows: Tensor) -> "State":
         """Keep, repeat or reorder the sequences being decoded, by their indices `rows`."""
@@ -48,8 +51,8 @@ class State(NamedTuple):
 
     def of_sentences(self, rows: Tensor) -> "State":
         """Keep only the source sentences with the indices `rows`."""
-        source, memory = map_tensors(lambda x: x.index_select(0, rows), (self.source, self.memory))
-        return State(source, memory, self.decoder)
+        kept = map_tensors(lambda x: x.index_select(0, rows), self._replace(decoder=None))
+        return kept._replace(decoder=self.decoder)
 
 
 def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
@@ -64,6 +67,8 @@ class Network(nn.Module):
     """An encoder-decoder. A subclass writes `start` and `decode`, and says what sizes suit it."""
 
     sizes: ClassVar[Sequence[Size]]  # to choose from where the user does not, the smallest first
+    lr_scale: ClassVar[float] = 1.0  # of the fitted learning rate
+    warmup_share: ClassVar[float] = 0.01  # of the steps
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         """Make the subclass a choice of `model.kind`, if it is given a `name`."""
@@ -75,12 +80,13 @@ class Network(nn.Module):
         super().__init__()
         self.shape = shape
         self.tables = nn.ParameterList(
-            EMBEDDING_SCALE * torch.randn(shape.n_words, shape.embedding_size)
+            _EMBEDDING_SCALE * torch.randn(shape.n_words, shape.embedding_size)
             for _ in range(_TABLE_COUNTS[shape.tie])
         )
         self.output_bias = nn.Parameter(torch.zeros(shape.n_words))
         self.source_norm = nn.LayerNorm(shape.embedding_size)
         self.target_norm = nn.LayerNorm(shape.embedding_size)
+        self.lexicon = TokenLexicon(shape) if shape.lexicon else None
         self.dropout = nn.Dropout(shape.dropout)
         self.kernels = kernels.PLAIN
 
@@ -110,27 +116,50 @@ class Network(nn.Module):
         """Add one of `tokens` [N] to each hypothesis in `state`, whose sentences `grid` tells.
 
         Returns:
-            The log-probabilities of the next token [N, V], any attention [N, S], and the state.
+            The log-probabilities of the next token [N, V], or with a shortlist of its columns;
+            any attention [N, S]; and the state.
         """
         decoded, state = self.decode(tokens[:, None], state, grid)
-        log_probs = self.output_layer(state.source).log_probs(decoded)
+        log_probs = self.output_layer(state.source, grid, shortlist=state.shortlist).log_probs(
+            decoded
+        )
         return log_probs, decoded.attention, state
 
     def embed_source(self, ids: Tensor) -> Tensor:
-        """Look up the source tokens `ids`, and normalise their embeddings."""
-        return self.dropout(self.source_norm(nn.functional.embedding(ids, self.source_table)))
+        """Look up the source tokens `ids`, add their translations, and normalise the result."""
+        embedded = self.kernels.lookup(ids, self.source_table)
+        if self.lexicon:
+            translations = self.kernels.lookup(self.lexicon.targets[ids], self.target_table)
+            embedded = embedded + self.lexicon.mixed(ids, translations)
+        return self.dropout(self.source_norm(embedded))
 
     def embed_target(self, ids: Tensor) -> Tensor:
         """Look up the target tokens `ids`, and normalise their embeddings."""
-        return self.dropout(self.target_norm(nn.functional.embedding(ids, self.target_table)))
+        return self.dropout(self.target_norm(self.kernels.lookup(ids, self.target_table)))
 
-    def output_layer(self, source: Tensor, all_tokens: bool = False) -> OutputLayer:
-        """Return the output layer for translating the `source` ids [B, S].
+    def output_layer(
+        self,
+        source: Tensor,
+        grid: Grid,
+        all_tokens: bool = False,
+        shortlist: Shortlist | None = None,
+    ) -> OutputLayer:
+        """Return the output layer for the rows of `grid`, which translate the `source` ids [B, S].
 
-        It covers the tokens of the target side, or with `all_tokens` those of the source side too.
+        It covers the tokens of the target side; with `all_tokens` those of the source side too; or
+        the common tokens and a `shortlist`.
         """
         size = self.shape.n_words if all_tokens else self.shape.n_outputs
-        return OutputLayer(self.output_table[:size], self.output_bias[:size], source, self.kernels)
+        bias = self.output_bias[: COMMON_TOKENS if shortlist else size]
+        return OutputLayer(
+            self.output_table, bias, self.kernels, source, grid, self.lexicon, shortlist
+        )
+
+    def shortlist(self, source: Tensor) -> Shortlist:
+        """Return the shortlist of each sentence of `source` [B, S], in a network that has them."""
+        assert self.lexicon
+        bias = self.output_bias[: self.shape.n_outputs]
+        return self.lexicon.shortlist(source, self.output_table, bias)
 
     @property
     def source_table(self) -> Tensor:
@@ -157,17 +186,21 @@ class Network(nn.Module):
         """Whether `decode` gives attention weights."""
         return True
 
-    def initialize(self, pairs: list[tuple[Ids, Ids]]) -> None:
-        """Give a new network its first weights, from a sample of the training `pairs`."""
-        initialize_from_counts(list(self.tables), self.output_bias, pairs)
+    @torch.no_grad()
+    def initialize(self, counts: Tensor) -> None:
+        """Give a new network its first weights, from the `counts` of each token in the targets."""
+        self.output_bias.copy_(((counts + 0.5) / counts.sum()).log())
 
     @classmethod
     def check(cls, settings: ModelConfig) -> None:
         """Refuse `settings` that no such network can have. Sizes may not be chosen yet."""
+        for key in ("encoder_layers", "decoder_layers"):
+            if (layers := getattr(settings, key) or 0) > _MOST_LAYERS:
+                raise ConfigError(f"model.{key}={layers} is over the limit of {_MOST_LAYERS}.")
 
     @classmethod
     def weights_per_token(cls, shape: Architecture) -> float:
-        """Return roughly how many weights a target token passes through, which tells the speed."""
+        """Return roughly how many weights a target token meets before the output layer."""
         raise NotImplementedError
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.fast.kernels import Kernels
+from seq2seq.model.lexicon import Shortlist, TokenLexicon
 
 
 class Decoded(NamedTuple):
@@ -27,21 +28,45 @@ class Decoded(NamedTuple):
 
 @dataclass
 class OutputLayer:
-    """A linear layer and a softmax, for one batch. Its weights are the network's own.
+    """A linear layer, the lexicon's advice and a softmax, for one batch.
 
     `log_probs` defines it, for training too. To give it a parameter, add that to `Network`, and
     hand it over in `Network.output_layer`.
     """
 
-    weight: Tensor  # [V, E]
+    table: Tensor  # its first V rows are the weight
     bias: Tensor  # [V]
-    source: Tensor  # [B, S], the ids, for a layer that copies or looks up source words
     kernels: Kernels
+    source: Tensor  # [B, S], the ids
+    grid: Grid  # tells each row's sentence
+    lexicon: TokenLexicon | None = None
+    shortlist: Shortlist | None = None  # in search; its columns come after the first V
 
     def log_probs(self, decoded: Decoded) -> Tensor:
         """Return the log-probability of every token at each position that was `decoded`: [R, V]."""
-        logits = self.kernels.linear(decoded.outputs, self.weight, self.bias)
-        return self.kernels.log_softmax(logits.float())
+        logits = self.kernels.linear(
+            decoded.outputs, self.table[: len(self.bias)], self.bias
+        ).float()
+        if self.shortlist:
+            own = self.grid.by_sentence(decoded.outputs) @ self.shortlist.weight
+            logits = torch.cat(
+                [logits, self.grid.as_rows(own + self.shortlist.bias[:, None])], dim=1
+            )
+        if advice := self.advice(decoded):
+            logits.scatter_add_(1, *advice)
+        return self.kernels.log_softmax(logits)
+
+    def advice(self, decoded: Decoded) -> tuple[Tensor, Tensor] | None:
+        """Return the columns that the lexicon raises where it has `decoded`, and by how much."""
+        if not self.lexicon or decoded.attention is None:
+            return None
+        sentences = self.grid.slots // self.grid.width
+        source = self.source.index_select(0, sentences)
+        if self.shortlist:
+            columns = self.shortlist.columns.index_select(0, sentences)
+        else:
+            columns = self.lexicon.targets[source].flatten(1)
+        return columns, self.lexicon.boosts(source, decoded.attention, decoded.outputs).float()
 
     def loss(self, decoded: Decoded, targets: Tensor, smoothing: float, share: float) -> Tensor:
         """Return the cross-entropy of `log_probs`, summed over the `decoded` positions.

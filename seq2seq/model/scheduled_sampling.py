@@ -21,8 +21,8 @@ def decode_with_own_guesses(
         all_tokens: As for `Network.output_layer`.
     """
     state = network.start(batch.packed_source, batch.source)
-    output_layer = network.output_layer(batch.source, all_tokens)
     column = Grid.one_for_each(batch.source)
+    output_layer = network.output_layer(batch.source, column, all_tokens)
     tokens = torch.full_like(batch.target[:, 0], SOS)
     steps = []
     for true_tokens in batch.target.unbind(1):

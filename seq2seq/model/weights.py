@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from seq2seq import migrations, storage
 from seq2seq.errors import StorageError
-from seq2seq.text.lang import UNK
+from seq2seq.text.lang import PAD, UNK
 
 Tensors = dict[str, Tensor]
 
@@ -68,6 +68,9 @@ def with_more_tokens(weights: Tensors, n_words: int) -> Tensors:
     grown = {"output_bias": torch.cat([bias, bias.median().expand(added)])}
     for name, table in with_prefix_removed(weights, "tables.").items():
         grown[f"tables.{name}"] = torch.cat([table, table[UNK].expand(added, -1)])
+    for name, filler in (("lexicon.targets", PAD), ("lexicon.probabilities", 0)):
+        if name in weights:
+            grown[name] = nn.functional.pad(weights[name], (0, 0, 0, added), value=filler)
     return weights | grown
 
 

@@ -72,7 +72,11 @@ class DataConfig:
     encoding: str | None = None
     check_languages: bool = True
     check_alignment: bool = True
-    train_size: float | None = _positive()  # up to 1 it is a share
+    train_size: int | float | None = _checked(
+        None,
+        "a share above 0 and up to 1, or a whole number of pairs",
+        lambda size: 0 < size <= 1 or (size > 1 and float(size).is_integer()),
+    )
     dev_size: int | None = _at_least(1)
     test_size: int | None = _at_least(1)
     augment: bool = True
@@ -122,6 +126,7 @@ class ModelConfig:
     heads: int = _at_least(1, 1)
     input_feeding: bool = False
     tie: str = _one_of("all", "output", "none")
+    lexicon: int | None = _between(0, 16)
     dropout: float | None = _between(0, 0.9)
 
 
@@ -139,10 +144,15 @@ class TrainConfig:
     metric: str = "auto"  # evaluation/scoring.py has the choices
     tune_search: bool | None = None
     batch_tokens: int | None = _at_least(1)
+    batch_sentences: int | None = _at_least(1)
     accumulate: int = _at_least(1, 1)
     bucket: bool = True
     fast_paths: bool = True
     cuda_graphs: bool = True
+    optimizer: str = _one_of("adamw", "adam", "sgd")
+    sparse_embeddings: bool | None = None
+    freeze: list[str] = field(default_factory=list)
+    schedule: str = _one_of("linear", "inverse_sqrt", "cosine", "plateau")
     lr: float | None = _positive()
     warmup_steps: int | None = _at_least(0)
     hold: float | None = _fraction()
@@ -168,6 +178,7 @@ class SearchConfig:
     n_best: int = _between(1, 1000, 1)
     length_penalty: float = _between(0, 5, 1.0)
     prune: float | None = _positive(2.0)
+    shortlist: bool = True
     mbr: int | None = _between(3, 1000)
     max_repeats: int | None = _between(1, 20, 3)
     protect: bool = True

@@ -4,14 +4,16 @@ import codecs
 import io
 import struct
 import textwrap
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Container, Iterable, Sequence
+from itertools import accumulate, pairwise
 
 import sentencepiece
 
 from seq2seq.errors import ConfigError
 
 _MOST_BYTES = 4192  # of a sentence from which SentencePiece learns
+_MOST_PIECE_BYTES = 100
+_UNUSED_TYPE = 5  # of a piece, in SentencePiece's model
 
 
 class Tokenizer:
@@ -156,16 +158,30 @@ class SubwordTokenizer(Tokenizer):
         )
         return cls(model.getvalue())
 
-    def with_pieces(self, pieces: list[str]) -> "SubwordTokenizer":
-        """Return a tokenizer that has the new `pieces` too, and merges them last, in that order."""
+    def with_pieces(self, pieces: list[str], unused: Container[str] = ()) -> "SubwordTokenizer":
+        """Return a tokenizer that has the new `pieces` too, and merges them last, in that order.
+
+        Those that are `unused` are only steps towards others: a text is never cut into them.
+        """
         # The model is a protocol buffer, to whose list of pieces (field 1) one can simply append.
-        # A piece has its text in field 1 and its score in field 2. Each is under 128 bytes.
-        model = self.model
+        # A piece has its text in field 1, its score in 2 and its type in 3. It is under 128 bytes.
+        parts = [self.model]
         for rank, piece in enumerate(pieces, self._processor.get_piece_size()):
             text = piece.encode()
             entry = bytes([0x0A, len(text), *text, 0x15]) + struct.pack("<f", -rank)
-            model += bytes([0x0A, len(entry), *entry])
-        return SubwordTokenizer(model)
+            entry += bytes([0x18, _UNUSED_TYPE]) if piece in unused else b""
+            parts.append(bytes([0x0A, len(entry), *entry]))
+        return SubwordTokenizer(b"".join(parts))
+
+    def with_words(self, words: Iterable[Sequence[str]]) -> "SubwordTokenizer":
+        """Return a tokenizer in which each of `words`, given as its present pieces, is one."""
+        words = [word for word in words if len("".join(word).encode()) <= _MOST_PIECE_BYTES]
+        # Merges join two pieces at a time, so each start of a word must be a piece too.
+        starts = dict.fromkeys(start for word in words for start in accumulate(word))
+        new = [
+            own for own in starts if self._processor.is_unknown(self._processor.piece_to_id(own))
+        ]
+        return self.with_pieces(new, unused=set(new).difference(map("".join, words)))
 
     def without_normalizer(self) -> "SubwordTokenizer":
         """Return a tokenizer with the same pieces that leaves the characters of a text alone."""
@@ -203,6 +219,7 @@ class SubwordTokenizer(Tokenizer):
             processor.id_to_piece(index)
             for index in range(processor.get_piece_size())
             if not (processor.is_unknown(index) or processor.is_control(index))
+            if not processor.is_unused(index)
         ]
 
     def works_word_by_word(self) -> bool:

@@ -1,15 +1,17 @@
-"""All that a model knows about text: its languages, normaliser, tokens and conventions."""
+"""All that a model knows about text: its languages, normaliser, tokens, lexicon and conventions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from seq2seq import migrations, storage
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
+from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.normalization import normalize
 from seq2seq.text.words import PLACEHOLDERS
 
 _TOKENS = "vocabulary.txt"
+_LEXICON = "lexicon.json"
 _FACTS = "text.json"
 _CONVENTIONS = "conventions.json"
 
@@ -26,6 +28,7 @@ class Vocabulary:
     copied: list[str]  # words that translations take over unchanged, the most reliable first
     conventions: Conventions
     is_sorted: bool = True  # whether the order of its tokens says nothing of the corpus's order
+    lexicon: Lexicon = field(default_factory=Lexicon)
 
     @property
     def placeholders(self) -> list[str]:
@@ -37,6 +40,10 @@ class Vocabulary:
         """Normalise `text`, and cut it into tokens."""
         return self.lang.tokenizer.split(normalize(text, self.form))
 
+    def words(self, text: str) -> list[str]:
+        """Normalise `text`, and cut it into the words of the lexicon."""
+        return lexicon_words(normalize(text, self.form), self.lang.tokenizer)
+
     def encode(self, text: str) -> list[int]:
         """Normalise `text`, and return its ids, ending with EOS."""
         return self.lang.encode(normalize(text, self.form))
@@ -45,9 +52,15 @@ class Vocabulary:
         """Write the vocabulary into `folder`, and return the paths of its files."""
         self.lang.save(folder / _TOKENS)
         self.conventions.save(folder / _CONVENTIONS)
+        self.lexicon.save(folder / _LEXICON)
         facts = ("source", "target", "form", "n_outputs", "copied", "is_sorted")
         storage.write_json(folder / _FACTS, {name: getattr(self, name) for name in facts})
-        return [folder / _FACTS, folder / _CONVENTIONS, *sorted(folder.glob(f"{_TOKENS}*"))]
+        return [
+            folder / _FACTS,
+            folder / _CONVENTIONS,
+            folder / _LEXICON,
+            *sorted(folder.glob(f"{_TOKENS}*")),
+        ]
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
@@ -56,9 +69,11 @@ class Vocabulary:
         tokens = ((lang.tokenizer.surface(word), n) for word, n in lang.word2count.items())
         with storage.reading_stored(folder / _CONVENTIONS):
             conventions = Conventions.of(migrations.conventions(folder / _CONVENTIONS, tokens))
+        with storage.reading_stored(folder / _LEXICON):
+            lexicon = Lexicon(**migrations.lexicon(folder / _LEXICON))
         with storage.reading_stored(folder / _FACTS):
             facts = migrations.text_facts(storage.read_json(folder / _FACTS))
-            return cls(lang=lang, conventions=conventions, **facts)
+            return cls(lang=lang, conventions=conventions, lexicon=lexicon, **facts)
 
     def includes(self, other: "Vocabulary") -> bool:
         """Return whether every token of `other` has the same id here."""

@@ -26,6 +26,9 @@ _CORE_RATE = 5.5e9
 _BF16_GAIN = 1.5
 _GPU_RATE = 4e12
 _PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
+_SAMPLED_TOKENS = 450  # in a sampled softmax, besides those that a batch brings
+_SGD_SCALE = 250  # of the learning rate
+_TRANSLATIONS = 4  # of each token
 _FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
 _MOST_EPOCHS = 150  # under a time budget alone
 _MOST_REPLAY_EPOCHS = 8
@@ -52,8 +55,10 @@ def choose(
         processes: How many train together.
         of_recipe: The choices that a recipe has made.
     """
+    config = _with_batch_in_tokens(config, data)
     chosen = _fill(config, {"max_length": data.report.max_length, **_budget(config, data)})
     chosen = _fill(chosen, of_recipe or {})
+    chosen = _fill(chosen, _about_words(config, data))
     sized = _with_model_sizes(chosen, data, device, processes)
     passes = planned_tokens(sized, data, device, processes) / _corpus_tokens(data)
     chosen = _fill(sized, {"train.both_directions": _both_directions(config, data, passes)})
@@ -66,7 +71,11 @@ def choose(
     vocabulary = data.vocabulary
     outputs = vocabulary.lang.n_words if chosen.train.both_directions else vocabulary.n_outputs
     worth_sampling = device.type == "cpu" and outputs > 1500
-    share = 0.15 if worth_sampling and config.train.fast_paths else 1.0
+    share = (
+        float(f"{_SAMPLED_TOKENS / outputs:.2g}")
+        if worth_sampling and config.train.fast_paths
+        else 1.0
+    )
     chosen = _fill(chosen, {"train.sampled_softmax": share})
 
     before = flatten(config)
@@ -86,6 +95,21 @@ def _fill(config: Config, choices: dict[str, Any]) -> Config:
     """Apply those of `choices` whose settings are still open."""
     current = flatten(config)
     return updated(config, {key: value for key, value in choices.items() if current[key] is None})
+
+
+def _with_batch_in_tokens(config: Config, data: Prepared) -> Config:
+    """With `batch_sentences`, the other choices follow from the tokens of an average batch."""
+    if not (sentences := config.train.batch_sentences):
+        return config
+    return _fill(config, {"train.batch_tokens": round(sentences * data.train.lengths[:, 1].mean())})
+
+
+def _about_words(config: Config, data: Prepared) -> dict[str, Any]:
+    has_words = config.tokenizer.kind != "char" and data.vocabulary.lexicon.is_of_sentences
+    return {
+        "model.lexicon": _TRANSLATIONS if has_words else 0,
+        "train.sparse_embeddings": config.train.optimizer == "adamw",
+    }
 
 
 def _budget(config: Config, data: Prepared) -> dict[str, Any]:
@@ -163,8 +187,10 @@ def _tokens_per_second(
         rate = 2 * _CORE_RATE * (cores / 2) ** 0.7
         if uses_bf16_products(config, device):
             rate *= _BF16_GAIN
-    weights = network_class(config.model).weights_per_token(
-        Architecture.of(config.model, data.vocabulary)
+    shape = Architecture.of(config.model, data.vocabulary)
+    outputs = shape.n_outputs if device.type == "cuda" else min(shape.n_outputs, 3000)  # if sampled
+    weights = (
+        network_class(config.model).weights_per_token(shape) + shape.embedding_size * outputs / 2
     )
     return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)
 
@@ -188,19 +214,35 @@ def _optimizer_settings(
     batch_tokens = (train.batch_tokens or 1) * train.accumulate
     steps = tokens / batch_tokens
     width = max(config.model.hidden_size or 0, 128)
-    lr = 0.0046 * (128 / width) ** 0.5 * _clamp((batch_tokens / 1000) ** 0.25, 0.8, 1.5)
+    network = network_class(config.model)
+    lr = (
+        0.0046
+        * network.lr_scale
+        * (128 / width) ** 0.5
+        * _clamp((batch_tokens / 1000) ** 0.25, 0.8, 1.5)
+    )
     # With this decay, the weights forget about as much in a short run as in a long one.
     weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
     if train.init_from:
         # Where the model is to keep what it knows, a smaller corpus gets smaller steps.
         lr *= _clamp((_corpus_tokens(data) / 1e6) ** 0.5, 0.1, 0.5) if train.replay else 0.5
         weight_decay = 0.1
+    if (
+        train.optimizer != "adamw"
+    ):  # the others add their decay to the gradient, where it is far stronger
+        weight_decay = 0.0
+    # This schedule falls from the end of the warm-up, so it needs a long one.
+    warmup_share = 0.1 if train.schedule == "inverse_sqrt" else network.warmup_share
+    if train.optimizer == "sgd":
+        lr *= _SGD_SCALE
     return {
         "model.dropout": round(_clamp(0.085 * math.log2(epochs / 6), 0, 0.35), 2),
         "train.lr": float(f"{lr:.2g}"),
         "train.hold": 0.4,
         "train.weight_decay": round(weight_decay, 2),
-        "train.warmup_steps": round(_clamp(steps / 100, min(40, steps / 10), 1000)),
+        "train.warmup_steps": round(
+            _clamp(steps * warmup_share, min(40, steps / 10), 1000)
+        ),
     }
 
 

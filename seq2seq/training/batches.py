@@ -34,12 +34,14 @@ def training_batches(
         cluster: Tells this process's share of each batch.
         pin_memory: Whether the batches are bound for a GPU.
     """
+    train = config.train
     sampler = BatchSampler(
         lengths=pairs.lengths,
         corpora=pairs.corpora,
-        batch_tokens=(config.train.batch_tokens or 1) * config.train.accumulate,
+        batch_size=(train.batch_sentences or train.batch_tokens or 1) * train.accumulate,
         seed=config.seed,
-        bucket=config.train.bucket,
+        bucket=train.bucket,
+        counts_pairs=bool(train.batch_sentences),
     )
     plan = sampler.batches(start.epoch)
     start.fit_position(len(plan))

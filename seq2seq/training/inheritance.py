@@ -19,7 +19,7 @@ from seq2seq.translation.model_folder import ModelDescription
 _MOST_MODEL_BYTES = 2**26  # of a SentencePiece file; one of 250,000 pieces has 5 MB
 _ABOUT_OTHER_DATA = (
     *("data.dev", "data.test", "data.extra", "data.monolingual", "data.columns", "data.encoding"),
-    *("train.init_from", "tokenizer.model", "evaluate.references"),
+    *("data.dictionary", "train.init_from", "tokenizer.model", "evaluate.references"),
 )
 
 

@@ -136,7 +136,7 @@ class Trainer:
                 decoded = decode_with_own_guesses(
                     self.network, batch, settings.teacher_forcing, all_tokens
                 )
-            share = self.schedule.softmax_share(self.progress)
+            share = settings.sampled_softmax or 1.0
             loss = training_loss(
                 self.network, batch, decoded, settings.label_smoothing, share, all_tokens
             )

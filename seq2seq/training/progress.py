@@ -37,6 +37,7 @@ class Progress:
     best: dict[str, float] | None = None  # the best model's step, dev scores and dev loss
     lowest_loss: float | None = None
     stale: int = 0  # validations since either the score or the loss improved
+    plateaus: int = 0  # validations that did not lower the loss
     finished_under: list[Any] | None = None  # the budget that the run used up
     stage: int = 0  # its place in the plan
     is_set_up: bool = True  # whether the work that must come before that stage is done
@@ -78,6 +79,8 @@ class Progress:
         if self.lowest_loss is None or score.loss < self.lowest_loss:
             self.lowest_loss = score.loss
             self.stale = 0
+        else:
+            self.plateaus += 1
         candidate = {"step": self.step, **score.scores, "loss": score.loss}
         if self.best and _rank(candidate, criterion) <= _rank(self.best, criterion):
             return False

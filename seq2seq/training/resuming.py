@@ -23,7 +23,14 @@ _MAY_CHANGE = (
     *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
     *("train.fast_paths", "train.tune_search"),
 )
-_DATA_PATHS = ("data.train", "data.dev", "data.test", "data.extra", "data.monolingual")
+_DATA_PATHS = (
+    "data.train",
+    "data.dev",
+    "data.test",
+    "data.extra",
+    "data.monolingual",
+    "data.dictionary",
+)
 
 
 def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:

@@ -9,7 +9,6 @@ from seq2seq.training.plan import Stage
 from seq2seq.training.progress import Progress
 
 _FIRST_VALIDATION_SECONDS = 1.5  # a guess, until one has been timed
-_EXACT_SOFTMAX_FROM = 0.9  # of the budget
 
 
 @dataclass(frozen=True)
@@ -70,19 +69,17 @@ class Schedule:
         return min(1.0, max(shares))
 
     def learning_rate(self, progress: Progress) -> float:
-        """Return the rate at `progress`: a linear warm-up, a plateau, then a linear decay to 0."""
-        warm_up = min(1.0, (progress.step + 1) / (self.settings.warmup_steps or 1))
-        decay = min(1.0, (1 - self.spent(progress)) / (1 - (self.settings.hold or 0.0)))
-        return (self.settings.lr or 0.0) * warm_up * decay
-
-    def softmax_share(self, progress: Progress) -> float:
-        """Return the share of the vocabulary that the loss samples at `progress`.
-
-        The run ends on the exact softmax, which undoes the bias of the sampled one.
-        """
-        if self.spent(progress) >= _EXACT_SOFTMAX_FROM:
-            return 1.0
-        return self.settings.sampled_softmax or 1.0
+        """Return the rate at `progress`: a linear warm-up, and then as `train.schedule` says."""
+        train = self.settings
+        warmed = (progress.step + 1) / (train.warmup_steps or 1)
+        left = min(1.0, (1 - self.spent(progress)) / (1 - (train.hold or 0.0)))
+        decay = {
+            "linear": left,
+            "cosine": (1 - math.cos(math.pi * left)) / 2,
+            "inverse_sqrt": max(1.0, warmed) ** -0.5,
+            "plateau": 0.5**progress.plateaus,
+        }[train.schedule]
+        return (train.lr or 0.0) * min(1.0, warmed) * decay
 
     def out_of_patience(self, progress: Progress) -> bool:
         """Return whether `progress` has had too many validations in a row without a gain."""

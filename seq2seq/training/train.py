@@ -14,9 +14,11 @@ import torch
 from seq2seq import storage
 from seq2seq.cores import thread_count
 from seq2seq.corpus.mixture import Mixture
+from seq2seq.corpus.token_lexicon import token_translations
 from seq2seq.errors import StorageError
 from seq2seq.hardware import choose_device, using_threads
 from seq2seq.model.architecture import Architecture
+from seq2seq.model.fast.sparse import use_sparse_gradients
 from seq2seq.model.fast.verification import use_verified_kernels
 from seq2seq.model.network import build_network
 from seq2seq.model.weights import load_weights
@@ -24,6 +26,7 @@ from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 from seq2seq.training import auto_settings, run_setup
 from seq2seq.training.batches import training_batches
+from seq2seq.training.freezing import freeze
 from seq2seq.training.loop import Trainer
 from seq2seq.training.monitor import monitoring
 from seq2seq.training.optimizer import Optimizer
@@ -46,7 +49,7 @@ from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
-_SAMPLE_PAIRS = 30_000  # from which a network gets its first weights
+_COUNTED_PAIRS = 200_000
 
 
 def train(request: Request) -> Result | None:
@@ -102,6 +105,9 @@ def _follow(
         (progress.seconds,) = cluster.all_reduce_max(stopwatch.lap())
     network = model.network.to(device)
     cluster.share_weights(network)
+    freeze(network, config.train.freeze)
+    if config.train.sparse_embeddings and config.train.fast_paths and device.type == "cpu":
+        use_sparse_gradients(network)
     precision = Precision(config, device)
     optimizer = Optimizer(network, config.train, precision.scaler)
     validator = Validator(model, opened.data.dev, config)
@@ -164,14 +170,23 @@ def _build_model(opened: OpenRun, plan: Plan) -> Model:
     elif config.train.init_from:
         network.load_state_dict(fine_tuning.first_weights(opened.run, architecture))
     else:
-        pairs = plan[0].pairs()
-        rows = np.random.default_rng(config.seed).permutation(len(pairs))[:_SAMPLE_PAIRS]
-        network.initialize([pairs[row] for row in rows.tolist()])
+        network.initialize(_target_counts(plan[0].pairs(), architecture.n_words))
+    if network.lexicon and not opened.checkpoint:
+        targets, probabilities = token_translations(vocabulary, architecture.lexicon)
+        network.lexicon.targets.copy_(torch.from_numpy(targets))
+        network.lexicon.probabilities.copy_(torch.from_numpy(probabilities))
     if config.train.fast_paths:
         use_verified_kernels(network)
     assert config.max_length is not None
     search = replace(config.search, **tuned_search(opened.run))
     return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))
+
+
+def _target_counts(pairs: Mixture, n_words: int) -> torch.Tensor:
+    """How often each token is in the targets of `pairs`, or of an even sample of them."""
+    rows = range(0, len(pairs), len(pairs) // _COUNTED_PAIRS + 1)
+    tokens = np.concatenate([pairs[row][1] for row in rows])
+    return torch.from_numpy(np.bincount(tokens, minlength=n_words))
 
 
 def _train_stage(trainer: Trainer, run: Run) -> None:

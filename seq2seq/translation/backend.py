@@ -20,6 +20,8 @@ from seq2seq.translation.ensemble import Ensemble, Forced, Ids, Member
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_USUAL_OUTPUTS = 4000
+
 
 class Backend(ABC):
     """Runs a model. It keeps no state between calls, so threads may share it."""
@@ -50,17 +52,24 @@ class Backend(ABC):
     ) -> list[list[Hypothesis]]:
         """Return the hypotheses of each of `sources` under `settings`. Sampling uses `seed`."""
 
+        shortlist = settings.shortlist and len(self.members) == 1 and self.members[0].has_shortlist
+
         def search_batch(batch: list[Ids]) -> list[list[Hypothesis]]:
-            steps = Ensemble(self.members, batch, self.before_step)
+            steps = Ensemble(self.members, batch, self.before_step, shortlist)
             constraints = self._constraints(batch, settings)
             if settings.sample:
-                seeds = [[seed, *ids] for ids in batch]
-                return sample(steps, constraints, settings, seeds)
-            return beam_search(steps, constraints, settings)
+                found = sample(steps, constraints, settings, [[seed, *ids] for ids in batch])
+            else:
+                found = beam_search(steps, constraints, settings)
+            return [
+                [own._replace(tokens=steps.tokens_of(sentence, own.tokens)) for own in hypotheses]
+                for sentence, hypotheses in enumerate(found)
+            ]
 
         width = max(settings.n_best if settings.sample else settings.beam_size, 2)
+        batch_tokens = self.search_tokens if shortlist else self._for_all_tokens(self.search_tokens)
         lengths = [len(source) for source in sources]
-        found = self._in_batches(search_batch, sources, lengths, self.search_tokens // width)
+        found = self._in_batches(search_batch, sources, lengths, batch_tokens // width)
         if not all(found):
             raise TrainingError("The model's output is not finite. Train with a lower train.lr.")
         return found
@@ -78,6 +87,11 @@ class Backend(ABC):
     def usable_threads(self, threads: int, batch_count: int) -> int:
         """Return how many of `threads` can each take some of so many batches."""
         return 1 if self.before_step else max(1, min(threads, batch_count))
+
+    def _for_all_tokens(self, batch_tokens: int) -> int:
+        """A larger vocabulary gets smaller batches, so that the logits take no more memory."""
+        widest = max(member.n_outputs for member in self.members)
+        return batch_tokens * _USUAL_OUTPUTS // max(widest, _USUAL_OUTPUTS)
 
     def _in_batches(
         self,

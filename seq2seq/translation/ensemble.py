@@ -41,10 +41,16 @@ class Member(Protocol):
     """One network, as PyTorch or ONNX Runtime runs it."""
 
     has_attention: bool
+    n_outputs: int
+    has_shortlist: bool
     next_tokens: type[NextTokens]  # the class that suits the arrays that `step` gives
 
-    def start(self, sources: list[Ids]) -> Any:
-        """Encode `sources`, and return the first state."""
+    def start(self, sources: list[Ids], shortlist: bool) -> tuple[Any, Ints | None]:
+        """Encode `sources`, and return the first state.
+
+        With `shortlist`, and if the network has one, `step` gives columns in place of all tokens.
+        The second result then has the token of each sentence's each column.
+        """
 
     def step(self, state: Any, parents: Ints, tokens: Ints, layout: Layout) -> tuple[Any, Any, Any]:
         """Do what `Steps.step` does with `state`, `parents` and `tokens`, for rows in `layout`.
@@ -69,16 +75,29 @@ class _State(NamedTuple):
 
 @dataclass
 class Ensemble:
-    """The `Steps` of a batch of sources. The members' probabilities are averaged."""
+    """The `Steps` of a batch of sources. The members' probabilities are averaged.
+
+    With a shortlist, what a search takes for tokens are columns, which `tokens_of` turns into ids.
+    """
 
     members: list[Member]
     sources: list[Ids]
     before_step: Callable[[], None] | None = None
+    shortlist: bool = False  # only for a single member
+    _column_tokens: Ints | None = None  # [B, columns]
 
     def start(self) -> _State:
         """As `Steps.start`."""
-        states = [member.start(self.sources) for member in self.members]
-        return _State(states, np.arange(len(self.sources)), [])
+        started = [member.start(self.sources, self.shortlist) for member in self.members]
+        self._column_tokens = started[0][1]
+        return _State([state for state, _ in started], np.arange(len(self.sources)), [])
+
+    def tokens_of(self, sentence: int, columns: Ids) -> Ids:
+        """Return the ids of the `columns` that a search has chosen for that `sentence`."""
+        if self._column_tokens is None:
+            return columns
+        ids: Ids = self._column_tokens[sentence, columns].tolist()
+        return ids
 
     def step(
         self, state: _State, parents: Ints, tokens: Ints, sentences: Ints
@@ -86,6 +105,8 @@ class Ensemble:
         """As `Steps.step`."""
         if self.before_step:
             self.before_step()
+        if self._column_tokens is not None:
+            tokens = self._column_tokens[sentences, tokens]
         layout = Layout.of(sentences, state.held)
         results = [
             member.step(own, parents, tokens, layout)
@@ -133,3 +154,9 @@ class Ensemble:
             own = None if weights is None else weights[row, : len(target), : len(source)]
             results.append(Forced(scores[row, : len(target)], own))
         return results
+
+
+def column_tokens(shortlists: Ints, n_common: int) -> Ints:
+    """Put the first `n_common` ids before each sentence's own tokens in `shortlists` [B, L]."""
+    common = np.broadcast_to(np.arange(n_common), (len(shortlists), n_common))
+    return np.concatenate([common, shortlists], axis=1)

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.errors import StorageError
+from seq2seq.model.architecture import COMMON_TOKENS, Architecture
 from seq2seq.search.steps import Floats, Ints, NextTokens
 from seq2seq.text.lang import PAD, UNK, Lang
 from seq2seq.translation.backend import Backend, Item, Result, in_threads
-from seq2seq.translation.ensemble import Ids, Layout, Member
+from seq2seq.translation.ensemble import Ids, Layout, Member, column_tokens
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
 
 # ONNX Runtime sends telemetry and writes a device id, unless this is set before it is imported.
@@ -22,6 +23,13 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # in case the calling program imported it first
 
 Arrays = dict[str, NDArray[Any]]
+
+
+class State(NamedTuple):
+    """What one step hands to the next."""
+
+    arrays: Arrays
+    uses_shortlist: bool
 
 
 class Graph:
@@ -54,29 +62,41 @@ class ExportedNetwork:
 
     next_tokens = NextTokens
 
-    def __init__(self, folder: Path, n_words: int) -> None:
+    def __init__(self, folder: Path, shape: Architecture) -> None:
         self.encoder = Graph(folder / ENCODER_GRAPH)
         self.decoder = Graph(folder / DECODER_GRAPH)
         self.has_attention = "attention" in self.decoder.outputs
-        self._n_words = n_words
+        self.has_shortlist = shape.has_shortlist
+        self.n_outputs = shape.n_outputs
+        self._n_words = shape.n_words
 
-    def start(self, sources: list[Ids]) -> Arrays:
+    def start(self, sources: list[Ids], shortlist: bool) -> tuple[State, Ints | None]:
         """As `Member.start`."""
         longest = max(map(len, sources))
         padded = np.array([ids + [PAD] * (longest - len(ids)) for ids in sources], np.int64)
-        return self.encoder.run({"source": self._known(padded)})
+        arrays = self.encoder.run({"source": self._known(padded)})
+        tokens = column_tokens(arrays["memory_shortlist_0"], COMMON_TOKENS) if shortlist else None
+        return State(arrays, shortlist), tokens
 
     def step(
-        self, state: Arrays, parents: Ints, tokens: Ints, layout: Layout
-    ) -> tuple[Floats, Floats | None, Arrays]:
+        self, state: State, parents: Ints, tokens: Ints, layout: Layout
+    ) -> tuple[Floats, Floats | None, State]:
         """As `Member.step`."""
+        arrays = state.arrays
         if layout.kept is not None:
-            memory = [name for name in state if name.startswith("memory_")]
-            state = state | {name: state[name][layout.kept] for name in memory}
-        rows = {"parents": parents, "slots": layout.slots, "columns": np.arange(layout.width)}
-        found = self.decoder.run({**state, **rows, "tokens": self._known(tokens)})
-        state = {name: found.get(f"next_{name}", old) for name, old in state.items()}
-        return found["log_probs"], found.get("attention"), state
+            memory = [name for name in arrays if name.startswith("memory_")]
+            arrays = arrays | {name: arrays[name][layout.kept] for name in memory}
+        rows = {
+            "tokens": self._known(tokens),
+            "parents": parents,
+            "slots": layout.slots,
+            "columns": np.arange(layout.width),
+            "exact_rows": np.arange(0 if state.uses_shortlist else len(tokens)),
+        }
+        found = self.decoder.run(arrays | rows)
+        arrays = {name: found.get(f"next_{name}", old) for name, old in arrays.items()}
+        log_probs = found["shortlist_log_probs" if state.uses_shortlist else "log_probs"]
+        return log_probs, found.get("attention"), state._replace(arrays=arrays)
 
     def _known(self, tokens: Ints) -> Ints:
         """Return `tokens`, with UNK for those that only another member of an ensemble has."""

@@ -40,9 +40,7 @@ def _load_exported(
         raise ConfigError("An exported model needs ONNX Runtime: pip install onnxruntime")
     from seq2seq.translation.exported import ExportedBackend, ExportedNetwork
 
-    networks: list[Member] = [
-        ExportedNetwork(folder, own.architecture.n_words) for folder, own in members
-    ]
+    networks: list[Member] = [ExportedNetwork(folder, own.architecture) for folder, own in members]
     return ExportedBackend(networks, whole.vocabulary.lang, whole.max_length, thread_count(threads))
 
 

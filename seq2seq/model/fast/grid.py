@@ -36,6 +36,10 @@ class Grid(NamedTuple):
         """[N, T, any] to [R, any]."""
         return self.as_rows(x) if self.is_padded else x.squeeze(1)
 
+    def as_sequences(self, rows: Tensor) -> Tensor:
+        """[R, any] to [N, T, any], which undoes `real_rows`."""
+        return self.by_sentence(rows) if self.is_padded else rows[:, None]
+
     def by_sentence(self, rows: Tensor) -> Tensor:
         """[R, any] to [B, width, any], with zeros in the empty places."""
         grid = rows.new_zeros(self.sentences * self.width, rows.size(1))

@@ -21,6 +21,7 @@ class Kernels(NamedTuple):
     unpack: Callable[[PackedSequence, Tensor], Tensor]
     # Run a layer over inputs [N, T, any] from a state. Gives its outputs, and the state after them.
     run_from: Callable[[nn.Module, Tensor, CellState], tuple[Tensor, CellState]]
+    lookup: Callable[[Tensor, Tensor], Tensor]  # of ids, in a table
     linear: Callable[[Tensor, Tensor, Tensor], Tensor]
     log_softmax: Callable[[Tensor], Tensor]  # it may write over its input
     cross_entropy: Callable[..., Tensor]  # of an output layer; see `cross_entropy.py`
@@ -44,6 +45,7 @@ PLAIN = Kernels(
     run_packed=_run_packed,
     unpack=_unpack,
     run_from=recurrent.run_from,
+    lookup=functional.embedding,
     linear=functional.linear,
     log_softmax=_log_softmax,
     cross_entropy=cross_entropy.plain,
@@ -52,6 +54,7 @@ FAST = Kernels(
     run_packed=recurrent.run_padded,
     unpack=recurrent.unpack,
     run_from=recurrent.run_from_or_step,
+    lookup=functional.embedding,
     linear=products.onednn_linear,
     log_softmax=products.log_softmax_in_place,
     cross_entropy=cross_entropy.fused,

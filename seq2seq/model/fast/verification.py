@@ -7,6 +7,7 @@ from torch import Tensor
 
 from seq2seq.batching.collate import collate_fn
 from seq2seq.model.fast import cross_entropy, kernels
+from seq2seq.model.fast.grid import Grid
 from seq2seq.model.network import Network
 from seq2seq.text.lang import EOS, UNK
 
@@ -34,7 +35,9 @@ def _loss_and_gradients(network: Network) -> Tensor:
     batch = collate_fn(
         [([network.shape.n_words - 1, EOS], [network.shape.n_outputs - 1, UNK, EOS])]
     )
-    loss = network.output_layer(batch.source).loss(network(batch), batch.target_tokens, 0.1, 1)
+    loss = network.output_layer(batch.source, Grid.of_targets(batch)).loss(
+        network(batch), batch.target_tokens, 0.1, 1
+    )
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     gradients = torch.autograd.grad(loss, trained, materialize_grads=True)
     return torch.cat([loss.detach()[None], *(gradient.flatten() for gradient in gradients)])

@@ -147,7 +147,7 @@ class BackTranslation:
             while state["tokens"] < most_tokens and (chunk := list(islice(lines, _CHUNK))):
                 stopwatch = Stopwatch()
                 sources = [[REVERSED, *lang.encode(line)] for line in chunk]
-                found = backend.search(sources, SearchConfig(beam_size=1), seed=0)
+                found = backend.search(sources, SearchConfig(beam_size=1, shortlist=False), seed=0)
                 for line, (best,) in zip(chunk, found, strict=True):
                     source = " ".join(lang.decode(best.tokens).split())
                     state["bytes"] += output.write(f"{source}\t{line}\n".encode())

@@ -109,6 +109,7 @@ class Cluster:
         for parameter in filter(lambda own: own.requires_grad, network.parameters()):
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
+            parameter.grad = parameter.grad.to_dense()
             tensors.append(parameter.grad)
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         with self.catching_peer_failure():

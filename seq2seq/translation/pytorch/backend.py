@@ -12,12 +12,13 @@ from torch import Tensor
 from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
 from seq2seq.hardware import is_out_of_memory, using_threads
+from seq2seq.model.architecture import COMMON_TOKENS
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.network import Network, State
 from seq2seq.search.steps import Ints, NextTokens
 from seq2seq.text.lang import EOS, Lang
 from seq2seq.translation.backend import Backend, Item, Result, in_threads
-from seq2seq.translation.ensemble import Ids, Layout
+from seq2seq.translation.ensemble import Ids, Layout, column_tokens
 
 # The sizes of batches on a GPU.
 _GPU_SEARCH_TOKENS = 512_000
@@ -78,17 +79,23 @@ class TorchMember:
         self._network = network
         self._is_on_cpu = network.device.type == "cpu"
         self.has_attention = network.has_attention
+        self.has_shortlist = network.shape.has_shortlist
+        self.n_outputs = network.shape.n_outputs
         self.next_tokens = NextTokens if self._is_on_cpu else NextTokensOnDevice
 
-    def start(self, sources: list[Ids]) -> State:
+    def start(self, sources: list[Ids], shortlist: bool) -> tuple[State, Ints | None]:
         """As `Member.start`."""
         device = self._network.device
         batch = collate_fn([(source, [EOS]) for source in sources]).to(device)
         state = self._network.start(batch.packed_source, batch.source)
-        if torch.equal(batch.restore, torch.arange(len(sources), device="cpu")):
-            return state
-        restore = batch.restore.to(device)
-        return state.of_sentences(restore).of_hypotheses(restore)
+        if not torch.equal(batch.restore, torch.arange(len(sources), device="cpu")):
+            restore = batch.restore.to(device)
+            state = state.of_sentences(restore).of_hypotheses(restore)
+        if not shortlist:
+            return state, None
+        listed = self._network.shortlist(state.source)
+        tokens = column_tokens(listed.tokens.cpu().numpy(), COMMON_TOKENS)
+        return state._replace(shortlist=listed), tokens
 
     def step(
         self, state: State, parents: Ints, tokens: Ints, layout: Layout

@@ -1,0 +1,141 @@
+"""Learning a `Vocabulary` from the training text: its tokens, its lexicon and its conventions."""
+
+import random
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seq2seq.corpus import augmentation, vocabularies
+from seq2seq.corpus.cleaned_pairs import CleanedPairs
+from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.learning_conventions import learn_conventions
+from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.whole_words import with_whole_words
+from seq2seq.corpus.word_alignment import learn_lexicon
+from seq2seq.settings.schema import Config
+from seq2seq.text.conventions import Conventions
+from seq2seq.text.lang import Lang
+from seq2seq.text.languages import canonical
+from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.tokenizers import SubwordTokenizer, Tokenizer
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.words import PLACEHOLDERS, words
+
+_SAMPLE = 50_000  # pairs from which subwords and the habits of the text are learnt
+# Words are counted and aligned in a random part of a larger corpus.
+_MOST_PAIRS = 400_000
+_MOST_CELLS = 80_000_000  # source words times target words, summed over the pairs
+_MOST_COPIED = 8
+
+
+class TrainingText:
+    """The `rows` of `cleaned` that are trained on, and the entries of any `dictionary`."""
+
+    def __init__(
+        self, cleaned: CleanedPairs, rows: NDArray[np.intp], dictionary: list[Pair]
+    ) -> None:
+        self.size = len(rows)
+        self.dictionary = dictionary
+        shuffled = np.random.default_rng(0).permutation(rows)
+        self.entries = list(cleaned.at(shuffled[:_SAMPLE]))
+        random.Random(0).shuffle(self.entries)
+        self.sample = [entry.pair for entry in self.entries]
+        cells = fmean(len(words(s)) * len(words(t)) for s, t in self.sample[:1000])
+        self._counted = shuffled[: min(_MOST_PAIRS, int(_MOST_CELLS / max(cells, 1)) + 1)].copy()
+        self._cleaned = cleaned
+
+    def pairs(self) -> Iterator[Pair]:
+        """Yield the pairs whose words are counted."""
+        return self._cleaned.pairs_at(self._counted)
+
+    def pairs_and_entries(self) -> Iterator[Pair]:
+        """Yield `pairs`, and then the dictionary, of which each entry is one more example."""
+        return chain(self.pairs(), self.dictionary)
+
+
+def learn_vocabulary(
+    text: TrainingText,
+    languages: tuple[str, str],
+    config: Config,
+    inherited: Inherited,
+    dev: Sequence[Pair],
+) -> tuple[Vocabulary, list[Pair]]:
+    """Return the vocabulary of `text`, with no counts if it is new, and the augmented pairs.
+
+    Args:
+        text: What is trained on.
+        languages: Its source and target.
+        config: The settings.
+        inherited: What is taken over from an existing model.
+        dev: The dev pairs, which show how translations are wanted.
+    """
+    form = config.normalize.form
+    augments = config.data.augment and form == "unicode" and text.size >= augmentation.MIN_CORPUS
+    reserved = PLACEHOLDERS if augments else []
+    tokenizer = vocabularies.learn_tokenizer(text.sample, text.size, config, reserved, inherited)
+    lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
+    conventions = learn_conventions(text.pairs_and_entries, text.entries, lexicon.mutual, dev)
+    vocabulary = Vocabulary(
+        *languages,
+        form=form,
+        lang=_lang(text, "-".join(languages), tokenizer, lexicon, config, inherited),
+        n_outputs=0,
+        copied=_copied_words(lexicon, conventions),
+        conventions=conventions,
+        lexicon=lexicon,
+    )
+    extra = augmentation.augment(text.sample, vocabulary, text.size) if augments else []
+    if inherited.vocabulary:
+        _take_over(vocabulary, inherited.vocabulary, inherited.fine_tunes)
+    return vocabulary, extra
+
+
+def _lang(
+    text: TrainingText,
+    name: str,
+    tokenizer: Tokenizer,
+    lexicon: Lexicon,
+    config: Config,
+    inherited: Inherited,
+) -> Lang:
+    if given := inherited.vocabulary:
+        if not inherited.fine_tunes:
+            return given.lang
+        return vocabularies.grown_lang(given.lang, text.sample, text.dictionary, config.tokenizer)
+    is_fitted = inherited.tokenizer is None and config.tokenizer.vocab_size is None
+    if isinstance(tokenizer, SubwordTokenizer) and is_fitted and lexicon.is_of_sentences:
+        tokenizer = with_whole_words(tokenizer, text.pairs(), text.dictionary)
+    return vocabularies.lang_of(name, tokenizer)
+
+
+def _take_over(vocabulary: Vocabulary, given: Vocabulary, fine_tunes: bool) -> None:
+    """Keep in `vocabulary` what a model with the `given` one must not lose."""
+    vocabulary.n_outputs = given.n_outputs
+    vocabulary.is_sorted = given.is_sorted
+    if not fine_tunes:
+        return
+    vocabulary.copied = given.copied
+    if canonical(given.source) == canonical(vocabulary.source):
+        vocabulary.conventions = given.conventions.updated_by(vocabulary.conventions)
+        # A model without a lexicon knows many words that one of the new text alone would lack.
+        if not given.lexicon.counts:
+            vocabulary.lexicon = Lexicon()
+        elif canonical(given.target) == canonical(vocabulary.target):
+            vocabulary.lexicon = given.lexicon.updated_by(vocabulary.lexicon)
+
+
+def _copied_words(lexicon: Lexicon, conventions: Conventions) -> list[str]:
+    """A few numbers, and then a few words, that translations most reliably take over unchanged."""
+    shares = {
+        word: lexicon.probability(word, word) * count / (count + 10)
+        for word, count in lexicon.counts.items()
+        if count > 2 and word.isascii() and lexicon.mutual.get(word) == word
+    }
+    ranked = sorted(shares, key=lambda word: (-shares[word], word))
+    numbers = [word for word in ranked if word.isdigit()]
+    names = [word for word in ranked if word.isalpha() and len(word) > 2 and shares[word] > 0.3]
+    spelt = [conventions.source_words.usual_spelling(word) or word for word in names]
+    return numbers[:_MOST_COPIED] + spelt[:_MOST_COPIED]

@@ -1,0 +1,251 @@
+"""A model knows the words that its corpus or a dictionary teaches, however rare they are."""
+
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import SAMPLE, SIZES_64, SMALL, network, random_pairs, write_tsv
+
+import seq2seq
+from seq2seq import Lang, Seq2SeqError, Translator
+from seq2seq.cli.arguments import parse
+from seq2seq.corpus import preparation
+from seq2seq.corpus.whole_words import with_whole_words
+from seq2seq.corpus.word_alignment import learn_lexicon
+from seq2seq.corpus.word_lists import dictionary_rows
+from seq2seq.exporting.graphs import write_graphs
+from seq2seq.model.architecture import COMMON_TOKENS
+from seq2seq.readers.rows import Row
+from seq2seq.settings.composition import compose_request
+from seq2seq.settings.schema import SearchConfig
+from seq2seq.text.lang import EOS, SOS
+from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.tokenizers import SubwordTokenizer
+from seq2seq.training.row_optimizer import RowRMSprop
+from seq2seq.translation.ensemble import Ensemble
+from seq2seq.translation.exported import ExportedBackend, ExportedNetwork
+from seq2seq.translation.pytorch.backend import TorchBackend, TorchMember
+
+DICE = random.Random(0)
+
+
+def made_up(letters):
+    return "".join(DICE.choice(letters) + DICE.choice("aeiou") for _ in range(4))
+
+
+NOUNS = [(made_up("bdfgklm"), made_up("nprstvz")) for _ in range(400)]
+COMMON, RARE, UNSEEN = NOUNS[:40], NOUNS[40:360], NOUNS[360:]
+VERBS = [("sees", "voit"), ("wants", "veut"), ("finds", "trouve"), ("takes", "prend")]
+
+
+def pair_about(noun, other):
+    """The two nouns change places, so their positions alone would mislead."""
+    verb = DICE.choice(VERBS)
+    return f"The {other[0]} {verb[0]} a {noun[0]}.", f"Un {noun[1]} {verb[1]} le {other[1]}."
+
+
+CORPUS = [pair_about(noun, DICE.choice(COMMON)) for noun in 20 * COMMON + 3 * RARE]
+
+
+def settings_for(pairs, *words):
+    write_tsv("pairs.tsv", pairs)
+    write_tsv("held.tsv", [pair_about(COMMON[0], ("cat", "chat"))])
+    return ["data.train=pairs.tsv", "data.dev=held.tsv", "data.test=held.tsv", *words]
+
+
+def prepare(pairs, *words):
+    return preparation.prepare(compose_request(parse(settings_for(pairs, *words)).overrides).config)
+
+
+def train(*words):
+    brief = [*SIZES_64, "device=cpu", "train.max_epochs=5", "train.batch_tokens=300"]
+    return seq2seq.train(*settings_for(CORPUS, *brief, *words)).run
+
+
+def share_known(run, nouns):
+    sources = [pair_about(noun, COMMON[n % 40])[0] for n, noun in enumerate(nouns)]
+    found = Translator.load(run).translate(sources, verbatim=True, protect=False)
+    return np.mean([noun[1] in text for noun, text in zip(nouns, found, strict=True)])
+
+
+@pytest.mark.quick
+def test_alignment_finds_the_dictionary_behind_a_corpus():
+    lexicon = learn_lexicon(CORPUS)
+    assert lexicon.mutual.items() >= {*COMMON, *RARE, *VERBS}
+    assert lexicon.counts["the"] == len(CORPUS) and lexicon.counts[RARE[0][0]] == 3
+    assert all(sum(found.values()) < 1.01 for found in lexicon.translations.values())
+    assert learn_lexicon([("...", "!")]) == Lexicon()
+
+
+@pytest.mark.quick
+def test_a_stored_lexicon_is_sorted_and_does_not_spell_out_a_sentence():
+    secret = ("Zelda Quorn owes Yusuf Abbot money", "Zelda Quorn doit sous Yusuf Abbot")
+    learn_lexicon([secret, *CORPUS]).save(Path("lexicon.json"))
+    stored = json.loads(Path("lexicon.json").read_bytes())
+    assert all(list(part) == sorted(part) for part in stored.values())
+    assert {len(stored["translations"][word]) for word in secret[0].lower().split()} == {1}
+
+
+@pytest.mark.quick
+def test_a_newer_lexicon_adds_words_and_outweighs_an_old_sense():
+    old = learn_lexicon([("sheet", "drap"), ("bed", "lit")] * 500)
+    both = old.updated_by(learn_lexicon([("sheet", "feuille"), ("cell", "cellule")] * 40))
+    assert both.mutual == {"sheet": "feuille", "bed": "lit", "cell": "cellule"}
+    assert both.probability("sheet", "drap") > 0.2
+
+
+@pytest.mark.quick
+def test_a_repeated_word_is_one_token_and_any_text_is_cut_into_known_tokens():
+    pieces = SubwordTokenizer.learn([side for pair in CORPUS for side in pair], 330)
+    once = UNSEEN[0]
+    tokenizer = with_whole_words(pieces, [*CORPUS, once], dictionary=[UNSEEN[1]])
+    assert all(len(pieces.split(noun)) > 1 for noun, _ in RARE)
+    assert {len(tokenizer.split(word)) for pair in [*RARE, UNSEEN[1]] for word in pair} == {1}
+    assert tokenizer.split(once[0]) == pieces.split(once[0])
+    inventory = set(tokenizer.inventory())
+    for text in [f"{noun[:size]}, l'{noun}s" for noun, _ in NOUNS for size in range(1, 8)]:
+        tokens = tokenizer.split(text)
+        assert inventory.issuperset(tokens) and tokenizer.join(tokens) == text
+
+
+def test_a_model_translates_words_that_it_has_seen_three_times():
+    assert share_known(train("run=with"), RARE) > 0.9
+    assert share_known(train("model.lexicon=0", "run=without"), RARE) < 0.5
+
+
+def test_a_dictionary_teaches_words_in_sentences_and_is_only_advice():
+    wrong = (COMMON[0][0], "faux")
+    write_tsv("words.tsv", [*UNSEEN, wrong])
+    run = train("data.dictionary=words.tsv")
+    assert share_known(run, UNSEEN) > 0.9
+    assert share_known(run, COMMON[:1] * 10) == 1
+
+
+def test_fine_tuning_learns_a_dictionary_and_keeps_the_words_it_knew():
+    first = train("run=first")
+    write_tsv("words.tsv", UNSEEN)
+    new = [pair_about(noun, DICE.choice(COMMON)) for noun in 3 * COMMON]
+    write_tsv("dev.tsv", [pair_about(noun, COMMON[0]) for noun in UNSEEN[:5]])
+    words = settings_for(new, "data.dictionary=words.tsv", "data.dev=dev.tsv", "device=cpu")
+    second = seq2seq.train(*words, f"train.init_from={first}", "train.max_steps=40").run
+    assert share_known(first, UNSEEN) == 0
+    assert share_known(second, UNSEEN) > 0.8 and share_known(second, RARE) > 0.8
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        (("goat", "chèvre (f.); bouc {m}"), [("goat", "chèvre"), ("goat", "bouc")]),
+        (("car, auto", "voiture"), [("car", "voiture"), ("auto", "voiture")]),
+        (("tea", "茶、茶叶"), [("tea", "茶"), ("tea", "茶叶")]),
+        (("yes, please", "oui, merci"), [("yes, please", "oui, merci")]),
+        (("and/or", "et/ou"), [("and/or", "et/ou")]),
+        (("thank you", "merci"), [("thank you", "merci")]),
+        (("goat", "(see below)"), [("goat", "")]),
+    ],
+)
+def test_an_entry_may_list_several_translations(entry, expected):
+    assert [row[1:3] for row in dictionary_rows([Row(1, *entry)])] == expected
+
+
+@pytest.mark.quick
+def test_a_dictionary_is_cleaned_counted_and_kept_from_the_test_set():
+    Path("words.csv").write_text("fr,en\nchèvre; bouc,goat\n,sheep\n", "utf-8")
+    write_tsv("test.tsv", [("Goat!", "Bique !")])
+    words = ["data.dictionary=words.csv", "data.source=en", "data.target=fr"]
+    data = prepare(SAMPLE[:300], *words)
+    assert data.vocabulary.lexicon.translations["goat"].keys() == {"chèvre", "bouc"}
+    assert (data.report.corpora[1].read, data.report.corpora[1].kept) == (3, 2)
+    assert data.report.read == data.report.kept + sum(data.report.dropped.values())
+    assert "dictionary" in [entry["role"] for entry in data.report.inventory]
+    assert (
+        "goat" not in prepare(SAMPLE[:300], *words, "data.test=test.tsv").vocabulary.lexicon.counts
+    )
+
+
+@pytest.mark.quick
+def test_smaller_training_sets_lie_within_larger_ones_and_share_their_test_set():
+    write_tsv("all.tsv", SAMPLE[:400])
+    found = []
+    for size in ("50", "0.5", "1"):
+        words = [*SMALL, "data.train=all.tsv", f"data.train_size={size}"]
+        data = preparation.prepare(compose_request(parse(words).overrides).config)
+        report = data.report
+        assert report.read == report.kept + sum(report.dropped.values()) + 16
+        pairs = {tuple(map(data.vocabulary.lang.decode, data.train[n])) for n in range(report.kept)}
+        found.append((pairs, data.dev))
+    (small, dev), (half, same_dev), (whole, _) = found
+    assert len(small) == 50 and len(half) == round(len(whole) / 2)
+    assert small < half < whole and dev == same_dev
+    with pytest.raises(Seq2SeqError, match=r"more than the \d+ training pairs"):
+        prepare(SAMPLE[:40], "data.train_size=41")
+
+
+@pytest.mark.quick
+def test_sparse_and_dense_gradients_give_one_update_and_other_rows_stay():
+    torch.manual_seed(0)
+    start = torch.randn(9, 4)
+    batches = [(torch.randint(6, (5,)), torch.randn(5, 4)) for _ in range(7)]
+    tables = []
+    for sparse in (True, False):
+        table = torch.nn.Parameter(start.clone())
+        optimizer = RowRMSprop([table], {"lr": 0.1})
+        for number, (ids, direction) in enumerate(batches):
+            optimizer.zero_grad()
+            scale = torch.nan if number == 3 else 1
+            rows = torch.nn.functional.embedding(ids, table, sparse=sparse)
+            (rows * direction * scale).sum().backward()
+            optimizer.found_inf = torch.tensor(float(number == 3))
+            optimizer.step()
+        tables.append(table.detach())
+    torch.testing.assert_close(*tables)
+    assert (tables[0] == start).all(dim=1).tolist() == [False] * 6 + [True] * 3
+
+
+LARGE = 2 * COMMON_TOKENS + 200
+
+
+@pytest.mark.quick
+@torch.no_grad()
+def test_a_shortlist_has_each_token_once_with_its_own_logit():
+    model = network(LARGE + 50, n_outputs=LARGE)
+    sources = [[5, 1500, 1500, LARGE + 7, EOS], [1200, EOS]]
+    rows = np.arange(2)
+    found = []
+    for shortlist in (False, True):
+        steps = Ensemble([TorchMember(model)], sources, shortlist=shortlist)
+        found.append(steps.step(steps.start(), rows, np.full(2, SOS), rows)[0].log_probs)
+    for row, (source, exact, listed) in enumerate(zip(sources, *found, strict=True)):
+        columns = np.isfinite(listed).nonzero()[0]
+        tokens = steps.tokens_of(row, columns.tolist())
+        assert len(set(tokens)) == len(tokens) < COMMON_TOKENS + 25
+        assert set(tokens) >= {*model.lexicon.targets[source].flatten().tolist(), source[0]}
+        renormalised = torch.from_numpy(exact[tokens]).log_softmax(0)
+        np.testing.assert_allclose(listed[columns], renormalised, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "transformer"])
+def test_a_search_with_a_shortlist_is_the_same_alone_in_a_batch_and_exported(kind):
+    model = network(LARGE, kind=kind, heads=2)
+    write_graphs(model, Path())
+    ours = TorchBackend([model], Lang("x"), 5)
+    exported = ExportedBackend([ExportedNetwork(Path(), model.shape)], Lang("x"), 5, threads=1)
+    pairs = random_pairs(10, n_words=LARGE)
+    sources = [source for source, _ in pairs]
+
+    def search(backend, sources, **settings):
+        return [own[0].tokens for own in backend.search(sources, SearchConfig(**settings), 1)]
+
+    together = search(ours, sources)
+    assert max(map(max, together)) > COMMON_TOKENS + 100
+    assert (
+        together == [search(ours, [source])[0] for source in sources] == search(exported, sources)
+    )
+    assert search(ours, sources, shortlist=False) == search(exported, sources, shortlist=False)
+    assert search(ours, sources, shortlist=False) != together
+    for mine, theirs in zip(ours.force(pairs, False), exported.force(pairs, False), strict=True):
+        np.testing.assert_allclose(mine.log_probs, theirs.log_probs, atol=1e-4)
