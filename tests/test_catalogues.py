@@ -224,7 +224,12 @@ def test_another_script_is_another_language():
 MESSAGES = {
     "c": [
         *("Read %.*s and %-*.*f of %lld now\n", "\nIt is %<PRIu64> or %'d, %#x % d: %m"),
-        *("I waited %ds for %sB, %d%% or 100%%", "Copy %2$s to %1$s", "At %02i:%02i go %zu"),
+        *(
+            "I waited %ds for %sB, %d%% or 100%%",
+            "Copy %2$s to %1$s",
+            "Bad `%c' here",
+            "At %02i:%02i go %zu",
+        ),
         "\033[1mStop\033[0m at %s\a",
     ],
     "objc": ["Hello %@ and %ld"],

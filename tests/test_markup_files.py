@@ -42,6 +42,8 @@ def markdown(text, translate=shout):
         ("<p translate=no>a <b translate>b</b> c", "<p translate=no>a <b translate>B</b> c"),
         ('<html lang="en-GB">a <i lang="la">b</i>', '<html lang="fr">A <i lang="la">b</i>'),
         ("<p>{% if a > b %}c {{ d }} e", "<p>{% if a > b %}C {{ d }} E"),
+        ("<![x]>a <!-- b", "<![x]>A <!-- b"),
+        pytest.param("a &#" + "9" * 5000, "A &#" + "9" * 5000, id="an endless number"),
         ("a <!-- b", "A <!-- b"),
         ("a < b &c", "A &lt; B &amp;C"),
     ],

@@ -111,6 +111,10 @@ def test_a_long_paste_keeps_its_count_and_its_message_in_view(page, opened, widt
             expect(page.locator(name)).to_be_in_viewport()
         assert page.text_content("#translation").count("\n") == text[:5000].count("\n")
         assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.keyboard.press("Control+End")
+        page.keyboard.type("\nPaul")
+        expect(page.locator(".sentence").last).to_be_in_viewport()
+        assert page.evaluate("source.scrollTop") == 0  # or the marks would be beside their words
 
 
 def test_only_changed_sentences_are_sent_again(page, opened):

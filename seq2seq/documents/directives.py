@@ -16,7 +16,7 @@ _CONVERSION = rf"{_SIZE} (?: \. {_SIZE} )? (?: <PRI\w+> | [hlLqjzZt]* [+\#]? [a-
 # Each pattern ends with its special character alone, so that a translation cannot add one.
 _PRINTF = rf"""%% | % {_ARGUMENT} (?: '[^\w\s](?=\d) | [-+\ \#0'I,(] | <(?!PRI) )* {_CONVERSION}
     | %\{{\w+\}} | %\|[^|]*\| | %\d+%? | %[<>']?"""
-_BRACES = r"\{\{ | \}\} | (?P<field> \{ (?: [^{}] | (?&field) )*+ \} ) | [{}]"
+_BRACES = r"\{\{ | \}\} | \{ (?: [^{}] | \{ (?: [^{}] | \{ [^{}]*+ \} )*+ \} )*+ \} | [{}]"
 _QT = r"% L? (?: \d+ | n )"
 _GRAMMARS = {
     **dict.fromkeys(["python-brace", "perl-brace", "csharp", "rust", "c++"], _BRACES),

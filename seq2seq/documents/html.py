@@ -64,7 +64,7 @@ _IN_TEXT = regex.compile(
     r"""(?P<BREAK> \{% [^{}]* %\} )  # the statements and the values of a template
     | (?P<WORD> \{\{ [^{}]* \}\} | &lt; [^\s&<]+ &gt; )
     | (?P<POINT> &(?:lrm|rlm); )
-    | (?P<entity> &\#?\w+;? ) | [ \t\n\f]{2,} | [\t\n\f]""",
+    | (?P<entity> &\#?\w{1,32};? ) | [ \t\n\f]{2,} | [\t\n\f]""",
     regex.VERBOSE,
 )
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -103,8 +103,8 @@ class _Tokenizer(HTMLParser):
         super().__init__()
         self.events: list[_Event] = []
         self._line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        # With a name that it does not know, such as <![x]>, the parser would fail an assertion.
-        self.feed(regex.sub(r"<!\[(?!CDATA\[)", "<!?", text))
+        # The parser would raise at a section such as <![x]>, or at a character's endless number.
+        self.feed(regex.sub(r"(?<=<!)\[(?!CDATA\[)|(?<=&)#(?=\d{32})", "?", text))
         if (self.rawdata.startswith("<") and len(self.rawdata) > 1) or self.cdata_elem:
             self._note("unfinished")  # a browser shows none of it
         else:

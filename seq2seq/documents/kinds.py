@@ -35,7 +35,7 @@ _STARTS = {
 
 
 def _through_po(tool: str) -> str:
-    return f"Turn it into PO with {tool}, translate that, and convert it back."
+    return f"Turn it into PO with {tool}, translate and review that, and convert it back."
 
 
 def _toolkit(command: str) -> str:
@@ -52,9 +52,14 @@ _REFUSED = {
         r"\{\\rtf|PK\x03\x04(?s:.*)(\[Content_Types\]|_rels/)",
         _through_po("Okapi's `tikal -x` and then xliff2po"),
     ),
+    "a file of records": (
+        "tmx|parquet|jsonl|ndjson",
+        None,
+        "Save its texts as plain lines, or score its pairs with `evaluate data.test=`.",
+    ),
     "a PDF": ("pdf", r"%PDF-\d", "Take out its text with pdftotext, and translate that."),
     "JSON": (
-        "json[c5l]?|ndjson|ipynb",
+        "json[c5]?|ipynb",
         r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,\s*"',
         _toolkit("json2po"),
     ),
@@ -65,7 +70,7 @@ _REFUSED = {
     "a .NET resource": ("res[xw]", None, _toolkit("resx2po")),
     "a Qt catalogue": (None, r"(<[?!][^>]*>\s*)*+<TS\b", _toolkit("ts2po")),
     "an Android resource": (None, r"(<[?!][^>]*>\s*)*+<resources\b", _toolkit("android2po")),
-    "XML": ("xml|tmx|svg|dita", r"<\?xml\s", _through_po("itstool")),
+    "XML": ("xml|svg|dita", r"<\?xml\s", _through_po("itstool")),
     "marked-up text": ("tex|adoc|asciidoc|texi", r"\\documentclass\b", _through_po("po4a")),
     "reStructuredText": ("rst", None, _through_po("`sphinx-build -b gettext`")),
     "source code": ("php|py|[jt]sx|js|vue|mdx", r"<\?php", _through_po("xgettext")),
@@ -74,7 +79,7 @@ _REFUSED = {
         r"\[Script Info\]",
         _toolkit("sub2po"),
     ),
-    "a table": ("csv|parquet", None, _toolkit("csv2po") + " Or save one column as plain text."),
+    "a table": ("csv", None, _toolkit("csv2po") + " Or save one column as plain text."),
     "a compiled catalogue": ("gmo", r"\x12\x04|\x04\x12", _through_po("msgunfmt")),
 }
 

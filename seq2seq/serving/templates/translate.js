@@ -244,6 +244,12 @@ async function copy() {
 }
 
 source.oninput = byId("join").onchange = read;
+source.closest(".scrolls").onscroll = ({target: pane}) => {
+  if (document.activeElement !== source) return;
+  const other = byId("translation");
+  const share = pane.scrollTop / (pane.scrollHeight - pane.clientHeight);
+  other.scrollTop = share * (other.scrollHeight - other.clientHeight);
+};
 byId("copy").onclick = copy;
 byId("clear").onclick = () => {
   source.select();
