@@ -40,6 +40,7 @@ def seen_in(text):
         (["CHAPTER ONE", "Where is he?"], ["CHAPTER ONE", "Where is he?"]),
         (["We sing all day", "We dance all night"], ["We sing all day", "We dance all night"]),
         (["No more", "Go and go."], ["No more", "Go and go."]),
+        (["I was born in\n1984", "Go now."], ["I was born in 1984", "Go now."]),
         (["(door closes)", "and then."], ["(door closes)", "and then."]),
         (["♪ we sing ♪", "♪ we dance ♪"], ["we sing", "we dance"]),
         (["-I want\n-He is here."], ["I want", "He is here."]),

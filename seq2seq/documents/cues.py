@@ -24,7 +24,7 @@ _SRT_MARKUP = regex.compile(
 _VTT_MARKUP = regex.compile(
     rf"""(?P<point> <rt\b[^<>]*> .*? (?: </rt> | (?=</ruby>) | $ ) | <{_TIME}> | &(?:lrm|rlm); )
     | <(?P<slash>/?) (?P<name> [a-zA-Z]+ ) [^<>]*> | {_OVERRIDE}
-    | (?P<word> &lt; [^\s&<]+ &gt; ) | (?P<entity> &\#?\w{1, 32}; )""",
+    | (?P<word> &lt; [^\s&<]+ &gt; ) | (?P<entity> &\#?\w{{1,32}}; )""",
     regex.VERBOSE,
 )
 _VTT_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
