@@ -20,6 +20,7 @@ from seq2seq.settings.yaml_files import as_yaml, read_yaml
 
 ROOT = Path("runs")
 _LOCK = ".lock"
+_RECORD = "# Checked by --config: "  # starts the last line of config.yaml
 _RUN_FILES = (
     _LOCK,
     "run.json",
@@ -137,11 +138,26 @@ class Run:
             stored = flatten(self._description()["requested"])
             return self._config(migrations.requested_settings(stored))
 
+    def starts(self) -> list[dict[str, Any]]:
+        """Return the command, the versions and the hardware of each time that it was trained."""
+        return list(self._description().get("starts", []))
+
+    def add_start(self, start: dict[str, Any], config: Config) -> None:
+        """Record a `start` of training with `config`, unless it is just like the last."""
+        if [start] != self.starts()[-1:]:
+            description = self._description() | {"starts": [*self.starts(), start]}
+            storage.write_json(self.path / "run.json", description)
+            self.write_config(config)
+
     def write_config(self, config: Config) -> None:
         """Store `config` as the run's settings, and mark the run as one of the newest format."""
         description = self._description() | {"format_version": migrations.FORMAT}
         storage.write_json(self.path / "run.json", description)
-        storage.write_bytes(self.path / "config.yaml", as_yaml(_without_path(config)).encode())
+        text = as_yaml(_without_path(config))
+        if starts := self.starts():  # the file may be passed on alone
+            record = {key: starts[0][key] for key in ("seq2seq", "code", "torch", "files")}
+            text += f"{_RECORD}{json.dumps(record)}\n"
+        storage.write_bytes(self.path / "config.yaml", text.encode())
 
     def config(self) -> Config:
         """Return the run's settings, with every value chosen."""
@@ -207,6 +223,18 @@ class Run:
 def _without_path(config: Config) -> dict[str, Any]:
     """The settings without the folder's own path, so that the folder can move."""
     return {key: value for key, value in asdict(config).items() if key != "run"}
+
+
+def record_in(path: Path) -> dict[str, Any] | None:
+    """Return the versions and checksums that a run wrote into the config file at `path`."""
+    with storage.reading_stored(path):
+        content = path.read_bytes()
+        for line in content.decode(json.detect_encoding(content), "replace").splitlines():
+            if line.startswith(_RECORD):
+                record = json.loads(line.removeprefix(_RECORD))
+                versions = {key: record[key] for key in ("seq2seq", "code", "torch")}
+                return versions | {"files": dict(record["files"])}
+    return None
 
 
 def new_folder(prefix: str = "") -> Path:

@@ -1,5 +1,5 @@
-import csv
 import json
+import re
 import shutil
 import statistics
 import subprocess
@@ -12,6 +12,7 @@ from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq.corpus.report import DataReport
+from seq2seq.evaluation import progress
 from seq2seq.evaluation.advice import advise
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.settings.schema import Config, EvaluateConfig
@@ -119,25 +120,12 @@ def test_a_sweep_prepares_once_survives_a_failure_and_ranks_by_dev_score(cli, mo
         dev, key=dev.get, reverse=True
     )
     assert "test" not in done.out
-    (group,) = json.loads(cli("compare", "é s", "format=json").out)["seeds"]
+    (group,) = json.loads(cli("compare", "é s", "format=json").out)["settings"]
     expected = {"mean": statistics.mean(dev.values()), "spread": statistics.stdev(dev.values())}
     assert group["dev_bleu"] == pytest.approx(expected)
     assert "Dev BLEU" in Path(cli("report", "é s").out.strip()).read_text()
     assert "must be above 0" in cli("train", "-m", "train.lr=1,0", code=2).err
     assert not Path("runs").exists()
-
-
-def test_compare_says_in_words_whether_a_difference_is_real(cli, trained, unbroken):
-    shutil.copytree(trained, "=1+1")
-    seq2seq.train(*SMALL[:4], "train.max_steps=1", "search.beam_size=1", "run=weak")
-    out = cli("compare", trained, "=1+1", "weak", unbroken).out
-    header, first, twin, weak, other = out.splitlines()[:5]
-    assert "train.max_steps" in header and "max_length" not in header
-    assert first.endswith("baseline") and twin.endswith("no clear difference")
-    assert weak.endswith("worse, p=0.001") and other.endswith("not comparable")
-    assert "not that of the seed" in out and "not ranked" in out
-    rows = list(csv.reader(cli("compare", "=1+1", "weak", "format=csv").out.splitlines()))
-    assert rows[1][0] == "'=1+1"
 
 
 @pytest.mark.parametrize(
@@ -193,17 +181,14 @@ def test_several_test_sets_are_each_scored_as_they_are_alone(cli, own_run):
     assert "lists 2 test sets" in cli(*words, "output=x", code=2).err
 
 
-def test_another_systems_output_is_compared_with_runs(cli, trained):
-    references = (trained / "data/test.target").read_text("utf-8").splitlines()
-    write_tsv("theirs.fr", [(text.replace("e ", "a "),) for text in references])
-    _, theirs = json.loads(cli("compare", trained, "theirs.fr", "format=json").out)["runs"]
-    words = ["evaluate", f"run={trained}", "evaluate.hypotheses=theirs.fr", "format=json"]
-    assert theirs["bleu"] == json.loads(cli(*words).out)["bleu"]
-    assert theirs["verdict"] == "worse, p=0.001"
-    assert "better, p=0.001" in cli("compare", "theirs.fr", trained).out
-    assert "finished run" in cli("compare", "theirs.fr", code=2).err
-    write_tsv("theirs.fr", [("Non.",)])
-    assert "has 1 lines" in cli("compare", trained, "theirs.fr", code=2).err
+def test_a_long_translation_shows_its_progress_and_keeps_its_order(translator, monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_LEAST_PART", 2000)
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    sources = ["", *(source for source, _ in SAMPLE[:60])]
+    translations = progress.translate_with_progress(translator, sources, "Translating")
+    assert translations == translator.translate(sources)
+    shares = [int(share) for share in re.findall(r"Translating: (\d+)%, [\d:]+ left", caplog.text)]
+    assert len(shares) > 1 and shares == sorted(set(shares))
 
 
 def test_a_file_of_translations_is_scored_in_the_right_language_and_as_its_run_was(cli, own_run):

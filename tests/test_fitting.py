@@ -164,7 +164,7 @@ def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
     translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
     dev = testset.TestSet.of_pairs("dev", [("s", "abc def gh")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": "chrf"})
-    assert tune_search(translator, dev, config) == {"length_penalty": 1.5, "prune": 2.0}
+    assert tune_search(translator, dev, config, 10**6) == {"length_penalty": 1.5, "prune": 2.0}
 
 
 @pytest.mark.parametrize(("metric", "expected"), [("chrf", {"mbr": 20}), ("bleu", {})])
@@ -175,7 +175,28 @@ def test_tuning_takes_mbr_only_for_a_metric_of_characters(metric, expected):
     translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
     dev = testset.TestSet.of_pairs("dev", [("s", "a b c d e f")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": metric})
-    assert tune_search(translator, dev, config) == expected
+    assert tune_search(translator, dev, config, 10**6) == expected
+
+
+@pytest.mark.parametrize(
+    ("tokens", "minutes", "tried"),
+    [(10**8, None, 7), (450_000, None, 5), (10**8, 5, 3), (1, None, 3)],
+)
+def test_tuning_keeps_to_a_tenth_of_the_training(monkeypatch, caplog, tokens, minutes, tried):
+    calls = []
+
+    def translate(sources, length_penalty=1.0, prune=2.0, mbr=None):
+        calls.append(sum(map(len, sources)))
+        return ["abcdefghijklmnopqrst"[: len(calls)]] * len(sources)  # ever better, and too short
+
+    clock = SimpleNamespace(monotonic=lambda: 10 * len(calls))
+    monkeypatch.setattr("seq2seq.training.search_tuning.time", clock)
+    translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
+    dev = testset.TestSet.of_pairs("dev", [("s" * 60, "abcdefghijklmnopqrst")] * 200)
+    settings = {"train.tune_search": True, "train.metric": "chrf", "train.max_minutes": minutes}
+    assert tune_search(translator, dev, updated(Config(), settings), tokens)
+    assert len(calls) == tried and sum(calls) <= max(tokens / 15, 20_000)
+    assert ("not tried" in caplog.text) == (tried < 7)
 
 
 @pytest.mark.parametrize(("in_dev", "expected"), [("'", "l'eau"), (" ’ ", "l ’ eau")])

@@ -15,7 +15,7 @@ from sacrebleu.significance import PairedTest
 from support import ROOT, SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.evaluation import charts, metrics
+from seq2seq.evaluation import metrics
 from seq2seq.evaluation.metrics import METRICS
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.settings.schema import EvaluateConfig
@@ -84,7 +84,7 @@ def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trai
     assert "Dev Ending" in cli("report", "a", trained, "output=-").out
     assert "Ending" not in cli("report", trained, "output=-").out
     page = Path("a/report.html").read_text("utf-8")
-    assert all(title in page for title in ("Test Ending<", "<td>Ending ", "<h2>Dev Ending"))
+    assert all(title in page for title in ("Test Ending<", ">Ending ", "<h2>Dev Ending"))
 
 
 def test_a_metric_that_is_off_by_default_is_asked_for_by_name(cli, same_ending):
@@ -103,8 +103,8 @@ def test_the_verdict_follows_the_direction_of_the_metric(cli, trained):
     write_tsv(translations, zip(damaged(translations.read_text("utf-8").splitlines(), 0.5, 0)))
     config = Path(weak, "config.yaml")
     config.write_text(config.read_text().replace("metric: auto", "metric: ter"))
-    assert "better by TER, p=0.001" in cli("compare", weak, trained).out
-    assert "worse, p=0.001" in cli("compare", trained, weak).out
+    assert "better by TER, p=0.001" in cli("compare", weak, trained / "test.translations").out
+    assert "worse, p=0.001" in cli("compare", trained, translations).out
 
 
 @pytest.mark.parametrize(("name", "build"), [("bleu", BLEU), ("chrf", CHRF), ("ter", TER)])
@@ -144,17 +144,9 @@ def test_two_runs_that_both_score_zero_are_reported_and_do_not_differ(cli):
     shutil.copytree("a", "b")
     write_tsv("a/test.translations", zip(["xxx"] * 7 + ["est"]))
     write_tsv("b/test.translations", zip([""] * 8))
-    assert "no clear difference" in cli("compare", "a", "b").out
-    assert "no clear difference" in cli("report", "a", "b", "output=-").out
+    assert "no clear difference" in cli("compare", "a", "b/test.translations").out
+    assert "Dev BLEU" in cli("report", "a", "b", "output=-").out
     assert cli("report", "b", "output=-").out.count("<svg") == 4
-
-
-@pytest.mark.parametrize("score", [0.0, 5e-324])
-def test_charts_of_scores_at_zero_lie_on_the_axis(score):
-    assert 'y="210.0" width="68" height="0.0"' in charts.bar_chart({"1-5": score}, "x", "title")
-    assert 'points="38.0,210.0 382.0,210.0"' in charts.line_chart(
-        {"dev": [(0, 0.0), (10, score)]}, "x", "title"
-    )
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`seq2seq compare`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from seq2seq.cli.loading import chosen_paths
@@ -9,17 +10,20 @@ from seq2seq.evaluation import comparison, tables
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 
+_WRITERS: dict[str, Callable[[comparison.Comparison], str]] = {
+    "text": tables.as_text,
+    "json": json.dumps,
+    "csv": tables.as_csv,
+    "markdown": tables.as_markdown,
+    "latex": tables.as_latex,
+}
+
 
 def run(request: Request) -> None:
     """Print a comparison of the runs and files of translations that `request` names."""
     config = request.config
     result = comparison_for(request)
-    if config.format == "json":
-        print(json.dumps(result))
-    elif config.format == "csv":
-        print(tables.as_csv(result))
-    else:
-        print(tables.as_text(result))
+    print(_WRITERS[config.format](result))
 
 
 def comparison_for(request: Request) -> comparison.Comparison:

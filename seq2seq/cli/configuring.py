@@ -1,25 +1,52 @@
 """A command's settings: composed and checked for it, or only shown, as by `--cfg` and `--info`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from seq2seq import runs, storage
 from seq2seq.cli.arguments import Arguments
 from seq2seq.cli.commands import COMMANDS
 from seq2seq.errors import ConfigError
 from seq2seq.settings import composition
-from seq2seq.settings.checking import flatten
+from seq2seq.settings.checking import flatten, literal
 from seq2seq.settings.schema import GROUPS, Overrides, Request
 from seq2seq.settings.yaml_files import as_yaml
 
 
 def request_for(command: str, arguments: Arguments) -> Request:
     """Return the settings that `arguments` give to `command`."""
+    arguments = with_config_file_applied(command, arguments)
     with composition.composing(arguments.overrides) as composed:
         request = composition.to_request(composed, arguments.overrides)
         check(command, arguments, composed, request)
     return request
+
+
+def with_config_file_applied(command: str, arguments: Arguments) -> Arguments:
+    """Return `arguments` with what follows for `command` from where their `--config` lies.
+
+    To a command that uses a model, a run's own `config.yaml` stands for that run. Otherwise the
+    files that it names may lie beside it.
+    """
+    overrides = arguments.overrides
+    path = overrides.config_file
+    if path is None:
+        return arguments
+    from seq2seq.training import repeating  # late, since it needs the readers
+
+    typed = {key: value for key, value in overrides.values.items() if key in arguments.typed}
+    run = runs.Run(path.parent)
+    if path.name == "config.yaml" and run.exists and not COMMANDS[command].uses("clean"):
+        named = typed.setdefault("run", literal(run.path))
+        if isinstance(named, str) and storage.expanded(named).resolve() == run.path.resolve():
+            return replace(arguments, overrides=replace(overrides, values=typed))
+    # A path on the command line is taken as it is, and is not checked.
+    stored = {key: value for key, value in overrides.values.items() if key not in arguments.typed}
+    found, checksums = repeating.locate_files(path, stored)
+    values = overrides.values | found
+    return replace(arguments, overrides=replace(overrides, values=values, checksums=checksums))
 
 
 def check(command: str, arguments: Arguments, composed: DictConfig, request: Request) -> None:

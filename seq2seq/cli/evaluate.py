@@ -8,9 +8,11 @@ from typing import Any
 
 from seq2seq.cli.loading import chosen_paths, load_translator, model_in_use, search_settings
 from seq2seq.cli.output import Output
+from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.sources import ModelInUse
 from seq2seq.errors import ConfigError, StorageError
-from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model
+from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model, with_known_words
+from seq2seq.evaluation.known_words import with_lexicon
 from seq2seq.evaluation.scoring import Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet, each_test_set
 from seq2seq.runs import Run, run_at
@@ -51,10 +53,8 @@ def scores_for(request: Request) -> dict[str, Any]:
 def as_text(scores: dict[str, Any]) -> str:
     """Write the `scores` of `scores_for` for the terminal."""
     if "tests" not in scores:
-        return describe(scores, by_length=True)
-    return "\n\n".join(
-        f"{own['name']}\n{describe(own, by_length=False)}" for own in scores["tests"]
-    )
+        return describe(scores, in_full=True)
+    return "\n\n".join(f"{own['name']}\n{describe(own, in_full=False)}" for own in scores["tests"])
 
 
 def log_warnings(scores: dict[str, Any]) -> None:
@@ -68,23 +68,36 @@ def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
     """Score the translations at `path`. With a run, as the run itself was, so the two compare."""
     if config.evaluate.robustness:
         raise ConfigError("evaluate.robustness needs a model. Leave out evaluate.hypotheses.")
-    run = None
+    run = model = None
     if not (_names_data(request) or config.run) and config.evaluate.references:
         test = TestSet.of_references(config)
     elif _names_data(request) and not config.run:
         test = _test_set(request, config, None, None)
     else:
         run = run_at(chosen_paths(request.config)[0])
-        test = _test_set(request, config, run, model_in_use(request))
+        model = model_in_use(request)
+        test = _test_set(request, config, run, model)
     settings = _settings(request, run)
     form = run.config().normalize.form if run else "unicode"
     target = test.target if _names_data(request) else config.data.target or test.target
     hypotheses = test.read_hypotheses(path, config.data.encoding)
-    return evaluate(hypotheses, test, Scorer(settings, target, form))
+    scores = evaluate(hypotheses, test, Scorer(settings, target, form))
+    if model is None:
+        return scores
+    return with_known_words(scores, hypotheses, test, with_lexicon(model.vocabulary, run))
 
 
 def _names_data(request: Request) -> bool:
     return bool({"data.test", "data.name", "data.train"} & request.given)
+
+
+def _names_corpus_of(run: Run, request: Request) -> bool:
+    """Whether `request` names the corpus that the test set of `run` was held out of."""
+    asked = request.config.data
+    trained = run.config().data
+    same = ("name", "train", "test", *request.given_in("data").keys() & _LAYOUT_KEYS)
+    is_same = all(getattr(asked, key) == getattr(trained, key) for key in same)
+    return is_same and DataReport.load(run.data).test.held_out
 
 
 def _settings(request: Request, run: Run | None) -> EvaluateConfig:
@@ -97,7 +110,7 @@ def _test_set(
     request: Request, config: Config, run: Run | None, model: ModelInUse | None
 ) -> TestSet:
     """Return the test set that `config` names, or else the run's own, with further references."""
-    if not _names_data(request):
+    if not _names_data(request) or (run and _names_corpus_of(run, request)):
         if run is None:
             raise ConfigError("A bare model has no test set of its own. Name one with data.test=.")
         return TestSet.of_run(run).with_references(config)
@@ -122,6 +135,7 @@ def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
     settings = _settings(request, run)
     model = model_in_use(request)
     tests = [_test_set(request, own, run, model) for own in each]
+    vocabulary = with_lexicon(model.vocabulary, run)
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
     languages = (translator.source, translator.target)
@@ -137,6 +151,7 @@ def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
             output = None
         search = search_settings(request)
         scores, translations = evaluate_model(translator, test, settings, runs, **search)
+        scores = with_known_words(scores, translations, test, vocabulary)
         if output and _saved(translations, output, request):
             scores["translations"] = path
         results.append({"name": test.name, **scores})

@@ -1,15 +1,21 @@
 """`seq2seq report`."""
 
+import os
 from pathlib import Path
 
+from seq2seq import storage
 from seq2seq.cli.loading import chosen_paths
-from seq2seq.cli.output import Output
-from seq2seq.evaluation import comparison, report
+from seq2seq.cli.output import Output, checked_path
+from seq2seq.errors import ConfigError
+from seq2seq.evaluation import charts, comparison, report
+from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
+
+_PAGE_TYPES = ("", "html", "htm")
 
 
 def run(request: Request) -> None:
-    """Write the report on the run or runs that `request` names, and print where it is."""
+    """Write the page or the figure on the runs that `request` names, and print where it is."""
     config = request.config
     paths = chosen_paths(config)
     runs = comparison.find_runs(paths)
@@ -19,12 +25,40 @@ def run(request: Request) -> None:
         default = paths[0] / report.FILE_NAME
     else:
         default = Path("comparison.html")
-    output = Output(config.output or str(default), request, own=default)
+    name = config.output or str(default)
+    file_type = Path(name).suffix.lower().removeprefix(".")
+    if file_type in charts.FORMATS:
+        _write_figure(runs, name, file_type, request)
+        return
+    output = Output(name, request, own=default)
+    if file_type not in _PAGE_TYPES:
+        raise ConfigError(
+            f"output={name} is not a kind of file that `report` writes. End the name in .html for "
+            f"the page, or in one of .{', .'.join(charts.FORMATS)} for a figure. For a table, use "
+            "`compare`."
+        )
     if len(runs) == 1:
-        page = report.run_report(runs[0], config.device)
+        page = report.run_report(runs[0], config.device, x_axis=config.x_axis)
     else:
-        page = report.comparison_report(runs)
+        page = report.comparison_report(runs, config.x_axis)
     with output.open() as file:
         file.write(page)
     if output.path:
         print(output.name)
+
+
+def _write_figure(runs: list[Run], name: str, file_type: str, request: Request) -> None:
+    """A figure replaces an earlier one, but no other picture or document."""
+    path = Path(os.path.realpath(name))
+    with storage.writing(path):
+        content = path.read_bytes() if path.is_file() else b""
+    if charts.CREATOR.encode() not in content:
+        checked_path(name, request)
+        if content:
+            raise ConfigError(
+                f"output={name} is not a figure that seq2seq drew, and would be lost. Name another "
+                "file with output=."
+            )
+    storage.check_writable(path)
+    storage.write_bytes(path, report.figure(runs, file_type, request.config.x_axis))
+    print(name)

@@ -35,6 +35,7 @@ _MOST_VALUES = 20  # of a swept key that are checked beforehand, since composing
 
 def run(arguments: Arguments) -> None:
     """Run the sweep that `arguments` describe, and print its runs, best first."""
+    arguments = configuring.with_config_file_applied("train", arguments)
     overrides = arguments.overrides
     jobs = _variations(overrides)
     if arguments.cfg or arguments.info:
@@ -125,7 +126,7 @@ def _print_results(folder: Path) -> None:
     if finished := elsewhere or runs.runs_in(folder)[::-1]:
         print(tables.as_text(comparison.compare(finished, test=False)))
         names = shlex.join(map(str, [run.path for run in elsewhere] or [folder]))
-        log.info(f"For test scores and significance: seq2seq compare {names}")
+        log.info(f"For test scores and verdicts: seq2seq compare {names}")
     if failures := sorted((folder / _FAILURES).glob("*.txt")):
         reasons = "\n".join(f"{path.stem}: {storage.read_lines(path)[0]}" for path in failures)
         raise TrainingError(f"{len(failures)} of the runs in {folder} failed.\n{reasons}")

@@ -35,7 +35,7 @@ def _summary(result: Result) -> str:
     test = TestSet.of_run(run)
     lines = [
         *_sample_translations(run, test),
-        describe(result.scores, by_length=False),
+        describe(result.scores, in_full=False),
         "",
         f"Report:     {run.path / 'report.html'}",
         f"Translate:  seq2seq translate {shlex.quote(f'run={run.path}')}",

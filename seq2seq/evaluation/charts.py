@@ -1,143 +1,170 @@
-"""Line and bar charts as SVG, so that a page needs no script and no other file."""
+"""Drawing charts with Matplotlib: as SVG inside a page, or as a figure in a file of its own."""
 
+import io
+import logging
 import math
-from collections.abc import Callable, Mapping, Sequence
+import re
+import textwrap
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-Points = Sequence[tuple[float, float]]
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
-_WIDTH = 400
-_HEIGHT = 250  # without the legend
-# The edges of the plot area. In SVG, y grows downwards.
-_LEFT = 38
-_RIGHT = 382
-_TOP = 14
-_BOTTOM = 210
-_LEGEND_ROW_HEIGHT = 18
-_MAX_POINTS = 1000  # a longer curve is thinned out
-_MAX_DOTS = 40  # a longer curve is drawn without a dot at each point
-_MIN_AXIS_SPAN = 0.001
-_COLOURS = ("#2563eb", "#d9480f", "#0b8a5c", "#8b3fd1", "#b58900", "#c2255c", "#0c8599", "#495057")
+log = logging.getLogger(__name__)
+
+CREATOR = "seq2seq report"  # in a figure's metadata
+# By file type. Without a date, the same curves give the same file.
+FORMATS: dict[str, dict[str, Any]] = {
+    "svg": {"Creator": CREATOR, "Date": None},
+    "pdf": {"Creator": CREATOR, "CreationDate": None},
+    "png": {"Software": CREATOR},
+}
+_COLOURS = ("#2563eb", "#d9480f", "#0b8a5c", "#8b3fd1", "#b58900", "#c2255c", "#0c8599")
+_MARKERS = "os^DvPX*<>"  # they tell curves apart in grey print, and beyond the last colour
+_MOST_MARKERS = 20  # a longer curve has none
+# In inches. A panel is as wide as a column of a paper.
+_PANEL = (3.4, 1.9)
+_MARGIN = 0.55  # for the labels of an axis
+_LEGEND_ROW = 0.19
+_LEGEND_CHARACTERS = 40  # in a line, for each panel
+_STYLE = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "text.parse_math": False,  # a $ in a name is text
+    "svg.fonttype": "none",  # the viewer draws the text, in any script
+    "svg.hashsalt": CREATOR,
+    "pdf.fonttype": 42,  # conferences refuse the default, Type 3
+    "savefig.dpi": 200,
+}
 
 
-def line_chart(series: Mapping[str, Points], x_label: str, title: str) -> Markup:
-    """Draw curves on shared axes.
+@dataclass
+class Curve:
+    """A line through points. Curves with the same `style` look alike, in any chart."""
 
-    Args:
-        series: The (x, y) points of each curve, by its name in the legend.
-        x_label: The text under the x axis.
-        title: The chart's name, for screen readers and tooltips.
-    """
-    points = [point for curve in series.values() for point in curve]
-    if not points:
+    name: str
+    style: int
+    x: Sequence[Any]  # numbers, or the labels of bars
+    y: Sequence[float]
+    spread: Sequence[float] | None = None  # drawn on both sides of y
+
+
+@dataclass
+class Chart:
+    """Curves on shared axes."""
+
+    title: str  # what y is
+    x_label: str
+    curves: list[Curve]
+    kind: str = "lines"  # "bars"; or "sizes" for black lines over a logarithmic axis
+
+
+def as_html(chart: Chart) -> Markup:
+    """Return `chart` as an `svg` element that is as wide as what holds it."""
+    if not chart.curves:
         return Markup("<p>Nothing to plot yet.</p>")
-    x_ticks = _ticks(0, max(x for x, _ in points))
-    y_ticks = _ticks(min(y for _, y in points), max(y for _, y in points))
-    x_pixel = _scale(x_ticks, _LEFT, _RIGHT)
-    y_pixel = _scale(y_ticks, _BOTTOM, _TOP)
-    shapes = [_text(x_pixel(tick), _BOTTOM + 16, f"{tick:,.10g}") for tick in x_ticks]
-    for index, (name, curve) in enumerate(series.items()):
-        colour = _COLOURS[index % len(_COLOURS)]
-        stride = len(curve) // _MAX_POINTS + 1
-        shapes += _polyline([(x_pixel(x), y_pixel(y)) for x, y in curve[::stride]], colour)
-        shapes += _legend_entry(index, name, colour)
-    return _frame(shapes, y_ticks, x_label, title, legend_rows=math.ceil(len(series) / 2))
+    drawn = as_figure([chart], "svg").decode()
+    drawn = re.sub(r'<metadata>.*?</metadata>|(?<=<g) id="\w+(\.\w+)?"', "", drawn, flags=re.DOTALL)
+    start = re.search(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', drawn)
+    assert start is not None
+    opening = Markup('<svg {} role="img"><title>{}</title>').format(Markup(start[1]), chart.title)
+    return opening + Markup(drawn[start.end() :])
 
 
-def bar_chart(bars: Mapping[str, float], x_label: str, title: str) -> Markup:
-    """Draw labelled bars.
+def as_figure(charts: list[Chart], file_type: str) -> bytes:
+    """Return `charts` side by side over one legend, as a `file_type` of `FORMATS`."""
+    # Imported here because it takes half a second, which most commands need not wait for.
+    import matplotlib.style
+    from matplotlib.figure import Figure
 
-    Args:
-        bars: The height of each bar, 0 or more, by its label.
-        x_label: The text under the x axis.
-        title: The chart's name, for screen readers and tooltips.
-    """
-    ticks = _ticks(0, 1.08 * max(bars.values()))  # leave room for the figure above each bar
-    y_pixel = _scale(ticks, _BOTTOM, _TOP)
-    spacing = (_RIGHT - _LEFT) / len(bars)
-    width = min(0.64 * spacing, 68)
-    shapes = []
-    for index, (label, value) in enumerate(bars.items()):
-        middle = _LEFT + (index + 0.5) * spacing
-        left = middle - width / 2
-        top = y_pixel(value)
-        shapes += [
-            _tag("rect", x=left, y=top, width=width, height=_BOTTOM - top, fill=_COLOURS[0]),
-            _text(middle, top - 4, f"{value:.1f}"),
-            _text(middle, _BOTTOM + 16, label),
-        ]
-    return _frame(shapes, ticks, x_label, title, legend_rows=1)
+    output = io.BytesIO()
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure()
+        lines: dict[str, Any] = {}
+        for number, chart in enumerate(charts, 1):
+            lines |= _draw(chart, figure.add_subplot(1, len(charts), number))
+        _lay_out(figure, lines)
+        if file_type != "svg":
+            _warn_of_missing_letters("".join(map(_printable, lines)))
+        figure.savefig(output, format=file_type, metadata=FORMATS[file_type])
+    return output.getvalue()
 
 
-def _polyline(pixels: Points, colour: str) -> list[Markup]:
-    path = " ".join(f"{x:.1f},{y:.1f}" for x, y in pixels)
-    shapes = [_tag("polyline", points=path, fill="none", stroke=colour, stroke_width=2)]
-    if len(pixels) <= _MAX_DOTS:
-        shapes += [_tag("circle", cx=x, cy=y, r=3, fill=colour) for x, y in pixels]
-    return shapes
+def _lay_out(figure: "Figure", lines: dict[str, Any]) -> None:
+    """Size `figure`, with a legend of `lines` below. Matplotlib's own layouts draw it twice."""
+    panels = len(figure.axes)
+    width = _LEGEND_CHARACTERS * panels
+    names = [textwrap.fill(_printable(name), width) for name in lines]
+    columns = max(1, width // (max(map(len, names), default=0) + 8))
+    rows = math.ceil(len(names) / columns) + sum(name.count("\n") for name in names)
+    below = _MARGIN + _LEGEND_ROW * rows
+    inches = _PANEL[0] * panels
+    height = _PANEL[1] + below
+    figure.set_size_inches(inches, height)
+    figure.subplots_adjust(_MARGIN / inches, below / height, 1 - 0.2 / inches, 0.97, wspace=0.28)
+    if names:
+        place: dict[str, Any] = {"loc": "lower center", "borderaxespad": 0, "ncols": columns}
+        figure.legend(lines.values(), names, frameon=False, **place)
 
 
-def _legend_entry(index: int, name: str, colour: str) -> list[Markup]:
-    row, column = divmod(index, 2)
-    left = _LEFT + column * 180
-    baseline = _HEIGHT + 10 + row * _LEGEND_ROW_HEIGHT
-    shortened = name if len(name) < 26 else f"…{name[-24:]}"
-    return [
-        _tag("rect", x=left, y=baseline - 9, width=10, height=10, rx=2, fill=colour),
-        _text(left + 15, baseline, shortened, "start"),
-    ]
+def _draw(chart: Chart, axes: "Axes") -> dict[str, Any]:
+    """Draw `chart` on `axes`, and return the lines that have a name, for the legend."""
+    axes.set(xlabel=chart.x_label, ylabel=chart.title)
+    axes.grid(axis="y", color="#e3e7ed")
+    axes.locator_params(nbins=5)
+    lines = {}
+    for curve in chart.curves:
+        colour = "#1b2430" if chart.kind == "sizes" else _COLOURS[curve.style % len(_COLOURS)]
+        if chart.kind == "bars":
+            axes.bar_label(axes.bar(curve.x, curve.y, 0.64, color=colour), fmt="%.1f")
+            axes.set_ylim(0, 1.12 * max(*curve.y, 1))
+            axes.tick_params(axis="x", labelsize=8)
+            continue
+        marker = _MARKERS[curve.style % len(_MARKERS)] if len(curve.x) <= _MOST_MARKERS else ""
+        (lines[curve.name],) = axes.plot(curve.x, curve.y, color=colour, marker=marker, ms=4)
+        if curve.spread is not None:
+            axes.errorbar(curve.x, curve.y, curve.spread, fmt="none", color=colour, alpha=0.5)
+    if chart.kind == "sizes":
+        axes.set_xscale("log")
+        axes.minorticks_off()
+        axes.set_xticks(_far_apart([x for curve in chart.curves for x in curve.x]))
+    elif chart.kind == "lines":
+        axes.set_xlim(left=0)
+    if chart.kind != "bars":
+        axes.xaxis.set_major_formatter("{x:,.10g}")
+    lines.pop("", None)
+    return lines
 
 
-def _frame(
-    shapes: list[Markup], y_ticks: list[float], x_label: str, title: str, legend_rows: int
-) -> Markup:
-    """Put `shapes` in an `svg` element, over a background with grid lines."""
-    y_pixel = _scale(y_ticks, _BOTTOM, _TOP)
-    height = _HEIGHT + _LEGEND_ROW_HEIGHT * legend_rows
-    parts = [_tag("title", title), _tag("rect", width=_WIDTH, height=height, fill="#fff")]
-    for tick in y_ticks:
-        y = y_pixel(tick)
-        parts.append(_tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, stroke="#e3e7ed"))
-        parts.append(_text(_LEFT - 6, y + 4, f"{tick:g}", "end"))
-    parts += [*shapes, _text((_LEFT + _RIGHT) / 2, _BOTTOM + 33, x_label)]
-    return _tag(
-        "svg",
-        Markup().join(parts),
-        xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"0 0 {_WIDTH} {height}",
-        font_family="sans-serif",
-        font_size=12,
-        role="img",
-    )
+def _far_apart(sizes: list[float]) -> list[float]:
+    """Those of `sizes` whose labels have room on a logarithmic axis."""
+    least_ratio = (max(sizes, default=1) / min(sizes, default=1)) ** (1 / 6)
+    ticks: list[float] = []
+    for size in sorted(set(sizes), reverse=True):
+        if not ticks or ticks[-1] / size >= least_ratio:
+            ticks.append(size)
+    return ticks
 
 
-def _ticks(low: float, high: float) -> list[float]:
-    """Return about five round values that span `low` to `high`."""
-    span = high - low if high - low >= _MIN_AXIS_SPAN else 1
-    rough_step = span / 5
-    unit = 10 ** math.floor(math.log10(rough_step))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough_step)
-    first = math.floor(low / step)
-    last = max(math.ceil(high / step), first + 1)
-    return [n * step for n in range(first, last + 1)]
+def _printable(text: str) -> str:
+    return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in text)
 
 
-def _scale(ticks: list[float], start: float, end: float) -> Callable[[float], float]:
-    """Return the function that maps the range of `ticks` to the pixels from `start` to `end`."""
+def _warn_of_missing_letters(text: str) -> None:
+    from matplotlib.font_manager import FontProperties, findfont, get_font
 
-    def to_pixel(value: float) -> float:
-        share = (value - ticks[0]) / (ticks[-1] - ticks[0])
-        return round(start + share * (end - start), 1)
-
-    return to_pixel
-
-
-def _text(x: float, y: float, text: str, anchor: str = "middle") -> Markup:
-    return _tag("text", text, x=x, y=y, text_anchor=anchor, fill="#4b5563")
-
-
-def _tag(name: str, content: str = "", **attributes: object) -> Markup:
-    """`Markup.format` escapes every value that is not already markup."""
-    pairs = (Markup(' {}="{}"').format(key.replace("_", "-"), v) for key, v in attributes.items())
-    return Markup("<{0}{1}>{2}</{0}>").format(name, Markup().join(pairs), content)
+    known = get_font(findfont(FontProperties())).get_charmap()
+    if missing := {own for own in text if ord(own) not in known}:
+        log.warning(
+            f"The figure's font lacks {' '.join(sorted(missing))}, which are drawn as boxes. "
+            "An .svg file shows any script."
+        )

@@ -1,4 +1,4 @@
-"""Runs side by side: which settings differ, and whether the scores differ significantly."""
+"""Settings side by side. A setting is the runs that differ only in their seed."""
 
 import logging
 import math
@@ -11,26 +11,37 @@ from typing import Any
 
 from seq2seq import storage
 from seq2seq.errors import StorageError
-from seq2seq.evaluation.evaluate import evaluate
+from seq2seq.evaluation.differences import Traits, traits_of
+from seq2seq.evaluation.evaluate import DEV_METHOD, evaluate
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, metrics_in, signature_key
-from seq2seq.evaluation.scoring import AUTO, LOSS, Criterion, Scorer, scoring_settings
-from seq2seq.evaluation.testset import TestSet
+from seq2seq.evaluation.scoring import AUTO, LOSS, Criterion
+from seq2seq.evaluation.verdicts import ONE_SEED, Judge
 from seq2seq.runs import Run, runs_in
-from seq2seq.settings.checking import flatten
 
 log = logging.getLogger(__name__)
 
-_SIGNIFICANCE_LEVEL = 0.05
-_NOISE_NOTE = (
-    "p comes from a paired bootstrap, which measures the noise of the test set and not that of "
-    "the seed. To see the latter, train each setting with -m seed=1,2,3."
-)
 _UNRANKED_NOTE = "These runs were not all scored on one {} set in one way, so they are not ranked."
+_REPEATED_NOTE = "Left out of the means, since they repeat another run's settings and seed: {}."
+_DEV_NOTE = f"Dev scores are by {DEV_METHOD}, and test scores by each model's own search."
+_SEEDS_NOTE = (
+    "± is the standard deviation over seeds. A verdict counts their spread and the noise of the "
+    "test set. Of settings that are equally good, 1 in 20 is called better or worse."
+)
+_ONE_SEED_NOTE = (
+    "One seed cannot show that a setting is better: {}. Train each setting with -m seed=1,2,3."
+)
+_USUAL_SPREAD = (
+    "two seeds of one setting often differ by 0.5 to 1 BLEU or chrF, and by 2 in a short run"
+)
+_FILE_NOTE = (
+    "A file is compared with a single run by paired bootstrap, as in sacreBLEU. That verdict is "
+    "about this model, and another seed may get another."
+)
 
-# One run's settings and scores. A finished run's row has a "basis", which identifies the text and
-# the method of scoring: two runs are comparable only if theirs are equal.
+# The settings and scores of a run, or their means for a setting. A finished one has a "basis",
+# which identifies the text and the method of scoring: two are comparable only if theirs are equal.
 Row = dict[str, Any]
-Comparison = dict[str, Any]  # with the keys "runs", "seeds" and "notes"
+Comparison = dict[str, Any]  # with the keys "runs", "settings", "seeds" and "notes"
 
 
 def find_runs(paths: list[Path]) -> list[Run]:
@@ -51,33 +62,37 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
 
     Args:
         systems: Runs, and files with another system's translations of the first run's test set.
-            The first finished one is the baseline.
-        test: Whether to give test scores and significance. If not, runs are ranked by dev score.
+            The setting of the first finished one is the baseline.
+        test: Whether to give test scores and verdicts. If not, the ranking is by dev score.
     """
     runs = [system for system in systems if isinstance(system, Run)]
-    settings = dict(zip(runs, _differing_settings(runs), strict=True))
+    traits = traits_of(runs)
     rows = [
-        {"run": str(system.path), "settings": settings[system], **_scores_of(system, test)}
+        _row_of_run(system, traits[system], test)
         if isinstance(system, Run)
-        else _row_of_file(system, runs, settings)
+        else _row_of_file(system, runs, traits)
         for system in systems
     ]
-    finished = [row for row in rows if "basis" in row]
+    groups = _by_setting(rows)
+    settings = [_summary(group) for group in groups]
     notes = []
-    if len({row["basis"] for row in finished}) > 1:
+    counted = {name for setting in settings for name in setting["runs"]}
+    if repeated := [row["run"] for row in rows if "basis" in row and row["run"] not in counted]:
+        notes.append(_REPEATED_NOTE.format(", ".join(repeated)))
+    if len({setting["basis"] for setting in settings}) > 1:
         notes.append(_UNRANKED_NOTE.format("test" if test else "dev"))
     elif not test:
-        rows.sort(key=partial(_dev_merit, _common_criterion(runs)), reverse=True)
-    if test and len(finished) > 1:
-        baseline, *others = finished
-        baseline["verdict"] = "baseline"
-        judge = _Judge(_first_finished(runs))
-        for row in others:
-            row.update(judge.verdict(baseline, row))
-    if any("p_value" in row for row in rows):
-        notes.append(_NOISE_NOTE)
-    trained = [row for row in finished if "seconds" in row]
-    return {"runs": rows, "seeds": _over_seeds(trained), "notes": notes}
+        merit = partial(_dev_merit, common_criterion(runs))
+        rows.sort(key=merit, reverse=True)
+        settings.sort(key=lambda setting: merit(means(setting)), reverse=True)
+    if test and settings:
+        _add_verdicts(settings, Judge(_first_finished(runs)))
+        notes += [_DEV_NOTE, *_about_verdicts(settings)]
+        for group, setting in zip(groups, settings, strict=True):
+            for row in group:
+                row |= {key: setting[key] for key in ("verdict", "p_value") if key in setting}
+    several = [setting for setting in settings if len(setting["runs"]) > 1]
+    return {"runs": rows, "settings": settings, "seeds": several, "notes": notes}
 
 
 def score_labels(rows: list[Row]) -> dict[str, str]:
@@ -93,11 +108,20 @@ def score_labels(rows: list[Row]) -> dict[str, str]:
     return labels
 
 
-def _differing_settings(runs: list[Run]) -> list[dict[str, Any]]:
-    settings = [flatten(run.config()) for run in runs]
-    first = settings[0] if settings else {}
-    keys = [key for key in first if any(own[key] != first[key] for own in settings)]
-    return [{key: own[key] for key in keys if key != "run"} for own in settings]
+def means(setting: Row) -> dict[str, float]:
+    """Return the mean of each score of `setting`."""
+    return {key: setting[key]["mean"] for key in score_labels([setting])}
+
+
+def common_criterion(runs: list[Run]) -> Criterion:
+    """Return the `train.metric` of `runs`, or `auto` if they have several."""
+    names = {run.config().train.metric for run in runs}
+    return Criterion(names.pop() if len(names) == 1 else AUTO)
+
+
+def _row_of_run(run: Run, traits: Traits, test: bool) -> Row:
+    row = {"run": str(run.path), "settings": traits.settings, "name": traits.name}
+    return row | {"facts": traits.facts} | _scores_of(run, test)
 
 
 def _scores_of(run: Run, test: bool) -> Row:
@@ -136,19 +160,15 @@ def _first_finished(runs: list[Run]) -> Run:
     )
 
 
-def _row_of_file(path: Path, runs: list[Run], settings: dict[Run, dict[str, Any]]) -> Row:
+def _row_of_file(path: Path, runs: list[Run], traits: dict[Run, Traits]) -> Row:
     run = _first_finished(runs)
-    judge = _Judge(run)
+    judge = Judge(run)
     scores = evaluate(judge.translations(str(path)), judge.test, judge.scorer)
     for warning in scores["warnings"]:
         log.warning(f"{path}: {warning}")
-    row = {"run": str(path), "settings": dict.fromkeys(settings[run], ""), **_test_scores(scores)}
+    blank = Traits(dict.fromkeys(traits[run].settings, ""), {"file": str(path)}, {})
+    row = {"run": str(path), **vars(blank), **_test_scores(scores)}
     return row | {"basis": _scores_of(run, test=True)["basis"]}
-
-
-def _common_criterion(runs: list[Run]) -> Criterion:
-    names = {run.config().train.metric for run in runs}
-    return Criterion(names.pop() if len(names) == 1 else AUTO)
 
 
 def _dev_merit(criterion: Criterion, row: Row) -> float:
@@ -156,62 +176,68 @@ def _dev_merit(criterion: Criterion, row: Row) -> float:
     return criterion.merit(dev) if dev else -math.inf
 
 
-class _Judge:
-    """Scores systems as one run was scored, and tests their differences by its `train.metric`."""
-
-    def __init__(self, run: Run) -> None:
-        config = run.config()
-        self.test = TestSet.of_run(run)
-        self.scorer = Scorer(scoring_settings(config), self.test.target, config.normalize.form)
-        self._criterion = Criterion(config.train.metric)
-
-    def translations(self, name: str) -> list[str]:
-        run = Run(Path(name))
-        if run.exists:
-            return storage.read_lines(run.translations)
-        return self.test.read_hypotheses(name, encoding=None)
-
-    def verdict(self, baseline: Row, row: Row) -> Row:
-        if row["basis"] != baseline["basis"]:
-            return {"verdict": "not comparable"}
-        name = self._criterion.metric_for(baseline)
-        first, second = (
-            self.scorer.measure(name, self.translations(own["run"]), self.test.references)
-            for own in (baseline, row)
-        )
-        p_value = first.p_value(second)
-        metric = METRICS[name]
-        by = "" if name == MAIN_METRIC else f" by {metric.label}"
-        if p_value >= _SIGNIFICANCE_LEVEL:
-            return {"p_value": p_value, "verdict": f"no clear difference{by}"}
-        is_better = metric.merit(second.score()) > metric.merit(first.score())
-        direction = "better" if is_better else "worse"
-        return {"p_value": p_value, "verdict": f"{direction}{by}, p={p_value:.3f}"}
-
-
-def _over_seeds(rows: list[Row]) -> list[Row]:
-    """Summarise each group of runs that differ only in their seed."""
+def _by_setting(rows: list[Row]) -> list[list[Row]]:
     groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
-        groups[repr(_settings_without_seed(row)), row["basis"]].append(row)
-    return [
-        _mean_and_spread(group)
-        for group in groups.values()
-        if len({row["settings"].get("seed") for row in group}) > 1
-    ]
+        if "basis" in row:
+            groups[repr(row["name"]), row["basis"]].append(row)
+    return list(groups.values())
 
 
-def _settings_without_seed(row: Row) -> dict[str, Any]:
-    return {key: value for key, value in row["settings"].items() if key != "seed"}
-
-
-def _mean_and_spread(group: list[Row]) -> Row:
+def _summary(rows: list[Row]) -> Row:
+    """The mean and the spread of each score. A seed counts once: its repeats have no spread."""
+    by_seed: dict[Any, Row] = {}
+    for row in rows:
+        by_seed.setdefault(row["settings"].get("seed"), row)
+    group = list(by_seed.values())
+    first = group[0]
+    facts = dict.fromkeys(key for row in group for key in row["facts"])
     summary: Row = {
-        "settings": _settings_without_seed(group[0]),
+        "name": first["name"],
+        "settings": {key: value for key, value in first["settings"].items() if key != "seed"},
         "runs": [row["run"] for row in group],
+        "facts": {key: [row["facts"].get(key) for row in group] for key in facts},
+        "basis": first["basis"],
     }
-    for key in score_labels(group):
+    for key in [*score_labels(group), "seconds"]:
         if all(key in row for row in group):
             values = [row[key] for row in group]
-            summary[key] = {"mean": statistics.mean(values), "spread": statistics.stdev(values)}
+            spread = statistics.stdev(values) if len(values) > 1 else None
+            summary[key] = {"mean": statistics.mean(values), "spread": spread}
     return summary
+
+
+def _add_verdicts(settings: list[Row], judge: Judge) -> None:
+    baseline, *others = settings
+    baseline["verdict"] = "baseline"
+    name = judge.criterion.metric_for(means(baseline))
+    for setting in others:
+        if setting["basis"] == baseline["basis"]:
+            setting |= judge.verdict(baseline["runs"], setting["runs"], name)
+            setting |= judge.changes(baseline["runs"], setting["runs"])
+        else:
+            setting["verdict"] = "not comparable"
+
+
+def _about_verdicts(settings: list[Row]) -> list[str]:
+    baseline = settings[0]
+    notes = []
+    for setting in settings:
+        if setting["verdict"] == ONE_SEED:
+            notes.append(_ONE_SEED_NOTE.format(_seeds_differ(settings, setting["metric"])))
+        elif "p_value" in setting:
+            has_seeds = len(baseline["runs"]) + len(setting["runs"]) > 2
+            notes.append(_SEEDS_NOTE if has_seeds else _FILE_NOTE)
+    if len(settings) == 1 and len(baseline["runs"]) > 1:
+        notes.append("These runs differ only in their seed, so there is no verdict to give.")
+    return list(dict.fromkeys(notes))
+
+
+def _seeds_differ(settings: list[Row], name: str) -> str:
+    """Say how large a difference seeds make: in these settings, if any has several."""
+    spreads = [own[name]["spread"] for own in settings if name in own and len(own["runs"]) > 1]
+    if not spreads:
+        return _USUAL_SPREAD
+    # The difference of two seeds has twice their variance, and 95% lie within two deviations.
+    limit = 2 * math.sqrt(2 * statistics.fmean(spread**2 for spread in spreads))
+    return f"to judge by the seeds here, two can differ by {limit:.1f} {METRICS[name].label}"

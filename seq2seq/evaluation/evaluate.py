@@ -2,37 +2,50 @@
 
 from collections.abc import Sequence, Set
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from seq2seq.corpus import store
 from seq2seq.corpus.splitting import are_among
+from seq2seq.evaluation import known_words
 from seq2seq.evaluation.metrics import (
     MAIN_METRIC,
     METRICS,
+    SENTENCE_METRIC,
+    Bleu,
     leading_metric,
     metrics_in,
     signature_key,
 )
+from seq2seq.evaluation.progress import translate_with_progress
 from seq2seq.evaluation.robustness import as_table, robustness
 from seq2seq.evaluation.scoring import Measurement, Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text.normalization import normalize
+from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import words
+from seq2seq.translation.translator import Translator
 
-if TYPE_CHECKING:
-    from seq2seq.translation.translator import Translator
-
+DEV_METHOD = "greedy search on each line as it stands"
+HOW_TO_READ = (
+    "BLEU is the overlap of words and phrases with the reference, and chrF of characters, from 0 "
+    "to 100. Roughly, a BLEU under 10 is of little use, 20 gives the gist and 40 is good. Compare "
+    "scores only on one test set."
+)
 _LENGTH_BOUNDS = (0, 5, 10, 15, 20, 30, 50, 10**9)
 _ROBUSTNESS_SENTENCES = 1000
 _SMOKE_CHECK = "This is a smoke check on synthetic text, not a measure of translation quality."
+_NO_LEXICON = (
+    "There is no table of known words: the model has no lexicon, as none from before release 0.3 "
+    "does, and its corpus is not at hand."
+)
 
 
 def evaluate_model(
-    translator: "Translator",
+    translator: Translator,
     test: TestSet,
     settings: EvaluateConfig,
     runs: Sequence[Run],
@@ -49,7 +62,7 @@ def evaluate_model(
     """
     assert test.sources is not None
     scorer = Scorer(settings, translator.target, translator.normal_form)
-    translations = translator.translate(test.sources, **search)
+    translations = translate_with_progress(translator, test.sources, "Translating", **search)
     seen = _seen_rows(test.sources, runs, translator.normal_form)
     scores = evaluate(translations, test, scorer, seen)
     if settings.robustness:
@@ -85,9 +98,16 @@ def evaluate(
     if not seen.isdisjoint(main.rows):
         scores["unseen"] = _part(measured, [row for row in main.rows if row not in seen])
         notes.append(_about_unseen(scores["unseen"], len(main.rows)))
+    if test.sources is not None:
+        scores["copying"] = {
+            name: scorer.measure(name, test.sources, test.references).score()
+            for name in (MAIN_METRIC, SENTENCE_METRIC)
+        }
+        notes += _about_copying(scores)
     if test.synthetic:
         notes.append(_SMOKE_CHECK)
     return scores | {
+        "length_ratio": Bleu.length_ratio(main.statistics.sum(axis=0).tolist()),
         "sentences": len(main.rows),
         "left_out": left_out,
         "set": test.fingerprint,
@@ -95,6 +115,30 @@ def evaluate(
         "notes": list(dict.fromkeys(notes)),
         "warnings": warnings,
     }
+
+
+def with_known_words(
+    scores: dict[str, Any], translations: list[str], test: TestSet, vocabulary: Vocabulary
+) -> dict[str, Any]:
+    """Add known words to the `scores` of `translations` of `test`, by a model's `vocabulary`."""
+    if not vocabulary.lexicon.counts:
+        return scores | {"notes": [*scores["notes"], _NO_LEXICON]}
+    return scores | {"known_words": known_words.known_words(translations, test, vocabulary)}
+
+
+def _about_copying(scores: dict[str, Any]) -> list[str]:
+    """A note if the source, left as it is, scores within the interval of the system or above."""
+    as_good = [
+        f"{METRICS[name].label} {copied:.2f} against {scores[name]:.2f}"
+        for name, copied in scores["copying"].items()
+        if copied >= (scores[f"{name}_interval"] or [scores[name]])[0]
+    ]
+    if not as_good:
+        return []
+    return [
+        f"Copying the source, untranslated, does as well: {', '.join(as_good)}. Names, numbers "
+        "and punctuation earn that much, so such a score does not show that anything is translated."
+    ]
 
 
 def _part(measured: dict[str, Measurement], rows: list[int]) -> dict[str, Any]:
@@ -169,12 +213,12 @@ def gains(scores: dict[str, Any]) -> list[tuple[str, dict[str, float], dict[str,
     return found
 
 
-def describe(scores: dict[str, Any], by_length: bool) -> str:
+def describe(scores: dict[str, Any], in_full: bool) -> str:
     """Write scores as text for the terminal.
 
     Args:
         scores: What `evaluate` returned, or a run's `scores.json`.
-        by_length: Whether to add a table of the main metric by sentence length.
+        in_full: Whether to add the tables by sentence length and of known words.
     """
     metrics = metrics_in(scores)
     width = max(len(metric.label) for metric in metrics.values())
@@ -183,21 +227,48 @@ def describe(scores: dict[str, Any], by_length: bool) -> str:
         interval = interval_text(scores, name)
         figures = f"{scores[name]:.2f}  ({interval})" if interval else f"{scores[name]:.2f}"
         lines.append(f"{metric.label:<{width}} {figures}  {scores[signature_key(name)]}")
+    if worth := length_and_copying(scores):
+        lines.append(worth)
     for title, before, after in gains(scores):
         changes = [
             f"{metric.label} {before[name]:.2f} to {after[name]:.2f}"
             for name, metric in metrics_in(before).items()
         ]
         lines.append(f"{title}: {', '.join(changes)}")
-    if by_length:
+    if in_full:
         name = leading_metric(scores["by_length"][0])
         lines += ["", f"words  sentences {METRICS[name].label:>6}"]
         for group in scores["by_length"]:
             lines.append(f"{group['words']:<6} {group['sentences']:>9} {group[name]:>6.1f}")
+    if in_full and "known_words" in scores:
+        lines += _about_known_words(scores["known_words"], scores["sentences"])
     if "robustness" in scores:
         table = as_table(scores["robustness"])
         lines += [
             "",
             *(f"{form:<16}{own:>6}{clean:>7}{kept:>6}" for form, own, clean, kept in table),
         ]
+    if in_full:
+        lines += ["", HOW_TO_READ]
     return "\n".join([*lines, *scores["notes"]])
+
+
+def length_and_copying(scores: dict[str, Any]) -> str:
+    """Give the length ratio and the score of copying in words, as far as `scores` has them."""
+    parts = []
+    if "length_ratio" in scores:
+        parts.append(f"Length ratio {scores['length_ratio']:.2f} (translations to references).")
+    if copying := scores.get("copying"):
+        figures = [f"{METRICS[name].label} {score:.2f}" for name, score in copying.items()]
+        parts.append(f"Copying the source scores {', '.join(figures)}.")
+    return " ".join(parts)
+
+
+def _about_known_words(known: dict[str, Any], sentences: int) -> list[str]:
+    lines = ["", "Of the test words that the corpus teaches:"]
+    lines += [f"{a:<20}{b:>11}{c:>12}" for a, b, c in known_words.as_table(known)]
+    if known["lacking"]:
+        listing = ", ".join(f"{own['word']} ({own['sentences']})" for own in known["lacking"])
+        count = f"{known['sentences_lacking']:,} of the {sentences:,} test sentences"
+        lines.append(f"In {count}, the corpus lacks a word. The commonest: {listing}")
+    return lines

@@ -112,6 +112,12 @@ class Bleu(SacreBleuCalculator):
             )
         return bleu
 
+    @staticmethod
+    def length_ratio(totals: list[float]) -> float:
+        """Return the translations' tokens over the references', from the `totals` of the counts."""
+        written, expected, *_ = totals
+        return written / max(expected, 1)
+
 
 class Chrf(SacreBleuCalculator):
     """The F-score of character n-grams (Popović, 2015)."""

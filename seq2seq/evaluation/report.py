@@ -9,14 +9,21 @@ import jinja2
 from seq2seq import storage
 from seq2seq.corpus.cleaning import REASONS
 from seq2seq.corpus.report import DataReport
-from seq2seq.evaluation import charts, comparison, tables
+from seq2seq.evaluation import charts, comparison, curves, known_words, tables
 from seq2seq.evaluation.advice import LogLine, advise
-from seq2seq.evaluation.evaluate import gains, interval_text
+from seq2seq.evaluation.evaluate import (
+    DEV_METHOD,
+    HOW_TO_READ,
+    evaluate,
+    gains,
+    interval_text,
+    length_and_copying,
+    with_known_words,
+)
 from seq2seq.evaluation.metrics import (
     MAIN_METRIC,
     METRICS,
     SENTENCE_METRIC,
-    leading_metric,
     metrics_in,
     signature_key,
 )
@@ -28,12 +35,15 @@ from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import Config
 from seq2seq.text.words import words
+from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.translator import Translator
 
 FILE_NAME = "report.html"
 _EXAMPLES = 5  # of each kind: random, best and worst
 _ATTENTION_MAPS = 4
-_ROBUSTNESS_SENTENCES = 100  # each is translated nine times
+# Each of these sentences is translated nine times, so a short run has fewer.
+_RETYPED_SENTENCES = (20, 100)
+_TOKENS_PER_RETYPED = 20_000  # of training
 _PREVIEW_SENTENCES = 200  # of the dev set, shown in place of the test set until the run finishes
 
 
@@ -53,19 +63,22 @@ def write_run_report(
     return path
 
 
-def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> str:
+def run_report(
+    run: Run, device: str, scores: dict[str, Any] | None = None, x_axis: str | None = None
+) -> str:
     """Return the HTML report on a run, which need not be finished.
 
     Args:
         run: The run.
         device: Where to run its model, for examples and attention maps.
         scores: Its final scores, if they are not yet in its `scores.json`.
+        x_axis: That of the curves.
     """
     config = run.config()
     history = run.history()
     data = DataReport.load(run.data)
     if scores is None and run.scores.is_file():
-        scores = run.read_scores()
+        scores = _stored_scores(run, config)
     tuned = scores["tuned_search"] if scores else {}
     context: dict[str, Any] = {
         "title": run.path.resolve().name,
@@ -76,8 +89,8 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
         "advice": advise(config, data, history),
         "settings": _changed_settings(config, run.requested(), tuned),
         "shorten": shortener([run]),
-        "loss_chart": _loss_chart(history),
-        "dev_charts": _dev_charts({"dev": history}, "step"),
+        "charts": curves.of_run(history, x_axis),
+        "starts": run.starts(),
     }
     if scores:
         context |= _about_test_scores(scores)
@@ -89,25 +102,33 @@ def run_report(run: Run, device: str, scores: dict[str, Any] | None = None) -> s
     return _render("run.html", context)
 
 
-def comparison_report(runs: list[Run]) -> str:
-    """Return the HTML report that compares `runs`."""
+def comparison_report(runs: list[Run], x_axis: str | None = None) -> str:
+    """Return the HTML report that compares `runs`, with curves over `x_axis`."""
     result = comparison.compare(runs)
     shorten = shortener(runs)
-    histories = {shorten(run.path): run.history() for run in runs}
-    losses = {name: _curve(lines, "dev", "seconds", "loss") for name, lines in histories.items()}
     context = {
         "title": f"{len(runs)} runs compared",
         **_tables_of(result),
         "shorten": shorten,
-        "dev_charts": _dev_charts(histories, "seconds"),
-        "loss_chart": charts.line_chart(losses, "seconds", "Dev loss"),
+        "charts": curves.of_settings(result, x_axis, shorten),
+        "judged": [setting for setting in result["settings"] if "gained" in setting],
+        "example_metric": METRICS[SENTENCE_METRIC].label,
     }
     return _render("comparison.html", context)
 
 
+def figure(runs: list[Run], file_type: str, x_axis: str | None = None) -> bytes:
+    """Return the curves of `runs` over `x_axis`, as a figure of that `file_type`."""
+    if len(runs) == 1:
+        drawn = curves.of_run(runs[0].history(), x_axis)
+    else:
+        drawn = curves.of_settings(comparison.compare(runs), x_axis, shortener(runs))
+    return charts.as_figure(drawn, file_type)
+
+
 def run_summary(path: Path, scores: dict[str, Any], history: list[LogLine]) -> str:
     """Return HTML for a notebook, with the `scores` and the `history` of the run at `path`."""
-    drawn = {"Loss": _loss_chart(history), **_dev_charts({"dev": history}, "step")}
+    drawn = curves.of_run(history)
     context = {"run": path, "scores": scores, "gains": gains(scores), "charts": drawn}
     return _render("summary.html", context)
 
@@ -118,40 +139,29 @@ def comparison_tables(result: comparison.Comparison) -> str:
 
 
 def _tables_of(result: comparison.Comparison) -> dict[str, Any]:
-    titled = {"Runs": tables.run_table(result), "Over seeds": tables.seed_table(result)}
-    return {"tables": titled, "notes": result["notes"]}
+    return {"tables": tables.titled(result), "notes": result["notes"]}
 
 
-def _loss_chart(history: list[LogLine]) -> str:
-    losses = {kind: _curve(history, kind, "step", "loss") for kind in ("train", "dev")}
-    return charts.line_chart(losses, "step", "Loss")
-
-
-def _curve(history: list[LogLine], kind: str, x: str, y: str) -> charts.Points:
-    lines = [line for line in history if line["kind"] == kind]
-    return [(line[x], line[y]) for line in lines if line.get(y) is not None]
-
-
-def _dev_charts(histories: dict[str, list[LogLine]], x: str) -> dict[str, str]:
-    """Draw each metric that was validated, with a curve for each history. The keys are titles."""
-    drawn: dict[str, str] = {}
-    for name, metric in METRICS.items():
-        curves = {label: _curve(history, "dev", x, name) for label, history in histories.items()}
-        if name == MAIN_METRIC or any(curves.values()):
-            title = f"Dev {metric.label}"
-            drawn[title] = charts.line_chart(curves, x, title)
-    return drawn
+def _stored_scores(run: Run, config: Config) -> dict[str, Any]:
+    """The scores of a finished `run`, with those figures that its release did not compute."""
+    scores = run.read_scores()
+    if "known_words" in scores or not run.model.is_dir():
+        return scores
+    test = TestSet.of_run(run)
+    translations = storage.read_lines(run.translations)
+    now = evaluate(translations, test, Scorer(config.evaluate, test.target, config.normalize.form))
+    notes = list(dict.fromkeys([*scores["notes"], *now["notes"]]))
+    vocabulary = known_words.with_lexicon(ModelDescription.read(run.model).vocabulary, run)
+    return with_known_words(now | scores | {"notes": notes}, translations, test, vocabulary)
 
 
 def _about_test_scores(scores: dict[str, Any]) -> dict[str, Any]:
-    name = leading_metric(scores["by_length"][0])
-    bars = {group["words"]: group[name] for group in scores["by_length"]}
-    title = f"Test {METRICS[name].label} by length"
+    known = scores.get("known_words")
     return {
-        "signature": scores[signature_key(name)],
+        "signature": scores[signature_key(MAIN_METRIC)],
         "gains": gains(scores),
-        "length_title": title,
-        "length_chart": charts.bar_chart(bars, "source words", title),
+        "length_chart": curves.by_length(scores),
+        "known_table": known and known_words.as_table(known),
     }
 
 
@@ -161,7 +171,9 @@ def _robustness_table(
     rows = scores.get("robustness")
     if rows is None:
         scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
-        rows = robustness(translator, TestSet.of_run(run), scorer, _ROBUSTNESS_SENTENCES)
+        least, most = _RETYPED_SENTENCES
+        count = min(max(scores["training"]["tokens"] // _TOKENS_PER_RETYPED, least), most)
+        rows = robustness(translator, TestSet.of_run(run), scorer, count)
     return as_table(rows)
 
 
@@ -224,6 +236,10 @@ def _scored_translations(
 def _render(template: str, context: dict[str, Any]) -> str:
     loader = jinja2.PackageLoader("seq2seq.evaluation", "templates")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    functions = (metrics_in, interval_text, length_and_copying, tables.name_of, tables.word_changes)
     return environment.get_template(template).render(
-        context, metrics_in=metrics_in, interval_text=interval_text
+        {function.__name__: function for function in functions} | context,
+        draw=charts.as_html,
+        dev_method=DEV_METHOD,
+        how_to_read=HOW_TO_READ,
     )

@@ -15,12 +15,11 @@ from seq2seq import storage
 from seq2seq.console import shows_bars
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.metrics import METRICS
+from seq2seq.evaluation.progress import BAR_LAYOUT, SECONDS_BETWEEN_LINES
 from seq2seq.runs import Run
 from seq2seq.training.progress import DevScore, Progress
 
 log = logging.getLogger(__name__)
-
-_SECONDS_BETWEEN_LINES = 15  # where there is no terminal for a progress bar
 
 
 @dataclass
@@ -61,10 +60,10 @@ class Monitor:
         if skipped:
             status += f", {skipped} updates skipped as not finite"
         self.bar.set_postfix_str(status, refresh=False)
-        if self.bar.disable and time.monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES:
+        if self.bar.disable and time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES:
             self._printed_at = time.monotonic()
             left = tqdm.format_interval(progress.seconds * (1 - spent) / max(spent, 1e-9))
-            log.info(f"step {progress.step}: {status}, {left} left")
+            log.info(f"step {progress.step}: {status}, {left} left to train")
 
     def log_validation(self, score: DevScore, is_best: bool) -> None:
         """Report a validation's `score`, and whether it `is_best` so far."""
@@ -99,12 +98,12 @@ def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) ->
     with storage.writing(run.metrics), run.metrics.open("ab") as file:
         # Remove the lines from after the checkpoint, since those steps will be taken again.
         file.truncate(min(progress.metrics_size, file.tell()))
-    layout = "{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
     with ExitStack() as stack:
         bar = tqdm(
             total=1.0,
             initial=spent,
-            bar_format=layout,
+            desc="Training: ",
+            bar_format=BAR_LAYOUT,
             disable=not shows_bars(),
             leave=False,
             smoothing=0,

@@ -9,7 +9,8 @@ from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.errors import TrainingError
 from seq2seq.evaluation import report
-from seq2seq.evaluation.evaluate import evaluate_model
+from seq2seq.evaluation.evaluate import evaluate_model, with_known_words
+from seq2seq.evaluation.known_words import with_lexicon
 from seq2seq.evaluation.metrics import metrics_in
 from seq2seq.evaluation.scoring import scoring_settings
 from seq2seq.evaluation.testset import TestSet
@@ -53,12 +54,14 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
         raise TrainingError(
             f"No validation of {run.path} gave a finite loss. Train again with a lower train.lr."
         )
-    tuned = _tune_model(run, config)
+    tuned = _tune_model(run, config, progress.tokens)
     test = TestSet.of_run(run)
     settings = scoring_settings(config)
     log.info(f"Scoring the model of step {progress.best['step']:,} on the test set")
     translator = Translator.load(run.model, config.device)
     scores, translations = evaluate_model(translator, test, settings, [run])
+    vocabulary = with_lexicon(ModelDescription.read(run.model).vocabulary, run)
+    scores = with_known_words(scores, translations, test, vocabulary)
     if progress.best["step"] == 0:
         scores["notes"].append(
             "Fine-tuning never beat the starting model on the dev set, so this run keeps that "
@@ -68,21 +71,23 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
     scores["dev"] = {**progress.best, "set": TestSet.of_run(run, "dev").fingerprint}
     counters = ("step", "epochs", "tokens", "seconds", "validation_seconds", "saving_seconds")
     scores["training"] = {name: getattr(progress, name) for name in counters}
+    scores["training"]["parameters"] = sum(own.numel() for own in translator.network.parameters())
     scores["training"]["stopped_early"] = progress.stale >= (config.train.patience or float("inf"))
     scores |= _gains(run, config, translator, asdict(config.search) | tuned)
     storage.write_lines(run.translations, translations)
+    log.info("Writing the report")
     report.write_run_report(run, config.device, scores=scores)
     storage.write_json(run.scores, scores)  # last, since it marks the run as finished
     return read_result(run)
 
 
-def _tune_model(run: Run, config: Config) -> dict[str, Any]:
+def _tune_model(run: Run, config: Config, tokens: int) -> dict[str, Any]:
     """Give the model the search settings that suit the dev set, and return those that changed."""
     description = ModelDescription.read(run.model)
     if description.search != config.search:  # it was tuned before, or the settings have changed
         replace(description, search=config.search).write(run.model)
     translator = Translator.load(run.model, config.device)
-    tuned = tune_search(translator, TestSet.of_run(run, "dev"), config)
+    tuned = tune_search(translator, TestSet.of_run(run, "dev"), config, tokens)
     if tuned:
         replace(description, search=replace(config.search, **tuned)).write(run.model)
     return tuned
@@ -108,6 +113,7 @@ def _gains(
     gains: dict[str, Any] = {}
     test = TestSet.of_run(run)
     if config.train.init_from:
+        log.info("Scoring the model from before fine-tuning")
         start = Translator.load(run.start_model, config.device)
         gains["before"] = scored(start, test)
         if (run.general / "test.source").exists():
@@ -117,6 +123,7 @@ def _gains(
                 "after": scored(translator, general),
             }
     if config.data.monolingual:
+        log.info("Scoring the model from before back-translation")
         synthetic = BackTranslation(run.back_translation)
         before = scored(Translator.load(synthetic.model, config.device), test)
         gains["back_translation"] = {"lines": synthetic.state()["lines"], "before": before}

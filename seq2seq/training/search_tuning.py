@@ -6,6 +6,7 @@ length penalty corrects that, but only if pruning does not drop the longer hypot
 
 import logging
 import math
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,7 +19,12 @@ from seq2seq.translation.translator import Translator
 log = logging.getLogger(__name__)
 
 TUNED_KEYS = ("search.length_penalty", "search.prune", "search.mbr")
-_DEV_CHARACTERS = 50_000  # of source text that each candidate translates
+_SHARE = 0.1  # of the training's cost that tuning may take
+_TOKENS_PER_CHARACTER = 1.5  # on a CPU, training on so many costs as much as translating one
+_LEAST_ALLOWANCE = 20_000  # characters: a few seconds' work
+_LEAST_SECONDS = 3.0
+_DEV_CHARACTERS = 50_000  # the most source text that each candidate translates
+_COST_OF_ALL = 10  # candidates, in translations by plain beam search
 _FEWEST_SENTENCES = 100  # on fewer, the choice would be noise
 _LENGTH_TOLERANCE = 0.03  # within this of the references' length, there is nothing to correct
 _LEAST_GAIN = 0.2  # points
@@ -41,58 +47,106 @@ class _Trial(NamedTuple):
     length_ratio: float
 
 
-def tune_search(translator: Translator, dev: TestSet, config: Config) -> dict[str, Any]:
-    """Return the search settings to change for `translator`, judged on `dev` as `config` says."""
+class _Allowance:
+    """What tuning may spend. It is counted in characters, so that a seed gives the same choice.
+
+    A run whose budget is time depends on the clock anyway, so there the clock is a limit too.
+    """
+
+    def __init__(self, tokens: int, minutes: float | None) -> None:
+        self.characters = max(_SHARE * tokens / _TOKENS_PER_CHARACTER, _LEAST_ALLOWANCE)
+        self._seconds = max(_SHARE * 60 * minutes, _LEAST_SECONDS) if minutes else math.inf
+        self._started = time.monotonic()
+        self._spent = 0.0
+
+    def spend(self, characters: float) -> bool:
+        """Take so many `characters`, and return whether there was that much left."""
+        total = self._spent + characters
+        seconds = (time.monotonic() - self._started) * total / self._spent if self._spent else 0
+        if total > self.characters or seconds > self._seconds:
+            return False
+        self._spent = total
+        return True
+
+
+def tune_search(
+    translator: Translator, dev: TestSet, config: Config, tokens: int
+) -> dict[str, Any]:
+    """Return the search settings to change for `translator`, judged on `dev` as `config` says.
+
+    It takes about a tenth as long as training on `tokens` target tokens did, at most.
+    """
     assert dev.sources is not None
     search = config.search
     is_beam_search = search.beam_size > 1 and not (search.sample or search.mbr)
     if not (config.train.tune_search and is_beam_search) or len(dev.sources) < _FEWEST_SENTENCES:
         return {}
-    step = math.ceil(sum(map(len, dev.sources)) / _DEV_CHARACTERS) or 1
-    sources = dev.sources[::step]
-    references = [reference[::step] for reference in dev.references]
+    allowance = _Allowance(tokens, config.train.max_minutes)
+    rows = _sample(dev.sources, min(allowance.characters / _COST_OF_ALL, _DEV_CHARACTERS))
+    sources = [dev.sources[row] for row in rows]
+    references = [[reference[row] for row in rows] for reference in dev.references]
+    size = sum(map(len, sources))
+    if 2 * size > allowance.characters:
+        log.info("The search is not tuned, since that would take too long for so short a run")
+        return {}
+    log.info(f"Tuning the search on {len(sources):,} dev sentences")
     scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
     criterion = Criterion(config.train.metric)
+    allowance.spend(size)
     translations = translator.translate(sources)
     scores = criterion.dev_scores(scorer, translations, references)
     name = criterion.metric_for(scores)
     metric = METRICS[name]
 
-    def attempt(changes: dict[str, Any]) -> _Trial:
+    def attempt(changes: dict[str, Any]) -> _Trial | None:
+        if not allowance.spend(size * _relative_cost(changes)):
+            log.info(f"  {_as_words(changes)}: not tried, to keep the tuning short")
+            return None
         output = translator.translate(sources, **changes)
-        merit = metric.merit(scorer.measure(name, output, references).score())
-        return _Trial(changes, merit, _length_ratio(output, references[0]))
+        score = scorer.measure(name, output, references).score()
+        log.info(f"  {_as_words(changes)}: {metric.label} {score:.1f}, from {scores[name]:.1f}")
+        return _Trial(changes, metric.merit(score), _length_ratio(output, references[0]))
 
     untuned = _Trial({}, metric.merit(scores[name]), _length_ratio(translations, references[0]))
     longest = max(untuned.length_ratio + _LENGTH_TOLERANCE, _LONGEST_RATIO)
     best = _with_length_corrected(untuned, attempt, longest)
-    if name in _CHARACTER_METRICS:
-        trial = attempt(_MBR)
-        if trial.merit >= best.merit + _LEAST_MBR_GAIN and trial.length_ratio <= longest:
-            best = trial
+    trial = attempt(_MBR) if name in _CHARACTER_METRICS else None
+    if trial and trial.merit >= best.merit + _LEAST_MBR_GAIN and trial.length_ratio <= longest:
+        best = trial
     if best.changes:
-        changes = " ".join(
-            f"search.{key}={'null' if value is None else value}"
-            for key, value in best.changes.items()
-        )
-        log.info(
-            f"Tuned on {len(sources):,} dev sentences: {changes} takes {metric.label} from "
-            f"{scores[name]:.1f} to {abs(best.merit):.1f}. These are now the model's defaults."
-        )
+        log.info(f"The model's defaults are now {_as_words(best.changes)}")
     return best.changes
 
 
+def _sample(sources: list[str], characters: float) -> list[int]:
+    """Evenly spaced rows of `sources` with about so many `characters`, but not too few rows."""
+    share = characters / max(sum(map(len, sources)), 1)
+    count = min(max(round(share * len(sources)), _FEWEST_SENTENCES), len(sources))
+    return [number * len(sources) // count for number in range(count)]
+
+
+def _relative_cost(changes: dict[str, Any]) -> int:
+    if "mbr" in changes:
+        return 3
+    return 2 if "prune" in changes and changes["prune"] is None else 1
+
+
+def _as_words(changes: dict[str, Any]) -> str:
+    return " ".join(f"search.{key}={'null' if v is None else v}" for key, v in changes.items())
+
+
 def _with_length_corrected(
-    best: _Trial, attempt: Callable[[dict[str, Any]], _Trial], longest: float
+    best: _Trial, attempt: Callable[[dict[str, Any]], _Trial | None], longest: float
 ) -> _Trial:
     """Try ever longer or ever shorter output, until its length is right or its score falls."""
-    trial = best
-    for changes in _LONGER if best.length_ratio < 1 else _SHORTER:
-        if abs(trial.length_ratio - 1) <= _LENGTH_TOLERANCE:
+    ratio = best.length_ratio
+    for changes in _LONGER if ratio < 1 else _SHORTER:
+        if abs(ratio - 1) <= _LENGTH_TOLERANCE:
             break
         trial = attempt(changes)
-        if trial.merit < best.merit or trial.length_ratio > longest:
+        if trial is None or trial.merit < best.merit or trial.length_ratio > longest:
             break
+        ratio = trial.length_ratio
         if trial.merit >= best.merit + _LEAST_GAIN:
             best = trial
     return best
