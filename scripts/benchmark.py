@@ -25,7 +25,7 @@ from seq2seq.cli.arguments import parse
 from seq2seq.cores import thread_count
 from seq2seq.corpus import store
 from seq2seq.corpus.preparation import prepare
-from seq2seq.evaluation.charts import line_chart
+from seq2seq.evaluation.charts import Chart, Curve, as_figure
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.hardware import choose_device
 from seq2seq.runs import Run
@@ -208,11 +208,11 @@ def training_table(columns: dict[str, Figures], seeds: list[Figures], curve: lis
 
 def write_chart(path: Path, curves: dict[str, list[Figures]]) -> None:
     """Draw BLEU against training time for each of `curves`, as an SVG file at `path`."""
-    points = {
-        name: [(figures["seconds"] / 60, figures["bleu"]) for figures in curve]
-        for name, curve in curves.items()
-    }
-    storage.write_lines(path, [line_chart(points, "minutes of training", "Test BLEU")])
+    drawn = [
+        Curve(name, style, [own["seconds"] / 60 for own in curve], [own["bleu"] for own in curve])
+        for style, (name, curve) in enumerate(curves.items())
+    ]
+    storage.write_bytes(path, as_figure([Chart("Test BLEU", "minutes of training", drawn)], "svg"))
 
 
 def parse_options() -> argparse.Namespace:

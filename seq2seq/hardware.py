@@ -68,6 +68,15 @@ def check_processes(count: int, device_name: str) -> None:
         )
 
 
+def describe_device(device: torch.device) -> str:
+    """Name `device` for a run's record. On a CPU, results depend on its kind and on the threads."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_properties(device).name
+    if device.type == "cpu":
+        return f"CPU ({torch.backends.cpu.get_cpu_capability()}, threads={torch.get_num_threads()})"
+    return device.type
+
+
 def total_memory(device: torch.device) -> float:
     """Return the bytes of memory that `device` has, or infinity if the system does not say."""
     if device.type == "cuda":

@@ -67,7 +67,9 @@ def test_every_shipped_config_trains_a_step(choice):
     sizes = [] if choice.startswith("model") else SMALL[:4]
     result = seq2seq.train(choice, *data, *brief, *sizes)
     assert result.scores["training"]["step"] == 1
-    assert bool(result.scores["notes"]) == (choice in ("normalize=ascii", "experiment=tutorial"))
+    assert ("ascii" in str(result.scores["notes"])) == (
+        choice in ("normalize=ascii", "experiment=tutorial")
+    )
 
 
 def test_the_run_folder_is_complete_and_its_config_repeats_it(unbroken, cli):

@@ -15,7 +15,7 @@ from seq2seq.hardware import check_processes, choose_device
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config, Request
-from seq2seq.training import auto_settings, checks, inheritance, resuming
+from seq2seq.training import auto_settings, checks, inheritance, repeating, resuming
 from seq2seq.training.recipes import back_translation, fine_tuning
 from seq2seq.training.runtime import checkpoints
 from seq2seq.training.runtime.checkpoints import Checkpoint
@@ -112,6 +112,7 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     checks.check_settings(config, cluster)
     start = Model.load(config.train.init_from) if config.train.init_from else None
     data = preparation.prepare(config, inherited)
+    repeating.check_against_record(request, config, data.report)
     log.info(statistics.summary(data.report))
     for warning in statistics.warnings(data.report):
         log.warning(warning)

@@ -16,7 +16,7 @@ from seq2seq.cores import thread_count
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.corpus.token_lexicon import token_translations
 from seq2seq.errors import StorageError
-from seq2seq.hardware import choose_device, using_threads
+from seq2seq.hardware import choose_device, describe_device, using_threads
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.fast.sparse import use_sparse_gradients
 from seq2seq.model.fast.verification import use_verified_kernels
@@ -24,7 +24,7 @@ from seq2seq.model.network import build_network
 from seq2seq.model.weights import load_weights
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
-from seq2seq.training import auto_settings, run_setup
+from seq2seq.training import auto_settings, repeating, run_setup
 from seq2seq.training.batches import training_batches
 from seq2seq.training.freezing import freeze
 from seq2seq.training.loop import Trainer
@@ -65,6 +65,8 @@ def train(request: Request) -> Result | None:
         device = choose_device(config.device, cluster.local_rank)
         with switches.set_for_training(device, thread_count(config.threads, cluster.local_size)):
             if progress.finished_under != Schedule(config.train).budget:
+                if cluster.is_leader:
+                    repeating.record_start(run, config, request, describe_device(device))
                 with _saying_how_to_resume(run):
                     _follow(_plan(opened), opened, progress, cluster, device)
             elif opened.checkpoint and cluster.is_leader:  # its model may be unwritten, or lost
