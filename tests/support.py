@@ -63,8 +63,14 @@ def network(n_words=20, seed=0, fast=True, **changes):
         for table in built.tables:
             table.mul_(10)  # so that its choices are not all near ties
         if built.lexicon:
-            built.lexicon.targets.random_(4, built.shape.n_outputs)
-            built.lexicon.probabilities.uniform_(0, 0.3)
+            dice = random.Random(seed)
+            outputs = range(4, built.shape.n_outputs)
+            built.lexicon.fill(
+                {
+                    token: [(dice.choice(outputs), dice.uniform(0, 0.3)) for _ in range(5)]
+                    for token in range(4, built.shape.n_words)
+                }
+            )
             for parameter in built.lexicon.parameters():
                 parameter.normal_(0.2, 0.1)
     if fast:

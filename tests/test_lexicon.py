@@ -213,7 +213,7 @@ LARGE = 2 * COMMON_TOKENS + 200
 @torch.no_grad()
 def test_a_shortlist_has_each_token_once_with_its_own_logit():
     model = network(LARGE + 50, n_outputs=LARGE)
-    sources = [[5, 1500, 1500, LARGE + 7, EOS], [1200, EOS]]
+    sources = [[5, LARGE - 9, LARGE - 9, LARGE + 7, EOS], [LARGE - 300, EOS]]
     rows = np.arange(2)
     found = []
     for shortlist in (False, True):
@@ -222,7 +222,7 @@ def test_a_shortlist_has_each_token_once_with_its_own_logit():
     for row, (source, exact, listed) in enumerate(zip(sources, *found, strict=True)):
         columns = np.isfinite(listed).nonzero()[0]
         tokens = steps.tokens_of(row, columns.tolist())
-        assert len(set(tokens)) == len(tokens) < COMMON_TOKENS + 25
+        assert len(set(tokens)) == len(tokens) < COMMON_TOKENS + 30
         assert set(tokens) >= {*model.lexicon.targets[source].flatten().tolist(), source[0]}
         renormalised = torch.from_numpy(exact[tokens]).log_softmax(0)
         np.testing.assert_allclose(listed[columns], renormalised, atol=1e-5)

@@ -109,7 +109,9 @@ def test_frozen_parts_stay_as_they_were():
     start = weights(seq2seq.train(*BRIEF, "run=first").run)
     words = ["data.train=pairs.tsv", "train.init_from=first", "train.max_steps=3", "device=cpu"]
     end = weights(seq2seq.train(*words, "train.freeze=[embeddings,encoder.lstms]").run)
-    trained = [name for name in start if not name.startswith(("lexicon.t", "lexicon.p"))]
+    trained = [
+        name for name in start if not name.startswith(("lexicon.t", "lexicon.p", "lexicon.u"))
+    ]
     same = {name for name in trained if torch.equal(start[name], end[name])}
     assert same == {name for name in start if name.startswith(("tables.", "encoder.lstms."))}
     with pytest.raises(Seq2SeqError, match=r"encodr, which is no part.*embeddings, encoder"):

@@ -3,19 +3,14 @@
 from collections import Counter, defaultdict
 from functools import cache
 
-import numpy as np
-from numpy.typing import NDArray
-
 from seq2seq.text.known_words import KnownWords
-from seq2seq.text.lang import PAD, UNK, Lang
+from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.lexicon import lexicon_words
 from seq2seq.text.vocabulary import Vocabulary
 
 
-def token_translations(
-    vocabulary: Vocabulary, count: int
-) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """Return the `count` likeliest translations of each token, and their probabilities.
+def token_translations(vocabulary: Vocabulary) -> dict[int, list[tuple[int, float]]]:
+    """Return the translations of each token id with their probabilities, the likeliest first.
 
     A token that is part of several words takes its translations from all of them.
     """
@@ -47,13 +42,10 @@ def token_translations(
                     # The root keeps a rarer form, such as one with a capital, among the best.
                     links[source][target] += weight * probability * target_share**0.5
 
-    targets = np.full((lang.n_words, count), PAD, np.int64)
-    probabilities = np.zeros((lang.n_words, count), np.float32)
-    for source, weights in links.items():
-        for rank, (target, weight) in enumerate(Counter(weights).most_common(count)):
-            targets[source, rank] = target
-            probabilities[source, rank] = weight / uses[source]
-    return targets, probabilities
+    return {
+        source: [(target, n / uses[source]) for target, n in Counter(weights).most_common()]
+        for source, weights in links.items()
+    }
 
 
 def _whole_word_tokens(lang: Lang) -> dict[str, dict[int, int]]:

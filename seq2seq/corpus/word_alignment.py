@@ -23,8 +23,8 @@ _MOST_WORDS = 100  # of a sentence; a longer one tells too little about each
 _ITERATIONS = 5
 _DIAGONAL = 2.0  # how strongly links between like positions are preferred
 _UNLINKED = 1e-3  # the weight of leaving a word without a link
-_MOST_TRANSLATIONS = 8  # of a word
-_LEAST_PROBABILITY = 0.005
+_MOST_TRANSLATIONS = 40  # of a word; a shortlist needs all its forms
+_LEAST_PROBABILITY = 0.0005
 # For any translation but a word's best. Weaker links would tell which words shared a sentence.
 _LEAST_LINKS = 0.3
 _KEYS_AT_A_TIME = 2**21
@@ -96,7 +96,7 @@ def _add_translations(
         if best_sources.setdefault(translation, word) == word and not found:
             lexicon.mutual[word] = translation
         if not found or (len(found) < _MOST_TRANSLATIONS and -negative_count >= _LEAST_LINKS):
-            found[translation] = round(-negative_count / int(occurrences[index]), 3)
+            found[translation] = round(-negative_count / int(occurrences[index]), 4)
 
 
 def _align(groups: list[_Group]) -> _Links:

@@ -7,21 +7,23 @@ so the network learns from common words how far to trust them. Here K is `model.
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from seq2seq.model.architecture import COMMON_TOKENS, Architecture
 from seq2seq.text.lang import PAD
 
+_LISTED = 16  # translations of a token on a shortlist; no fewer than `model.lexicon` can be
 _FAINT = 0.01  # a probability far below this raises a logit hardly at all
 
 
 class Shortlist(NamedTuple):
     """The L tokens that a search of each sentence may write, besides the common ones."""
 
-    tokens: Tensor  # [B, L]
-    weight: Tensor  # [B, E, L]: their rows of the output layer
-    bias: Tensor  # [B, L]; -inf for a token that has an earlier column already
+    tokens: Tensor  # [B, L], filled up with PAD
+    weight: Tensor  # [B, L, E]: their rows of the output layer
+    bias: Tensor  # [B, L]; -inf for PAD
     columns: Tensor  # [B, S * K]: where each translation of each source token is to be found
 
 
@@ -30,15 +32,37 @@ class TokenLexicon(nn.Module):
 
     targets: Tensor  # [tokens, K], filled up with PAD
     probabilities: Tensor  # [tokens, K]
+    uncommon: Tensor  # for shortlists, each token's best translations beyond the common tokens
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.register_buffer("targets", torch.full((shape.n_words, shape.lexicon), PAD))
         self.register_buffer("probabilities", torch.zeros(shape.n_words, shape.lexicon))
+        self.register_buffer("uncommon", torch.full((shape.n_words, _LISTED), PAD))
         if shape.attention != "none":  # `boosts` needs it
             self.gate = nn.Linear(shape.embedding_size, 1)
             nn.init.zeros_(self.gate.weight)
             nn.init.ones_(self.gate.bias)
+
+    def fill(self, translations: dict[int, list[tuple[int, float]]]) -> None:
+        """Take the `translations` of tokens, each with its probability, and the best first."""
+        targets, probabilities, uncommon = (
+            np.full(table.shape, filler)
+            for table, filler in (
+                (self.targets, PAD),
+                (self.probabilities, 0.0),
+                (self.uncommon, PAD),
+            )
+        )
+        for token, ranked in translations.items():
+            for rank, (target, probability) in enumerate(ranked[: targets.shape[1]]):
+                targets[token, rank] = target
+                probabilities[token, rank] = probability
+            listed = [target for target, _ in ranked if target >= COMMON_TOKENS][:_LISTED]
+            uncommon[token, : len(listed)] = listed
+        self.targets.copy_(torch.from_numpy(targets))
+        self.probabilities.copy_(torch.from_numpy(probabilities))
+        self.uncommon.copy_(torch.from_numpy(uncommon))
 
     def mixed(self, ids: Tensor, embedded: Tensor) -> Tensor:
         """Mix the `embedded` translations [..., K, E] of the tokens `ids` into one [..., E]."""
@@ -61,14 +85,24 @@ class TokenLexicon(nn.Module):
 
         `weight` and `bias` are those of the whole output layer.
         """
-        translations = self.targets[source].flatten(1)
-        tokens = torch.cat([translations, source.masked_fill(source >= len(bias), PAD)], dim=1)
-        first_places = (tokens[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
-        columns = torch.where(tokens < COMMON_TOKENS, tokens, COMMON_TOKENS + first_places)
-        own_columns = COMMON_TOKENS + torch.arange(tokens.size(1), device=tokens.device)
+        copies = source.masked_fill((source < COMMON_TOKENS) | (source >= len(bias)), PAD)
+        tokens = _distinct(torch.cat([self.uncommon[source].flatten(1), copies], dim=1))
+        advised = self.targets[source].flatten(1)
+        places = (advised[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
         return Shortlist(
             tokens=tokens,
-            weight=weight[tokens].transpose(1, 2).contiguous(),
-            bias=bias[tokens].masked_fill(columns != own_columns, -torch.inf),
-            columns=columns[:, : translations.size(1)],
+            weight=nn.functional.embedding(tokens, weight),
+            bias=bias[tokens].masked_fill(tokens == PAD, -torch.inf),
+            columns=torch.where(advised < COMMON_TOKENS, advised, COMMON_TOKENS + places),
         )
+
+
+def _distinct(tokens: Tensor) -> Tensor:
+    """Each row of `tokens` without repeats, and filled up with as little PAD as can be."""
+    tokens = nn.functional.pad(tokens, (0, 1), value=PAD).sort(dim=1, descending=True).values
+    tokens = tokens[:, :-1].masked_fill(tokens[:, :-1] == tokens[:, 1:], PAD)
+    tokens = tokens.sort(dim=1, descending=True).values
+    is_needed = (tokens != PAD).any(dim=0) | (
+        torch.arange(tokens.size(1), device=tokens.device) < 2
+    )
+    return tokens.index_select(1, is_needed.nonzero()[:, 0])

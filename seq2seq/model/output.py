@@ -48,7 +48,7 @@ class OutputLayer:
             decoded.outputs, self.table[: len(self.bias)], self.bias
         ).float()
         if self.shortlist:
-            own = self.grid.by_sentence(decoded.outputs) @ self.shortlist.weight
+            own = self.grid.by_sentence(decoded.outputs) @ self.shortlist.weight.transpose(1, 2)
             logits = torch.cat(
                 [logits, self.grid.as_rows(own + self.shortlist.bias[:, None])], dim=1
             )

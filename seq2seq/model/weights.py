@@ -68,9 +68,9 @@ def with_more_tokens(weights: Tensors, n_words: int) -> Tensors:
     grown = {"output_bias": torch.cat([bias, bias.median().expand(added)])}
     for name, table in with_prefix_removed(weights, "tables.").items():
         grown[f"tables.{name}"] = torch.cat([table, table[UNK].expand(added, -1)])
-    for name, filler in (("lexicon.targets", PAD), ("lexicon.probabilities", 0)):
-        if name in weights:
-            grown[name] = nn.functional.pad(weights[name], (0, 0, 0, added), value=filler)
+    for name, filler in (("targets", PAD), ("probabilities", 0), ("uncommon", PAD)):
+        if (rows := weights.get(f"lexicon.{name}")) is not None:
+            grown[f"lexicon.{name}"] = nn.functional.pad(rows, (0, 0, 0, added), value=filler)
     return weights | grown
 
 

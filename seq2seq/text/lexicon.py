@@ -67,7 +67,7 @@ class Lexicon:
                 for other in [*translations.get(word, {}), *found]
             }
             ranked = sorted(mixed, key=lambda other: -mixed[other])
-            translations[word] = {other: round(mixed[other], 3) for other in ranked}
+            translations[word] = {other: round(mixed[other], 4) for other in ranked}
         mutual = {
             word: other
             for word, other in (*self.mutual.items(), *newer.mutual.items())

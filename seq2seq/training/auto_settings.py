@@ -240,9 +240,7 @@ def _optimizer_settings(
         "train.lr": float(f"{lr:.2g}"),
         "train.hold": 0.4,
         "train.weight_decay": round(weight_decay, 2),
-        "train.warmup_steps": round(
-            _clamp(steps * warmup_share, min(40, steps / 10), 1000)
-        ),
+        "train.warmup_steps": round(_clamp(steps * warmup_share, min(40, steps / 10), 1000)),
     }
 
 

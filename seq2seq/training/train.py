@@ -174,9 +174,7 @@ def _build_model(opened: OpenRun, plan: Plan) -> Model:
     else:
         network.initialize(_target_counts(plan[0].pairs(), architecture.n_words))
     if network.lexicon and not opened.checkpoint:
-        targets, probabilities = token_translations(vocabulary, architecture.lexicon)
-        network.lexicon.targets.copy_(torch.from_numpy(targets))
-        network.lexicon.probabilities.copy_(torch.from_numpy(probabilities))
+        network.lexicon.fill(token_translations(vocabulary))
     if config.train.fast_paths:
         use_verified_kernels(network)
     assert config.max_length is not None
