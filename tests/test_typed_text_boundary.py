@@ -159,7 +159,7 @@ def test_digits_are_those_of_the_target_corpus(bench):
 
 @pytest.mark.parametrize(
     "form",
-    ["-{}", "— {}", "...{}", "---------- {} ----------", "{} ===== {}", "{}?!?!", "¶ {} ***"],
+    ["-{}", "— {}", "...{}", "---------- {} ----------", "{} ===== {}", "{}?!?!", "¶ {} ***", "-=-=- {}"],
 )
 def test_a_run_of_marks_or_a_leading_dash_never_reaches_the_model(bench, form):
     text = form.replace("{}", "Paul is sad")

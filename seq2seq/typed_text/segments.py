@@ -169,9 +169,8 @@ class Segmenter:
             if settings.verbatim:
                 is_symbol = not any(map(str.isalnum, word.typed + word.output))
                 return settings.protect and is_symbol and not self._names.is_readable(word.typed)
-            is_known = word.typed in self._conventions.common_marks or word.typed in "'’¿¡"
-            is_entity = word.typed[0] == "&" and word.typed[-1] == ";"
-            return not (word.is_content or is_entity) and (_is_run(word) or not is_known)
+            is_known = word.typed in f"{self._conventions.common_marks}'’¿¡"
+            return _is_run(word) or not (word.is_content or is_known or len(word.typed) > 1)
 
         start = 0
         end = len(words)
@@ -249,7 +248,7 @@ class Segmenter:
 
 
 def _is_run(word: Word) -> bool:
-    return len(word.typed) > 1 and word.typed[0] == word.typed[1] and not word.is_content
+    return len(word.typed) > 1 and not word.is_content and not any(map(str.isalnum, word.typed))
 
 
 def _is_ending(word: Word) -> bool:

@@ -37,7 +37,8 @@ _MAY_HAVE_LAYOUT = re.compile(r"[\t\n<|]|^(?:[\W\d]|[a-z]\))")
 _WORD = regex.compile(
     rf"""( [\s\p{{Cc}}\p{{Cf}}\p{{Cs}}]*+ )
     ( {LETTER}{{1,{_LONGEST_WORD}}}+ (?: ~ {LETTER}{{1,{_LONGEST_WORD}}}+ )? | \d{{1,20}}+
-    | &\#?\w{{1,8}}; | (?P<mark> [\p{{P}}\p{{S}}] ) (?P=mark)++ | . \p{{M}}{{0,8}}+ | $ )""",
+    | &\#?\w{{1,8}}; | [\p{{P}}\p{{S}}]{{5,}}+
+    | (?P<mark> [\p{{P}}\p{{S}}] ) (?P=mark)++ | . \p{{M}}{{0,8}}+ | $ )""",
     regex.VERBOSE | regex.V1,
 )
 _TAG_NAME = regex.compile(r"<(/?)([\w:-]+)")
