@@ -1,19 +1,22 @@
-"""How much of its score a model keeps when a test set is retyped as people write."""
+"""How much of its score a model keeps when a test set is retyped, and what is done to clean text."""
 
 import math
 import random
 from collections.abc import Callable
-from itertools import chain
+from itertools import chain, islice
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import regex
 
+from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.evaluation.metrics import METRICS, SENTENCE_METRIC
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.text.casing import Casing
 from seq2seq.text.final_marks import split_final_marks
 from seq2seq.text.sentences import join_parts
+from seq2seq.text.words import LETTERS
 
 if TYPE_CHECKING:
     from seq2seq.translation.translator import Translator
@@ -21,15 +24,12 @@ if TYPE_CHECKING:
 Retype = Callable[[list[str]], list[str]]
 
 _LEAST_CHANGED = 0.1  # a form that changes fewer of the sources does not apply to their script
-_LONG_WORD = regex.compile(r"\p{Ll}{5,}")
+_ALIGNED_PAIRS = 3000  # of the test set, which show what each word becomes
+_LONG_WORD = regex.compile(r"\b\p{Ll}{5,}\b")
 
 
 def _each(change: Callable[[str], str]) -> Retype:
     return lambda lines: [change(line) for line in lines]
-
-
-def _title(line: str) -> str:
-    return " ".join(word[:1].upper() + word[1:] for word in line.split(" "))
 
 
 def _unmarked(line: str) -> str:
@@ -59,27 +59,35 @@ class Form(NamedTuple):
     lenient: Retype = list  # applied to both sides, where several styles of output are right
 
 
-lower = Casing().lower
-_LOWER = _each(lower)
-_UNMARKED = _each(_unmarked)
-_CHAT = _each(lambda line: lower(_unmarked(line)))
-_TAGGED = _each(lambda line: f"<i>{line}</i>")
-FORMS = {
-    "ALL CAPS": Form(_each(str.upper), _each(str.upper)),
-    "Title Case": Form(_each(_title), lenient=_LOWER),
-    "lower case": Form(_LOWER, lenient=_LOWER),
-    "no final mark": Form(_UNMARKED, lenient=_UNMARKED),
-    "chat style": Form(_CHAT, lenient=_CHAT),
-    "three sentences": Form(_in_threes, _in_threes),
-    "inside a tag": Form(_TAGGED, _TAGGED),
-    "one typo": Form(_each(_with_typo)),
-}
+def _forms(source: Casing, target: Casing) -> dict[str, Form]:
+    """Each form by its name, for languages with these casings."""
+    unmarked = _each(_unmarked)
+    tagged = _each(lambda line: f"<i>{line}</i>")
+    lower = _each(target.lower)
+    return {
+        "ALL CAPS": Form(_each(source.upper), _each(target.upper)),
+        "Title Case": Form(
+            _each(lambda line: " ".join(map(source.capitalised, line.split(" ")))), lenient=lower
+        ),
+        "lower case": Form(_each(source.lower), lenient=lower),
+        "no final mark": Form(unmarked, lenient=unmarked),
+        "chat style": Form(
+            _each(lambda line: source.lower(_unmarked(line))),
+            lenient=_each(lambda line: target.lower(_unmarked(line))),
+        ),
+        "three sentences": Form(_in_threes, _in_threes),
+        "inside a tag": Form(tagged, tagged),
+        "one typo": Form(_each(_with_typo)),
+    }
 
 
 def robustness(
     translator: "Translator", test: TestSet, scorer: Scorer, most: int, **search: Any
 ) -> list[dict[str, Any]]:
     """Return a row for each form that applies: its score, the clean score, and the share kept.
+
+    Two more rows have no scores. They give the share of the tags round one word that end up round
+    its translation, and the share of the clean sentences in which no word is repaired.
 
     Args:
         translator: The model.
@@ -92,12 +100,14 @@ def robustness(
     step = math.ceil(len(test.sources) / most)
     sources = test.sources[::step]
     references = [reference[::step] for reference in test.references]
-    retyped = {name: form.source(sources) for name, form in FORMS.items()}
-    texts = list(dict.fromkeys(chain(sources, *retyped.values())))
+    forms = _forms(Casing.learn(sources), Casing.learn(references[0]))
+    retyped = {name: form.source(sources) for name, form in forms.items()}
+    texts = list(dict.fromkeys(chain(*retyped.values())))
     translated = dict(zip(texts, translator.translate(texts, **search), strict=True))
-    clean = [translated[source] for source in sources]
+    results = [best for best, *_ in translator.n_best(sources, 1, **search)]
+    clean = [result.text for result in results]
     rows = []
-    for name, form in FORMS.items():
+    for name, form in forms.items():
         if len(set(retyped[name]) - set(sources)) < _LEAST_CHANGED * len(retyped[name]):
             continue
         expected = [form.lenient(form.reference(reference)) for reference in references]
@@ -108,13 +118,38 @@ def robustness(
         ).score()
         kept = score / ideal if ideal else None
         rows.append({"form": name, SENTENCE_METRIC: score, "clean": ideal, "kept": kept})
-    return rows
+    unscored = {SENTENCE_METRIC: None, "clean": None}
+    if tags := _tags_in_place(translator, test, dict(zip(sources, clean, strict=True)), search):
+        rows.append({"form": "tag round a word", **unscored, "kept": fmean(tags)})
+    changed = fmean(bool(result.repairs) for result in results)
+    return [*rows, {"form": "correct text", **unscored, "kept": 1 - changed, "changed": changed}]
+
+
+def _tags_in_place(
+    translator: "Translator", test: TestSet, clean: dict[str, str], search: dict[str, Any]
+) -> list[bool]:
+    """Tag one word of each source whose translation is plain to see, and tell where the tag went.
+
+    It is in place if it holds that translation, and at most one other word. Which words translate
+    each other is learnt from the test set, so it does not depend on the model's attention.
+    """
+    pairs = zip(test.sources or [], test.references[0], strict=True)
+    mutual = learn_lexicon(list(islice(pairs, _ALIGNED_PAIRS))).mutual
+    wanted = {}
+    for source, translation in clean.items():
+        written = LETTERS.findall(translation.lower())
+        words = [word for word in _LONG_WORD.findall(source) if source.count(word) == 1]
+        for word in [word for word in words if written.count(mutual.get(word)) == 1][:1]:
+            wanted[source.replace(word, f"<b>{word}</b>")] = mutual[word]
+    tagged = (text.partition("<b>")[2].partition("</b>")[0] for text in translator.translate(wanted, **search))
+    found = (LETTERS.findall(text.lower()) for text in tagged)
+    return [word in own and len(own) <= 2 for word, own in zip(wanted.values(), found, strict=True)]
 
 
 def as_table(rows: list[dict[str, Any]]) -> list[list[str]]:
     """Return the `rows` of `robustness` as cells, after a header."""
     table = [["typed as", METRICS[SENTENCE_METRIC].label, "clean", "kept"]]
     for row in rows:
-        kept = "" if row["kept"] is None else f"{row['kept']:.0%}"
-        table.append([row["form"], f"{row[SENTENCE_METRIC]:.1f}", f"{row['clean']:.1f}", kept])
+        scores = ["" if row[key] is None else f"{row[key]:.1f}" for key in (SENTENCE_METRIC, "clean")]
+        table.append([row["form"], *scores, "" if row["kept"] is None else f"{row['kept']:.1%}"])
     return table

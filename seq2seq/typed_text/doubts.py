@@ -12,7 +12,7 @@ from babel.numbers import get_decimal_symbol
 from seq2seq.corpus.cleaning import letters
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.text.words import LETTERS, fold
+from seq2seq.text.words import CONTENT, LETTERS, fold, is_unspaced
 from seq2seq.typed_text.spans import Kind, Stretch
 from seq2seq.typed_text.structure import Word
 
@@ -23,12 +23,18 @@ NUMBER = "number"  # a copied number has another value in the target language
 UNFAMILIAR = "unfamiliar"  # much of the source is unlike anything in the corpus
 UNSURE = "unsure"  # the model gave its own words a low probability
 
-_TOO_SHORT = -2.0
-_TOO_LONG = 3.0
+_LOW_LOG_PROB = -0.8  # for each token
+_UNKNOWN_SHARE = 0.4  # of a sentence's words, beyond twice what is usual for the corpus
+# Shares of running text. A rarer word may be another language's, and a commoner is a function word.
+_RARE_WORD = 1e-5
+_FUNCTION_WORD = 0.002
+# A word must be translated if the corpus has it so often, and so surely gives it a counterpart.
+_LEAST_COUNT = 3
+_SURELY_TRANSLATED = 0.85
+_DROPPED_SHARE = 1 / 3  # of such words
+_STEM = 4  # letters, by which a word's forms are taken to be one
+_ODD_LENGTH = 3.0  # standard deviations from the corpus's ratio of lengths
 _LEAST_DEVIATION = 0.15  # the lengths of a synthetic corpus vary less than any real text's
-_LOW_LOG_PROB = -0.9  # for each token
-_UNKNOWN_SHARE = 0.3  # of a sentence's words, beyond twice what is usual for the corpus
-_CONTENT_WORD = 4  # letters
 _DIGITS = regex.compile(r"\d+")
 # One mark before three digits separates thousands in some languages, and decimals in others.
 _AMBIGUOUS_NUMBER = regex.compile(r"(?<![\d.,])(?!0)\d{1,3}([.,])\d{3}(?![.,]?\d)")
@@ -65,6 +71,7 @@ class Critic:
     """Compares one model's translations with their sources."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
         self._conventions = conventions = vocabulary.conventions
         self._decimal_marks = (
             conventions.source_typography.decimal_mark or _decimal_mark(vocabulary.source),
@@ -83,27 +90,51 @@ class Critic:
             is_faithful: Whether the model wrote each value once.
         """
         source = "".join(word.space + word.typed for word in words)
-        unknown = [word.typed for word in words if word.is_unknown]
-        spelt = sum(word.typed[0].isalpha() for word in words)
-        usual_rate = self._conventions.source_words.unknown_rate
+        unknown = [own for word in words if word.is_unknown for own in CONTENT.findall(word.typed)]
+        untranslated = []
         signs = {
-            UNFAMILIAR: len(unknown) > spelt * min(0.9, _UNKNOWN_SHARE + 2 * usual_rate),
+            UNFAMILIAR: self._is_unfamiliar(words, len(unknown)),
             MISPLACED: not is_faithful,
             NUMBER: any(map(self._reads_differently, words)),
         }
         if log_prob is not None:
+            checked, untranslated = self._untranslated(words, translation)
             mean, deviation = self._conventions.length_ratio
             ratio = math.log((letters(translation) + 5) / (letters(source) + 5))
             distance = (ratio - mean) / max(deviation, _LEAST_DEVIATION)
-            numbers = [len(_DIGITS.findall(side)) for side in (source, translation)]
-            has_new_number = numbers[1] > numbers[0] > 0
+            has_new_number = len(_DIGITS.findall(translation)) > len(_DIGITS.findall(source)) > 0
+            signs[DROPPED] = len(untranslated) > _DROPPED_SHARE * checked or distance < -_ODD_LENGTH
+            signs[INVENTED] = distance > _ODD_LENGTH or has_new_number or _repeats(translation, source)
             signs[UNSURE] = log_prob < _LOW_LOG_PROB
-            signs[DROPPED] = distance < _TOO_SHORT
-            signs[INVENTED] = (
-                distance > _TOO_LONG or _repeats(translation, source) or has_new_number
-            )
         doubts = sorted(name for name, is_found in signs.items() if is_found)
-        return Sentence((words[0].start, words[-1].end), (0, 0), doubts, unknown, [])
+        return Sentence((words[0].start, words[-1].end), (0, 0), doubts, unknown, untranslated)
+
+    def _is_unfamiliar(self, words: list[Word], unknown: int) -> bool:
+        known = self._conventions.source_words
+        read = [word.shown for word in words if not (word.is_unknown or word.output)]
+        familiar = sum(
+            is_unspaced(word) or (len(word) > 1 and known.share(word) > _RARE_WORD) for word in read
+        )
+        return unknown > (unknown + familiar) * min(0.9, _UNKNOWN_SHARE + 2 * known.unknown_rate)
+
+    def _untranslated(self, words: list[Word], translation: str) -> tuple[int, list[str]]:
+        """How many words the lexicon expects a translation of, and those that have none."""
+        lexicon = self._vocabulary.lexicon
+        source = "".join(" " if word.output else word.space + word.shown for word in words)
+        expected = [
+            word
+            for word in self._vocabulary.words(source)
+            if lexicon.counts.get(word, 0) >= _LEAST_COUNT
+            and sum(lexicon.translations.get(word, {}).values()) >= _SURELY_TRANSLATED
+            and self._conventions.source_words.share(word) < _FUNCTION_WORD
+        ]
+        stems = {word[:_STEM] for word in self._vocabulary.words(translation)} if expected else set()
+        typed = {fold(word.shown): word.typed for word in words}
+        return len(expected), [
+            typed.get(fold(word), word)
+            for word in expected
+            if stems.isdisjoint(own[:_STEM] for own in (word, *lexicon.translations[word]))
+        ]
 
     def _reads_differently(self, word: Word) -> bool:
         source, target = self._decimal_marks
@@ -127,5 +158,5 @@ def _repeats(target: str, source: str) -> bool:
     if len(set(source_words)) < len(source_words):
         return False
     words = [fold(word) for word in LETTERS.findall(target)]
-    pairs = Counter(pair for pair in pairwise(words) if max(map(len, pair)) >= _CONTENT_WORD)
+    pairs = Counter(pair for pair in pairwise(words) if max(map(len, pair)) >= _STEM)
     return any(count > 1 for count in pairs.values())
