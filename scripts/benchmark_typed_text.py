@@ -28,7 +28,11 @@ def print_doubts(translator: Translator, dev: TestSet) -> None:
     print(table_header("doubt", "flagged", "precision", "recall"))
     for doubt in [*sorted({doubt for own in best for doubt in own.doubts}), "any"]:
         rows = {row for row, own in enumerate(best) if own.doubts and doubt in [*own.doubts, "any"]}
-        shares = (len(rows) / len(best), len(rows & low) / max(len(rows), 1), len(rows & low) / len(low))
+        shares = (
+            len(rows) / len(best),
+            len(rows & low) / max(len(rows), 1),
+            len(rows & low) / len(low),
+        )
         print(table_row(doubt, *(f"{share:.0%}" for share in shares)))
 
 
@@ -71,8 +75,14 @@ def main() -> None:
         print(f"Of {name}, {changed:.2%} is repaired, and 1,000 lines take {seconds:.2f} s.")
     print(table_header("repeated", "s for 1,500 characters", "s for 6,000"))
     for piece in REPEATED:
-        texts = [f"See http://a.example/b{piece * (size // len(piece))} now." for size in (1500, 6000)]
-        print(table_row(f"`{piece}`", *(f"{seconds_without_search(reader, [text]):.2f}" for text in texts)))
+        texts = [
+            f"See http://a.example/b{piece * (size // len(piece))} now." for size in (1500, 6000)
+        ]
+        print(
+            table_row(
+                f"`{piece}`", *(f"{seconds_without_search(reader, [text]):.2f}" for text in texts)
+            )
+        )
 
 
 if __name__ == "__main__":

@@ -159,7 +159,16 @@ def test_digits_are_those_of_the_target_corpus(bench):
 
 @pytest.mark.parametrize(
     "form",
-    ["-{}", "— {}", "...{}", "---------- {} ----------", "{} ===== {}", "{}?!?!", "¶ {} ***", "-=-=- {}"],
+    [
+        "-{}",
+        "— {}",
+        "...{}",
+        "---------- {} ----------",
+        "{} ===== {}",
+        "{}?!?!",
+        "¶ {} ***",
+        "-=-=- {}",
+    ],
 )
 def test_a_run_of_marks_or_a_leading_dash_never_reaches_the_model(bench, form):
     text = form.replace("{}", "Paul is sad")
@@ -171,6 +180,12 @@ def test_a_run_of_marks_or_a_leading_dash_never_reaches_the_model(bench, form):
 @pytest.mark.parametrize("word", ["peu à peu", "anak-anak", "petit à petit et encore"])
 def test_the_translation_of_one_word_is_not_cut(bench, word):
     assert bench.restored("yesterday", word).text == word
+
+
+def test_only_a_stutter_that_the_corpus_never_has_is_cut(bench):
+    assert bench.restored("yesterday", "hier hier hier").text == "hier"
+    vietnamese = Bench.of([("Go slowly.", "Đi từ từ.")])
+    assert vietnamese.restored("slowly", "từ từ").text == "từ từ"
 
 
 def test_only_a_spelling_that_no_word_would_have_is_repaired(bench):

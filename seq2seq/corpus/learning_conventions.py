@@ -2,9 +2,8 @@
 
 import math
 import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 from itertools import islice
 
 import regex
@@ -17,11 +16,10 @@ from seq2seq.text.final_marks import FinalMarks
 from seq2seq.text.known_words import KnownWords
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.typography import Typography
-from seq2seq.text.words import APOSTROPHES, CONTENT, LETTER, LETTERS, fold, script_of
+from seq2seq.text.words import APOSTROPHES, CONTENT, DOUBLED_WORD, LETTER, LETTERS, fold
 
 _MOST_WORDS = 200_000
 _HABIT_LINES = 20_000  # enough to show a corpus's habits
-_NAME_EXAMPLES = 20  # pairs, from which a name's translation is learnt
 _LINE_START = "\1"  # marks the first word of a line while words are counted
 _CONTRACTION = regex.compile(rf"{LETTER}+[{APOSTROPHES}]{LETTER}+", regex.V1)
 _DOTTED = regex.compile(r"\W*(\p{L}[\p{L}\p{M}.]*)\.[,;]?")
@@ -46,22 +44,24 @@ def learn_conventions(
     sources = [entry.pair[0] for entry in sample]
     targets = [entry.pair[1] for entry in sample]
     source_words = _WordCounts((source for source, _ in corpus()), sources)
-    target_lexicon = _WordCounts((target for _, target in corpus()), targets).lexicon()
-    names = _learn_names(corpus(), source_words, target_lexicon, dictionary)
-    lexicon = source_words.lexicon(names)
-    sentence_counts = sorted(1 + len(sentence_starts(line, lexicon)) for line in sources)
+    target_words = _WordCounts((target for _, target in corpus()), targets)
+    names = _learn_names(source_words, target_words, dictionary)
+    known = source_words.known_words(names)
+    sentence_counts = sorted(1 + len(sentence_starts(line, known)) for line in sources)
     ratios = [
         math.log((letters(t) + 5) / (letters(s) + 5)) for s, t in zip(sources, targets, strict=True)
     ]
     typography = Typography.learn([entry.original[1] for entry in sample])
     return Conventions(
-        source_words=lexicon,
-        target_words=target_lexicon,
+        source_words=known,
+        target_words=target_words.known_words(),
         names=names,
         final_marks=FinalMarks.learn(sources),
         common_marks=common_marks(sources),
         has_entities=sum(bool(_ENTITY.search(line)) for line in sources) > len(sources) / 100,
         capitalised_share=statistics.fmean(not line[:1].islower() for line in sources),
+        target_has_capitals=sum(line[:1].islower() for line in targets) < len(targets) / 10,
+        doubled_words=sorted(set(DOUBLED_WORD.findall(fold("\n".join(targets))))),
         sentences_per_line=sentence_counts[len(sources) * 3 // 4],
         source_typography=Typography.learn(sources),
         target_typography=typography.repaired(targets, [target for _, target in dev]),
@@ -98,7 +98,7 @@ class _WordCounts:
                 plain = regex.sub(f"[{APOSTROPHES}]", "'", word)
                 (self.first if is_first else self.inside)[plain] += count
 
-    def lexicon(self, names: Iterable[str] = ()) -> KnownWords:
+    def known_words(self, names: Iterable[str] = ()) -> KnownWords:
         """Credit first words to their usual spelling. `names` keep their capital regardless."""
         counts = Counter(self.inside)
         inside = KnownWords(dict(self.inside))
@@ -123,7 +123,7 @@ class _WordCounts:
             unknown_rate=(seen_once + 1) / (totals.total + 1),  # the Good-Turing estimate
         )
 
-    def _abbreviations(self, lexicon: KnownWords) -> list[str]:
+    def _abbreviations(self, known: KnownWords) -> list[str]:
         """The words that mostly have a full stop after them in the middle of a line."""
         mid_line: Counter[str] = Counter()
         for counts, sign in ((self.tokens, 1), (self.last_tokens, -1)):
@@ -133,62 +133,25 @@ class _WordCounts:
         return sorted(
             word
             for word, count in mid_line.items()
-            if count >= max(2 if len(word) <= 4 else 5, lexicon.count(word) / 2)
+            if count >= max(2 if len(word) <= 4 else 5, known.count(word) / 2)
         )
 
 
 def _learn_names(
-    pairs: Iterable[Pair], words: _WordCounts, target: KnownWords, dictionary: dict[str, str]
+    source: _WordCounts, target: _WordCounts, dictionary: dict[str, str]
 ) -> dict[str, str]:
-    """What each name becomes: itself, or the target word that goes with it."""
-    lexicon = words.lexicon()
-    if not lexicon.has_lower_case:
-        return {}
-    inside = KnownWords(dict(words.inside))
-    capitalised = {
-        word
-        for word in words.first.keys() | words.inside.keys()
-        if len(word) > 1
-        and word[0].isupper()
-        and "'" not in word
-        and not lexicon.is_abbreviation(word)
-        and (inside.usual_spelling(word) or word) == word
-    }
-    tokens = {token.lstrip(_LINE_START) for token in words.tokens}
-    names_in = {token: capitalised.intersection(LETTERS.findall(token)) for token in tokens}
-    names_in = {token: own for token, own in names_in.items() if own}
-    translations: dict[str, list[str]] = defaultdict(list)
-    for source, translation in pairs:
-        for token in names_in.keys() & source.split():
-            for word in names_in[token]:
-                if len(translations[word]) < _NAME_EXAMPLES:
-                    translations[word].append(translation)
-
+    """What each name becomes: itself, or the capitalised word that the `dictionary` gives."""
+    known = source.known_words()
+    inside = KnownWords(dict(source.inside))
+    target_inside = KnownWords(dict(target.inside))
     names = {}
-    for word, texts in sorted(translations.items()):
-        if 2 * sum(word in LETTERS.findall(text) for text in texts) >= len(texts):
+    for word in sorted(source.first | source.inside) if known.has_lower_case else []:
+        has_capital = word[0].isupper() and (inside.usual_spelling(word) or word) == word
+        if not has_capital or len(word) < 2 or "'" in word or known.is_abbreviation(word):
+            continue
+        translation = target_inside.usual_spelling(dictionary.get(word.lower(), "")) or ""
+        if 2 * (target.first[word] + target.inside[word]) >= known.count(word):
             names[word] = word
-        elif word in words.inside and lexicon.capitals_mark_names:
-            found = _translated_name(word, texts, target, dictionary)
-            if found:
-                names[word] = found
+        elif translation.istitle() and word in source.inside and known.capitals_mark_names:
+            names[word] = translation
     return names
-
-
-def _translated_name(
-    name: str, texts: list[str], target: KnownWords, dictionary: dict[str, str]
-) -> str | None:
-    """What `name` becomes in `texts`, the translations of its sentences, if that is clear."""
-    entry = dictionary.get(name.lower())
-    if target.script != script_of(name[0]):
-        # From so few examples, the model cannot have learnt to spell it in another script.
-        return name if len(texts) <= 2 and entry is None else None
-    counts = Counter(word for text in texts for word in set(LETTERS.findall(text)))
-    usual = [word for word, n in counts.items() if word.istitle() and 3 * n >= 2 * len(texts)]
-    if entry and entry.capitalize() in usual:
-        return entry.capitalize()
-    likeness = {word: SequenceMatcher(None, name, word).ratio() for word in sorted(usual)}
-    best = max(likeness, key=lambda word: likeness[word], default=None)
-    if best and likeness[best] >= 0.5 and not target.is_attested(best.lower()):
-        return best
-    return None

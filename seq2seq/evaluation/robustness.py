@@ -1,4 +1,4 @@
-"""How much of its score a model keeps when a test set is retyped, and what is done to clean text."""
+"""How much of its score a model keeps when a test set is retyped, and what clean text loses."""
 
 import math
 import random
@@ -141,7 +141,10 @@ def _tags_in_place(
         words = [word for word in _LONG_WORD.findall(source) if source.count(word) == 1]
         for word in [word for word in words if written.count(mutual.get(word)) == 1][:1]:
             wanted[source.replace(word, f"<b>{word}</b>")] = mutual[word]
-    tagged = (text.partition("<b>")[2].partition("</b>")[0] for text in translator.translate(wanted, **search))
+    tagged = (
+        text.partition("<b>")[2].partition("</b>")[0]
+        for text in translator.translate(wanted, **search)
+    )
     found = (LETTERS.findall(text.lower()) for text in tagged)
     return [word in own and len(own) <= 2 for word, own in zip(wanted.values(), found, strict=True)]
 
@@ -150,6 +153,9 @@ def as_table(rows: list[dict[str, Any]]) -> list[list[str]]:
     """Return the `rows` of `robustness` as cells, after a header."""
     table = [["typed as", METRICS[SENTENCE_METRIC].label, "clean", "kept"]]
     for row in rows:
-        scores = ["" if row[key] is None else f"{row[key]:.1f}" for key in (SENTENCE_METRIC, "clean")]
-        table.append([row["form"], *scores, "" if row["kept"] is None else f"{row['kept']:.1%}"])
+        if row["clean"] is None:
+            table.append([row["form"], "", "", f"{row['kept']:.1%}"])
+            continue
+        kept = "" if row["kept"] is None else f"{row['kept']:.0%}"
+        table.append([row["form"], f"{row[SENTENCE_METRIC]:.1f}", f"{row['clean']:.1f}", kept])
     return table

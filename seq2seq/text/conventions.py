@@ -26,6 +26,8 @@ class Conventions:
     common_marks: str = ""  # the punctuation and symbols that the model has seen enough of
     has_entities: bool = False  # whether the source has escapes such as &apos; as ordinary text
     capitalised_share: float = 0.0  # of source lines, those that do not start with a small letter
+    target_has_capitals: bool = False  # whether nearly all target lines start with one
+    doubled_words: list[str] = field(default_factory=list)  # in the target, as in "nous nous"
     sentences_per_line: int = 1  # three lines in four have at most this many
     source_typography: Typography = field(default_factory=Typography)
     target_typography: Typography = field(default_factory=Typography)

@@ -21,6 +21,7 @@ WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 LETTERS = regex.compile(rf"(?=\p{{L}}){LETTER}+", regex.V1)
 # A run of letters and digits, or one letter of a script without spaces.
 CONTENT = regex.compile(rf"(?=[\p{{L}}\p{{N}}]){WORD_PART}+|\p{{L}}\p{{M}}*", regex.V1)
+DOUBLED_WORD = regex.compile(r"(?i)\b(\p{L}++)(?: \1\b)++")
 _WORD_PART = regex.compile(WORD_PART, regex.V1)
 _LETTER = regex.compile(r"\p{L}")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")

@@ -91,7 +91,7 @@ class Critic:
         """
         source = "".join(word.space + word.typed for word in words)
         unknown = [own for word in words if word.is_unknown for own in CONTENT.findall(word.typed)]
-        untranslated = []
+        untranslated: list[str] = []
         signs = {
             UNFAMILIAR: self._is_unfamiliar(words, len(unknown)),
             MISPLACED: not is_faithful,
@@ -104,7 +104,9 @@ class Critic:
             distance = (ratio - mean) / max(deviation, _LEAST_DEVIATION)
             has_new_number = len(_DIGITS.findall(translation)) > len(_DIGITS.findall(source)) > 0
             signs[DROPPED] = len(untranslated) > _DROPPED_SHARE * checked or distance < -_ODD_LENGTH
-            signs[INVENTED] = distance > _ODD_LENGTH or has_new_number or _repeats(translation, source)
+            signs[INVENTED] = (
+                distance > _ODD_LENGTH or has_new_number or _repeats(translation, source)
+            )
             signs[UNSURE] = log_prob < _LOW_LOG_PROB
         doubts = sorted(name for name, is_found in signs.items() if is_found)
         return Sentence((words[0].start, words[-1].end), (0, 0), doubts, unknown, untranslated)
@@ -128,7 +130,9 @@ class Critic:
             and sum(lexicon.translations.get(word, {}).values()) >= _SURELY_TRANSLATED
             and self._conventions.source_words.share(word) < _FUNCTION_WORD
         ]
-        stems = {word[:_STEM] for word in self._vocabulary.words(translation)} if expected else set()
+        stems = (
+            {word[:_STEM] for word in self._vocabulary.words(translation)} if expected else set()
+        )
         typed = {fold(word.shown): word.typed for word in words}
         return len(expected), [
             typed.get(fold(word), word)

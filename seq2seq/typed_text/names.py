@@ -58,7 +58,8 @@ class Names:
             and not known.is_attested(word.typed)
         ]
         lower = [word.typed for word in words if word.space and word.typed.islower()] if odd else []
-        if lower or words[-1].is_content or len(words) > 3:  # but "Tom Left." is a sentence
+        if lower or words[-1].is_content or "." in (word.typed for word in words[:-1]):
+            # Mary Brown is a name, but "Tom Left." is a sentence.
             odd = [at for at in odd if not self._follows_name(words, at)]
         return len(odd) > len(lower) / 2 and all(len(word) <= _MINOR_WORD for word in lower)
 

@@ -217,7 +217,10 @@ class _Writer:
             units = self._units(segment, output)
             if len(units) > 1 or units[0].text in PLACEHOLDERS or any(w.output for w in words):
                 is_faithful = self._restorer.place_words(units, words, output.attention is not None)
-            self._recase(units, segment)
+            if segment.style.is_upper:
+                values = {word.output for word in words if word.span}
+                for unit in [unit for unit in units if unit.text not in values]:
+                    unit.text = self._typography.casing.upper(unit.text)
         if self.with_doubts:
             text = "".join(unit.space + unit.text for unit in units)
             per_token = output.log_prob / (len(output.tokens) + 1) if output else None
@@ -242,18 +245,6 @@ class _Writer:
         lengths = [len(normalize(word.shown, form).replace(" ", "")) for word in words]
         tokens = (tokenizer.texts(segment.tokens), targets)
         return linked_units(text, words, lengths, tokens, output.attention)
-
-    def _recase(self, units: list[Unit], segment: Segment) -> None:
-        """Put in capitals what was typed in them. Values and names stay as they are."""
-        shouted = units if segment.style.is_upper else []
-        for word in segment.words:
-            if word.role is Role.SHOUTED:
-                run = self._restorer.best_run(units, (word.start, word.end))
-                shouted = shouted + units[slice(*run or (0, 0))]
-        values = {word.output for word in segment.words if word.span} if shouted else set()
-        for unit in shouted:
-            if unit.text not in values:
-                unit.text = self._typography.casing.upper(unit.text)
 
     def located(self, units: list[Unit]) -> list[Sentence]:
         """Return the sentences, each with its place among the `units` of the whole translation.

@@ -30,7 +30,7 @@ class Restorer:
     conventions: Conventions
     unit_for: Callable[[Word], Unit]  # gives the output of a value, a term or a piece of markup
 
-    def best_run(
+    def _best_run(
         self,
         units: list[Unit],
         source: Stretch,
@@ -74,7 +74,7 @@ class Restorer:
         end = bisect_left(units, position, key=lambda unit: unit.scope[0])
         if not end or units[end - 1].scope[1] <= position:
             return end
-        run = self.best_run(units, (units[end - 1].scope[0], position))
+        run = self._best_run(units, (units[end - 1].scope[0], position))
         return run[1] if run else end
 
     def place_words(self, units: list[Unit], words: list[Word], attends: bool) -> bool:
@@ -90,7 +90,7 @@ class Restorer:
         for word in missing:
             source = (word.start, word.end)
             spare = [at for at, unit in enumerate(units) if _is_spare(unit, values)]
-            run = self.best_run(
+            run = self._best_run(
                 units, source, lambda at: attends and not units[at].is_fixed, _LIKELY
             )
             if spare and word in values:
@@ -139,7 +139,7 @@ class Restorer:
         unit = self.unit_for(word)
         unit.scope = units[0].scope
         unit.links = [(word.start, word.end, 1.0)]
-        unit.space = units[start].space if start < end else " "
+        unit.space = units[start].space if start < end and word.shown != "," else " "
         if word.role is Role.TERM and start == 0 and units[0].text.istitle():
             unit.text = self.conventions.target_typography.casing.capitalised(unit.text)
         units[start:end] = [unit]
@@ -153,7 +153,7 @@ class Restorer:
         for number, mark in enumerate(marks):
             source = (mark.start, mark.end)
             if mark.start < mark.end and (
-                run := self.best_run(units, source, lambda at: not run_ends[at])
+                run := self._best_run(units, source, lambda at: not run_ends[at])
             ):
                 runs[number] = run
                 run_ends[slice(*run)] = [run[1]] * (run[1] - run[0])
@@ -187,7 +187,7 @@ def _is_spare(unit: Unit, values: list[Word]) -> bool:
     """Whether it is a placeholder that stands for nothing, or another attempt at a value."""
     if unit.is_fixed:
         return False
-    if unit.text in PLACEHOLDERS or any(unit.text == word.shown for word in values):
+    if unit.text in PLACEHOLDERS or any(unit.text == word.shown != "," for word in values):
         return True
     return unit.text[0].isdigit() and sum(unit.share(w.start, w.end) for w in values) > _LIKELY
 

@@ -71,7 +71,7 @@ class Segmenter:
 
         Most texts are one clean sentence of common words, and this is far quicker for those.
         """
-        if self._glossary or settings.patterns or len(text) > 20 * self._max_length:
+        if self._glossary or settings.patterns or not 0 < len(text) < 20 * self._max_length:
             return None
         shown = text
         if settings.protect or not settings.verbatim:
@@ -85,7 +85,10 @@ class Segmenter:
             shown = text if settings.verbatim else self._conventions.source_typography.apply(text)
         tokens = self._vocabulary.tokens(shown)
         fits = 0 < len(tokens) < self._max_length
-        return Segment([Word(0, len(text), "", text, shown)], tokens) if fits else None
+        style = Style()
+        if text[0].isupper() and self._conventions.target_has_capitals and not settings.verbatim:
+            style.starts_with_capital = True
+        return Segment([Word(0, len(text), "", text, shown)], tokens, style) if fits else None
 
     def split(self, passage: Passage, settings: SearchConfig) -> list[Part]:
         """Return the segments of `passage`, and the words between them."""
@@ -228,6 +231,8 @@ class Segmenter:
             if is_number and _SHORT_NUMBER.fullmatch(word.typed) and vocabulary.form != "ascii":
                 word.role = Role.NUMBER
                 word.shown = self._conventions.source_typography.own_digits(word.typed)
+            elif word.typed in ("&", "&amp;") and word.space:  # the verb then agrees with both
+                word.shown = ","
             else:
                 word.shown = next(supplies[is_number])
         text = "".join(word.space + word.shown for word in segment.words) + segment.style.added_mark

@@ -62,8 +62,6 @@ class Speller:
                     word.is_unknown = not known.count(spelling)
                 word.shown = self._recased(spelling, capitals_count)
                 word.is_repaired = fold(word.shown) != fold(word.typed)
-                is_emphasis = capitals_count and word.typed.isupper() and word.shown.islower()
-                word.role = Role.SHOUTED if is_emphasis and len(word.typed) > 1 else Role.PLAIN
 
     def _recased(self, spelling: str, capitals_count: bool) -> str:
         known = self._known

@@ -49,7 +49,6 @@ class Role(Enum):
     """What becomes of a word."""
 
     PLAIN = auto()  # the model translates it
-    SHOUTED = auto()  # the same, and its translation is put in capitals
     TERM = auto()  # the model reads it, and its translation must be a form of the word's `output`
     NUMBER = auto()  # the model reads it, and must copy it
     HIDDEN = auto()  # the model reads a placeholder, which is replaced by the word's `output`

@@ -6,7 +6,7 @@ import regex
 
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.final_marks import CLAUSE_MARKS, split_final_marks
-from seq2seq.text.words import CONTENT, is_unspaced
+from seq2seq.text.words import CONTENT, DOUBLED_WORD, fold, is_unspaced
 from seq2seq.typed_text.structure import Role, Word
 
 _NEARLY_ALL = 0.9  # of a corpus's lines; only such a habit is imposed on what is typed
@@ -18,6 +18,7 @@ class Style:
     """How a typed sentence differs from what the model is given."""
 
     is_upper: bool = False
+    is_lone_word: bool = False
     starts_with_capital: bool | None = None  # None if the model's own first letter is to stand
     added_mark: str = ""  # the final mark that the model is given, and that was not typed
     drops_final_mark: bool = False
@@ -28,7 +29,11 @@ class Style:
         if self.drops_final_mark:
             body = split_final_marks(translation)[0].rstrip(f"{CLAUSE_MARKS} ")
             translation = body if CONTENT.search(body) else translation
-        if self.starts_with_capital:
+        if self.is_lone_word:  # a small model stutters where it expects a sentence
+            translation = DOUBLED_WORD.sub(
+                lambda run: run[0] if fold(run[1]) in conventions.doubled_words else run[1], translation
+            )
+        if self.starts_with_capital and not translation[:1].isupper():
             return casing.capitalised(translation)
         if self.starts_with_capital is False and (first := CONTENT.search(translation)):
             usual = conventions.target_words.usual_spelling(first[0])
@@ -64,6 +69,7 @@ def standardize(
     is_lone_word = len(words) <= (2 if is_unspaced(words[0].typed) else 1) and not following
     is_open = words[-1].is_content and bool(habit.usual)
     is_taught = is_lone_word and is_open and knows_lone_words
+    style.is_lone_word = is_lone_word and is_open
     style.drops_final_mark = is_taught or bool(following)
     if is_open and not is_taught and (following or is_lone_word or habit.share >= _NEARLY_ALL):
         typed = [typography.as_ascii(mark) for mark in following]
@@ -83,4 +89,6 @@ def standardize(
     is_changed = first.shown[0].isupper() != has_capital
     if is_changed and conventions.source_words.has_lower_case and share > 1 - _NEARLY_ALL:
         style.starts_with_capital = has_capital
+    elif has_capital and conventions.target_has_capitals:
+        style.starts_with_capital = True
     return style
