@@ -31,7 +31,8 @@ class Style:
             translation = body if CONTENT.search(body) else translation
         if self.is_lone_word:  # a small model stutters where it expects a sentence
             translation = DOUBLED_WORD.sub(
-                lambda run: run[0] if fold(run[1]) in conventions.doubled_words else run[1], translation
+                lambda run: run[0] if fold(run[1]) in conventions.doubled_words else run[1],
+                translation,
             )
         if self.starts_with_capital and not translation[:1].isupper():
             return casing.capitalised(translation)
