@@ -231,6 +231,7 @@ def test_a_shortlist_has_each_token_once_with_its_own_logit():
 @pytest.mark.parametrize("kind", ["lstm", "transformer"])
 def test_a_search_with_a_shortlist_is_the_same_alone_in_a_batch_and_exported(kind):
     model = network(LARGE, kind=kind, heads=2)
+    model.output_bias.data[COMMON_TOKENS:] += 4  # so that the listed tokens are chosen too
     write_graphs(model, Path())
     ours = TorchBackend([model], Lang("x"), 5)
     exported = ExportedBackend([ExportedNetwork(Path(), model.shape)], Lang("x"), 5, threads=1)

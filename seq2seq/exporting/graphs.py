@@ -30,6 +30,7 @@ from seq2seq.model.architecture import COMMON_TOKENS
 from seq2seq.model.fast import kernels
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.fast.recurrent import PackedWithPadding, is_single_layer
+from seq2seq.model.lexicon import Shortlist
 from seq2seq.model.network import Network, State, map_tensors
 from seq2seq.text.lang import EOS
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
@@ -75,6 +76,10 @@ def _example_state(network: Network, sentences: int, length: int, steps: int) ->
     state = _start(network, collate_fn([(row, [EOS]) for row in source]).packed_source, source)
     for _ in range(steps):
         _, _, state = network.step(source[:, 0], state, Grid.one_for_each(source))
+    if state.shortlist:  # a real sentence's is longer, and its length varies
+        *listed, columns = state.shortlist
+        longer = (part.repeat_interleave(length, dim=1) for part in listed)
+        state = state._replace(shortlist=Shortlist._make([*longer, columns]))
     return state
 
 
