@@ -1,7 +1,7 @@
 """Mixed precision: autocast for the forward pass, and loss scaling where fp16 needs it."""
 
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor
@@ -28,11 +28,17 @@ class Precision:
         may_use_fp16 = self._dtype == torch.float16 or bool(self._dtype and device.type == "cuda")
         self.scaler = torch.amp.GradScaler(device.type, enabled=may_use_fp16)
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        """Return the context for a forward pass."""
-        if self._uses_bf16_products:
-            return Bf16Products()
-        return torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not None)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        """Enter the context for a forward pass."""
+        with ExitStack() as stack:
+            if self._uses_bf16_products:
+                stack.enter_context(Bf16Products())
+            elif self._dtype:
+                stack.enter_context(torch.autocast(self._device.type, self._dtype))
+                # oneDNN's LSTM fails in 16 bits on a CPU that has no instructions for them.
+                stack.enter_context(torch.backends.mkldnn.flags(enabled=False, allow_tf32=None))
+            yield
 
     def scale(self, loss: Tensor) -> Tensor:
         """Scale `loss` up before the backward pass, so that small fp16 gradients do not vanish."""
