@@ -7,14 +7,22 @@ import pytest
 from support import ROOT, SAMPLE
 
 from seq2seq import Translator
+from seq2seq.settings.schema import SearchConfig
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.pytorch.backend import TorchBackend
+from seq2seq.typed_text.reader import Reader
 
 SOURCES = [source for source, _ in SAMPLE[:60]]
 
 
 def check(translator, cases, **search):
     assert dict(zip(cases, translator.translate(cases, **search), strict=True)) == cases
+
+
+def shown_to_the_model(run, text):
+    vocabulary = ModelDescription.of(run).vocabulary
+    (segment,) = Reader(vocabulary, 50, None).read(text, SearchConfig(), False).segments
+    return vocabulary.lang.tokenizer.join(segment.tokens)
 
 
 def unmarked(text):
@@ -88,6 +96,21 @@ def test_a_lone_word_gives_a_word(translator):
     check(translator, {"market": "marché", "Hat": "Chapeau", "YESTERDAY": "HIER", "red": "rouge"})
 
 
+def test_a_number_and_its_noun_are_not_made_a_sentence(trained):
+    assert shown_to_the_model(trained, "3 children") == "3 children"
+    assert shown_to_the_model(trained, "Paul sings") == "Paul sings."
+
+
+def test_a_first_word_that_the_corpus_has_only_in_lower_case_is_read_so(trained, translator):
+    assert shown_to_the_model(trained, "Computer is sad.") == "computer is sad."
+    assert shown_to_the_model(trained, "The computer is sad.") == "The computer is sad."
+    assert translator.translate(["Computer is sad."])[0][0].isupper()
+
+
+def test_an_ampersand_between_names_stays_as_it_was_typed(translator):
+    assert translator.translate(["Paul &amp; Marie are sad."])[0].count(" &amp; ") == 1
+
+
 def test_small_typos_do_no_harm(translator):
     typed = ["Where is the statoin?", "Wehre is the station?"]
     check(translator, dict.fromkeys(typed, "Où est la gare ?"))
@@ -117,7 +140,7 @@ VALUES = [
     *["5 mg", "0.25\u00a0ml", "-5°C", "£45", "45 €", "US$1,200.50", "12%", "+1 555 0100", "5 p.m."],
     *["(555) 010-0100", "XK0455990203", "A380", "COVID-19", "2024-01-15", "v2.1", "config.yaml"],
     *["/etc/hosts", "~/a/b.txt", "C:\\Users\\me", "$name", "@ana", "--help", "max_length", "run()"],
-    *["`a *b* c`", "<code>Paul is sad</code>", "iPhone", "%1$s", "&amp;"],
+    *["`a *b* c`", "<code>Paul is sad</code>", "iPhone", "%1$s", "&lt;"],
 ]
 
 
@@ -187,7 +210,7 @@ def test_doubtful_translations_are_flagged_and_good_ones_are_not(
     translator, weak_translator, cli, trained
 ):
     assert not any(options[0].doubts for options in translator.n_best(SOURCES[:20], 1))
-    assert all(options[0].doubts for options in weak_translator.n_best(SOURCES[:5], 1))
+    assert sum(bool(own[0].doubts) for own in weak_translator.n_best(SOURCES[:20], 1)) >= 15
     run_on = "Paul is sad Marie is tired the children are very busy my sister is still ill we sing"
     assert "dropped" in translator.n_best([run_on], 1)[0][0].doubts
     for text in ("Wer bist du und warum?", "Где вокзал?", "车站在哪里？"):

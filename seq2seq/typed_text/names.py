@@ -103,8 +103,9 @@ class Names:
             return False
         # A copy of a word that is no name helps only a reader of the same letters.
         shares_script = known.script == self._conventions.target_words.script
-        may_help = has_capital or (shares_script and known.unknown_rate < _LOW_UNKNOWN_RATE)
-        return is_marked or (may_help and not known.resembles_known(word.typed))
+        if is_marked or (shares_script and known.unknown_rate < _LOW_UNKNOWN_RATE):
+            return True
+        return has_capital and not known.resembles_known(word.typed)
 
     def _follows_name(self, words: list[Word], at: int) -> bool:
         """Or an initial, or a title such as Mr."""

@@ -78,9 +78,10 @@ class Segmenter:
             if not (_PLAIN_SENTENCE.fullmatch(text) and self._reads_ending(text[-1])):
                 return None
             capitalises = self._conventions.capitalised_share > 0.5
-            if text[0].isupper() != capitalises or not self._names.are_plain(
-                text, _LETTERS.findall(text)
-            ):
+            words = _LETTERS.findall(text)
+            if text[0].isupper() != capitalises or not self._names.are_plain(text, words):
+                return None
+            if self._as_first_word(words[0]) != words[0]:
                 return None
             shown = text if settings.verbatim else self._conventions.source_typography.apply(text)
         tokens = self._vocabulary.tokens(shown)
@@ -219,7 +220,19 @@ class Segmenter:
             return Segment(words, [])
         style = standardize(words, following, self._conventions, bool(self._placeholders))
         style.is_upper = upper
+        first = next(word for word in words if word.is_content)
+        if first.role is not Role.HIDDEN:
+            first.shown = self._as_first_word(first.shown)
         return Segment(words, [], style)
+
+    def _as_first_word(self, word: str) -> str:
+        """A word that seldom starts a sentence has a token only in lower case: honey, but H-on-ey."""
+        known = self._conventions.source_words
+        if known.starts_sentences(word) or word in self._conventions.names:
+            return word
+        lower = self._conventions.source_typography.casing.lower(word)
+        tokens = self._vocabulary.tokens
+        return lower if lower in known.ordinary and len(tokens(lower)) < len(tokens(word)) else word
 
     def _show(self, segment: Segment, verbatim: bool) -> None:
         """Fill in the tokens. A short number is shown as it is, so that its noun agrees with it."""

@@ -67,7 +67,8 @@ def standardize(
     style = Style()
     habit = conventions.final_marks
     typography = conventions.source_typography
-    is_lone_word = len(words) <= (2 if is_unspaced(words[0].typed) else 1) and not following
+    counted = words[1:] if words[0].span and len(words) > 1 else words  # "3 apples" is no sentence
+    is_lone_word = len(counted) <= (2 if is_unspaced(counted[0].typed) else 1) and not following
     is_open = words[-1].is_content and bool(habit.usual)
     is_taught = is_lone_word and is_open and knows_lone_words
     style.is_lone_word = is_lone_word and is_open
