@@ -12,6 +12,7 @@ from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq import Lang, Translator
+from seq2seq.corpus import whole_words
 from seq2seq.corpus.store import Prepared
 from seq2seq.evaluation import testset
 from seq2seq.evaluation.scoring import Criterion
@@ -128,14 +129,14 @@ def test_a_sweep_is_ranked_by_train_metric(cli):
     header, first, second = cli("train", *words).out.splitlines()[:3]
     column = header.index("dev WER")
     assert float(first[column:].split()[0]) < float(second[column:].split()[0])
-    assert "by WER" in cli("compare", "s").out
+    assert json.loads(cli("compare", "s", "format=json").out)["settings"][1]["metric"] == "wer"
     assert "must be one of auto, bleu" in cli("train", "train.metric=blue", code=2).err
 
 
 def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
     # Most targets are long, but they differ, so the likeliest one is the short one.
     dice = random.Random(0)
-    endings = [["j", *dice.choices("xyz", k=3)] if n % 15 > 3 else [] for n in range(900)]
+    endings = [["j", *dice.choices("xy", k=3)] if n % 15 > 3 else [] for n in range(900)]
     pairs = [(f"s{n} t", " ".join([*"abcdefghi", *ending])) for n, ending in enumerate(endings)]
     write_tsv("dev.tsv", pairs[:120])
     write_tsv("a.tsv", pairs[120:])
@@ -205,10 +206,11 @@ def test_apostrophes_that_a_tokeniser_split_are_written_as_in_the_dev_set(in_dev
     write_tsv("dev.tsv", [(f"gold {n}", f"l{in_dev}or") for n in range(8)])
     words = [*SMALL, "data.train=a.tsv", "data.dev=dev.tsv", "data.test=dev.tsv", "tokenizer=space"]
     seq2seq.train(*words, "train.max_steps=40", "train.lr=0.03", "run=r")
-    assert Translator.load("r").translate(["water"], protect=False) == [expected]
+    assert Translator.load("r").translate(["water 7"], protect=False) == [expected]
 
 
-def test_a_language_with_many_word_forms_gets_more_pieces(cli):
+def test_a_language_with_many_word_forms_gets_more_pieces(cli, monkeypatch):
+    monkeypatch.setattr(whole_words, "_MOST_WORDS", 0)  # so that only the pieces are counted
     dice = random.Random(0)
     sizes = []
     for forms in (4000, 24000):

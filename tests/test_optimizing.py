@@ -106,7 +106,7 @@ def test_batch_sentences_counts_pairs(monkeypatch):
 
 
 def test_frozen_parts_stay_as_they_were():
-    start = weights(seq2seq.train(*BRIEF, "run=first").run)
+    start = weights(seq2seq.train(*BRIEF, "train.validate_every=12", "run=first").run)
     words = ["data.train=pairs.tsv", "train.init_from=first", "train.max_steps=3", "device=cpu"]
     end = weights(seq2seq.train(*words, "train.freeze=[embeddings,encoder.lstms]").run)
     trained = [

@@ -163,11 +163,13 @@ def test_every_setting_is_used_by_some_command_and_listed_in_its_help(cli):
         assert users and all(line in helps[name] for name in users), key
 
 
-def test_every_command_in_the_docs_and_the_help_is_accepted():
+def test_every_command_in_the_docs_and_the_help_is_accepted(monkeypatch):
+    monkeypatch.setenv("MY_KEY", "secret")
     Path("my-configs/experiment").mkdir(parents=True)
     Path("my-configs/experiment/mine.yaml").write_text("# @package _global_\nseed: 2")
-    Path("runs/mine").mkdir(parents=True)
-    Path("runs/mine/config.yaml").write_bytes((RUN / "config.yaml").read_bytes())
+    for run in (Path("runs/mine"), Path("runs/tokens/0")):
+        run.mkdir(parents=True)
+        (run / "config.yaml").write_bytes((RUN / "config.yaml").read_bytes())
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     text = "\n".join(page.read_text("utf-8") for page in pages)
     for name, command in COMMANDS.items():
