@@ -23,8 +23,8 @@ def print_doubts(translator: Translator, dev: TestSet) -> None:
     best = [options[0] for options in translator.n_best(dev.sources or [], 1)]
     scorer = Scorer(EvaluateConfig(), translator.target)
     scores = scorer.sentence_scores([own.text for own in best], dev.references)
-    limit = quantiles(scores)[0]
-    low = {row for row, score in enumerate(scores) if score <= limit}
+    limit = quantiles(scores.values())[0]
+    low = {row for row, score in scores.items() if score <= limit}
     print(table_header("doubt", "flagged", "precision", "recall"))
     for doubt in [*sorted({doubt for own in best for doubt in own.doubts}), "any"]:
         rows = {row for row, own in enumerate(best) if own.doubts and doubt in [*own.doubts, "any"]}

@@ -23,7 +23,7 @@ NUMBER = "number"  # a copied number has another value in the target language
 UNFAMILIAR = "unfamiliar"  # much of the source is unlike anything in the corpus
 UNSURE = "unsure"  # the model gave its own words a low probability
 
-_LOW_LOG_PROB = -0.8  # for each token
+_LOW_LOG_PROB = -0.4  # for each token
 _UNKNOWN_SHARE = 0.4  # of a sentence's words, beyond twice what is usual for the corpus
 # Shares of running text. A rarer word may be another language's, and a commoner is a function word.
 _RARE_WORD = 1e-5

@@ -226,7 +226,7 @@ class Segmenter:
         return Segment(words, [], style)
 
     def _as_first_word(self, word: str) -> str:
-        """A word that seldom starts a sentence has a token only in lower case: honey, but H-on-ey."""
+        """A word that seldom starts a sentence is one token only in lower case. Honey is three."""
         known = self._conventions.source_words
         if known.starts_sentences(word) or word in self._conventions.names:
             return word
