@@ -85,7 +85,7 @@ train:
   both_directions: null    # share of the budget in which the reverse direction is learnt too
   synthetic_ratio: null    # with data.monolingual, back-translated tokens for each real token
   metric: auto             # picks the best model: auto, bleu, chrf, chrf++, ter, wer, exact, loss
-  tune_search: null        # choose search.length_penalty, prune and mbr on the dev set, unless given
+  tune_search: null        # choose search.length_penalty, prune, mbr and unsure on dev, unless given
   batch_tokens: null       # target tokens in a batch, over all processes
   batch_sentences: null    # pairs in a batch, in place of batch_tokens
   accumulate: 1            # batches in each update
@@ -123,6 +123,7 @@ search:               # a model keeps those it was trained with as its defaults
   protect: true       # carry over numbers, codes, links, markup and unfamiliar names
   patterns: []        # regular expressions for further spans to carry over
   verbatim: false     # give the model each line as it stands: no splitting, recasing or repair
+  unsure: -0.4        # a sentence is in doubt below this log-probability for each token
   sample: false       # draw at random, as shaped by the next three
   temperature: 1.0
   top_k: null         # null keeps all tokens

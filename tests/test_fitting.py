@@ -20,7 +20,7 @@ from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config
 from seq2seq.training.progress import DevScore
-from seq2seq.training.search_tuning import tune_search
+from seq2seq.training.search_tuning import tune_search, tune_unsure
 from seq2seq.training.validation import Validator
 
 BRIEF = [*SMALL, "train.max_steps=2"]
@@ -147,7 +147,8 @@ def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
     Path("short.yaml").write_text("search: {length_penalty: 0}\ntrain: {tune_search: true}\n")
     tuned = seq2seq.train(*words, "--config", "short.yaml", "run=r").scores
     given = seq2seq.train(*words, "search.length_penalty=0", "run=given").scores
-    assert tuned["tuned_search"]["length_penalty"] > 1 and not given["tuned_search"]
+    # Either cures short output, and which does better depends on the CPU's rounding.
+    assert tuned["tuned_search"].keys() & {"length_penalty", "mbr"} and not given["tuned_search"]
     assert tuned["chrf"] > given["chrf"] + 3
 
     cli("train", "run=r")  # which finds it finished
@@ -166,6 +167,16 @@ def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
     dev = testset.TestSet.of_pairs("dev", [("s", "abc def gh")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": "chrf"})
     assert tune_search(translator, dev, config, 10**6) == {"length_penalty": 1.5, "prune": 2.0}
+
+
+@pytest.mark.parametrize(("lowest", "expected"), [(-2.0, {"unsure": -1.82}), (-0.3, {})])
+def test_a_weak_model_is_unsure_of_a_tenth_of_its_dev_set(lowest, expected):
+    def n_best(sources, count, length_penalty):
+        return [[SimpleNamespace(score=lowest * (row + 1) / 100)] for row in range(len(sources))]
+
+    dev = testset.TestSet.of_pairs("dev", [("s", "t")] * 100)
+    config = updated(Config(), {"train.tune_search": True})
+    assert tune_unsure(SimpleNamespace(n_best=n_best), dev, config) == expected
 
 
 @pytest.mark.parametrize(("metric", "expected"), [("chrf", {"mbr": 20}), ("bleu", {})])

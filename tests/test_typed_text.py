@@ -211,6 +211,7 @@ def test_doubtful_translations_are_flagged_and_good_ones_are_not(
 ):
     assert not any(options[0].doubts for options in translator.n_best(SOURCES[:20], 1))
     assert sum(bool(own[0].doubts) for own in weak_translator.n_best(SOURCES[:20], 1)) >= 15
+    assert translator.n_best(SOURCES[:1], 1, unsure=0)[0][0].doubts == ["unsure"]
     run_on = "Paul is sad Marie is tired the children are very busy my sister is still ill we sing"
     assert "dropped" in translator.n_best([run_on], 1)[0][0].doubts
     for text in ("Wer bist du und warum?", "Где вокзал?", "车站在哪里？"):

@@ -184,6 +184,7 @@ class SearchConfig:
     protect: bool = True
     patterns: list[str] = field(default_factory=list)
     verbatim: bool = False
+    unsure: float = _between(-100, 0, -0.4)
     sample: bool = False
     temperature: float = _between(0.01, 100, 1.0)
     top_k: int | None = _at_least(1)

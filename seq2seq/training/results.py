@@ -18,7 +18,7 @@ from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
 from seq2seq.training.progress import Progress
 from seq2seq.training.recipes.back_translation import BackTranslation
-from seq2seq.training.search_tuning import tune_search
+from seq2seq.training.search_tuning import tune_search, tune_unsure
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.translator import Translator
 
@@ -87,7 +87,8 @@ def _tune_model(run: Run, config: Config, tokens: int) -> dict[str, Any]:
     if description.search != config.search:  # it was tuned before, or the settings have changed
         replace(description, search=config.search).write(run.model)
     translator = Translator.load(run.model, config.device)
-    tuned = tune_search(translator, TestSet.of_run(run, "dev"), config, tokens)
+    dev = TestSet.of_run(run, "dev")
+    tuned = tune_search(translator, dev, config, tokens) | tune_unsure(translator, dev, config)
     if tuned:
         replace(description, search=replace(config.search, **tuned)).write(run.model)
     return tuned

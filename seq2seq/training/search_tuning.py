@@ -6,6 +6,7 @@ length penalty corrects that, but only if pruning does not drop the longer hypot
 
 import logging
 import math
+import statistics
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from seq2seq.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
-TUNED_KEYS = ("search.length_penalty", "search.prune", "search.mbr")
+TUNED_KEYS = ("search.length_penalty", "search.prune", "search.mbr", "search.unsure")
 _SHARE = 0.1  # of the training's cost that tuning may take
 _TOKENS_PER_CHARACTER = 1.5  # on a CPU, training on so many costs as much as translating one
 _LEAST_ALLOWANCE = 20_000  # characters: a few seconds' work
@@ -26,6 +27,7 @@ _LEAST_SECONDS = 3.0
 _DEV_CHARACTERS = 50_000  # the most source text that each candidate translates
 _COST_OF_ALL = 10  # candidates, in translations by plain beam search
 _FEWEST_SENTENCES = 100  # on fewer, the choice would be noise
+_UNSURE_CHARACTERS = 10_000  # of dev text, from which `search.unsure` is chosen
 _LENGTH_TOLERANCE = 0.03  # within this of the references' length, there is nothing to correct
 _LEAST_GAIN = 0.2  # points
 # chrF goes on rising when a model rambles, so output may be only this much longer than references.
@@ -116,6 +118,22 @@ def tune_search(
     if best.changes:
         log.info(f"The model's defaults are now {_as_words(best.changes)}")
     return best.changes
+
+
+def tune_unsure(translator: Translator, dev: TestSet, config: Config) -> dict[str, Any]:
+    """Return a lower `search.unsure`, if `config`'s would flag over a tenth of `dev`.
+
+    A doubt that nearly every output of `translator` has would not say where to look.
+    """
+    assert dev.sources is not None
+    search = config.search
+    is_search = not (search.sample or search.mbr)
+    if not (config.train.tune_search and is_search) or len(dev.sources) < _FEWEST_SENTENCES:
+        return {}
+    sources = [dev.sources[row] for row in _sample(dev.sources, _UNSURE_CHARACTERS)]
+    found = translator.n_best(sources, 1, length_penalty=1.0)  # so a score is a mean for each token
+    limit = round(statistics.quantiles([best.score for (best,) in found], n=10)[0], 2)
+    return {"unsure": limit} if limit < search.unsure else {}
 
 
 def _sample(sources: list[str], characters: float) -> list[int]:

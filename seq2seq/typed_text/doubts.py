@@ -23,7 +23,6 @@ NUMBER = "number"  # a copied number has another value in the target language
 UNFAMILIAR = "unfamiliar"  # much of the source is unlike anything in the corpus
 UNSURE = "unsure"  # the model gave its own words a low probability
 
-_LOW_LOG_PROB = -0.4  # for each token
 _UNKNOWN_SHARE = 0.4  # of a sentence's words, beyond twice what is usual for the corpus
 # Shares of running text. A rarer word may be another language's, and a commoner is a function word.
 _RARE_WORD = 1e-5
@@ -79,14 +78,14 @@ class Critic:
         )
 
     def examine(
-        self, words: list[Word], translation: str, log_prob: float | None, is_faithful: bool
+        self, words: list[Word], translation: str, is_unsure: bool | None, is_faithful: bool
     ) -> Sentence:
         """Return the findings on a sentence, without its place in the translation.
 
         Args:
             words: The source.
             translation: With its values in place.
-            log_prob: The mean of its tokens'. None if it was only copied.
+            is_unsure: Whether the model gave it a low probability. None if it was only copied.
             is_faithful: Whether the model wrote each value once.
         """
         source = "".join(word.space + word.typed for word in words)
@@ -97,7 +96,7 @@ class Critic:
             MISPLACED: not is_faithful,
             NUMBER: any(map(self._reads_differently, words)),
         }
-        if log_prob is not None:
+        if is_unsure is not None:
             checked, untranslated = self._untranslated(words, translation)
             mean, deviation = self._conventions.length_ratio
             ratio = math.log((letters(translation) + 5) / (letters(source) + 5))
@@ -107,7 +106,7 @@ class Critic:
             signs[INVENTED] = (
                 distance > _ODD_LENGTH or has_new_number or _repeats(translation, source)
             )
-            signs[UNSURE] = log_prob < _LOW_LOG_PROB
+            signs[UNSURE] = is_unsure
         doubts = sorted(name for name, is_found in signs.items() if is_found)
         return Sentence((words[0].start, words[-1].end), (0, 0), doubts, unknown, untranslated)
 

@@ -223,9 +223,10 @@ class _Writer:
                     unit.text = self._typography.casing.upper(unit.text)
         if self.with_doubts:
             text = "".join(unit.space + unit.text for unit in units)
-            per_token = output.log_prob / (len(output.tokens) + 1) if output else None
+            limit = self.document.settings.unsure
+            is_unsure = output.log_prob / (len(output.tokens) + 1) < limit if output else None
             critic = self.document.reader.critic
-            self.sentences.append((critic.examine(words, text, per_token, is_faithful), units))
+            self.sentences.append((critic.examine(words, text, is_unsure, is_faithful), units))
         return units
 
     def _units(self, segment: Segment, output: Output) -> list[Unit]:
