@@ -106,6 +106,9 @@ class ExportedNetwork:
 class ExportedBackend(Backend):
     """One exported model, or an ensemble of them."""
 
+    # A call costs less than in PyTorch, so smaller batches pay: the threads share them more evenly.
+    search_tokens = 8000
+
     def __init__(self, members: list[Member], lang: Lang, max_length: int, threads: int) -> None:
         super().__init__(members, lang, max_length)
         self._threads = threads
