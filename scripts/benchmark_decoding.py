@@ -4,7 +4,7 @@ import argparse
 import random
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from itertools import cycle, islice, product
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from seq2seq.settings.schema import EvaluateConfig
 SEARCHES: list[dict[str, Any]] = [
     {"beam_size": 1},
     {"prune": None},
+    {"shortlist": False},
     {"max_repeats": None},
     {"verbatim": True},
     {"protect": False},
@@ -156,20 +157,6 @@ class DecodingBenchmark:
         wins = sum(first > second for first, second in zip(own, other, strict=True))
         print(f"References that `score` puts above the next line's: {wins} of {len(own)}")
 
-    def doubts(self) -> None:
-        """Print the chrF of the dev sentences with each doubt, and of those with none."""
-        dev = TestSet.of_run(Run(self.run), "dev")
-        assert dev.sources is not None
-        best = [options[0] for options in self.translator.n_best(dev.sources, 1)]
-        measurement = self.scorer.measure("chrf", [own.text for own in best], dev.references)
-        rows = defaultdict(list)
-        for row, translation in enumerate(best):
-            for doubt in translation.doubts or ["none"]:
-                rows[doubt].append(row)
-        print(table_header("doubt", "dev sentences", "chrF"))
-        for doubt, own in sorted(rows.items()):
-            print(table_row(doubt, len(own), f"{measurement.score(own):.1f}"))
-
     def protection(self) -> None:
         """Put a link, number or the like in each sentence, and print how many come through."""
         generator = random.Random(0)
@@ -203,7 +190,6 @@ def main() -> None:
     benchmark.oracle()
     benchmark.pair_scores()
     benchmark.protection()
-    benchmark.doubts()
 
 
 if __name__ == "__main__":
