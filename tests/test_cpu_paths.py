@@ -112,8 +112,9 @@ def test_bf16_products_come_in_few_shapes():
 )
 def test_bf16_products_are_used_only_where_they_are_fast(monkeypatch, has_bf16, settings, expected):
     monkeypatch.setattr(precision, "cpu_has_bf16", lambda: has_bf16)
-    context = precision.Precision(updated(Config(), settings), CPU).autocast()
-    assert isinstance(context, Bf16Products) == expected
+    with precision.Precision(updated(Config(), settings), CPU).autocast():
+        modes = torch.overrides._get_current_function_mode_stack()
+    assert any(isinstance(mode, Bf16Products) for mode in modes) == expected
 
 
 def forward_backward_of(model):
