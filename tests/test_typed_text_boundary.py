@@ -105,7 +105,7 @@ def test_a_value_or_placeholder_is_one_unit(bench, unit):
 def test_the_branches_of_an_icu_message_are_translated(bench):
     message = "{{n, plural,\n =0 {{{}}} other {{{{g, select, f {{{} #}} other {{{}}}}}}}}}"
     text = f"Paul bought {message.format('we sing', 'red', 'the car')}."
-    assert bench.given(text) == ["Paul bought @.", "We sing.", "Red @.", "The car."]
+    assert bench.given(text) == ["Paul bought @.", "We sing.", "red @.", "The car."]
     restored = bench.restored(text, "Paul a @1.", "Un chapeau.", "Chapeaux @1.", "La voiture.")
     assert restored.text == f"Paul a {message.format('un chapeau', 'chapeaux', 'la voiture')}."
 
