@@ -9,7 +9,8 @@ import regex
 from seq2seq.documents import plurals
 from seq2seq.documents.access_keys import AccessKey, AccessKeys
 from seq2seq.documents.directives import Grammar
-from seq2seq.documents.pieces import Piece, Translate, Translated, translate_blocks
+from seq2seq.documents.passages import Translate, Translated, translate_blocks
+from seq2seq.documents.pieces import Piece
 from seq2seq.errors import DataError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File

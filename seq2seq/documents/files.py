@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from seq2seq.documents.kinds import Kind, kind_named
-from seq2seq.documents.pieces import Translate
+from seq2seq.documents.passages import Translate
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File, single_file

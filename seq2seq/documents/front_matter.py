@@ -5,7 +5,8 @@ import json
 import regex
 import yaml
 
-from seq2seq.documents.pieces import Translate, text_piece, translate_blocks, written
+from seq2seq.documents.passages import Translate, translate_blocks
+from seq2seq.documents.pieces import text_piece, written
 from seq2seq.text import languages
 
 _FRONT_MATTER = regex.compile(

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import regex
 
-from seq2seq.documents.pieces import Piece, Role, Translate, cut, translate_blocks, written
+from seq2seq.documents.passages import Translate, translate_blocks
+from seq2seq.documents.pieces import Piece, Role, cut, written
 from seq2seq.errors import DataError
 from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED

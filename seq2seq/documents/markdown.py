@@ -19,14 +19,8 @@ from markdown_it.token import Token
 
 from seq2seq.documents.front_matter import split_front_matter, translate_front_matter
 from seq2seq.documents.html import HtmlReader
-from seq2seq.documents.pieces import (
-    Piece,
-    Role,
-    Translate,
-    text_piece,
-    translate_blocks,
-    written,
-)
+from seq2seq.documents.passages import Translate, translate_blocks
+from seq2seq.documents.pieces import Piece, Role, text_piece, written
 from seq2seq.text.sentences import space_between
 
 log = logging.getLogger(__name__)

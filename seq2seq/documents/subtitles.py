@@ -12,16 +12,8 @@ from itertools import accumulate, groupby, pairwise
 import regex
 
 from seq2seq.documents.cues import Cue, read_cues
-from seq2seq.documents.pieces import (
-    Piece,
-    Role,
-    Translate,
-    partners_of,
-    plain,
-    text_piece,
-    translate_blocks,
-    written,
-)
+from seq2seq.documents.passages import Translate, translate_blocks
+from seq2seq.documents.pieces import Piece, Role, partners_of, plain, text_piece, written
 from seq2seq.text.languages import UNSPACED
 from seq2seq.text.sentences import space_between
 
