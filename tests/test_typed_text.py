@@ -101,6 +101,14 @@ def test_a_number_and_its_noun_are_not_made_a_sentence(trained):
     assert shown_to_the_model(trained, "Paul sings") == "Paul sings."
 
 
+@pytest.mark.parametrize("count", ["%d", "%1$lu", "%(n)d", "%<PRIu64>", "1,250", "2.5", "12 000"])
+def test_a_count_is_read_as_a_number_and_not_as_a_noun(trained, translator, count):
+    typed = f"This hat costs {count} euros."
+    assert re.fullmatch(r"This hat costs \d{1,3} euros\.", shown_to_the_model(trained, typed))
+    check(translator, {typed: f"Ce chapeau coûte {count} euros."})
+    assert not re.search(r"\d", shown_to_the_model(trained, "This hat costs %s euros."))
+
+
 def test_a_first_word_that_the_corpus_has_only_in_lower_case_is_read_so(trained, translator):
     assert shown_to_the_model(trained, "Computer is sad.") == "computer is sad."
     assert shown_to_the_model(trained, "The computer is sad.") == "The computer is sad."

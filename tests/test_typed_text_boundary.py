@@ -97,16 +97,20 @@ UNITS = [
 @pytest.mark.parametrize("unit", UNITS)
 def test_a_value_or_placeholder_is_one_unit(bench, unit):
     text = f"Paul bought {unit} yesterday."
-    assert bench.given(text) == ["Paul bought @ yesterday."]
-    restored = bench.restored(text, "Hier, Paul a acheté @1.")
+    (given,) = bench.given(text)
+    stand_in = re.fullmatch(r"Paul bought (@|\d+) yesterday\.", given)[1]
+    restored = bench.restored(text, f"Hier, Paul a acheté {stand_in.replace('@', '@1')}.")
     assert restored.text == f"Hier, Paul a acheté {unit}." and not restored.sentences[0].doubts
 
 
 def test_the_branches_of_an_icu_message_are_translated(bench):
     message = "{{n, plural,\n =0 {{{}}} other {{{{g, select, f {{{} #}} other {{{}}}}}}}}}"
     text = f"Paul bought {message.format('we sing', 'red', 'the car')}."
-    assert bench.given(text) == ["Paul bought @.", "We sing.", "red @.", "The car."]
-    restored = bench.restored(text, "Paul a @1.", "Un chapeau.", "Chapeaux @1.", "La voiture.")
+    count = re.search(r"\d+", bench.given("Paul has # hats.")[0])[0]
+    assert bench.given(text) == ["Paul bought @.", "We sing.", f"red {count}.", "The car."]
+    restored = bench.restored(
+        text, "Paul a @1.", "Un chapeau.", f"Chapeaux {count}.", "La voiture."
+    )
     assert restored.text == f"Paul a {message.format('un chapeau', 'chapeaux', 'la voiture')}."
 
 

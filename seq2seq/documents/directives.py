@@ -9,6 +9,7 @@ from itertools import count
 import regex
 
 from seq2seq.documents.pieces import Piece, Role, cut, written
+from seq2seq.typed_text.patterns import COUNT
 
 _ARGUMENT = r"(?: \d+[$:] | \( [^()]+ \) | < (?!PRI) \w+ > | \[\d+\] )?"
 _SIZE = r"(?: \* (?:\d+\$)? | \d+ )?"
@@ -36,9 +37,6 @@ _CAN_NUMBER = {"c", "objc", "php", "awk"}  # the formats that have `%2$s`
 # These do not take the next argument, so they may stand anywhere.
 _MOVABLE = regex.compile(
     r"%(\d+\$.*|\([^()]+\).*|\{.*|L?\d+%?|[%m])|\{[\w{].*|\}\}|\$.*|''", regex.S
-)
-_COUNT = regex.compile(
-    r"%(?:[^a-zA-Z(]*|\(\w+\)[^a-zA-Z]*)(?:[hlLqjzZt]*[diufg]|<PRI[diu]\w+>|L?n)"
 )
 _TERMINAL_CODE = r"\x1b\[[\d;]*[a-zA-Z] | [\0-\x08\x0b-\x1f\x7f]"
 
@@ -101,7 +99,7 @@ def _piece(found: regex.Match[str]) -> Piece:
         return Piece(Role.POINT, found[0])
     if found[0] == "''":
         return Piece(Role.TEXT, "''", "'")
-    is_number = found[0][0].isdigit() or _COUNT.fullmatch(found[0])
+    is_number = found[0][0].isdigit() or COUNT.fullmatch(found[0])
     role = Role.NUMBER if is_number else Role.WORD
     return Piece(role, found[0], name="directive" if found["directive"] else "")
 

@@ -31,6 +31,12 @@ _DIRECTIVE = rf"""(?<!\d) % (?: \([^()]{{0,80}}\) )? [\-+\#'^:*.$\d]{{0,12}} [A-
         (?! [\-+\#'*.$]{{1,3}} [\d*] | \$ | <PRI ) (?: % (?![\w%(]) )?
     | (?: {PRINTF.pattern} ) (?: (?<=%) | (?![a-z]) )
     | (?<!\d\s?) % \  [\d.]{{0,8}} l? [dif] (?![\w'’])"""
+# What may count the noun after it: a bare number, a directive that prints one, or ICU's #.
+COUNT = regex.compile(
+    r"""\d++ (?: [.,\s] \d++ )*+ | \#
+    | % (?: \(\w++\) )? [^a-zA-Z(<]*+ (?: [hlLqjzZt]*+ [diufg] | <PRI[diu]\w++> | L?n )""",
+    regex.VERBOSE,
+)
 BRACES = _nested("{", "}", 7)
 ICU_CHOICE = rf"(?= \{{ \s*+ \w++ \s*+ , \s*+ (?:plural|select|selectordinal) \s*+ , ) {BRACES}"
 # Python's {n:>{width}}, ICU's {n, number}, Fluent's { $n }, {{ n }}, ${n}, $(N), $n, $N$ and [X1X].

@@ -16,6 +16,7 @@ from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 from seq2seq.typed_text.glossary import Glossary
 from seq2seq.typed_text.names import Names
+from seq2seq.typed_text.patterns import COUNT
 from seq2seq.typed_text.spans import Kind, Stretch
 from seq2seq.typed_text.spelling import Speller
 from seq2seq.typed_text.structure import Mark, Passage, Role, Word
@@ -24,6 +25,7 @@ from seq2seq.typed_text.style import Style, is_upper, standardize
 _LETTERS = re.compile(r"[^\W\d_]+")
 _PLAIN_SENTENCE = re.compile(r"[^\W\d_]++(?:(?: ?, |[ '’-])[^\W\d_]++)*+ ?[.?!]")
 _SHORT_NUMBER = regex.compile(r"\d{1,4}")
+_USUAL_COUNT = regex.compile(r"[1-9]\d{1,2}|[2-9]")  # not a year, and not singular
 _FINAL_MARKS = regex.compile(f"{FINAL_MARK}+")
 _PLACEHOLDER = f"[{''.join(PLACEHOLDERS)}]"
 _BESIDE_PLACEHOLDER = regex.compile(
@@ -65,6 +67,8 @@ class Segmenter:
             names or numbers or _SPARE_STAND_INS,
             numbers or names or _SPARE_STAND_INS,
         )
+        # The model would take a placeholder for a noun, and write "%d of books".
+        self._counts = list(filter(_USUAL_COUNT.fullmatch, numbers)) if self._placeholders else []
 
     def shortcut(self, text: str, settings: SearchConfig) -> Segment | None:
         """Return `text` as a segment of one word, if `split` would find nothing to do in it.
@@ -235,10 +239,16 @@ class Segmenter:
         return lower if lower in known.ordinary and len(tokens(lower)) < len(tokens(word)) else word
 
     def _show(self, segment: Segment, verbatim: bool) -> None:
-        """Fill in the tokens. A short number is shown as it is, so that its noun agrees with it."""
+        """Fill in the tokens.
+
+        A short number is shown as it is, so that its noun agrees with it. Any other count is shown
+        as a number that the model copies.
+        """
         vocabulary = self._vocabulary
         hidden = [word for word in segment.words if word.role is Role.HIDDEN]
-        supplies = self._supplies(segment.words) if hidden else []
+        typed = " ".join(word.typed for word in segment.words) if hidden else ""
+        supplies = self._supplies(typed)
+        counts = [own for own in self._counts if own not in typed]
         for word in hidden:
             is_number = word.span is not None and word.span.kind is Kind.NUMBER
             if is_number and _SHORT_NUMBER.fullmatch(word.typed) and vocabulary.form != "ascii":
@@ -246,6 +256,8 @@ class Segmenter:
                 word.shown = self._conventions.source_typography.own_digits(word.typed)
             elif word.typed in ("&", "&amp;") and word.space:  # the verb then agrees with both
                 word.shown = ","
+            elif counts and COUNT.fullmatch(word.typed):
+                word.shown = counts.pop(0)
             else:
                 word.shown = next(supplies[is_number])
         text = "".join(word.space + word.shown for word in segment.words) + segment.style.added_mark
@@ -255,11 +267,10 @@ class Segmenter:
             text = _BESIDE_PLACEHOLDER.sub(" ", text)
         segment.tokens = vocabulary.tokens(text)
 
-    def _supplies(self, words: list[Word]) -> list[Iterator[str]]:
+    def _supplies(self, typed: str) -> list[Iterator[str]]:
         """What to show for one hidden word after another, and for one number after another."""
         if self._placeholders:
             return [cycle(self._placeholders)] * 2
-        typed = " ".join(word.typed for word in words)
         return [
             cycle([own for own in kind if own not in typed] or kind) for kind in self._stand_ins
         ]
