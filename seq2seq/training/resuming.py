@@ -7,7 +7,7 @@ from seq2seq.corpus import run_data
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
-from seq2seq.settings.schema import BUDGET_KEYS, Config, Request
+from seq2seq.settings.schema import BUDGET_KEYS, PATH_KEYS, Config, Request
 from seq2seq.training.progress import Progress
 from seq2seq.training.schedule import Schedule
 from seq2seq.training.search_tuning import TUNED_KEYS
@@ -23,14 +23,7 @@ _MAY_CHANGE = (
     *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
     *("train.fast_paths", "train.tune_search"),
 )
-_DATA_PATHS = (
-    "data.train",
-    "data.dev",
-    "data.test",
-    "data.extra",
-    "data.monolingual",
-    "data.dictionary",
-)
+_DATA_PATHS = tuple(key for key in PATH_KEYS if key.startswith("data."))
 
 
 def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
