@@ -169,13 +169,16 @@ def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
     assert tune_search(translator, dev, config, 10**6) == {"length_penalty": 1.5, "prune": 2.0}
 
 
-@pytest.mark.parametrize(("lowest", "expected"), [(-2.0, {"unsure": -1.82}), (-0.3, {})])
-def test_a_weak_model_is_unsure_of_a_tenth_of_its_dev_set(lowest, expected):
-    def n_best(sources, count, length_penalty):
+@pytest.mark.parametrize(("samples", "expected"), [(20, {"unsure": -1.82}), (None, {})])
+def test_a_model_is_unsure_of_at_most_a_tenth_of_its_dev_set_under_its_own_search(
+    samples, expected
+):
+    def n_best(sources, count, length_penalty, mbr):
+        lowest = -2.0 if mbr else -0.3
         return [[SimpleNamespace(score=lowest * (row + 1) / 100)] for row in range(len(sources))]
 
     dev = testset.TestSet.of_pairs("dev", [("s", "t")] * 100)
-    config = updated(Config(), {"train.tune_search": True})
+    config = updated(Config(), {"train.tune_search": True, "search.mbr": samples})
     assert tune_unsure(SimpleNamespace(n_best=n_best), dev, config) == expected
 
 

@@ -88,7 +88,8 @@ def _tune_model(run: Run, config: Config, tokens: int) -> dict[str, Any]:
         replace(description, search=config.search).write(run.model)
     translator = Translator.load(run.model, config.device)
     dev = TestSet.of_run(run, "dev")
-    tuned = tune_search(translator, dev, config, tokens) | tune_unsure(translator, dev, config)
+    tuned = tune_search(translator, dev, config, tokens)
+    tuned |= tune_unsure(translator, dev, replace(config, search=replace(config.search, **tuned)))
     if tuned:
         replace(description, search=replace(config.search, **tuned)).write(run.model)
     return tuned

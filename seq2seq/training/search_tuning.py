@@ -121,17 +121,17 @@ def tune_search(
 
 
 def tune_unsure(translator: Translator, dev: TestSet, config: Config) -> dict[str, Any]:
-    """Return a lower `search.unsure`, if `config`'s would flag over a tenth of `dev`.
+    """Return a lower `search.unsure`, if `config`'s search would flag over a tenth of `dev`.
 
     A doubt that nearly every output of `translator` has would not say where to look.
     """
     assert dev.sources is not None
     search = config.search
-    is_search = not (search.sample or search.mbr)
-    if not (config.train.tune_search and is_search) or len(dev.sources) < _FEWEST_SENTENCES:
+    if not config.train.tune_search or search.sample or len(dev.sources) < _FEWEST_SENTENCES:
         return {}
     sources = [dev.sources[row] for row in _sample(dev.sources, _UNSURE_CHARACTERS)]
-    found = translator.n_best(sources, 1, length_penalty=1.0)  # so a score is a mean for each token
+    # With this penalty a score is a mean for each token. MBR's are far lower than a beam's.
+    found = translator.n_best(sources, 1, length_penalty=1.0, mbr=search.mbr)
     limit = round(statistics.quantiles([best.score for (best,) in found], n=10)[0], 2)
     return {"unsure": limit} if limit < search.unsure else {}
 
