@@ -295,7 +295,8 @@ def test_the_page_on_experiments_leads_from_a_question_to_a_verdict(cli):
         if file:
             Path(file).write_text(printed[-1], "utf-8")
     shown = page[page.index("\nSettings\n") :].split("\n")[2]
-    assert set(shown.split()) <= set(printed[1].split())
+    # Both tokenizers keep all of the sample's pairs, so here that column is left out.
+    assert set(shown.replace("pairs kept", "").split()) <= set(printed[1].split())
     assert re.search(r"^subword +3 .* (no clear difference|better|worse)", printed[1], re.M)
     assert Path("tokens.tex").read_text("utf-8").count(r"$\pm$") >= 6
     assert ">tokenizer.kind=subword<" in Path("tokens.svg").read_text("utf-8")
