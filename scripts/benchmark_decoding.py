@@ -145,8 +145,7 @@ class DecodingBenchmark:
         for options, reference in zip(n_best, self.references, strict=True):
             texts = [option.text for option in options]
             scores = self.scorer.sentence_scores(texts, [[reference] * len(texts)])
-            _, best = max(zip(scores, texts, strict=True))
-            chosen.append(best)
+            chosen.append(texts[max(scores, key=scores.__getitem__)])
         print(f"BLEU of the best of 5-best, chosen by chrF: {self.bleu(chosen):.2f}")
 
     def pair_scores(self) -> None:
