@@ -17,6 +17,8 @@ from seq2seq.model.lstm import RecurrentNetwork
 from seq2seq.translation.pytorch.model import Model
 
 SOURCES = [source for source, _ in SAMPLE[:40]]
+# Unlikely tokens lie so close together that rounding, which varies with the batch, reorders them.
+VARIED = {"sample": True, "temperature": 2.0, "top_k": 5}
 SPANS = [
     "48,213.50",
     "https://example.org/a_b?c=1&d=é",
@@ -77,9 +79,9 @@ def test_alignments_link_words_to_their_translations(translator):
 
 def test_sampling_follows_the_seed_and_not_the_batch(translator):
     def draw(texts, seed):
-        return translator.translate(texts, sample=True, temperature=2.0, seed=seed)
+        return translator.translate(texts, **VARIED, seed=seed)
 
-    assert draw(SOURCES, 1)[5:8] == draw(SOURCES[5:8], 1) != draw(SOURCES[5:8], 2)
+    assert draw(SOURCES, 1)[5:25] == draw(SOURCES[5:25], 1) != draw(SOURCES[5:25], 2)
 
 
 def test_a_long_line_is_translated_whole(translator):
@@ -128,9 +130,8 @@ def test_verbatim_gives_one_line_for_any_text(translator, parts):
 
 
 def test_the_first_sample_of_n_best_is_the_translation(translator):
-    search = {"sample": True, "temperature": 2.0, "seed": 3}
-    groups = translator.n_best(SOURCES, 4, **search)
-    assert [group[0].text for group in groups] == translator.translate(SOURCES, **search)
+    groups = translator.n_best(SOURCES, 4, **VARIED)
+    assert [group[0].text for group in groups] == translator.translate(SOURCES, **VARIED)
     assert any(len({option.text for option in group}) == 4 for group in groups)
 
 
