@@ -1,8 +1,9 @@
 """The errors that a user can fix. Each message says what is wrong, where, and what to do."""
 
-NEEDS_TORCH = (
-    "PyTorch is not installed, and without it seq2seq can only use exported models. "
-    "Install it with: pip install torch"
+TRAINING_PACKAGES = ("torch", "safetensors", "matplotlib")  # an exported model runs without them
+NEEDS_TRAINING_PACKAGES = (
+    "This installation of seq2seq can only use exported models. "
+    f"Complete it with: pip install {' '.join(TRAINING_PACKAGES)}"
 )
 
 

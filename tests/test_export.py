@@ -30,7 +30,8 @@ TEXTS = [source for source, _ in SAMPLE[:60]] + ["PAUL paid <b>$12.50</b>. where
 WITHOUT_TORCH = [
     sys.executable,
     "-c",
-    "import sys; sys.modules['torch'] = None; from seq2seq.cli.main import main; main()",
+    "import sys; sys.modules.update(torch=None, safetensors=None, matplotlib=None); "
+    "from seq2seq.cli.main import main; main()",
 ]
 SHAPES = [
     {"attention": "additive", "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "tie": "none"},
@@ -125,7 +126,8 @@ def test_the_card_describes_the_model_and_no_file_names_a_folder(exported, train
         assert fact in card
     assert not any(str(ROOT).encode() in content for content in files.values())
     needed = files["requirements.txt"].decode()
-    assert "onnxruntime" in needed and "sentencepiece" in needed and "torch" not in needed
+    assert "onnxruntime" in needed and "sentencepiece" in needed
+    assert not any(name in needed for name in ("torch", "safetensors", "matplotlib"))
 
 
 def test_the_commands_work_without_torch(exported, trained):
@@ -135,7 +137,7 @@ def test_the_commands_work_without_torch(exported, trained):
     write_tsv("test.tsv", SAMPLE[:20])
     scores = without_torch("evaluate", run, "data.test=test.tsv", "format=json").stdout
     assert json.loads(scores)["bleu"] > 90
-    for words in (["train"], ["translate", f"run={trained}"]):
+    for words in (["train"], ["translate", f"run={trained}"], ["report", f"run={trained}"]):
         assert "pip install torch" in without_torch(*words, code=2).stderr
     command = [*WITHOUT_TORCH, "serve", run, "serve.port=0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:

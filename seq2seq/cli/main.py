@@ -12,7 +12,7 @@ from seq2seq.cli.arguments import parse
 from seq2seq.cli.commands import COMMANDS
 from seq2seq.console import log_to_console
 from seq2seq.cores import spinning_briefly
-from seq2seq.errors import NEEDS_TORCH, ConfigError, Seq2SeqError
+from seq2seq.errors import NEEDS_TRAINING_PACKAGES, TRAINING_PACKAGES, ConfigError, Seq2SeqError
 
 
 def main(words: list[str] | None = None) -> None:
@@ -26,9 +26,9 @@ def main(words: list[str] | None = None) -> None:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
     except ModuleNotFoundError as error:
-        if error.name != "torch":
+        if str(error.name).partition(".")[0] not in TRAINING_PACKAGES:
             raise
-        print(f"Error: {NEEDS_TORCH}", file=sys.stderr)
+        print(f"Error: {NEEDS_TRAINING_PACKAGES}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt as interruption:
         with suppress(OSError):  # after SIGHUP there may be no terminal

@@ -8,13 +8,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seq2seq import __version__, storage
 from seq2seq.corpus.report import DataReport
+from seq2seq.errors import TRAINING_PACKAGES
 from seq2seq.evaluation.metrics import METRICS, metrics_in, signature_key
 from seq2seq.runs import Run
 from seq2seq.translation.model_folder import ModelDescription
 
 FILE_NAME = "README.md"
 _RUNTIME = "onnxruntime"
-_FOR_TORCH = ("torch", "safetensors")
 
 
 def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[str, Any]) -> None:
@@ -49,10 +49,10 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
 
 
 def _requirements() -> list[str]:
-    """What seq2seq needs, with ONNX Runtime in the place of PyTorch."""
+    """What seq2seq needs, with ONNX Runtime in the place of the packages for training."""
     lines = []
     for requirement in metadata.requires("seq2seq") or []:
         package, _, extra = requirement.partition(";")
-        if package.startswith(_RUNTIME) or not (extra or package.startswith(_FOR_TORCH)):
+        if package.startswith(_RUNTIME) or not (extra or package.startswith(TRAINING_PACKAGES)):
             lines.append(package.strip())
     return sorted(set(lines), key=str.lower)

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from seq2seq.cores import thread_count
-from seq2seq.errors import NEEDS_TORCH, ConfigError
+from seq2seq.errors import NEEDS_TRAINING_PACKAGES, ConfigError
 from seq2seq.translation.backend import Backend
 from seq2seq.translation.ensemble import Member
 from seq2seq.translation.model_folder import ModelDescription
@@ -48,7 +48,7 @@ def _load_with_torch(
     members: Members, whole: ModelDescription, device: str, threads: int | None
 ) -> Backend:
     if not find_spec("torch"):
-        raise ConfigError(f"This model is not an exported one. {NEEDS_TORCH}")
+        raise ConfigError(f"This model is not an exported one. {NEEDS_TRAINING_PACKAGES}")
     from seq2seq.hardware import choose_device
     from seq2seq.translation.pytorch.backend import TorchBackend
     from seq2seq.translation.pytorch.model import load_network
