@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 
 from seq2seq.hardware import using_threads
@@ -70,6 +71,7 @@ def _flushing_denormals() -> Iterator[None]:
     This acts on the calling thread, and on those of torch's threads that have yet to start.
     """
     flushed_before = sys.float_info.min / 2 == 0
+    np.finfo(float)  # NumPy 2.0 works this out on first use, and warns if denormals are then zero
     torch.set_flush_denormal(True)
     try:
         yield
