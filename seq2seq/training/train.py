@@ -67,7 +67,7 @@ def train(request: Request) -> Result | None:
             if progress.finished_under != Schedule(config.train).budget:
                 if cluster.is_leader:
                     repeating.record_start(run, config, request, describe_device(device))
-                with _saying_how_to_resume(run):
+                with _saying_how_to_resume(run), switches.flushing_denormals():
                     _follow(_plan(opened), opened, progress, cluster, device)
             elif opened.checkpoint and cluster.is_leader:  # its model may be unwritten, or lost
                 weights = opened.checkpoint.best_weights or opened.checkpoint.weights

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 
 from seq2seq.hardware import using_threads
@@ -19,7 +18,6 @@ def set_for_training(device: torch.device, threads: int) -> Iterator[None]:
     is_cuda = device.type == "cuda"
     gpus = [] if device.type == "cpu" else [device.index or 0]
     with (
-        _flushing_denormals(),
         using_threads(threads),
         torch.cuda.device(device if is_cuda else -1),
         torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"),
@@ -65,13 +63,13 @@ def float32_precision(allow_tf32: bool) -> Iterator[None]:
 
 
 @contextmanager
-def _flushing_denormals() -> Iterator[None]:
+def flushing_denormals() -> Iterator[None]:
     """Treat denormal numbers as zero, since some CPUs are many times slower with them.
 
     This acts on the calling thread, and on those of torch's threads that have yet to start.
+    Keep it to training: NumPy 2.0 warns if its limits are first read meanwhile, as by matplotlib.
     """
     flushed_before = sys.float_info.min / 2 == 0
-    np.finfo(float)  # NumPy 2.0 works this out on first use, and warns if denormals are then zero
     torch.set_flush_denormal(True)
     try:
         yield
