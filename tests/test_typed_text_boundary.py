@@ -92,6 +92,7 @@ UNITS = [
     *["\\cite{a}", "$20-$30", "€10–€15", "9am-5pm", "10–15 kg", "2 x $15 = $30", "x + y", "C++"],
     *["C#", "R&D", "http://a.example/b_(c?d=1"],
 ]
+COUNTS = {"%hu", "%'d", "%5.2lf", "%<PRIu64>", "%2$*1$d", "% d", "%(n)d", "%n", "%Ln", "%-d"}
 
 
 @pytest.mark.parametrize("unit", UNITS)
@@ -99,6 +100,7 @@ def test_a_value_or_placeholder_is_one_unit(bench, unit):
     text = f"Paul bought {unit} yesterday."
     (given,) = bench.given(text)
     stand_in = re.fullmatch(r"Paul bought (@|\d+) yesterday\.", given)[1]
+    assert stand_in.isdigit() == (unit in COUNTS)
     restored = bench.restored(text, f"Hier, Paul a acheté {stand_in.replace('@', '@1')}.")
     assert restored.text == f"Hier, Paul a acheté {unit}." and not restored.sentences[0].doubts
 
