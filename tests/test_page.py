@@ -26,6 +26,8 @@ def opened(page, translator):
     def open_page(own=translator, **settings):
         with serving(create_app(own, ServeConfig(**settings), {})) as port:
             page.goto(f"http://127.0.0.1:{port}/")
+            # Keys are lost until the first paint, which gives the focus and may follow the load.
+            expect(page.locator("#source")).to_be_focused()
             yield port
         assert errors == []
 
@@ -37,10 +39,8 @@ def opened(page, translator):
 
 
 def shows(page, translation):
-    page.wait_for_function(
-        "text => translation.textContent === text && translation.ariaBusy === 'false'",
-        arg=translation,
-    )
+    finished = page.locator("#translation[aria-busy=false]")
+    expect(finished).to_have_js_property("textContent", translation)
 
 
 def test_it_translates_and_text_stays_text(page, opened):
