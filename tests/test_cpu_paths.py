@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -25,10 +26,12 @@ import seq2seq
 from seq2seq import Translator, collate_fn
 from seq2seq.model.fast import products
 from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
+from seq2seq.model.network import build_network
 from seq2seq.model.output import Decoded
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config
+from seq2seq.text.lang import EOS, Lang
 from seq2seq.training.loop import Trainer
 from seq2seq.training.runtime import precision
 from seq2seq.training.runtime.two_threads import TwoThreads, can_halve_batches
@@ -247,6 +250,31 @@ def test_translating_batches_gives_onednn_few_shapes_to_keep(translator, monkeyp
         for count in range(30, 330, 60):
             translator.translate([source for source, _ in SAMPLE[:count]], verbatim=True)
     assert len(shapes) <= 4
+
+
+def largest_batch(work):
+    with mock.patch.object(Ensemble, "start", autospec=True, side_effect=Ensemble.start) as start:
+        work()
+    return max(len(call.args[0].sources) for call in start.call_args_list)
+
+
+def test_greedy_search_encodes_no_more_at_once_than_beam_search(translator, monkeypatch):
+    monkeypatch.setattr(TorchBackend, "search_tokens", 400)
+    sources = [source for source, _ in SAMPLE[:60]]
+    greedy = largest_batch(lambda: translator.translate(sources, beam_size=1))
+    assert 1 < greedy == largest_batch(lambda: translator.translate(sources, beam_size=5))
+
+
+def test_a_large_vocabulary_is_scored_in_smaller_batches(translator):
+    shape = replace(translator.network.shape, n_words=32_000, n_outputs=32_000)
+    pairs = [([5, EOS], [6, EOS])] * 200
+
+    def rows(network):
+        backend = TorchBackend([network.eval()], Lang("any"), max_length=10)
+        return largest_batch(lambda: backend.force(pairs, attention=False))
+
+    assert rows(translator.network) == 200
+    assert rows(build_network(shape)) < 100
 
 
 def test_batches_in_two_threads_translate_as_in_one(trained, translator, monkeypatch):

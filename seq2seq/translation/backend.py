@@ -21,6 +21,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _USUAL_OUTPUTS = 4000
+_LOGITS_PER_TOKEN = 1000  # so many take about as much memory as one encoded source token
+# A narrower search gets no larger batches, since most of its memory is the encoded source.
+_LEAST_WIDTH = 5
 
 
 class Backend(ABC):
@@ -33,6 +36,7 @@ class Backend(ABC):
     def __init__(self, members: list[Member], lang: Lang, max_length: int) -> None:
         self.members = members
         self.has_attention = any(member.has_attention for member in members)
+        self._n_outputs = max(member.n_outputs for member in members)
         self._max_length = max_length
         self._space_token = lang.word2int.get(lang.tokenizer.space, PAD)
 
@@ -66,7 +70,7 @@ class Backend(ABC):
                 for sentence, hypotheses in enumerate(found)
             ]
 
-        width = max(settings.n_best if settings.sample else settings.beam_size, 2)
+        width = max(settings.n_best if settings.sample else settings.beam_size, _LEAST_WIDTH)
         batch_tokens = self.search_tokens if shortlist else self._for_all_tokens(self.search_tokens)
         lengths = [len(source) for source in sources]
         found = self._in_batches(search_batch, sources, lengths, batch_tokens // width)
@@ -81,7 +85,8 @@ class Backend(ABC):
             ensemble = Ensemble(self.members, [source for source, _ in batch], self.before_step)
             return ensemble.force([target for _, target in batch], attention)
 
-        lengths = [max(map(len, pair)) for pair in pairs]
+        cost_of_logits = self._n_outputs // _LOGITS_PER_TOKEN  # each pair has a row of them
+        lengths = [max(map(len, pair)) + cost_of_logits for pair in pairs]
         return self._in_batches(force_batch, pairs, lengths, self.forced_tokens)
 
     def usable_threads(self, threads: int, batch_count: int) -> int:
@@ -90,8 +95,7 @@ class Backend(ABC):
 
     def _for_all_tokens(self, batch_tokens: int) -> int:
         """A larger vocabulary gets smaller batches, so that the logits take no more memory."""
-        widest = max(member.n_outputs for member in self.members)
-        return batch_tokens * _USUAL_OUTPUTS // max(widest, _USUAL_OUTPUTS)
+        return batch_tokens * _USUAL_OUTPUTS // max(self._n_outputs, _USUAL_OUTPUTS)
 
     def _in_batches(
         self,
