@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _USUAL_OUTPUTS = 4000
-_LOGITS_PER_TOKEN = 1000  # so many take about as much memory as one encoded source token
+_LOGITS_PER_TOKEN = 1000  # in the size of a batch to score, so many count as one token
 # A narrower search gets no larger batches, since most of its memory is the encoded source.
 _LEAST_WIDTH = 5
 
