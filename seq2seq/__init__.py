@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from seq2seq.text.normalization import normalize
     from seq2seq.translation.translator import Translator
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.4.0.dev0"
 __all__ = [
     "Attention",
     "Lang",
