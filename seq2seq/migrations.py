@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # Of runs, checkpoints and models. To change one, raise this, migrate here, and add a folder to
 # tests/released.
-FORMAT = 3
+FORMAT = 4
 
 Stored = dict[str, Any]
 

@@ -1,8 +1,9 @@
 """Learning a `Vocabulary` from the training text: its tokens, its lexicon and its conventions."""
 
 import random
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from statistics import fmean
 
 import numpy as np
@@ -19,7 +20,7 @@ from seq2seq.settings.schema import Config
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
 from seq2seq.text.languages import canonical
-from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.tokenizers import SubwordTokenizer, Tokenizer
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS, words
@@ -29,6 +30,7 @@ _SAMPLE = 50_000  # pairs from which subwords and the habits of the text are lea
 _MOST_PAIRS = 400_000
 _MOST_CELLS = 80_000_000  # source words times target words, summed over the pairs
 _MOST_COPIED = 8
+_RECURRENCE_SAMPLE = 20_000  # pairs
 
 
 class TrainingText:
@@ -50,6 +52,10 @@ class TrainingText:
     def pairs(self) -> Iterator[Pair]:
         """Yield the pairs whose words are counted."""
         return self._cleaned.pairs_at(self._counted)
+
+    def main_pairs(self) -> Iterator[Pair]:
+        """Yield those of `pairs` that are from `data.train`."""
+        return self._cleaned.pairs_at(self._counted[self._counted < self._cleaned.ends[0]])
 
     def pairs_and_entries(self) -> Iterator[Pair]:
         """Yield `pairs`, and then the dictionary, of which each entry is one more example."""
@@ -77,6 +83,10 @@ def learn_vocabulary(
     reserved = PLACEHOLDERS if augments else []
     tokenizer = vocabularies.learn_tokenizer(text.sample, text.size, config, reserved, inherited)
     lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
+    # Neither a dictionary nor a word list in data.extra makes a word list of a corpus of sentences.
+    lexicon.is_of_word_list = not (
+        _words_recur(text.main_pairs(), tokenizer) or _words_recur(text.sample, tokenizer)
+    )
     conventions = learn_conventions(text.pairs_and_entries, text.entries, lexicon.mutual, dev)
     vocabulary = Vocabulary(
         *languages,
@@ -91,6 +101,13 @@ def learn_vocabulary(
     if inherited.vocabulary:
         _take_over(vocabulary, inherited.vocabulary, inherited.fine_tunes)
     return vocabulary, extra
+
+
+def _words_recur(pairs: Iterable[Pair], tokenizer: Tokenizer) -> bool:
+    """Whether much of the source text is words that are in three or more of the `pairs`."""
+    sources = (source for source, _ in islice(pairs, _RECURRENCE_SAMPLE))
+    counts = Counter(word for source in sources for word in set(lexicon_words(source, tokenizer)))
+    return sum(count for count in counts.values() if count > 2) > 0.3 * counts.total()
 
 
 def _lang(

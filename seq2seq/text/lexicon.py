@@ -42,11 +42,12 @@ class Lexicon:
     # mostly the chance that the word has no counterpart.
     translations: dict[str, dict[str, float]] = field(default_factory=dict)
     mutual: dict[str, str] = field(default_factory=dict)  # each other's likeliest translation
+    is_of_word_list: bool = False  # such as one with pronunciations, in which few words recur
 
     @property
     def is_of_sentences(self) -> bool:
-        """False for a list of words, such as one with their pronunciations, where none recurs."""
-        return sum(n for n in self.counts.values() if n > 2) > 0.3 * sum(self.counts.values())
+        """Whether its corpus has words that recur, so that a network can learn to use it."""
+        return bool(self.counts) and not self.is_of_word_list
 
     def probability(self, word: str, translation: str) -> float:
         """Return P(`translation` | `word`), which is 0 if it is not among the likeliest."""
@@ -73,7 +74,7 @@ class Lexicon:
             for word, other in (*self.mutual.items(), *newer.mutual.items())
             if next(iter(translations[word])) == other
         }
-        return Lexicon(counts, translations, mutual)
+        return Lexicon(counts, translations, mutual, self.is_of_word_list and newer.is_of_word_list)
 
     def save(self, path: Path) -> None:
         """Write this lexicon to `path`."""
@@ -84,4 +85,5 @@ class Lexicon:
         # Words in the order in which they were counted would spell out training sentences.
         stored = ((name, getattr(self, name)) for name in ("counts", "translations", "mutual"))
         parts = {name: dict(sorted(part.items())) for name, part in stored}
-        return json.dumps(parts, ensure_ascii=False, separators=(",", ":")).encode()
+        content = parts | {"is_of_word_list": self.is_of_word_list}
+        return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode()
