@@ -85,7 +85,7 @@ def test_a_stored_lexicon_is_sorted_and_does_not_spell_out_a_sentence():
     secret = ("Zelda Quorn owes Yusuf Abbot money", "Zelda Quorn doit sous Yusuf Abbot")
     learn_lexicon([secret, *CORPUS]).save(Path("lexicon.json"))
     stored = json.loads(Path("lexicon.json").read_bytes())
-    assert all(list(part) == sorted(part) for part in stored.values())
+    assert all(list(stored[p]) == sorted(stored[p]) for p in ("counts", "translations", "mutual"))
     assert {len(stored["translations"][word]) for word in secret[0].lower().split()} == {1}
 
 
@@ -140,16 +140,76 @@ def test_fine_tuning_learns_a_dictionary_and_keeps_the_words_it_knew():
     ("entry", "expected"),
     [
         (("goat", "chèvre (f.); bouc {m}"), [("goat", "chèvre"), ("goat", "bouc")]),
-        (("car, auto", "voiture"), [("car", "voiture"), ("auto", "voiture")]),
+        (("car | auto", "voiture"), [("car", "voiture"), ("auto", "voiture")]),
+        (("(to) grow up", "grandir"), [("grow up", "grandir")]),
+        (("e-mail", "courriel;mél"), [("e-mail", "courriel"), ("e-mail", "mél")]),
         (("tea", "茶、茶叶"), [("tea", "茶"), ("tea", "茶叶")]),
-        (("yes, please", "oui, merci"), [("yes, please", "oui, merci")]),
-        (("and/or", "et/ou"), [("and/or", "et/ou")]),
         (("thank you", "merci"), [("thank you", "merci")]),
         (("goat", "(see below)"), [("goat", "")]),
     ],
 )
 def test_an_entry_may_list_several_translations(entry, expected):
-    assert [row[1:3] for row in dictionary_rows([Row(1, *entry)])] == expected
+    assert list(dictionary_rows([Row(1, *entry)])) == [Row(1, *pair) for pair in expected]
+
+
+@pytest.mark.quick
+def test_an_ambiguous_entry_teaches_nothing_and_is_counted():
+    ambiguous = [
+        ("actor", "acteur/trice"),
+        ("dancer", "danseur, -euse"),
+        ("singer", "chanteur; -euse"),
+        ("hen; duck", "poule; canard"),
+        ("Q&amp;A", "foire"),
+        ("2,000", "deux mille"),
+        ("pupil", "écolier(ère)"),
+        ("never", "ne ... guère"),
+        ("frown :(", "moue"),
+    ]
+    write_tsv("words.tsv", [*ambiguous, ("goat", "chèvre")])
+    without = prepare(SAMPLE[:300]).vocabulary.lexicon
+    data = prepare(SAMPLE[:300], "data.dictionary=words.tsv")
+    assert data.vocabulary.lexicon.translations.keys() - without.translations.keys() == {"goat"}
+    assert data.report.dropped["ambiguous"] == len(ambiguous)
+    assert data.report.read == data.report.kept + sum(data.report.dropped.values())
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("key", ["data.dictionary", "data.extra"])
+def test_a_long_list_of_words_beside_sentences_leaves_the_lexicon_on(key):
+    entries = [(made_up("bdfgklm"), made_up("nprstvz")) for _ in range(3000)]
+    write_tsv("words.tsv", entries)
+    assert prepare(CORPUS[:150], f"{key}=words.tsv").vocabulary.lexicon.is_of_sentences
+    assert not prepare(entries[:500], f"{key}=words.tsv").vocabulary.lexicon.is_of_sentences
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_reversed_dictionary_of_new_words_is_read_from_right_to_left(reverse):
+    backwards = [entry[::-1] for entry in UNSEEN]
+    expected = set(backwards if reverse else UNSEEN)
+    words = ["data.dictionary=words.tsv", f"data.reverse={reverse}"]
+    for entries in (UNSEEN, backwards):
+        write_tsv("words.tsv", entries)
+        data = prepare(CORPUS, *words)
+        assert all(data.vocabulary.lexicon.probability(*entry) > 0 for entry in expected)
+        assert ("right to left" in " ".join(data.report.warnings)) == (entries is backwards)
+    with pytest.raises(Seq2SeqError, match="holds the target language"):
+        prepare(CORPUS, *words, "data.columns=[1,2]")
+
+
+def test_a_glossary_is_read_either_way_round_and_the_advice_about_notes_works(cli, trained):
+    def translate(rows, code=0):
+        write_tsv("terms.tsv", rows)
+        return cli("translate", f"run={trained}", "glossary=terms.tsv", "input=in.txt", code=code)
+
+    Path("in.txt").write_text("Paul is sad.\n")
+    terms = [("sad", "morose"), ("happy", "joyeux"), ("the house", "la demeure")]
+    assert translate(terms).out == "Paul est morose.\n"
+    assert translate([term[::-1] for term in terms]).out == "Paul est morose.\n"
+    with_notes = [(*term, f"not {term[1]} in letters") for term in terms]
+    error = translate(with_notes, code=2).err
+    assert "en, fr, note" in error and "data." not in error
+    assert translate([("en", "fr", "note"), *with_notes]).out == "Paul est morose.\n"
 
 
 @pytest.mark.quick

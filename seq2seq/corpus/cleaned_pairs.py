@@ -66,6 +66,8 @@ class CleanedPairs:
             origin = ((row.source, row.target), row.line, name)
             if row.malformed:
                 self.drops.add("malformed", *origin)
+            elif row.ambiguous:
+                self.drops.add("ambiguous", *origin)
             elif self.filter.is_clean(pair, origin):
                 yield row, pair
 

@@ -21,6 +21,10 @@ UNUSED = "train_size"
 # Each reason for dropping a pair: what it means, and how to keep such pairs.
 REASONS = {
     "malformed": ("malformed row", "Correct the file"),
+    "ambiguous": (
+        "ambiguous dictionary entry",
+        "Give each translation a row, or put semicolons between them; sentences go in data.extra",
+    ),
     "empty": ("empty side", "Check that the file has translations, and data.columns"),
     "copy": ("untranslated copy", "Set clean.copies=false to keep them"),
     "ratio": ("length ratio", "Raise clean.max_ratio, or set it to null"),

@@ -77,6 +77,7 @@ class Sources:
         sources.add_corpus(["train", "dev", "test"])
         sources.corpora += [sources.bitexts_at(location, "train") for location in data.extra]
         if data.dictionary is not None:
+            sources.inventory.wanted.is_term_list = True
             sources.dictionary = sources.bitexts_at(data.dictionary, "train")
             sources.corpora.append(sources.dictionary)
         if data.monolingual:
@@ -233,9 +234,9 @@ class Sources:
             if split in wanted
         }
         self.inventory.wanted.codes = list(asked)
-        self.inventory.wanted.common_words = own.wanted.common_words[
-            :: 1 if asked == offered else -1
-        ]
+        step = 1 if asked == offered else -1
+        self.inventory.wanted.common_words = own.wanted.common_words[::step]
+        self.inventory.wanted.word_counts = own.wanted.word_counts[::step]
         if self.languages == offered:
             return found
         return {split: [bitext.reversed() for bitext in group] for split, group in found.items()}

@@ -40,7 +40,11 @@ def read_pairs(
         encoding: The encoding of the text. It is detected by default.
     """
     wanted = Wanted([source, target], list(map(str, columns)) if columns else None)
-    inventory = Inventory(wanted, encoding)
+    yield from read_wanted_pairs(path, Inventory(wanted, encoding))
+
+
+def read_wanted_pairs(path: Location, inventory: Inventory) -> Iterator[tuple[str, str]]:
+    """Stream the pairs at `path` as `read_pairs` does, with the settings of an `inventory`."""
     left_out: Counter[str] = Counter()
     for bitext in inventory.find(path):
         for row in bitext.rows(left_out):

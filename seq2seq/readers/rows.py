@@ -36,6 +36,7 @@ class Row(NamedTuple):
     source: str
     target: str
     malformed: bool = False
+    ambiguous: bool = False  # a dictionary's entry that can be read in several ways
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers import headers
 from seq2seq.readers.rows import Bitext, Columns
 from seq2seq.readers.tables import Record, Table, column, is_text
+from seq2seq.readers.term_lists import order_of_terms
 from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
 from seq2seq.text import languages
 from seq2seq.text.identification import Language, Text, clearly_better
@@ -86,8 +87,9 @@ def _accepted(table: Table, columns: Columns, evidence: str, wanted: Wanted) -> 
     texts = _texts(table, columns)
     tags = [_tags(table, wanted)[index] for index in columns]
     orders = wanted.orders(tags)
-    # What was learnt from other files does not count here, against a setting or a header.
-    by_text = None if evidence == TEXT else _order_of(texts, Wanted(wanted.codes))
+    # The common words of other files do not count here, against a setting or a header.
+    without_common_words = replace(wanted, common_words=[None, None])
+    by_text = None if evidence == TEXT else _order_of(texts, without_common_words)
     is_backwards = by_text == _SWAPPED or (orders == [_SWAPPED] and all(tags))
     if is_backwards and wanted.checks_languages:
         raise DataError(
@@ -101,6 +103,9 @@ def _accepted(table: Table, columns: Columns, evidence: str, wanted: Wanted) -> 
 
 
 def _order_of(texts: list[Text], wanted: Wanted) -> Columns | None:
+    entries = zip(texts[0].lines, texts[1].lines, strict=True)
+    if wanted.is_term_list and (order := order_of_terms(entries, wanted.word_counts)):
+        return order
     source, target = wanted.language(0), wanted.language(1)
     straight = texts[0].fit(source) * texts[1].fit(target)
     swapped = texts[1].fit(source) * texts[0].fit(target)

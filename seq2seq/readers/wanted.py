@@ -1,6 +1,6 @@
 """The languages and columns that are wanted, and how tags in files are matched against them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from seq2seq.errors import DataError, NotParallelError
@@ -29,6 +29,8 @@ class Wanted:
     columns: list[str] | None = None
     checks_languages: bool = True  # whether a name or a text may contradict the settings
     common_words: list[CommonWords | None] = field(default_factory=lambda: [None, None])
+    word_counts: list[Mapping[str, int]] = field(default_factory=lambda: [{}, {}])  # by side
+    is_term_list: bool = False  # whether a dictionary or a glossary is being read
     tags_read: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
 
     def __str__(self) -> str:
@@ -45,9 +47,10 @@ class Wanted:
         return Language(self.codes[side], self.common_words[side])
 
     def learn(self, texts: Sequence[Text]) -> None:
-        """Learn the common words of the two sides from the first `texts` that are given."""
+        """Learn the words of the two sides from the first `texts` that are given."""
         for side, text in enumerate(texts):
             self.common_words[side] = self.common_words[side] or CommonWords.of(text.counts)
+            self.word_counts[side] = self.word_counts[side] or text.counts
 
     def fits(self, tag: str | None, side: int) -> bool:
         """Tell whether text that is marked `tag`, or is not marked, can be that `side`."""

@@ -50,7 +50,8 @@ class Translator:
         self._vocabulary = model.vocabulary
         self._search = model.search
         self._max_scored_tokens = max(MAX_SCORED_TOKENS, model.max_length)
-        terms = Glossary(glossary, self.source, self.target) if glossary else None
+        conventions = model.vocabulary.conventions
+        terms = Glossary(glossary, self.source, self.target, conventions) if glossary else None
         self._reader = Reader(model.vocabulary, model.max_length, terms)
 
     @classmethod

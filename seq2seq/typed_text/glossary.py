@@ -1,10 +1,14 @@
 """A user's glossary: source terms, and how they must be translated."""
 
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 
 from seq2seq.errors import DataError
-from seq2seq.readers.reading import read_pairs
+from seq2seq.readers.inventory import Inventory
+from seq2seq.readers.reading import read_wanted_pairs
+from seq2seq.readers.wanted import Wanted
+from seq2seq.text.conventions import Conventions
 from seq2seq.text.normalization import normalize
 from seq2seq.text.words import fold
 from seq2seq.typed_text.structure import Role, Word
@@ -15,11 +19,21 @@ GlossarySource = Mapping[str, str] | str | os.PathLike[str]
 class Glossary:
     """Source terms match whole words in any case, the longest first."""
 
-    def __init__(self, entries: GlossarySource, source: str, target: str) -> None:
-        """`entries` is a mapping, or a file of pairs in the languages `source` and `target`."""
-        pairs: Iterable[tuple[str, str]] = (
-            entries.items() if isinstance(entries, Mapping) else read_pairs(entries, source, target)
-        )
+    def __init__(
+        self,
+        entries: GlossarySource,
+        source: str,
+        target: str,
+        conventions: Conventions | None = None,
+    ) -> None:
+        """`entries` is a mapping, or a file of pairs in the languages `source` and `target`.
+
+        The words in the model's `conventions` show which way round a file is.
+        """
+        if isinstance(entries, Mapping):
+            pairs = list(entries.items())
+        else:
+            pairs = _read_terms(entries, source, target, conventions or Conventions())
         self._translations: dict[str, str] = {}
         for term, translation in pairs:
             key = _key(normalize(term))
@@ -59,6 +73,25 @@ class Glossary:
             if key in self._translations:
                 found = (at + 1, self._translations[key])
         return found
+
+
+def _read_terms(
+    path: str | os.PathLike[str], source: str, target: str, conventions: Conventions
+) -> list[tuple[str, str]]:
+    counts = [conventions.source_words.folded_counts, conventions.target_words.folded_counts]
+    wanted = Wanted([source, target], word_counts=list(counts), is_term_list=True)
+    try:
+        return list(read_wanted_pairs(path, Inventory(wanted)))
+    except DataError as error:
+        # The settings that a reader recommends are for corpora, and do not apply to a glossary.
+        problem, *advice = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        if not re.search(r"\b(data|clean)\.\w", " ".join(advice)):
+            raise
+        raise DataError(
+            f"{problem} A glossary is a UTF-8 table with the {source} terms in its first column "
+            "and their translations in the second. If it has further columns, name all of them "
+            f"in a first row, such as: {source}, {target}, note."
+        ) from error
 
 
 def _key(text: str) -> str:
