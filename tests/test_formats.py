@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import count
 
 import polib
 import pytest
@@ -18,6 +19,7 @@ from corpus_files import (
 
 from seq2seq import Seq2SeqError
 from seq2seq.readers.decoding import Decoder
+from seq2seq.readers.formats.records import table_of
 from seq2seq.readers.reading import read_lines, read_side
 
 pytestmark = pytest.mark.quick
@@ -48,6 +50,13 @@ def test_layouts_of_json(document, indent):
 
 def test_a_json_array_on_one_line_may_be_longer_than_a_line():
     assert read(write("a.json", json.dumps(RECORDS * 25_000))) == YES_NO * 25_000
+
+
+def test_deeply_nested_translation_fields_are_read():
+    record = RECORDS[0]
+    for _ in range(2000):  # from Python 3.12 on, JSON may be deeper than the recursion limit
+        record = {"translation": record}
+    assert table_of(None, lambda: iter([(1, record)])).rows == [["Yes.", "Oui."]]
 
 
 def test_a_record_without_one_language_has_an_empty_side():
@@ -200,6 +209,54 @@ def test_xliff_2_gives_segments_in_either_direction():
       <segment state="initial"><source>Va.</source><target>Va.</target></segment>
     </unit></file></xliff>"""
     assert read_all(write("a.xlf", content))[0] == [*YES_NO, ("", "Va.")]
+
+
+FUZZY = "targets marked as fuzzy matches"
+TO_ADAPT = "targets marked as needing adaptation"
+
+
+def unit_1(target="", unit="", details=""):
+    segment = '<mrk mtype="seg" mid="1">{}</mrk>'.format
+    return xliff(
+        f'<trans-unit xmlns:t="tool" {unit}><seg-source>{segment("Go.")}</seg-source>'
+        f"<target {target}>{segment('Va.')}</target>"
+        f'<t:seg-defs><t:seg id="1" {details}/></t:seg-defs></trans-unit>'
+        "<trans-unit><source>Yes.</source><target>Oui.</target></trans-unit>"
+    )
+
+
+def unit_2(attributes):
+    return f"""<xliff srcLang="en" trgLang="fr"><file><unit>
+    <segment {attributes}><source>Go.</source><target>Va.</target></segment>
+    <segment><source>Yes.</source><target>Oui.</target></segment></unit></file></xliff>"""
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (unit_1('state="needs-adaptation"'), TO_ADAPT),
+        (unit_1('state="needs-l10n"'), TO_ADAPT),
+        (unit_1('state-qualifier="fuzzy-match"'), FUZZY),
+        (unit_1('state="needs-review-translation" state-qualifier="fuzzy-match"'), FUZZY),
+        (unit_1('state-qualifier="rejected-inaccurate"'), "targets marked as rejected"),
+        (unit_1(details='conf="Draft" percent="85"'), FUZZY),
+        (unit_1(unit='t:status="PreTranslated" t:percent="85"'), FUZZY),
+        (unit_2('state="initial" subState="tool:fuzzy-match"'), FUZZY),
+        (unit_2('state="translated" subState="tool:needs-adaptation"'), TO_ADAPT),
+        (unit_1('state="needs-review-translation" state-qualifier="exact-match"'), None),
+        (unit_1('state="signed-off" state-qualifier="fuzzy-match"'), None),
+        (unit_1('state-qualifier="fuzzy-match"', 'approved="yes"'), None),
+        (unit_1(details='conf="Translated" percent="85"'), None),
+        (unit_1(details='conf="Draft" percent="100"'), None),
+        (unit_1(unit='t:status="ManuallyConfirmed" t:percent="85"'), None),
+        (unit_2('state="final" subState="tool:fuzzy-match"'), None),
+    ],
+    ids=count(),
+)
+def test_an_unfinished_xliff_target_is_counted_and_left_out(content, reason):
+    pairs, reading = read_all(write("a.xlf", content))
+    assert pairs == ([] if reason else [("Go.", "Va.")]) + YES_NO[:1]
+    assert reading.passed_over == ({reason: 1} if reason else {})
 
 
 def sgml(kind, *documents):

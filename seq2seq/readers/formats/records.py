@@ -78,9 +78,11 @@ def unnested(table: Table) -> Table:
 
 def _fields(record: dict[Any, Any]) -> dict[str, Any]:
     """Return a record's fields by their names in lower case, or those of its `translation`."""
-    fields = {str(key).strip().casefold(): value for key, value in record.items()}
-    nested = fields.get("translation")
-    return _fields(nested) if isinstance(nested, dict) else fields
+    while True:
+        fields = {str(key).strip().casefold(): value for key, value in record.items()}
+        if not isinstance(fields.get("translation"), dict):
+            return fields
+        record = fields["translation"]
 
 
 def _cell(value: Any, file: File, line: int) -> str:

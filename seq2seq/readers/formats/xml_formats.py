@@ -29,6 +29,14 @@ _STANDALONE_CODES = {"ph", "x", "ut", "cp"}
 _BREAK = re.compile(
     r"</?(br|p|div|li|tr|td|h[1-6])\b|\\(n|par|line|tab)\b|\b(lb|linebreak|line_break)\b", re.I
 )
+# What the state of an XLIFF target says if it is not yet a translation of its source.
+_FUZZY = Skipped("targets marked as fuzzy matches")
+_UNFINISHED = {
+    "fuzzy": _FUZZY,
+    "adaptation|needs-l10n": Skipped("targets marked as needing adaptation"),
+    "rejected": Skipped("targets marked as rejected"),
+}
+_APPROVED = ("signed-off", "reviewed", "final")
 _GAP = "\0"  # marks the place of a standalone code; XML cannot hold this character
 _GAP_BETWEEN_WORDS = regex.compile(
     rf"(?<=[[\w.,;:!?)]--[{UNSPACED}]]){_GAP}+(?=[\w--[{UNSPACED}]])", regex.V1
@@ -113,28 +121,53 @@ def _xliff_texts(unit: Element) -> Iterator[Texts]:
     source = inherited("source-language", "srcLang")
     target = inherited("target-language", "trgLang")
     target = target or next(map(_language, unit.findall("target")), None)
-    yield from (tagged((source, target), texts) for texts in _xliff_segments(unit))
+    for original, translation, marked in _xliff_segments(unit):
+        reason = _unfinished(unit, marked) if translation else None
+        yield reason or tagged((source, target), [original, translation])
 
 
-def _xliff_segments(unit: Element) -> Iterator[list[str]]:
-    """Yield the two texts of each segment. One that is not translated yet has an empty side."""
+def _unfinished(unit: Element, marked: list[Element]) -> Skipped | None:
+    """Return why a target is no training data, going by the `marked` elements that describe it."""
+    marks = {
+        name.rpartition("}")[2]: value
+        for element in (unit, *marked)
+        for name, value in element.attrib.items()
+    }
+    if marks.get("state") in _APPROVED or marks.get("approved") == "yes":
+        return None
+    # Trados and memoQ give the score of a match, and say whether a translator has confirmed it.
+    is_draft = marks.get("conf", marks.get("status", "Draft")) in ("Draft", "PreTranslated")
+    if is_draft and re.fullmatch(r"[1-9]\d", marks.get("percent", "")):
+        return _FUZZY
+    states = " ".join(marks.get(name, "") for name in ("state", "state-qualifier", "subState"))
+    found = (reason for words, reason in _UNFINISHED.items() if re.search(words, states, re.I))
+    return next(found, None)
+
+
+def _xliff_segments(unit: Element) -> Iterator[tuple[str, str, list[Element]]]:
+    """Yield the two texts of each segment, and the elements that may give its state.
+
+    A segment that is not translated yet has an empty side.
+    """
     if unit.tag == "unit":  # version 2
         for segment in unit.findall("segment"):
             original = _plain_text(segment.find("source"))
             translation = _plain_text(segment.find("target"))
             is_placeholder = segment.get("state") == "initial" and translation == original
-            yield [original, "" if is_placeholder else translation]
+            yield original, "" if is_placeholder else translation, [segment]
         return
     target = unit.find("target")
     if target is not None and target.get("state") in ("new", "needs-translation"):
         target = None  # tools fill such a target with a copy of the source, or with an old text
     originals = _by_id(unit.find("seg-source"), ".//mrk[@mtype='seg']", "mid")
     translations = _by_id(target, ".//mrk[@mtype='seg']", "mid")
+    marked = [] if target is None else [target]
     if originals and (translations or not _plain_text(target)):
         for segment_id in originals | translations:
-            yield [originals.get(segment_id, ""), translations.get(segment_id, "")]
+            details = [seg for seg in unit.findall("seg-defs/seg") if seg.get("id") == segment_id]
+            yield originals.get(segment_id, ""), translations.get(segment_id, ""), marked + details
     else:
-        yield [_plain_text(unit.find("source")), _plain_text(target)]
+        yield _plain_text(unit.find("source")), _plain_text(target), marked
 
 
 def _wmt_texts(document: Element) -> Iterator[Texts]:
