@@ -36,6 +36,7 @@ SPELLINGS = [
     ('msgctxt ""\nmsgid "a\tb\u2028c"\nmsgstr "d\fe"', ("a b c", "d e")),
     ('#~\nmsgid "a"\nmsgstr "b"\n#~| msgid "c"\n#~ msgid "d"\n#~ msgstr ""\n#~ "e"', ("a", "b")),
     ('#,fuzzy\nmsgid "c"\nmsgstr "d"\nmsgid "a"\nmsgstr "b"', ("a", "b")),
+    ('#= no-wrap, fuzzy\nmsgid "c"\nmsgstr "d"\nmsgid "a"\nmsgstr "b"', ("a", "b")),
     ('msgid "c"\nmsgstr "\\377"\nmsgid "a"\nmsgstr "b"', ("a", "b")),
 ]
 
@@ -122,6 +123,50 @@ def test_translated_plurals_keep_the_rule_that_they_had():
     plural = 'msgid "a" msgid_plural "as" msgstr[0] "b" msgstr[1] "bs"'
     Path("a.po").write_text(header + plural + GAP)
     assert compiled(translated("a.po")) == compiled("a.po")
+
+
+def without_rule(language, *translations):
+    """Write a catalogue with plural entries that have these `translations`, and an empty one."""
+    entries = [f'msgid ""\nmsgstr "Language: {language}\\nContent-Type: text/plain; charset=UTF-8"']
+    for number, forms in enumerate([*translations, ["", ""]]):
+        entries.append(f'msgid "a{number}" msgid_plural "as"')
+        entries += [f'msgstr[{index}] "{form}"' for index, form in enumerate(forms)]
+    Path("a.po").write_text("\n".join(entries))
+    return "a.po"
+
+
+@needs_msgfmt
+@pytest.mark.parametrize(
+    ("language", "forms", "expected"),
+    [
+        *((language, "xy", "yxyyy") for language in ("fr", "es", "ru", "ja", "ar")),
+        ("ru", "xyz", "zxyzx"),
+        ("tr", "x", "xxxxx"),
+    ],
+)
+def test_the_rule_that_is_added_fits_the_existing_translations(language, forms, expected):
+    found = lookup(translated(without_rule(language, forms), ("en", language)), "-c", "-f")
+    assert "".join(found.ngettext("a0", "as", n) for n in (0, 1, 2, 5, 21)) == expected
+    assert found.ngettext("a1", "as", 5) == "AS"
+
+
+@pytest.mark.parametrize("translations", [["xyz"], ["xy", "xyz"]])
+def test_translations_that_fit_no_known_rule_are_refused(translations):
+    with pytest.raises(Seq2SeqError, match="3 forms, and no Plural-Forms"):
+        translated(without_rule("de", *translations), ("en", "de"))
+
+
+@needs_msgfmt
+def test_merged_translations_bring_their_rule():
+    write("b.po", 'msgid "b" msgid_plural "bs" msgstr[0] "x" msgstr[1] "y"')
+    output = translated("b.po", existing=Path(without_rule("fr")))
+    assert lookup(output, "-c", "-f").ngettext("b", "bs", 0) == "x"
+
+
+def test_a_format_flag_after_an_equals_sign_is_obeyed_and_stays_there():
+    write("a.po", '#= java-format\nmsgid "The tree {0}"\nmsgstr ""')
+    found = Path(translated("a.po", translate=each(lambda _: "L'arbre {1}"))).read_text("utf-8")
+    assert """#= java-format\n#, fuzzy\nmsgid "The tree {0}"\nmsgstr "L''arbre {0}\"""" in found
 
 
 @given(st.text(), st.text())

@@ -73,6 +73,9 @@ def _differs(tag: str | None, language: str) -> bool:
 
 def merge(catalogue: Catalogue, other: Catalogue) -> None:
     """Add to `catalogue` the messages and translations that only `other` has. It loses nothing."""
+    is_free = not (plurals.has_rule(catalogue) or plurals.numbers_of_forms(catalogue))
+    if is_free and plurals.has_rule(other) and plurals.numbers_of_forms(other):
+        catalogue.set("Plural-Forms", other.get("Plural-Forms"))  # its translations need it
     places = {entry.key: place for place, entry in enumerate(catalogue.entries)}
     for entry in other.entries:
         if entry.key not in places:
@@ -84,7 +87,7 @@ def merge(catalogue: Catalogue, other: Catalogue) -> None:
             own.comments = [regex.sub(r"^#~\|", "#|", comment) for comment in own.comments]
             own.text = None
         if not (any(own.translations) or entry.obsolete):
-            notes = [line for line in own.comments if regex.match(r"#(?![,|:.])", line)]
+            notes = [line for line in own.comments if regex.match(r"#(?![,=|:.])", line)]
             if notes := [line for line in notes if line not in entry.comments]:
                 entry.comments[:0] = notes
                 entry.text = None
@@ -113,7 +116,7 @@ def translate_catalogue(catalogue: Catalogue, name: str, target: str, translate:
         _name_language(catalogue, target)
     is_template = "INTEGER" in catalogue.get("Plural-Forms") or len(unfinished) == len(entries)
     if has_plurals or (unfinished and is_template):
-        plurals.add_rule(catalogue, language_tag(catalogue.get("Language")) or target)
+        plurals.add_rule(catalogue, name, language_tag(catalogue.get("Language")) or target)
     forms = plurals.counts_of_forms(catalogue, name) if has_plurals else []
     keys = AccessKeys(entry.strings["msgid"] for entry in entries)
     gaps = [gap for entry in unfinished for gap in _gaps(entry, forms, keys)]

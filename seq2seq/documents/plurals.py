@@ -14,18 +14,43 @@ from seq2seq.text import languages
 
 log = logging.getLogger(__name__)
 
+_DEFAULT_RULE = (2, "(n != 1)")
 _SEVERAL = 5  # a form that serves this count too is no singular
 _ALIKE = 0.5  # the share of characters that shows two texts to have the same order of words
 
 
-def add_rule(catalogue: Catalogue, language: str) -> None:
-    """Give `catalogue` the rule of `language`, unless it has one. A template has a placeholder."""
-    if "INTEGER" not in (catalogue.get("Plural-Forms") or "INTEGER"):
+def has_rule(catalogue: Catalogue) -> bool:
+    """Whether `catalogue` states its rule. A template has only a placeholder."""
+    return "INTEGER" not in (catalogue.get("Plural-Forms") or "INTEGER")
+
+
+def numbers_of_forms(catalogue: Catalogue) -> set[int]:
+    """How many forms the plural entries have that are already translated."""
+    return {
+        len(entry.translations)
+        for entry in catalogue.entries
+        if "msgid_plural" in entry.strings and any(entry.translations) and not entry.obsolete
+    }
+
+
+def add_rule(catalogue: Catalogue, name: str, language: str) -> None:
+    """Give the file `name` a rule if it has none: that of `language`, if its translations fit."""
+    if has_rule(catalogue):
         return
     rule = PLURALS.get(language.replace("-", "_")) or PLURALS.get(languages.canonical(language))
-    if rule is None:
+    existing = numbers_of_forms(catalogue)
+    if existing == {2}:  # they have been chosen by gettext's default, and still must be
+        rule = _DEFAULT_RULE
+    elif existing == {1}:
+        rule = (1, "0")
+    elif existing and not (rule and existing == {rule[0]}):
+        raise DataError(
+            f"{name} has plural entries with {' and '.join(map(str, sorted(existing)))} forms, and "
+            "no Plural-Forms header to choose among them. Add the rule that they were written for."
+        )
+    elif rule is None:
         log.warning(f"The plural rule of {language} is not known. Check Plural-Forms.")
-    count, expression = rule or (2, "(n != 1)")
+    count, expression = rule or _DEFAULT_RULE
     catalogue.set("Plural-Forms", f"nplurals={count}; plural={expression};")
 
 
@@ -45,7 +70,7 @@ def counts_of_forms(catalogue: Catalogue, name: str) -> list[set[int]]:
         raise DataError(
             f"{name} has a Plural-Forms header that is not valid ({error}). Correct or remove it."
         ) from error
-    return [{n for n, own in enumerate(forms) if own == form} for form in range(int(found[1]))]
+    return [{n for n in range(1001) if forms[n] == form} for form in range(int(found[1]))]
 
 
 def source_of_form(counts: set[int], singular: str, plural: str, grammar: Grammar) -> str:

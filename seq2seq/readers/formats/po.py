@@ -46,8 +46,11 @@ class Entry:
 
     @property
     def flags(self) -> list[str]:
-        """Such as `fuzzy` and `c-format`."""
-        lines = [comment[2:] for comment in self.comments if comment.startswith("#,")]
+        """Such as `fuzzy` and `c-format`. They follow `#,` or, in newer catalogues, `#=`."""
+        return self._flags_after("#,", "#=")
+
+    def _flags_after(self, *prefixes: str) -> list[str]:
+        lines = [comment[2:] for comment in self.comments if comment.startswith(prefixes)]
         return " ".join(lines).replace(",", " ").split()
 
     @property
@@ -63,10 +66,10 @@ class Entry:
         self.text = None
 
     def mark_fuzzy(self) -> None:
-        """Flag it as in need of review."""
-        flags = ", ".join(dict.fromkeys(["fuzzy", *self.flags]))
+        """Flag it as in need of review, after `#,`, which every version of gettext reads."""
+        flags = ", ".join(dict.fromkeys(["fuzzy", *self._flags_after("#,")]))
         previous = [comment for comment in self.comments if comment.startswith(("#|", "#~|"))]
-        others = [own for own in self.comments if own not in previous and own[:2] != "#,"]
+        others = [line for line in self.comments if line not in previous and line[:2] != "#,"]
         self.comments = [*others, f"#, {flags}", *previous]
         self.text = None
 
