@@ -86,9 +86,19 @@ def test_the_markup_of_webvtt(cue, expected):
     assert found == subtitles(expected, header=header)
 
 
-def test_no_cue_is_left_empty_when_a_translation_is_short():
-    found = translate_subtitles(subtitles("Thank you", "very\nmuch."), "a", each(lambda _: "Merci"))
-    assert found == subtitles("Merci", "Merci")
+@pytest.mark.parametrize(
+    ("translation", "expected"),
+    [("Merci", ["Merci"] * 3), ("Merci bien !", ["Merci", "Merci", "bien !"]), ("谢了", "谢谢了")],
+)
+def test_a_translation_with_fewer_words_than_cues_stays_on_the_screen(translation, expected):
+    translate = each({"Thank you so very much.": translation}.__getitem__)
+    found = translate_subtitles(subtitles("Thank you", "so\nvery", "much."), "a", translate)
+    assert found == subtitles(*expected)
+
+
+def test_deeply_nested_tags_are_kept():
+    text = subtitles("<a>1 " * 1100 + "word" + " 1</a>" * 1100, header="WEBVTT\n\n")
+    assert translate_subtitles(text, "a.vtt", each(shout)) == text.replace("word", "WORD")
 
 
 def test_a_very_long_sentence_is_cut_at_its_commas():

@@ -131,14 +131,20 @@ def _passages(block: list[Piece]) -> Iterator[slice]:
 
     for are_breaks, group in groupby(range(len(block)), is_break):
         indexes = list(group)
-        if not are_breaks:
-            yield from _trimmed(block, partners, indexes[0], indexes[-1])
+        waiting = [] if are_breaks else [(indexes[0], indexes[-1])]
+        while waiting:
+            first, last = _trimmed(block, partners, *waiting.pop())
+            links = _menu_links(block, partners, first, last)
+            if links is None:
+                yield slice(first, last + 1)
+            else:
+                waiting += reversed(links)
 
 
 def _trimmed(
     block: list[Piece], partners: dict[int, int], first: int, last: int
-) -> Iterator[slice]:
-    """Leave out what is around all the text. Links with no words between them are a menu."""
+) -> tuple[int, int]:
+    """Leave out the spaces and the markup that are around all the text."""
     while first <= last:
         if _is_padding(block[first]):
             first += 1
@@ -148,18 +154,22 @@ def _trimmed(
             first, last = first + 1, last - 1
         else:
             break
+    return first, last
+
+
+def _menu_links(
+    block: list[Piece], partners: dict[int, int], first: int, last: int
+) -> list[tuple[int, int]] | None:
+    """Where the links of a menu start and end. None if there are words outside any link."""
     links = []
-    index = first
-    while index <= last:
-        end = partners.get(index, index)
-        if _has_words(block[index : end + 1]):
-            if block[index].name != "a":
-                yield slice(first, last + 1)
-                return
-            links.append((index, end))
-        index = end + 1
-    for link in links:
-        yield from _trimmed(block, partners, *link)
+    while first <= last:
+        end = partners.get(first, first)
+        if _has_words(block[first : end + 1]):
+            if block[first].name != "a":
+                return None
+            links.append((first, end))
+        first = end + 1
+    return links
 
 
 def _is_padding(piece: Piece) -> bool:

@@ -67,8 +67,7 @@ def translate_subtitles(text: str, name: str, translate: Translate) -> str:
     lines = text.split("\n")
     cues = read_cues(lines, name)
     turns = [turn for cue in cues for turn in _turns(cue)]
-    too_short = _translate(list(_sentences(turns)), name, translate)
-    _translate([part for sentence in too_short for part in _by_cue(sentence)], name, translate)
+    _translate(list(_sentences(turns)), name, translate)
 
     lines = [f"\n{line}" for line in lines]
     for index, group in groupby(turns, lambda turn: turn.line):
@@ -202,28 +201,26 @@ def _within_limit(turns: list[_Turn]) -> Iterator[list[_Turn]]:
     yield from _within_limit(turns[middle:])
 
 
-def _translate(sentences: list[list[_Turn]], name: str, translate: Translate) -> list[list[_Turn]]:
-    """Give each turn its share. Return the sentences that have too few words for their cues."""
+def _translate(sentences: list[list[_Turn]], name: str, translate: Translate) -> None:
+    """Translate each sentence, and give each of its turns a share."""
     blocks = []
     for turns in sentences:
         block = list(turns[0].words)
         for before, turn in pairwise(turns):
             block += [text_piece(space_between(before.text, turn.text)), *turn.words]
         blocks.append(block)
-    too_short = []
     for turns, block, result in zip(
         sentences, blocks, translate_blocks(blocks, translate), strict=True
     ):
         if not result.is_whole:
             for turn in turns:
                 log.warning(f"{name}, line {turn.line + 1} could not be translated in full.")
-        if written(result.pieces) != written(block) and not _share_out(result.pieces, turns):
-            too_short.append(turns)
-    return too_short
+        if written(result.pieces) != written(block):
+            _share_out(result.pieces, turns)
 
 
-def _share_out(pieces: list[Piece], turns: list[_Turn]) -> bool:
-    """Cut a translation among cues, then among their lines, unless a cue would get no words."""
+def _share_out(pieces: list[Piece], turns: list[_Turn]) -> None:
+    """Cut a translation among cues, then among their lines."""
     # Times within a cue may not go back, wherever their words have moved.
     times = (own for turn in turns for own in turn.words if _TIME_TAG.fullmatch(own.raw))
     pieces = [next(times, own) if _TIME_TAG.fullmatch(own.raw) else own for own in pieces]
@@ -237,13 +234,12 @@ def _share_out(pieces: list[Piece], turns: list[_Turn]) -> bool:
     cues = _by_cue(turns)
     sources = ["".join(turn.text for turn in cue) for cue in cues]
     shares = _shares(outline, (0, len(text)), between_pairs, sources)
-    if len(shares) < len(cues):
-        return False
-    for cue, share in zip(cues, shares, strict=True):
+    for index, cue in enumerate(cues):
+        # With fewer words than cues, a word stays on the screen for several cues.
+        share = shares[index * len(shares) // len(cues)]
         lines = _shares(outline, share, spaces, [turn.text for turn in cue])
         for turn, (start, end) in zip(cue, lines + [(0, 0)] * len(cue), strict=False):
             turn.translation = text[start:end]
-    return True
 
 
 def _shares(
