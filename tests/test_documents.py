@@ -172,6 +172,7 @@ DOCUMENTS = {
     "a.html": _soup(
         *(*_TAGS, "<p>", "</p>", "<br>", "<img alt='", "<a title=", '"', "'", "<!--", "-->", "</"),
         *("<script>", "</script>", "<code>", "<div translate=no>", "<![", "<?", "&eacute", "\t"),
+        *("{{", "}}", "{%", "%}", "<%", "%>", "<?php ", "?>", "<option>", "</option>"),
     ),
     "a.md": _soup(
         *(
@@ -193,6 +194,7 @@ DOCUMENTS = {
         ),
         *("[", "]", "![", "](u)", '](u "t")', "[a]: u\n", "\n-|-\n", "---\n", "title: ", "<div>"),
         *("<http://a.b>", "~~", "$", "[^1]", "\xa0"),
+        *("{{", "}}", "$$", "<code>", "!!! a", ' "t"', ": ", "{.a}"),
     ),
 }
 
@@ -216,6 +218,9 @@ def test_a_translator_that_changes_nothing_gives_the_file_back(name, data, line_
         ("EN.YML", "open: Open", "yaml2po"),
         ("app.ts", '<?xml version="1.0"?>\n<!DOCTYPE TS>\n<TS version="2.1">', "ts2po"),
         ("strings.xml", '<?xml version="1.0"?>\n<resources>', "android2po"),
+        ("mail.txt.j2", "Hello {{ name }}", "ends in .html or .md"),
+        ("index.cshtml", "<!DOCTYPE html>@Model.Name", "into a catalogue"),
+        ("home.blade.php", "<!DOCTYPE html>@yield('body')", "xgettext"),
         ("paper.tex", "Hello", "po4a"),
         ("paper", "%PDF-1.7", "pdftotext"),
         ("letter.docx", ["[Content_Types].xml", "word/document.xml"], "tikal"),
@@ -242,6 +247,8 @@ def test_another_structure_is_refused_with_the_name_of_a_tool(cli, name, content
         ("messages.txt", PO, Kind.CATALOGUE),
         ("index", "<!-- saved -->\n<!DOCTYPE html>", Kind.HTML),
         ("a.md.gz", "# Hello", Kind.MARKDOWN),
+        ("_row.html.erb", "<td><%= a %>", Kind.HTML),
+        ("README.md.j2", "# {{ a }}", Kind.MARKDOWN),
         ("news.ts", "Ndza khensa.", None),
         ("a.en", "{name} is sad.\n", None),
         ("a.en", "[Laughter] <b>Paul</b> is sad.\n", None),
@@ -273,6 +280,28 @@ def test_standard_input_is_always_plain_lines(cli, trained):
 def test_a_page_names_the_encoding_that_it_is_written_in(content, expected):
     Path("a.html").write_bytes(content)
     assert translate_document("a.html", Kind.HTML, None, ("en", "fr"), each(shout)) == expected
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("iso-8859-9", "cp1254", "“ğ”"),
+        ("us-ascii", "cp1252", "“é”"),
+        ("tis-620", "cp874", "“ก”"),
+        ("gb2312", "gb18030", "镕😀"),
+        ("x-sjis", "cp932", "①猫"),
+        ("ks_c_5601-1987", "cp949", "똠"),
+        ("x-mac-cyrillic", "mac-cyrillic", "Я"),
+        ("iso-2022-jp", "iso2022_jp", "猫"),
+        ("x-user-defined", "cp1252", "€"),
+        ("utf-16", "utf-8", "é"),
+        ("iso-8859-9", "utf-8", "“ğ”"),
+    ],
+)
+def test_a_charset_label_means_what_it_does_to_a_browser(label, codec, text):
+    Path("a.html").write_bytes(f"<meta charset={label}>{text}".encode(codec))
+    found = translate_document("a.html", Kind.HTML, None, ("en", "fr"), list)
+    assert found == f"<meta charset=utf-8>{text}"
 
 
 def test_a_file_that_is_not_text_is_refused():

@@ -1,5 +1,7 @@
 """HTML and Markdown. Their structure is judged by parsers that the translation does not use."""
 
+import re
+
 import lxml.html
 import pytest
 import yaml
@@ -72,6 +74,117 @@ def test_markup_moves_with_its_words(page, expected):
     assert html(page, backwards) == expected
 
 
+CODE = [
+    "{{ f({'a': {'b': 1}}) }}",
+    '{{ say("a }} b", title="c") }}',
+    "{{ a | b }}",
+    "{{{ a }}}",
+    "{{! it's a note }}",
+    "{{!-- a }} b --}}",
+    "{% if a<b and c > d %}",
+    '{% set a = "<b>%}</b>" %}',
+    "{%- set a = [\n\n  b,\n] -%}",
+    "{# a <b> note #}",
+    "{!! $a->b !!}",
+    "{% comment %}a\n\nb{% endcomment %}",
+    "<%= a.b > c %>",
+    "<%-- a %> b --%>",
+    "[% if a > b %]",
+    '<?php echo "a ?> b", $c->d; // it\'s\n?>',
+    "<?= $a->b ?>",
+]
+CODE_IN_HTML = [
+    "${a > b ? c : d}",
+    "#{a.b}",
+    "{if $a > b}",
+    "{$a|b:'c'}",
+    "{* a > b *}",
+    "<#if (a > b)>",
+    "[[a.b]]",
+    "@if (a > b(c)) {",
+    "} @else {",
+]
+
+
+@pytest.mark.parametrize("code", CODE + CODE_IN_HTML)
+def test_the_code_of_a_template_is_kept_in_text_and_in_tags(code):
+    page = '<p>x @ y<li @ class="z" title="x @ y">x</li><a href="@">y</a>'
+    expected = '<p>X @ Y<li @ class="z" title="X @ Y">X</li><a href="@">Y</a>'
+    assert html(page.replace("@", code)) == expected.replace("@", code)
+
+
+@pytest.mark.parametrize("code", CODE)
+def test_the_code_of_a_template_is_kept_in_markdown(code):
+    text = "x @ y\n\n@\n\n> [x](@/z)\n\n| x @ | y |\n|-|-|\n"
+    expected = "X @ Y\n\n@\n\n> [X](@/z)\n\n| X @ | Y |\n|-|-|\n"
+    assert markdown(text.replace("@", code)) == expected.replace("@", code)
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        (
+            '<b{% if a %} id="b"{% endif %}{{ c }}title="d">',
+            '<b{% if a %} id="b"{% endif %}{{ c }}title="D">',
+        ),
+        ('<{{ a }} class="b">c</{{ a }}>', '<{{ a }} class="b">C</{{ a }}>'),
+        ('<html lang="{{ a }}">b', '<html lang="{{ a }}">B'),
+        ("a <?php b($c->d);", "A <?php b($c->d);"),
+        ("<html {% if a > b %}>é", '<html {% if a > b %}><meta charset="utf-8" />É'),
+        ("<code>{{</code> a <code>}}</code>", "<code>{{</code> A <code>}}</code>"),
+        ("<script>'{%'</script>a<script>%}</script>", "<script>'{%'</script>A<script>%}</script>"),
+        ("a {{ b <p>c [%] d [in %]", "A {{ B <p>C [%] D [IN %]"),
+        ("{{ a }} b \ufdd00\ufdd2", "{{ a }} B \ufdd00\ufdd2"),
+    ],
+)
+def test_only_what_lies_between_delimiters_is_taken_for_code(page, expected):
+    assert html(page) == expected
+
+
+@pytest.mark.parametrize(
+    "value", ["{{ v }}", "{{- .V -}}", "<%= v %>", "<?php echo $v; ?>", "{$v}"]
+)
+def test_a_value_moves_with_its_sentence(value):
+    assert html(f"a b {value}", backwards) == f"{value} b a"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        *("{% if v %}", "{{#if v}}", "{{/if}}", "{{else}}", "{{- end }}", "{{ $v := 1 }}", "{/if}"),
+        *("<% end %>", "<%= link do %>", "<?php } ?>", "<?php echo $v; endif; ?>"),
+    ],
+)
+def test_no_word_crosses_a_statement(statement):
+    assert html(f"a b {statement} c d", backwards) == f"b a {statement} d c"
+
+
+FORM = """<form><select name=a multiple><option selected title=b> red\n &amp; "dark" </option>
+<optgroup label=c><option selected>green<option selected value=d>blue</optgroup>
+<option selected>{{ e }} f</option><option selected>g<!-- h -->i</option></select>
+<input type=submit name=j value=delete><input type=checkbox name=k value=yes checked>
+<input name=l value=tom placeholder=m><input type=hidden name=n value=o>
+<textarea name=p>q</textarea>
+<button name=r value=save>save</button><input type=reset name=s value=clear></form>"""
+
+
+def test_a_form_submits_the_same_values():
+    def submitted(page):
+        values = "//input[@type!='reset' or not(@type)]/@value|//button/@value|//textarea/text()"
+        form = lxml.html.fromstring(page)
+        options = [
+            option.get("value", " ".join(option.text_content().split()))
+            for option in form.iter("option")
+        ]
+        return options + form.xpath(values)
+
+    found = html(FORM)
+    assert submitted(found) == submitted(FORM)
+    for label in (' RED &amp; "DARK" <', ">GREEN<", ">BLUE<", ">SAVE<", '"CLEAR"', 'title="B"'):
+        assert label in found
+    assert html(FORM, str) == FORM
+
+
 def test_a_page_gets_the_direction_of_its_new_language():
     assert html("<html lang=en>a", target="ar") == '<html dir="rtl" lang=ar>A'
 
@@ -119,6 +232,56 @@ def test_a_page_in_another_language_is_refused():
 @pytest.mark.quick
 def test_only_the_text_of_markdown_changes(text, expected):
     assert markdown(text) == (expected or text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "«a» <code> «b»\n\n«c» <code>d</code> «e» `</code>`",
+        "«a» <kbd> «b» `</kbd>`\n\n# «c»",
+        "<script> «a»\n\n«b» <pre> «c»\n\n<svg>\n\n«d»",
+        "«a» <code class=b> c\n\n«d» <span translate=no> e\n\n«f»",
+        "«a» <kbd><kbd>b</kbd> c</kbd> «d»\n\n<pre>\ne\n\nf\n</pre>",
+        "«a»\n{% highlight c %}\nb\n\n  c\n{% endhighlight %}\n«d»",
+        "{{< highlight go >}}\na\n\nb\n{{< /highlight >}}\n\n{{< note >}}\n«c»\n{{< /note >}}",
+        "«a» `{%` «b»\n\n- ```\n  {{\n  ```\n\n«c» }} «d» `%}` {{ e }}",
+        "«a»\n$$\nb\n\n- c\n$$\n«d»\n\n> $$\n> e\n>\n> f\n> $$",
+        "\\[\na\n\nb\n\\]\n\n\\begin{align}\nc\n\nd\n\\end{align}",
+        "$$ «a»\n\n«b» $$c$$ «d»",
+        "«it is $5 today and 6$ later», $2 a$",
+        '!!! note "«a»"\n    «b»\n\n    «c»\n\n        d\n\n    ```\n    e\n    ```',
+        "!!! note\n    «a»\n\n«b»\n\n    c",
+        '???+ tip\n\n    - «a»\n\n    === "b"\n\n        «c»\n\n        !!! note\n            «d»',
+        "- «a»\n\n  !!! note\n\n      «b»\n\n- «c»",
+        "[^a]: «b»\n[^c]: «d»\n\n    «e»\n\n        f\n\n«g»",
+        "«a»\n:   «b»\n\n    «c»",
+        ":::tip «a»\n«b»\n:::\n\n::: c.d\n\n/// note\n«e»\n///",
+        "import a, {b} from 'c';\n\nexport const d = {\n  e: 'f',\n};\n\n«import the 'file'»",
+        '[TOC]\n\n*[a]: «b»\n\n--8<-- "c.md"\n\n(d-e)=\n# «f»',
+        "«a» ++ctrl+c++ «b» :red-car: «c» [@d, p. 1] «e» {ref}`f` «g» ![[h]] «i» ^j",
+        "![«a»](b){width=c} «d» [«e»](f){ target=g }",
+        "---\ntitle: «a» {{ b }}\n---\n",
+    ],
+)
+def test_extensions_keep_their_code_and_have_their_text_translated(text):
+    """The text is what stands between guillemets."""
+    expected = re.sub("«(.*?)»", lambda found: found[1].upper(), text)
+    assert markdown(re.sub("[«»]", "", text)) == expected
+
+
+def test_a_bare_tag_and_attributes_move_with_their_words():
+    assert markdown("a <name> b [c](d){.e}", backwards) == "[c](d){.e} b <name> a"
+
+
+def test_a_warning_counts_the_lines_of_hidden_code(caplog):
+    markdown("{% a\n\nb %}\n\nc", lambda _: "")
+    assert "line 5 " in caplog.text
+
+
+@pytest.mark.parametrize("value", ["[" * 1500 + "]" * 1500, "\n " + "- " * 1500], ids=len)
+def test_deeply_nested_front_matter_is_translated(value):
+    text = "---\na: {}\ntitle: {}\n---\n"
+    assert markdown(text.format(value, "b")) == text.format(value, "B")
 
 
 def test_emphasis_that_markdown_cannot_spell_becomes_a_tag():

@@ -3,9 +3,7 @@
 Each format is imported on use, so that translating plain lines does not wait for it.
 """
 
-import codecs
 import logging
-from contextlib import suppress
 from pathlib import Path
 
 from seq2seq.documents.kinds import Kind, kind_named
@@ -48,11 +46,10 @@ def translate_document(
     if kind is Kind.CATALOGUE:
         text = _catalogue(file, encoding, languages, translate, existing)
     elif kind is Kind.HTML:
-        from seq2seq.documents.html import CHARSET, labelled_as_utf8, translate_html
+        from seq2seq.documents.html import declared_encoding, translate_html
 
-        declared = CHARSET.search(file.start)
-        page = _read(file, encoding, declared[0] if declared else None)
-        text = labelled_as_utf8(translate_html(page, path, *languages, translate), page)
+        page = _read(file, encoding, declared_encoding(file.start))
+        text = translate_html(page, path, *languages, translate)
     elif kind is Kind.MARKDOWN:
         from seq2seq.documents.markdown import translate_markdown
 
@@ -67,12 +64,7 @@ def translate_document(
 
 def _read(file: File, encoding: str | None, declared: str | None = None) -> str:
     """Return the text of `file`, with each line's end as a line feed."""
-    charset = None
-    with suppress(LookupError):  # browsers also ignore a charset that they do not know
-        charset = codecs.lookup(declared or "").name
-    if charset == "iso8859-1":
-        charset = "cp1252"  # as the HTML standard says
-    text = "".join(Decoder(encoding, log.warning).text(file, charset))
+    text = "".join(Decoder(encoding, log.warning).text(file, declared))
     if "\0" in text:
         raise DataError(f"{file} holds a NUL byte, so it is not text. Save it as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

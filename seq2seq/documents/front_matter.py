@@ -1,12 +1,15 @@
 """The settings at the top of a Markdown file. Only those that a reader is shown are translated."""
 
 import json
+from typing import Any
 
 import regex
 import yaml
+from yaml.resolver import Resolver
 
 from seq2seq.documents.passages import Translate, translate_blocks
-from seq2seq.documents.pieces import text_piece, written
+from seq2seq.documents.pieces import cut, written
+from seq2seq.documents.templates import CODE, MARKER, HiddenCode, marker_piece
 from seq2seq.text import languages
 
 _FRONT_MATTER = regex.compile(
@@ -15,6 +18,7 @@ _FRONT_MATTER = regex.compile(
     regex.VERBOSE | regex.DOTALL,
 )
 _SHOWN = ("title", "subtitle", "description", "summary")
+_CODE = regex.compile(CODE, regex.VERBOSE | regex.DOTALL)
 _KEY = regex.compile(r"(?:#.*\n)*[\w\"'.-]+ ?:(?:\s|\Z)")
 
 
@@ -30,13 +34,15 @@ def translate_front_matter(text: str, source: str, target: str, translate: Trans
     """Return the front matter `text` with its title and the like in `target`, and `lang` set."""
     settings = _settings(text)
     shown = [value for key, value in settings.items() if key in _SHOWN]
-    results = translate_blocks([[text_piece(value.value)] for value in shown], translate)
-    changes = {own: written(result.pieces) for own, result in zip(shown, results, strict=True)}
+    texts = [HiddenCode(scalar.value, _CODE) for scalar in shown]
+    blocks = [cut(hidden.text, MARKER, lambda found: marker_piece(found[0])) for hidden in texts]
+    results = zip(shown, texts, translate_blocks(blocks, translate), strict=True)
+    changes = {scalar: hidden.restore(written(result.pieces)) for scalar, hidden, result in results}
     language = settings.get("lang")
     is_source = language and languages.matches(language.value, source)
     if language and is_source and not languages.same(source, target):
         changes[language] = target
-    for node in sorted(changes, key=lambda own: -own.start_mark.index):
+    for node in sorted(changes, key=lambda node: -node.start_mark.index):
         if changes[node] != node.value:
             start = node.start_mark.index
             end = start + len(text[start : node.end_mark.index].rstrip())
@@ -49,16 +55,25 @@ def _scalar(text: str, *, is_quoted: bool) -> str:
     return text if needs_no_quotes and not is_quoted else json.dumps(text, ensure_ascii=False)
 
 
-def _settings(text: str) -> dict[str, yaml.ScalarNode]:
+def _settings(text: str) -> dict[str, Any]:
     """The strings at the top level. Front matter that is not YAML has none, and is kept whole."""
+    settings = {}
+    top_level: list[Any] = []  # keys and values in turn
+    depth = 0
     try:
-        root = next(yaml.compose_all(text, yaml.SafeLoader)) if text.startswith("---") else None
+        # Unlike PyYAML's loaders, its stream of events needs no recursion for nested values.
+        for event in yaml.parse(text if text.startswith("---") else "", yaml.SafeLoader):
+            if isinstance(event, yaml.DocumentEndEvent):
+                break
+            if depth == 1 and isinstance(event, yaml.NodeEvent):
+                top_level.append(event)
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
     except yaml.YAMLError:
         return {}
-    if not isinstance(root, yaml.MappingNode):
-        return {}
-    return {
-        str(key.value): value
-        for key, value in root.value
-        if value.tag.endswith(":str") and text[value.start_mark.index] not in "&!"
-    }
+    for key, value in zip(top_level[::2], top_level[1::2], strict=False):
+        if isinstance(key, yaml.ScalarEvent) and isinstance(value, yaml.ScalarEvent):
+            tag = Resolver().resolve(yaml.ScalarNode, value.value, value.implicit)
+            if tag.endswith(":str") and not (value.anchor or value.tag):
+                settings[key.value] = value
+    return settings

@@ -8,9 +8,11 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import regex
+import webencodings  # type: ignore[import-untyped]
 
 from seq2seq.documents.passages import Translate, translate_blocks
 from seq2seq.documents.pieces import Piece, Role, cut, written
+from seq2seq.documents.templates import CODE_IN_HTML, MARKER, HiddenCode, marker_piece
 from seq2seq.errors import DataError
 from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED
@@ -35,6 +37,8 @@ _BLOCKS = _FLOW | _names(
 )
 _VOID = _names("area base br col embed hr img input link meta param source track wbr")
 _CODE = _names("code kbd math pre rp rt samp script style svg textarea tt var")
+# The elements that are often written without an end tag.
+END_IS_OPTIONAL = (_BLOCKS | _VOID | {"rp", "rt"}) - {"pre", "script", "style", "textarea"}
 _MARKS = _names("rp rt wbr")
 _CELLS = _names("td th")
 _TABLE_PARTS = _CELLS | _names("caption colgroup tbody tfoot thead tr")
@@ -56,21 +60,21 @@ _RIGHT_TO_LEFT = _names("Adlm Arab Hebr Nkoo Rohg Syrc Thaa")
 _MAX_DEPTH = 512  # as in browsers
 
 _ATTRIBUTE = regex.compile(
-    r"""(?<=[\s"'/]) (?P<name> [^\s/>=]+ ) \s*=\s*
+    rf"""(?<= [\s"'/] | {MARKER.pattern} ) (?P<name> [^\s/>=\p{{Cn}}]+ ) \s*=\s*
     (?| (?P<quote>") (?P<value> [^"]* ) " | (?P<quote>') (?P<value> [^']* ) '
       | (?P<quote>) (?P<value> [^\s>]+ ) )""",
     regex.VERBOSE,
 )
 _IN_TEXT = regex.compile(
-    r"""(?P<BREAK> \{% [^{}]* %\} )  # the statements and the values of a template
-    | (?P<WORD> \{\{ [^{}]* \}\} | &lt; [^\s&<]+ &gt; )
+    rf"""(?P<marker> {MARKER.pattern} ) | (?P<WORD> &lt; [^\s&<]+ &gt; )
     | (?P<POINT> &(?:lrm|rlm); )
-    | (?P<entity> &\#?\w{1,32};? ) | [ \t\n\f]{2,} | [\t\n\f]""",
+    | (?P<entity> &\#?\w{{1,32}};? ) | [ \t\n\f]{{2,}} | [\t\n\f]""",
     regex.VERBOSE,
 )
+_OPTION_TEXT = regex.compile(r"(?i)[^<]++(?=</?(?:option|optgroup|select|datalist|hr)\b)")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _QUOTES = {'"': "&quot;", "'": "&#39;"}
-CHARSET = regex.compile(
+_CHARSET = regex.compile(
     r"""(?i)(?:<meta\s[^<>]{0,200}charset|<\?xml\s[^<>]{0,200}encoding)\s*=\s*["']?\K[\w.:-]+"""
 )
 
@@ -81,10 +85,11 @@ class _Element(NamedTuple):
     is_wanted: bool  # as translate= says, here or further out
     is_foreign: bool  # as lang= says
     is_code: bool
+    submits_text: bool = False  # an option that has no value, and would otherwise be translated
 
     @property
     def translates(self) -> bool:
-        return self.is_wanted and not (self.is_foreign or self.is_code)
+        return self.is_wanted and not (self.is_foreign or self.is_code or self.submits_text)
 
 
 @dataclass
@@ -105,7 +110,9 @@ class _Tokenizer(HTMLParser):
         self.events: list[_Event] = []
         self._line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
         # The parser would raise at a section such as <![x]>, or at a character's endless number.
-        self.feed(regex.sub(r"(?<=<!)\[(?!CDATA\[)|(?<=&)#(?=\d{32})", "?", text))
+        text = regex.sub(r"(?<=<!)\[(?!CDATA\[)|(?<=&)#(?=\d{32})", "?", text)
+        # A template may supply the name of a tag, as in <{{ name }}>.
+        self.feed(regex.sub(rf"(?<=</?){MARKER.pattern}", lambda name: "x" * len(name[0]), text))
         if (self.rawdata.startswith("<") and len(self.rawdata) > 1) or self.cdata_elem:
             self._note("unfinished")  # a browser shows none of it
         else:
@@ -113,10 +120,12 @@ class _Tokenizer(HTMLParser):
 
     def _note(self, kind: str, name: str = "", attributes: dict[str, str] | None = None) -> None:
         line, column = self.getpos()
-        self.events.append(_Event(kind, self._line_starts[line - 1] + column, name, attributes))
+        start = self._line_starts[line - 1] + column
+        self.events.append(_Event(kind, start, MARKER.sub("", name), attributes))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._note("start", tag, {name: value or "" for name, value in reversed(attrs)})
+        attributes = {MARKER.sub("", name): value or "" for name, value in reversed(attrs)}
+        self._note("start", tag, attributes)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_starttag(tag, attrs)
@@ -154,10 +163,17 @@ class HtmlReader:
         """Return the pieces of `text`, which continues what was read before."""
         events = [_Event("comment", 0), *_Tokenizer(text).events, _Event("", len(text))]
         pieces = []
+        done = 0
         for event, following in pairwise(events):
+            if event.start < done:
+                continue
             raw = text[event.start : following.start]
             if event.kind in ("start", "empty"):
                 pieces.append(self._start(event, raw))
+                lacks_value = event.name == "option" and self._open[-1].submits_text
+                if lacks_value and (label := _OPTION_TEXT.match(text, following.start)):
+                    pieces[-1] = _with_value(pieces[-1], label[0])
+                    done = label.end()
             elif event.kind == "end":
                 pieces.append(self._end(event.name, raw))
             elif event.kind == "text" and self.translates:
@@ -210,8 +226,10 @@ class HtmlReader:
                     f'{self._name} has <{name} lang="{language}">, and the model translates from '
                     f"{self._source}. Use another model, or correct the attribute."
                 )
-        is_code = parent.is_code or name in _CODE
+        is_code = parent.is_code or parent.submits_text or name in _CODE
         element = _Element(name, Role.BREAK, is_wanted, is_foreign, is_code)
+        if name == "option" and "value" not in attributes and element.translates:
+            return element._replace(submits_text=True)
         if not parent.translates:
             return element if element.translates else element._replace(role=parent.role)
         if name in _BLOCKS or "-" in name:
@@ -228,7 +246,7 @@ class HtmlReader:
         if not self._is_named:
             return tag
         was_reversed, is_reversed = (
-            languages.script(own) in _RIGHT_TO_LEFT for own in (self._source, self._target)
+            languages.script(code) in _RIGHT_TO_LEFT for code in (self._source, self._target)
         )
         direction = "rtl" if is_reversed else "ltr"
         values = dict.fromkeys(["lang", "xml:lang"], self._target.replace("_", "-"))
@@ -240,6 +258,8 @@ class HtmlReader:
                 tag = f'{tag[:5]} dir="{direction}"{tag[5:]}'
 
         def changed(found: regex.Match[str]) -> str:
+            if MARKER.search(found["value"]):
+                return found[0]
             value = values.get(found["name"].lower(), found["value"])
             return found[0][: found.start("value") - found.start()] + value + found["quote"]
 
@@ -268,6 +288,8 @@ class HtmlReader:
 
 def _text(raw: str, escapes: dict[str, str]) -> list[Piece]:
     def read(found: regex.Match[str]) -> Piece:
+        if found["marker"]:
+            return marker_piece(found[0])
         if found.lastgroup in Role.__members__:
             return Piece(Role[str(found.lastgroup)], found[0])
         text = html.unescape(found[0]) if found["entity"] else " "
@@ -276,12 +298,24 @@ def _text(raw: str, escapes: dict[str, str]) -> list[Piece]:
     return cut(raw, _IN_TEXT, read, escapes)
 
 
+def _with_value(tag: Piece, label: str) -> Piece:
+    """An option without a value submits its label. If that is translated, it becomes the value."""
+    if MARKER.search(label):
+        return Piece(Role.BREAK, tag.raw + label)
+    value = regex.sub(r"[ \t\n\f]+", " ", html.unescape(label)).strip(" ")
+    *attributes, ending = tag.inner or [tag]
+    ending = Piece(Role.BREAK, f'{ending.raw[:-1]} value="{html.escape(value)}">')
+    return Piece(Role.BREAK, tag.raw + label, inner=[*attributes, ending, *_text(label, _ESCAPES)])
+
+
 def _attribute_pieces(tag: str, name: str, attributes: dict[str, str]) -> list[Piece]:
     """The pieces of a start `tag` if any of its attributes is text that a reader is shown."""
     wanted = set(_TEXT_ATTRIBUTES)
     if name in ("link", "style"):  # their title names a set of style sheets
         return []
-    if name == "input" and attributes.get("type", "").lower() in ("button", "reset", "submit"):
+    control = attributes.get("type", "").lower() if name == "input" else ""
+    # A submit button that has a name sends its value with the form.
+    if control in ("button", "reset") or (control == "submit" and "name" not in attributes):
         wanted.add("value")
     if name == "meta" and _DESCRIPTIONS.fullmatch(
         attributes.get("name") or attributes.get("property", "")
@@ -302,21 +336,34 @@ def _attribute_pieces(tag: str, name: str, attributes: dict[str, str]) -> list[P
 
 def translate_html(text: str, name: str, source: str, target: str, translate: Translate) -> str:
     """Translate `text`, a page or a part of one called `name`, from `source` into `target`."""
-    (result,) = translate_blocks([HtmlReader(name, source, target).read(text)], translate)
+    hidden = HiddenCode(text, CODE_IN_HTML)
+    (result,) = translate_blocks([HtmlReader(name, source, target).read(hidden.text)], translate)
     if not result.is_whole:
         log.warning(f"Some of the text in {name} could not be translated, and was left as it was.")
-    return written(result.pieces)
+    page = written(result.pieces)
+    if not hidden.restore(page).isascii():
+        page = _labelled_as_utf8(page, is_changed=page != hidden.text)
+    return hidden.restore(page)
 
 
-def labelled_as_utf8(page: str, original: str) -> str:
-    """Make `page`, the translation of `original`, say that it is UTF-8, where that matters."""
-    if page.isascii():
-        return page
-    if CHARSET.search(page):
-        return CHARSET.sub(lambda own: own[0] if own[0].lower() == "utf-8" else "utf-8", page)
-    if page == original:
-        return page
+def _labelled_as_utf8(page: str, *, is_changed: bool) -> str:
+    """Make `page` say that it is UTF-8. One that names no charset and has not changed is kept."""
+    if _CHARSET.search(page):
+        return _CHARSET.sub(
+            lambda label: label[0] if label[0].lower() == "utf-8" else "utf-8", page
+        )
     for tag in (r"<head(?:\s[^<>]*)?>", r"<html(?:\s[^<>]*)?>", r"<!doctype[^<>]*>"):
-        if found := regex.search(tag, page, regex.IGNORECASE):
+        if is_changed and (found := regex.search(tag, page, regex.IGNORECASE)):
             return f'{page[: found.end()]}<meta charset="utf-8" />{page[found.end() :]}'
     return page
+
+
+def declared_encoding(start: str) -> str | None:
+    """Return Python's name for the encoding in which browsers read a page with this `start`."""
+    label = _CHARSET.search(start)
+    encoding = webencodings.lookup(label[0]) if label else None
+    if encoding is None:
+        return None
+    # Browsers decode GBK as its superset, and no longer read the encodings called "replacement".
+    exceptions = {"gbk": "gb18030", "x-user-defined": "cp1252", "replacement": None}
+    return exceptions.get(encoding.name, encoding.codec_info.name)

@@ -19,12 +19,14 @@ class Kind(StrEnum):
     HTML = "HTML"
 
 
+# Templates whose code lies between delimiters. The suffix before theirs tells what they produce.
+_TEMPLATES = "j2|jinja2?|twig|liquid|njk|hbs|handlebars|mustache|[eh]?eex|erb|ejs|tm?pl|ftlh?"
 _SUFFIXES = {
     Kind.CATALOGUE: "pot?",
     Kind.SRT: "srt",
     Kind.VTT: "vtt",
-    Kind.MARKDOWN: "md|markdown|mdown|mkd",
-    Kind.HTML: "x?html?",
+    Kind.MARKDOWN: rf"(md|markdown|mdown|mkd)(\.({_TEMPLATES}))?",
+    Kind.HTML: rf"x?html?(\.({_TEMPLATES}))?",
 }
 _STARTS = {
     Kind.CATALOGUE: r'(#.*\s+)*+msg(id|ctxt) "',
@@ -42,6 +44,7 @@ def _toolkit(command: str) -> str:
     return _through_po(f"{command} (pip install translate-toolkit)")
 
 
+_UNDELIMITED = "a template that mixes code with its text"
 # For each other kind: its suffixes, how such a file starts if that is telling, and what to do.
 # Suffixes such as .ts and .pl are left out, since they are also the codes of languages.
 _REFUSED = {
@@ -74,6 +77,16 @@ _REFUSED = {
     "marked-up text": ("tex|adoc|asciidoc|texi", r"\\documentclass\b", _through_po("po4a")),
     "reStructuredText": ("rst", None, _through_po("`sphinx-build -b gettext`")),
     "source code": ("php|py|[jt]sx|js|vue|mdx", r"<\?php", _through_po("xgettext")),
+    "a template": (
+        f"{_TEMPLATES}|phtml|jspx?|as[pc]x|asp|gohtml",
+        None,
+        "If it produces HTML or Markdown, translate a copy whose name ends in .html or .md.",
+    ),
+    _UNDELIMITED: (
+        r"cshtml|vbhtml|razor|blade\.php|svelte|astro|vm|haml|pug|jade|slim",
+        None,
+        "Move its texts into a catalogue, and translate that.",
+    ),
     "subtitles that are not SRT or WebVTT": (
         "ass|ssa|sbv|ttml",
         r"\[Script Info\]",
@@ -100,7 +113,7 @@ def kind_of(path: str | None) -> Kind | None:
     if is_sgml(file) or re.search(r"<dataset[\s>]", file.start):  # a test set, read as lines
         return None
     kind = next((kind for kind, start in _STARTS.items() if re.match(start, file.start)), None)
-    if kind is None:
+    if kind is None or _has_suffix(file, _REFUSED[_UNDELIMITED][0]):
         _refuse(file, by_start=True)
     return kind
 
@@ -108,7 +121,7 @@ def kind_of(path: str | None) -> Kind | None:
 def kind_named(path: str | None) -> Kind | None:
     """Return the kind that the suffix of `path` stands for."""
     file = File(Path(path or ""))
-    return next((kind for kind, own in _SUFFIXES.items() if _has_suffix(file, own)), None)
+    return next((kind for kind in _SUFFIXES if _has_suffix(file, _SUFFIXES[kind])), None)
 
 
 def _has_suffix(file: File, suffixes: str | None) -> bool:

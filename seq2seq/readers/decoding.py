@@ -49,7 +49,8 @@ class Decoder:
 
     def _choose(self, chunks: Iterable[bytes], name: str, declared: str | None) -> str:
         found = _encoding_of(chunks)
-        if found.startswith("utf"):
+        # ISO-2022 uses only the bytes of ASCII, so it would pass for UTF-8.
+        if found.startswith("utf") and not re.match("iso-?2022", declared or "", re.IGNORECASE):
             return found
         if declared and not re.match("utf|(us-)?ascii", declared, re.IGNORECASE):
             return declared

@@ -42,9 +42,11 @@ ICU_CHOICE = rf"(?= \{{ \s*+ \w++ \s*+ , \s*+ (?:plural|select|selectordinal) \s
 # Python's {n:>{width}}, ICU's {n, number}, Fluent's { $n }, {{ n }}, ${n}, $(N), $n, $N$ and [X1X].
 _FIELD = r"""[$\#%]? \{ (?: [^{}] | \{ [^{}]{0,80}+ \} ){0,80}+ \}
     | \$ \( \w{1,80} \) | \$ [A-Za-z_] [A-Za-z0-9_]*+ \$? | \[ X \d++ X \]"""
-_MATHS = r"""\\\( .{1,300}? \\\) | \\\[ .{1,300}? \\\] | \$\$ [^$]{1,300}+ \$\$
-    | (?<!\w) \$ (?=\S) [^$]{1,300}+ (?<=\S) \$ (?!\w)
-    | \\ [nrt] (?![a-z]) | \\ [a-zA-Z]++ (?: \{ [^{}]{0,80}+ \} )*+"""
+# A dollar sign before a number and a word starts no formula: $5 today, or 6$ tomorrow.
+NOT_A_PRICE = r"(?! \d[\d.,]*+ \  \p{L}{2,}+ [ ,'’] )"
+_MATHS = rf"""\\\( .{{1,300}}? \\\) | \\\[ .{{1,300}}? \\\] | \$\$ [^$]{{1,300}}+ \$\$
+    | (?<!\w) \$ {NOT_A_PRICE} (?=\S) [^$]{{1,300}}+ (?<=\S) \$ (?!\w)
+    | \\ [nrt] (?![a-z]) | \\ [a-zA-Z]++ (?: \{{ [^{{}}]{{0,80}}+ \}} )*+"""
 _CODE = r"""(?<![\p{L}`]) (?P<ticks> `{1,3}+ ) [^`]{1,500}+ (?P=ticks)
     | <(?P<element> code|kbd|samp|var|tt )\b [^<>]{0,500}+ > .{0,2000}? </(?P=element)>
     | &lt; /? \w [^&<>\s]{0,80}+ &gt;"""
