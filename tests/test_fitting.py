@@ -166,6 +166,10 @@ def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
     translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
     dev = testset.TestSet.of_pairs("dev", [("s", "abc def gh")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": "chrf"})
+    tuned = tune_search(translator, dev, config, 10**6)
+    assert tuned == {"length_penalty": 1.5, "prune": 2.0}
+
+    tuned["unsure"] = -2.0  # what one run does with its result must not reach the next
     assert tune_search(translator, dev, config, 10**6) == {"length_penalty": 1.5, "prune": 2.0}
 
 

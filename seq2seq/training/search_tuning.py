@@ -117,7 +117,7 @@ def tune_search(
         best = trial
     if best.changes:
         log.info(f"The model's defaults are now {_as_words(best.changes)}")
-    return best.changes
+    return dict(best.changes)  # a copy, since later runs try the same candidates
 
 
 def tune_unsure(translator: Translator, dev: TestSet, config: Config) -> dict[str, Any]:
