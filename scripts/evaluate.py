@@ -1,6 +1,9 @@
-"""The same as `seq2seq evaluate`."""
+"""The same as `seq2seq evaluate`, with the code and configs of this copy of the project."""
 
 import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from seq2seq.cli.main import main
 

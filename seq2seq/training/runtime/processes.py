@@ -207,8 +207,10 @@ def _start_follower(rank: int, size: int, store: str) -> "subprocess.Popen[bytes
     environment = os.environ | {
         name: str(value) for name, value in {**place, _STORE_VARIABLE: store}.items()
     }
+    # With the leader's import path, and with -P no other, it runs the same copy of the package.
+    environment["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     # In its own session it gets no Ctrl-C. The leader says when to stop, and gives the settings.
-    command = [sys.executable, "-m", "seq2seq", "train"]
+    command = [sys.executable, "-P", "-m", "seq2seq", "train", "hydra.mode=RUN"]
     return subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True
     )
