@@ -102,6 +102,11 @@ class Run:
         return self.path / "test.translations"
 
     @property
+    def report(self) -> Path:
+        """The file of the HTML report."""
+        return self.path / "report.html"
+
+    @property
     def exists(self) -> bool:
         """Whether this is a run, fully set up: `config.yaml` is written last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()

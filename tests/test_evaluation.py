@@ -90,7 +90,8 @@ def test_the_tokeniser_follows_the_language(monkeypatch):
         for code in ("fr", "cmn", "zh-TW", "ja", "ko")
     }
     assert [own.options.tokenize for own in chosen.values()] == ["13a", "zh", "zh", "char", "char"]
-    assert "'.[ja]'" in chosen["ja"].notes[0]
+    for code in ("ja", "ko"):
+        assert chosen[code].notes[0].endswith(f'pip install "sacrebleu[{code}]"')
 
 
 def test_ascii_models_are_scored_against_ascii_references_and_say_so():

@@ -9,6 +9,8 @@ import seq2seq
 from seq2seq import Lang, Translator
 from seq2seq.corpus.store import EncodedPairs, read_split
 from seq2seq.runs import Run
+from seq2seq.training.progress import DevScore
+from seq2seq.training.validation import Validator
 
 GREEK = str.maketrans("abdeilmorstu", "αβδειλμορστυ")
 # A domain with its own words and its own script on the target side.
@@ -60,6 +62,44 @@ def test_no_sentence_of_the_new_data_is_replayed_and_resuming_needs_no_old_run(
     assert same_weights("r", "whole")
 
 
+def test_a_run_that_keeps_the_starting_model_keeps_all_of_it(trained, cli, monkeypatch):
+    """New words change the vocabulary and the lexicon before any step is taken."""
+
+    def files(run):
+        return {p.name: p.read_bytes() for p in Path(run, "model").iterdir() if p.stem != "model"}
+
+    write_tsv("new.tsv", NEW[:100])
+    write_tsv("dev.tsv", SAMPLE[600:620])
+    words = ["data.train=new.tsv", "data.dev=dev.tsv", "data.test=dev.tsv", "search.beam_size=1"]
+    words += ["data.check_languages=false", f"train.init_from={trained}", "train.lr=0.3"]
+    crash_at(monkeypatch, 2)
+    with pytest.raises(Crash):
+        seq2seq.train(*words, "train.max_steps=4", "train.checkpoint_seconds=0", "run=r")
+    assert files("r") == files(trained)
+    scores = seq2seq.train("run=r").scores
+    assert "keeps that model" in scores["notes"][-1] and files("r") == files(trained)
+    assert scores["before"] == {"bleu": scores["bleu"], "chrf": scores["chrf"]}
+    assert scores["general"]["before"] == scores["general"]["after"]
+    shutil.rmtree("r/model")
+    assert "is finished" in cli("train", "run=r").err and files("r") == files(trained)
+
+    # Fine-tuning that run again replays no pair with a token that its model lacks.
+    write_tsv("more.tsv", SAMPLE[700:760])
+    seq2seq.train("data.train=more.tsv", "train.init_from=r", "train.max_steps=1", "run=child")
+    replayed = EncodedPairs(Path("child/general"), vocabulary("child").n_words)
+    lang = vocabulary("r")
+    sources = [lang.decode(replayed[row][0]) for row in range(len(replayed))]
+    assert len(sources) > 1000 and not any(text.startswith("Note:") for text in sources)
+
+
+def test_a_starting_model_of_other_languages_is_never_kept(trained):
+    words = ["data=sample", "data.reverse=true", "data.dev_size=8", "data.test_size=8"]
+    words += [f"train.init_from={trained}", "train.max_steps=1", "train.lr=0.3"]
+    result = seq2seq.train(*words, "search.beam_size=1")
+    assert [line["step"] for line in result.history if line["kind"] == "dev"] == [1]
+    assert Translator.load(result.run).target == "en"
+
+
 def test_without_the_old_data_it_warns_or_if_replay_was_asked_for_stops(trained, cli):
     shutil.copytree(trained / "model", "bare")
     write_tsv("new.tsv", NEW[:60])
@@ -78,6 +118,8 @@ def test_the_vocabulary_grows_for_what_it_cannot_write(tokenizer, monkeypatch):
         *SMALL, "data.train=old.tsv", f"tokenizer={tokenizer}", "train.max_steps=2", "run=a"
     )
     words = ["data.train=new.tsv", "train.init_from=a", "train.max_steps=2", "search.beam_size=1"]
+    # The new model must beat the starting one, which the run would otherwise keep.
+    monkeypatch.setattr(Validator, "validate", lambda _: DevScore({"bleu": 99}, 0.1, 0))
     seq2seq.train(*words, "run=b")
     old = vocabulary("a")
     grown = vocabulary("b")

@@ -220,8 +220,9 @@ def test_fitted_settings_count_the_threads_that_are_used(monkeypatch):
 
 
 @posix
-def test_suspended_time_is_not_charged():
-    with start("train", *ENDLESS) as process:
+@pytest.mark.parametrize("processes", [1, 2])
+def test_suspended_time_is_not_charged(processes):
+    with start("train", *ENDLESS, f"train.processes={processes}") as process:
         wait_for(lambda: Run(Path("r")).history(), process)
         process.send_signal(signal.SIGSTOP)
         time.sleep(6)

@@ -26,6 +26,8 @@ from support import (
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator, cores
+from seq2seq.errors import StorageError
+from seq2seq.evaluation.scoring import Criterion
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, TrainConfig
@@ -81,7 +83,7 @@ def test_the_run_folder_is_complete_and_its_config_repeats_it(unbroken, cli):
     assert same_weights(unbroken, "again") and not same_weights(unbroken, "other")
 
 
-def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch):
+def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch, caplog):
     scores, seen = iter([(5, 3.0), (9, 2.0), (8, 2.1), (7, 2.2)]), []
 
     def scripted(validator):
@@ -96,6 +98,47 @@ def test_the_best_model_is_kept_and_patience_stops_the_run(monkeypatch):
     assert (result.dev_bleu, result.scores["training"]["step"]) == (9, 8)
     assert torch.equal(last_checkpoint(result.run).tensors["best/output_bias"], seen[1])
     assert torch.equal(Translator.load(result.run).network.output_bias, seen[1])
+    assert "Stopping early at step 8, with 8% of the budget used" in caplog.text
+    assert "improved in 2 validations" in caplog.text
+
+
+def test_a_failure_in_the_report_keeps_the_scores(cli, monkeypatch):
+    def fail(*_):
+        raise StorageError("The disk is full.")
+
+    cli("train", *SMALL, "train.max_steps=1", "run=r")
+    with monkeypatch.context() as patch:
+        patch.setattr("seq2seq.evaluation.charts.as_html", fail)
+        done = cli("train", "run=r", "train.max_steps=2")
+    scores = Run(Path("r")).read_scores()
+    assert scores["training"]["step"] == 2 and f"BLEU {scores['bleu']:.2f}" in done.out
+    assert "report could not be written: The disk is full." in done.err
+    assert not Path("r/report.html").exists() and "seq2seq report run=r" in done.out
+    assert cli("report", "run=r").out == f"{Path('r/report.html')}\n"
+
+
+def test_a_missing_mecab_is_announced_before_training(monkeypatch, caplog):
+    monkeypatch.setattr("seq2seq.evaluation.scoring.find_spec", lambda name: None)
+    write_tsv("a.tsv", [(f"I have {n} cats.", f"猫を{n}匹かっています。") for n in range(60)])
+    logs = []
+    before_each_update(monkeypatch, lambda *_: logs.append(caplog.text))
+    result = seq2seq.train(*SMALL, "data.train=a.tsv", "data.target=ja", "train.max_steps=1")
+    assert 'pip install "sacrebleu[ja]"' in logs[0] and result.scores["dev"]["tokenize"] == "char"
+
+
+def test_validations_with_unlike_tokenisers_are_compared_by_their_loss():
+    progress = Progress()
+    validations = [
+        (30, 3.0, "char"),
+        (18, 2.0, "ja-mecab"),
+        (40, 2.5, "char"),
+        (19, 2.1, "ja-mecab"),
+    ]
+    is_best = [
+        progress.record(DevScore({"bleu": bleu}, loss, 0.0, tokenize), Criterion("bleu"))
+        for bleu, loss, tokenize in validations
+    ]
+    assert is_best == [True, True, False, True]
 
 
 @pytest.mark.parametrize(

@@ -20,9 +20,9 @@ def run(request: Request) -> None:
     paths = chosen_paths(config)
     runs = comparison.find_runs(paths)
     if len(runs) == 1:
-        default = runs[0].path / report.FILE_NAME
+        default = runs[0].report
     elif len(paths) == 1:
-        default = paths[0] / report.FILE_NAME
+        default = paths[0] / "report.html"
     else:
         default = Path("comparison.html")
     name = config.output or str(default)

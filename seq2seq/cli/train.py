@@ -33,12 +33,14 @@ def run(request: Request) -> None:
 def _summary(result: Result) -> str:
     run = Run(result.run)
     test = TestSet.of_run(run)
+    run_word = shlex.quote(f"run={run.path}")
+    report = run.report if run.report.is_file() else f"seq2seq report {run_word}"
     lines = [
         *_sample_translations(run, test),
         describe(result.scores, in_full=False),
         "",
-        f"Report:     {run.path / 'report.html'}",
-        f"Translate:  seq2seq translate {shlex.quote(f'run={run.path}')}",
+        f"Report:     {report}",
+        f"Translate:  seq2seq translate {run_word}",
     ]
     if test.synthetic:
         lines.append("Real data:  seq2seq train data=tatoeba train.max_minutes=5")

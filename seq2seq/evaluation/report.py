@@ -38,7 +38,6 @@ from seq2seq.text.words import words
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.translator import Translator
 
-FILE_NAME = "report.html"
 _EXAMPLES = 5  # of each kind: random, best and worst
 _ATTENTION_MAPS = 4
 # Each of these sentences is translated nine times, so a short run has fewer.
@@ -54,15 +53,6 @@ class _Example(NamedTuple):
     reference: str
 
 
-def write_run_report(
-    run: Run, device: str, path: Path | None = None, scores: dict[str, Any] | None = None
-) -> Path:
-    """Write the page of `run_report` to `path`, by default in the run's folder, and return it."""
-    path = path or run.path / FILE_NAME
-    storage.write_bytes(path, run_report(run, device, scores).encode(errors="backslashreplace"))
-    return path
-
-
 def run_report(
     run: Run, device: str, scores: dict[str, Any] | None = None, x_axis: str | None = None
 ) -> str:
@@ -71,7 +61,7 @@ def run_report(
     Args:
         run: The run.
         device: Where to run its model, for examples and attention maps.
-        scores: Its final scores, if they are not yet in its `scores.json`.
+        scores: Its final scores, if they are at hand. Otherwise they are read from the run.
         x_axis: That of the curves.
     """
     config = run.config()

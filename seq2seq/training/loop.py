@@ -2,8 +2,10 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -54,36 +56,38 @@ class Trainer:
     speed_up: SpeedUp | None
     checkpointer: Checkpointer | None  # only in the leading process
     monitor: Monitor | None  # likewise
+    stopwatch: Stopwatch  # shared by the stages, so that the saves between them are counted
+    start_model: Path | None  # the one that fine-tuning starts from, if it may stay the best
     splits: int = 1  # how many times smaller the pieces of a batch have become, to fit in memory
 
     def train(self, batches: Iterator[StepData], signals: Signals) -> int:
         """Train on `batches` until the stage ends. If one of `signals` comes first, return it."""
         progress = self.progress
         schedule = self.schedule
-        stopwatch = Stopwatch()
         if self.config.train.init_from and not progress.step and not progress.best:
-            is_best = self._validate()  # the model that fine-tuning starts from may stay the best
-            if self.checkpointer and is_best:
-                self.checkpointer.save_best_model()
+            if self.start_model:
+                self._validate(partial(self.validator.validate_start, self.start_model))
+            if self.checkpointer:
+                self.checkpointer.save_start_model()
         while True:
             data = next(batches)
             validations_before = schedule.validations_due(progress)
             lr = schedule.learning_rate(progress)
             self.train_step(data, lr)
             progress.advance(data.tokens, data.batches_in_epoch)
-            # Every process takes the same time and the same signal, so that all decide alike.
-            seconds = progress.seconds + stopwatch.lap()
-            progress.seconds, signal = self.cluster.all_reduce_max(seconds, signals.received)
+            signal = self._synchronize(signals)
 
             is_spent = schedule.spent(progress) == 1
             self._log(lr, is_spent)
             is_best = False
             if is_spent or schedule.validations_due(progress) > validations_before:
-                is_best = self._validate()
+                is_best = self._validate(self.validator.validate)
             if self.stage.until < 1:  # only the last stage may run out of patience
                 progress.stale = 0
             if (is_spent and not self.stage.anneals) or schedule.out_of_patience(progress):
                 progress.finished_under = schedule.budget
+                if self.monitor and not is_spent:
+                    self.monitor.log_early_stop(schedule.spent(progress))
             if self.checkpointer and is_best:
                 self.checkpointer.save_best_model()
             if signal or is_spent or progress.finished_under or schedule.stage_is_over(progress):
@@ -91,11 +95,10 @@ class Trainer:
             if self.checkpointer and self.checkpointer.is_due():
                 self.checkpointer.save()
 
-        seconds = progress.seconds + stopwatch.lap()
-        progress.seconds, signal = self.cluster.all_reduce_max(seconds, signals.received)
+        signal = self._synchronize(signals)
         if self.checkpointer:
             self.checkpointer.save()
-        return 0 if progress.finished_under else int(signal)
+        return 0 if progress.finished_under else signal
 
     def train_step(self, data: StepData, lr: float) -> None:
         """Update the weights once, from `data` and with the learning rate `lr`."""
@@ -143,6 +146,16 @@ class Trainer:
         self.precision.scale(loss * token_weight).backward()
         return loss.detach()
 
+    def _synchronize(self, signals: Signals) -> int:
+        """Count the elapsed time, and return the signal that any process has received, or 0.
+
+        All processes take the leader's time, so that they decide alike. Ctrl-Z suspends only the
+        leader, and the others would count their wait for it.
+        """
+        seconds = self.progress.seconds + self.stopwatch.lap() if self.cluster.is_leader else 0.0
+        self.progress.seconds, signal = self.cluster.all_reduce_max(seconds, signals.received)
+        return int(signal)
+
     def _seed_step(self) -> None:
         """A step's dropout depends on nothing before it, so a checkpoint needs no random state."""
         entropy = [self.config.seed, self.progress.step, self.cluster.rank]
@@ -186,9 +199,9 @@ class Trainer:
             loss = self.optimizer.take_summed_loss()
             self.monitor.log_training(loss, self.optimizer.skipped_updates, lr, spent)
 
-    def _validate(self) -> bool:
-        """Validate, and return whether this is the best model so far."""
-        score = DevScore(*self.cluster.run_on_leader(self.validator.validate))
+    def _validate(self, validate: Callable[[], DevScore]) -> bool:
+        """Run `validate` on the leader, and return whether this is the best model so far."""
+        score = DevScore(*self.cluster.run_on_leader(validate))
         is_best = self.progress.record(score, self.validator.criterion)
         if self.monitor:
             self.monitor.log_validation(score, is_best)

@@ -72,6 +72,14 @@ class Monitor:
         message = f"step {self.progress.step}: {', '.join(scores)}, dev loss {score.loss:.3f}"
         log.info(f"{message} (best so far)" if is_best else message)
 
+    def log_early_stop(self, spent: float) -> None:
+        """Report that patience has run out, with the share `spent` of the budget used."""
+        log.info(
+            f"Stopping early at step {self.progress.step:,}, with {spent:.0%} of the budget used: "
+            f"neither the dev score nor the dev loss has improved in {self.progress.stale} "
+            "validations. To train on, resume with a larger train.patience."
+        )
+
     def _write(self, kind: str, values: dict[str, float]) -> None:
         progress = self.progress
         line = {
@@ -118,12 +126,11 @@ def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) ->
 
 
 def summary_writer_class() -> Any:
-    """Import TensorBoard's writer, or say which extra to install."""
+    """Import TensorBoard's writer, or say how to install it."""
     try:
         from torch.utils.tensorboard import SummaryWriter
     except ImportError as error:
         raise ConfigError(
-            "train.tensorboard needs the tensorboard extra. "
-            "In the project's folder: pip install '.[tensorboard]'"
+            "train.tensorboard needs TensorBoard. Install it with: pip install tensorboard"
         ) from error
     return SummaryWriter

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from seq2seq.evaluation.scoring import Criterion
+from seq2seq.evaluation.scoring import LOSS, Criterion
 
 
 class DevScore(NamedTuple):
@@ -13,6 +13,7 @@ class DevScore(NamedTuple):
     scores: dict[str, float]  # by the metrics' names
     loss: float
     seconds: float  # that it took
+    tokenize: str | None = None  # BLEU's tokeniser
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Progress:
     logged_tokens: int = 0  # at the last line of metrics.jsonl
     logged_seconds: float = 0.0  # likewise
     metrics_size: int = 0  # of metrics.jsonl, in bytes
-    best: dict[str, float] | None = None  # the best model's step, dev scores and dev loss
+    best: dict[str, Any] | None = None  # the best model's step, dev scores, loss and tokeniser
     lowest_loss: float | None = None
     stale: int = 0  # validations since either the score or the loss improved
     plateaus: int = 0  # validations that did not lower the loss
@@ -81,7 +82,11 @@ class Progress:
             self.stale = 0
         else:
             self.plateaus += 1
-        candidate = {"step": self.step, **score.scores, "loss": score.loss}
+        candidate: dict[str, Any] = {"step": self.step, **score.scores, "loss": score.loss}
+        candidate["tokenize"] = score.tokenize
+        # MeCab may have been installed or lost before resuming. Then only the losses compare.
+        if self.best and self.best.get("tokenize", score.tokenize) != score.tokenize:
+            criterion = Criterion(LOSS)
         if self.best and _rank(candidate, criterion) <= _rank(self.best, criterion):
             return False
         self.best = candidate

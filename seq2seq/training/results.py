@@ -1,13 +1,14 @@
 """The end of a run: scoring the best model on the test set, and writing the report."""
 
 import logging
+import shlex
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
 from seq2seq.corpus import store
-from seq2seq.errors import TrainingError
+from seq2seq.errors import Seq2SeqError, TrainingError
 from seq2seq.evaluation import report
 from seq2seq.evaluation.evaluate import evaluate_model, with_known_words
 from seq2seq.evaluation.known_words import with_lexicon
@@ -75,10 +76,24 @@ def score_run(run: Run, config: Config, progress: Progress) -> Result:
     scores["training"]["stopped_early"] = progress.stale >= (config.train.patience or float("inf"))
     scores |= _gains(run, config, translator, asdict(config.search) | tuned)
     storage.write_lines(run.translations, translations)
-    log.info("Writing the report")
-    report.write_run_report(run, config.device, scores=scores)
-    storage.write_json(run.scores, scores)  # last, since it marks the run as finished
+    storage.remove(run.report)  # an earlier one is about another model
+    storage.write_json(run.scores, scores)  # this marks the run as finished
+    _write_report(run, config.device, scores)
     return read_result(run)
+
+
+def _write_report(run: Run, device: str, scores: dict[str, Any]) -> None:
+    """Write the report of a finished `run`. A failure is a warning, since the run is complete."""
+    log.info("Writing the report")
+    try:
+        page = report.run_report(run, device, scores)
+        storage.write_bytes(run.report, page.encode(errors="backslashreplace"))
+    except Exception as error:
+        log.warning(
+            f"The model and its scores are saved, but the report could not be written: {error}\n"
+            f"To try again: seq2seq report {shlex.quote(f'run={run.path}')}",
+            exc_info=not isinstance(error, Seq2SeqError),
+        )
 
 
 def _tune_model(run: Run, config: Config, tokens: int) -> dict[str, Any]:
@@ -89,7 +104,8 @@ def _tune_model(run: Run, config: Config, tokens: int) -> dict[str, Any]:
     translator = Translator.load(run.model, config.device)
     dev = TestSet.of_run(run, "dev")
     tuned = tune_search(translator, dev, config, tokens)
-    tuned |= tune_unsure(translator, dev, replace(config, search=replace(config.search, **tuned)))
+    tuned_config = replace(config, search=replace(config.search, **tuned))
+    tuned = tuned | tune_unsure(translator, dev, tuned_config)
     if tuned:
         replace(description, search=replace(config.search, **tuned)).write(run.model)
     return tuned

@@ -2,7 +2,7 @@
 
 import logging
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -36,11 +36,11 @@ from seq2seq.training.recipes import back_translation, fine_tuning
 from seq2seq.training.results import Result, read_result, score_run, tuned_search
 from seq2seq.training.run_setup import OpenRun
 from seq2seq.training.runtime import processes, signals, switches
-from seq2seq.training.runtime.checkpoints import Checkpointer
+from seq2seq.training.runtime.checkpoints import Checkpoint, Checkpointer, keep_start_model
 from seq2seq.training.runtime.precision import Precision
 from seq2seq.training.runtime.processes import Cluster
 from seq2seq.training.runtime.speed_ups import choose_speed_up
-from seq2seq.training.runtime.stopwatch import Stopwatch
+from seq2seq.training.runtime.stopwatch import Stopwatch, noticing_suspension
 from seq2seq.training.runtime.two_threads import TwoThreads
 from seq2seq.training.schedule import Schedule
 from seq2seq.training.validation import Validator
@@ -67,11 +67,14 @@ def train(request: Request) -> Result | None:
             if progress.finished_under != Schedule(config.train).budget:
                 if cluster.is_leader:
                     repeating.record_start(run, config, request, describe_device(device))
-                with _saying_how_to_resume(run), switches.flushing_denormals():
+                with (
+                    _saying_how_to_resume(run),
+                    switches.flushing_denormals(),
+                    noticing_suspension(),
+                ):
                     _follow(_plan(opened), opened, progress, cluster, device)
             elif opened.checkpoint and cluster.is_leader:  # its model may be unwritten, or lost
-                weights = opened.checkpoint.best_weights or opened.checkpoint.weights
-                _build_model(opened, []).save(run.model, weights)
+                _write_best_model(opened, opened.checkpoint)
             cluster.barrier()  # no process leaves while another still needs it
             if not cluster.is_leader:
                 return None
@@ -113,12 +116,15 @@ def _follow(
     precision = Precision(config, device)
     optimizer = Optimizer(network, config.train, precision.scaler)
     validator = Validator(model, opened.data.dev, config)
+    start_model = fine_tuning.candidate_model(opened.run, config, opened.data)
     checkpointer = Checkpointer(opened.run, model, optimizer, precision, progress, config.train)
     if opened.checkpoint:
         checkpointer.restore(opened.checkpoint, writes=cluster.is_leader)
         opened.checkpoint = None  # frees its tensors
     if cluster.is_leader:
         storage.remove(opened.run.scores)
+        if validator.tokenizer_warning:
+            log.warning(validator.tokenizer_warning)
         _announce(opened.run, model, progress, cluster)
 
     progress.start_again()
@@ -127,6 +133,7 @@ def _follow(
     (validations,) = cluster.all_reduce_max(
         auto_settings.validation_count(config, opened.data, device)
     )
+    stopwatch = Stopwatch()
     for number, stage in enumerate(plan):
         if number < progress.stage or progress.finished_under:
             continue
@@ -137,7 +144,7 @@ def _follow(
                 checkpointer.save()  # there is no way back, even under a larger budget
                 log.info(stage.announcement)
         if stage.set_up and not progress.is_set_up:
-            set_up = partial(stage.set_up, model)
+            set_up = partial(_timed_set_up, stage.set_up, model, stopwatch)
             progress.finish_set_up(cluster.run_on_leader(set_up, may_take_hours=True))
         schedule = Schedule.of_stage(stage, config.train, int(validations))
         if progress.step and schedule.stage_is_over(progress):
@@ -155,9 +162,18 @@ def _follow(
             speed_up=choose_speed_up(network, config, cluster.size),
             checkpointer=checkpointer if cluster.is_leader else None,
             monitor=None,
+            stopwatch=stopwatch,
+            start_model=start_model,
         )
         _train_stage(trainer, opened.run)
         del trainer  # with its CUDA graphs, before the next stage needs their memory
+
+
+def _timed_set_up(set_up: Callable[[Model], float], model: Model, stopwatch: Stopwatch) -> float:
+    """Run a stage's `set_up`, and return its seconds with those of the saves before it."""
+    seconds = stopwatch.lap() + set_up(model)
+    stopwatch.lap()  # `set_up` keeps its own time, since it may have begun in an earlier process
+    return seconds
 
 
 def _build_model(opened: OpenRun, plan: Plan) -> Model:
@@ -180,6 +196,14 @@ def _build_model(opened: OpenRun, plan: Plan) -> Model:
     assert config.max_length is not None
     search = replace(config.search, **tuned_search(opened.run))
     return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))
+
+
+def _write_best_model(opened: OpenRun, checkpoint: Checkpoint) -> None:
+    model = _build_model(opened, [])
+    if opened.config.train.init_from and not checkpoint.best_weights:
+        keep_start_model(opened.run, model)
+    else:
+        model.save(opened.run.model, checkpoint.best_weights or checkpoint.weights)
 
 
 def _target_counts(pairs: Mixture, n_words: int) -> torch.Tensor:

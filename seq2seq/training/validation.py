@@ -2,6 +2,7 @@
 
 import logging
 import math
+from pathlib import Path
 
 import torch
 
@@ -26,12 +27,12 @@ class Validator:
         self.model = model
         description = model.description
         vocabulary = description.vocabulary
-        threads = torch.get_num_threads()  # the training loop may use fewer
-        backend = TorchBackend([model.network], vocabulary.lang, description.max_length, threads)
-        self._translator = Translator(backend, description)
+        self._threads = torch.get_num_threads()  # the training loop may use fewer
+        self._translator = self._translator_for(model)
         self._scorer = Scorer(config.evaluate, vocabulary.target, vocabulary.form)
         self._sources = [source for source, _ in dev]
         self._references = [target for _, target in dev]
+        self._tokenize, self.tokenizer_warning = self._scorer.tokenizer_for(self._references)
 
         limit = max(MAX_SCORED_TOKENS, description.max_length)
         lengths = [[len(vocabulary.encode(side)) for side in pair] for pair in dev]
@@ -50,15 +51,34 @@ class Validator:
 
     def validate(self) -> DevScore:
         """Return the loss for each token, without smoothing, and the scores of greedy search."""
+        return self._validate(self._translator)
+
+    def validate_start(self, path: Path) -> DevScore:
+        """Validate the starting model of fine-tuning at `path`, with its vocabulary and lexicon.
+
+        The new data changes those before the first step, and the translations with them. The loss
+        is that of the changed model, since losses over unlike tokens do not compare.
+        """
+        start = Model.load(path)
+        start.network.to(self.model.network.device)
+        return self._validate(self._translator_for(start))
+
+    def _translator_for(self, model: Model) -> Translator:
+        description = model.description
+        lang = description.vocabulary.lang
+        backend = TorchBackend([model.network], lang, description.max_length, self._threads)
+        return Translator(backend, description)
+
+    def _validate(self, translator: Translator) -> DevScore:
         stopwatch = Stopwatch()
         self.model.network.eval()
         loss = -sum(self._translator.score(self._scored_pairs)) / self._scored_tokens
         if math.isfinite(loss):
-            translations = self._translator.translate(
+            translations = translator.translate(
                 self._sources, beam_size=1, verbatim=True, protect=False, sample=False
             )
         else:  # a search would fail
             translations = [""] * len(self._sources)
         self.model.network.train()
         scores = self.criterion.dev_scores(self._scorer, translations, [self._references])
-        return DevScore(scores, loss, stopwatch.lap())
+        return DevScore(scores, loss, stopwatch.lap(), self._tokenize)

@@ -21,6 +21,7 @@ from seq2seq.settings.schema import Config
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.training.plan import Plan, plan_on
+from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
@@ -58,8 +59,7 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
     assert path is not None
     asked = config.train.replay
     new = data.vocabulary
-    sides = ((old.source, new.source), (old.target, new.target))
-    is_same_job = all(languages.canonical(a) == languages.canonical(b) for a, b in sides)
+    is_same_job = _has_same_languages(old, new)
     if old.target != new.target:
         log.warning(f"The model translated into {old.target}; it will learn {new.target}.")
     if added := new.lang.n_words - old.lang.n_words:
@@ -74,7 +74,7 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
         if run is None:
             raise ConfigError(f"{path} is a bare model, without the run that it came from.")
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            pairs = _sample(run, data, Path(scratch))
+            pairs = _sample(run, old, data, Path(scratch))
     except Seq2SeqError as error:
         if asked:
             raise ConfigError(f"train.replay={asked} needs the old data. {error}") from error
@@ -96,6 +96,19 @@ def first_weights(run: Run, architecture: Architecture) -> Tensors:
     return with_more_tokens(Model.load(run.start_model).network.state_dict(), architecture.n_words)
 
 
+def candidate_model(run: Run, config: Config, data: Prepared) -> Path | None:
+    """Return the starting model of `run`, if it may stay the best: it translates as `data` does."""
+    if not config.train.init_from:
+        return None
+    old = ModelDescription.read(run.start_model).vocabulary
+    return run.start_model if _has_same_languages(old, data.vocabulary) else None
+
+
+def _has_same_languages(old: Vocabulary, new: Vocabulary) -> bool:
+    sides = ((old.source, new.source), (old.target, new.target))
+    return all(languages.canonical(a) == languages.canonical(b) for a, b in sides)
+
+
 def _with_replay(run: Run, config: Config, data: Prepared) -> Mixture:
     pairs = Mixture.of(data, config.data.weights)
     if not config.train.replay:
@@ -105,8 +118,12 @@ def _with_replay(run: Run, config: Config, data: Prepared) -> Mixture:
     return pairs.plus(old, tokens / float(old.lengths[:, 1].sum()))
 
 
-def _sample(run: Run, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
-    """Pairs that `run` was trained on, except those that `data` holds out or translates anew."""
+def _sample(run: Run, known: Vocabulary, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
+    """Pairs that `run` was trained on, except those that `data` holds out or translates anew.
+
+    They fit the vocabulary `known` of its model. If `run` kept the model that it started from, its
+    pairs may have tokens that this lacks.
+    """
     config = run.config()
     old_data = run_data.open_checked(run, config, scratch)
     old = _with_replay(run, config, old_data)
@@ -120,5 +137,7 @@ def _sample(run: Run, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
     return [
         (pair[0].copy(), pair[1].copy())
         for pair in map(old.__getitem__, rows.tolist())
-        if taken.isdisjoint(sentence_key(vocabulary.lang.decode(side.tolist())) for side in pair)
+        if pair[0].max() < known.lang.n_words
+        and pair[1].max() < known.n_outputs
+        and taken.isdisjoint(sentence_key(vocabulary.lang.decode(side.tolist())) for side in pair)
     ]

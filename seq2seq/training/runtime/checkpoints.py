@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +51,7 @@ class Checkpointer:
     precision: Precision
     progress: Progress
     settings: TrainConfig
+    # In fine-tuning, these are empty for as long as the starting model is the best.
     best_weights: Tensors = field(default_factory=dict)
     _saved_at: float = 0.0  # in the run's seconds
     _last_duration: float = 0.0
@@ -63,6 +64,8 @@ class Checkpointer:
         self._saved_at = self.progress.seconds
         if writes and self.best_weights:  # a killed run may have left a model from a later step
             self.model.save(self.run.model, self.best_weights)
+        elif writes and self.settings.init_from:
+            keep_start_model(self.run, self.model)
 
     def is_due(self) -> bool:
         """Return whether it is time for a checkpoint."""
@@ -86,18 +89,29 @@ class Checkpointer:
             with storage.writing(self.run.checkpoints):
                 for old in newest_first(self.run.checkpoints)[self.settings.keep_checkpoints :]:
                     old.unlink()
-            if not self.best_weights:  # until there is a best model, save the latest
+            # Until there is a best model, save the latest.
+            if not (self.best_weights or self.settings.init_from):
                 self.model.save(self.run.model, weights)
         self._saved_at = self.progress.seconds
 
     def save_best_model(self) -> None:
         """Make the current weights the run's model."""
+        replaces_start = self.settings.init_from and not self.best_weights
         weights = self.model.network.state_dict()
         self.best_weights = {name: t.to("cpu", copy=True) for name, t in weights.items()}
         if not newest_first(self.run.checkpoints):  # a run with a model must be able to resume
             self.save()
         with self._timed():
-            self.model.save(self.run.model, self.best_weights)
+            if replaces_start:
+                _replace_model(self.run, self.model, self.best_weights)
+            else:
+                self.model.save(self.run.model, self.best_weights)
+
+    def save_start_model(self) -> None:
+        """Make the model that fine-tuning starts from the run's model."""
+        self.save()  # a run with a model must be able to resume
+        with self._timed():
+            keep_start_model(self.run, self.model)
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
@@ -105,6 +119,20 @@ class Checkpointer:
         yield
         self._last_duration = stopwatch.lap()
         self.progress.saving_seconds += self._last_duration
+
+
+def keep_start_model(run: Run, trained: Model) -> None:
+    """Make the starting model that of `run`, with the search settings of the `trained` one."""
+    start = Model.load(run.start_model)
+    start.description = replace(start.description, search=trained.description.search)
+    _replace_model(run, start, start.network.state_dict())
+
+
+def _replace_model(run: Run, model: Model, weights: Tensors) -> None:
+    """Replace the whole model folder, since the model in it may have another vocabulary."""
+    with storage.replacing(run.model) as scratch:
+        model.save(scratch, weights)
+        storage.remove(run.model)
 
 
 def load(path: Path) -> Checkpoint:
