@@ -12,7 +12,7 @@ from babel.numbers import get_decimal_symbol
 from seq2seq.corpus.cleaning import letters
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.text.words import CONTENT, LETTERS, fold, is_unspaced
+from seq2seq.text.words import CONTENT, LETTERS, fold, is_unspaced, script_of
 from seq2seq.typed_text.spans import Kind, Stretch
 from seq2seq.typed_text.structure import Word
 
@@ -28,12 +28,12 @@ _UNKNOWN_SHARE = 0.4  # of a sentence's words, beyond twice what is usual for th
 _RARE_WORD = 1e-5
 _FUNCTION_WORD = 0.002
 # A word must be translated if the corpus has it so often, and so surely gives it a counterpart.
-_LEAST_COUNT = 3
+_MIN_COUNT = 3
 _SURELY_TRANSLATED = 0.85
 _DROPPED_SHARE = 1 / 3  # of such words
 _STEM = 4  # letters, by which a word's forms are taken to be one
 _ODD_LENGTH = 3.0  # standard deviations from the corpus's ratio of lengths
-_LEAST_DEVIATION = 0.15  # the lengths of a synthetic corpus vary less than any real text's
+_MIN_DEVIATION = 0.15  # the lengths of a synthetic corpus vary less than any real text's
 _DIGITS = regex.compile(r"\d+")
 # One mark before three digits separates thousands in some languages, and decimals in others.
 _AMBIGUOUS_NUMBER = regex.compile(r"(?<![\d.,])(?!0)\d{1,3}([.,])\d{3}(?![.,]?\d)")
@@ -89,7 +89,7 @@ class Critic:
             is_faithful: Whether the model wrote each value once.
         """
         source = "".join(word.space + word.typed for word in words)
-        unknown = [own for word in words if word.is_unknown for own in CONTENT.findall(word.typed)]
+        unknown = [part for word in words for part in self._unknown_parts(word)]
         untranslated: list[str] = []
         signs = {
             UNFAMILIAR: self._is_unfamiliar(words, len(unknown)),
@@ -100,7 +100,7 @@ class Critic:
             checked, untranslated = self._untranslated(words, translation)
             mean, deviation = self._conventions.length_ratio
             ratio = math.log((letters(translation) + 5) / (letters(source) + 5))
-            distance = (ratio - mean) / max(deviation, _LEAST_DEVIATION)
+            distance = (ratio - mean) / max(deviation, _MIN_DEVIATION)
             has_new_number = len(_DIGITS.findall(translation)) > len(_DIGITS.findall(source)) > 0
             signs[DROPPED] = len(untranslated) > _DROPPED_SHARE * checked or distance < -_ODD_LENGTH
             signs[INVENTED] = (
@@ -110,7 +110,26 @@ class Critic:
         doubts = sorted(name for name, is_found in signs.items() if is_found)
         return Sentence((words[0].start, words[-1].end), (0, 0), doubts, unknown, untranslated)
 
+    def _unknown_parts(self, word: Word) -> list[str]:
+        """The words in `word`, which may be a copied phrase, that are unknown and are no names."""
+        if word.is_unknown:
+            return CONTENT.findall(word.typed)
+        return [part for part in self._foreign_parts(word) if not part.istitle()]
+
+    def _foreign_parts(self, word: Word) -> list[str]:
+        """The unknown words in a copied `word` that are in another script than the corpus."""
+        known = self._conventions.source_words
+        if word.span or word.output != word.typed or not known.script:
+            return []
+        parts = LETTERS.findall(word.typed)
+        return [
+            part for part in parts if script_of(part[0]) != known.script and not known.count(part)
+        ]
+
     def _is_unfamiliar(self, words: list[Word], unknown: int) -> bool:
+        worded = [word for word in words if word.is_content and not word.span]
+        if worded and all(map(self._foreign_parts, worded)):  # even if all look like names
+            return True
         known = self._conventions.source_words
         read = [word.shown for word in words if not (word.is_unknown or word.output)]
         familiar = sum(
@@ -125,7 +144,7 @@ class Critic:
         expected = [
             word
             for word in self._vocabulary.words(source)
-            if lexicon.counts.get(word, 0) >= _LEAST_COUNT
+            if lexicon.counts.get(word, 0) >= _MIN_COUNT
             and sum(lexicon.translations.get(word, {}).values()) >= _SURELY_TRANSLATED
             and self._conventions.source_words.share(word) < _FUNCTION_WORD
         ]
@@ -136,7 +155,7 @@ class Critic:
         return len(expected), [
             typed.get(fold(word), word)
             for word in expected
-            if stems.isdisjoint(own[:_STEM] for own in (word, *lexicon.translations[word]))
+            if stems.isdisjoint(form[:_STEM] for form in (word, *lexicon.translations[word]))
         ]
 
     def _reads_differently(self, word: Word) -> bool:
