@@ -142,7 +142,7 @@ serve:
   port: 8000            # 0 takes any free one
   key: null             # if set, a request must give it as api_key
   max_texts: 64         # in a request
-  max_characters: 10000 # in a request
+  max_characters: 10000 # in all `texts` of a request, or in each text of LibreTranslate's `q`
   max_queue: 64         # requests waiting, of each size: short, medium and large
 
 hydra:

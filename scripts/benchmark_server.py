@@ -1,4 +1,4 @@
-"""How long the server takes to answer a short request while it works on the largest allowed ones.
+"""How long the server takes to answer a short request while it works on large ones.
 
 It starts `seq2seq serve` on a free loopback port, with the default limits.
 """
@@ -64,8 +64,8 @@ def seconds_to_answer(connection: HTTPConnection, body: Body) -> float:
     return time.perf_counter() - started
 
 
-def large_loads(sentences: list[str]) -> dict[str, list[Body]]:
-    """Return, by name, groups of requests at the limits. Their text is taken from `sentences`."""
+def large_loads(sentences: list[str], target: str) -> dict[str, list[Body]]:
+    """Return, by name, groups of requests at the limits, to translate `sentences` to `target`."""
     size = ServeConfig.max_characters
 
     def filled(pieces: list[str]) -> str:
@@ -88,6 +88,9 @@ def large_loads(sentences: list[str]) -> dict[str, list[Body]]:
         "one text of one-word sentences": [request(tiny_sentences, 1)],
         "10 texts of one-word sentences, with alignments": [request(tiny_sentences, aligned, True)],
         "10 texts of letters and digits, with alignments": [request(numbers, aligned, True)],
+        "64 texts of 10,000 characters in `q`, with the default search": [
+            {"q": [prose] * ServeConfig.max_texts, "source": "auto", "target": target}
+        ],
     }
     loads["the first four at once"] = [bodies[0] for bodies in list(loads.values())[:4]]
     return loads
@@ -143,10 +146,11 @@ def main() -> None:
     sentences = TestSet.of_run(Run(options.run)).sources
     assert sentences is not None
     short = {"texts": [sorted(sentences, key=len)[len(sentences) // 2]]}
-    loads = large_loads(sentences)
     with running_server(options.run, options.settings) as port:
         print(table_header("beside", "short, median ms", "short, slowest ms", "large, s"))
         with connect(port) as connection:
+            connection.request("GET", "/health")
+            loads = large_loads(sentences, json.load(connection.getresponse())["target"])
             seconds_to_answer(connection, short)  # warm-up
             print_row("nothing", [seconds_to_answer(connection, short) for _ in range(50)], "")
         for name, large in loads.items():

@@ -77,7 +77,9 @@ def test_health_and_documentation(port):
         ({"texts": ["a"] * 65}, 413),
         ({"texts": ["a" * 10001]}, 413),
         ({"texts": ["a" * 1001], "alignments": True}, 413),
-        (b" " * 130_000, 413),
+        ({"texts": ["a" * 5001] * 2}, 413),
+        ({"texts": ["a"]} | dict.fromkeys(range(200)), 413),
+        (b"q=a&" * 200, 413),
         ({"texts": []}, 200),
         ({"texts": ["", "\0", "🦊\n<b>"], "n_best": 2, "alignments": True}, 200),
     ],
@@ -85,6 +87,12 @@ def test_health_and_documentation(port):
 )
 def test_odd_requests_never_give_a_500(port, body, status):
     assert ask(port, body)[0] == status
+
+
+def test_a_body_that_no_allowed_request_needs_is_refused(translator):
+    with serving(create_app(translator, ServeConfig(max_texts=1, max_characters=10), {})) as port:
+        status, body = ask(port, b" " * 25_000)
+    assert status == 413 and "bytes" in body["error"]
 
 
 SHORT = {"texts": ["Paul is sad."]}
@@ -274,7 +282,7 @@ def test_with_a_key_only_its_holders_can_translate(translator):
             assert ask(port, body | {"api_key": "sésame"})[0] == 200
         for path in ("/", "/docs", "/openapi.json", "/languages", "/health"):
             status, page = ask(port, path=path)
-            assert status == 200 and not re.search("s.{1,6}same", str(page))
+            assert status == 200 and not re.search(r"s\S{1,6}same", str(page))
     with serving(create_app(translator, ServeConfig(key="abc"), {})) as port:
         assert ask(port, SHORT, headers={"Authorization": "Bearer abc"})[0] == 200
     with pytest.raises(Seq2SeqError, match="is empty"):

@@ -15,7 +15,14 @@ from seq2seq import __version__
 from seq2seq.errors import ConfigError, Seq2SeqError
 from seq2seq.serving import libretranslate, pages
 from seq2seq.serving.access import check_key, check_site
-from seq2seq.serving.bodies import BROKEN_OFF, check_size, checked, message_of, read_fields
+from seq2seq.serving.bodies import (
+    BROKEN_OFF,
+    check_count,
+    check_length,
+    checked,
+    message_of,
+    read_fields,
+)
 from seq2seq.serving.libretranslate import Language, LibreAnswer, LibreQuestion, Outcome
 from seq2seq.serving.responses import json_response, translate_to_json
 from seq2seq.serving.scheduler import Scheduler
@@ -30,8 +37,12 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
     403: {"description": "The key is missing or wrong, or another site's page sent the request"},
     413: {"description": "With texts: too many texts or characters"},
     422: {"description": "With texts: a field is missing or wrong. Or the body cannot be read."},
-    503: {"description": "The queue is full; try again"},
+    500: {"description": "With q: the queue is full; try again"},
+    503: {"description": "With texts: the queue is full; try again"},
 }
+# LibreTranslate answers every faulty request with 400. After a 503 or a 429, Weblate does not use
+# a service for 30 minutes, whereas a 500 fails only that one request.
+_LIBRETRANSLATE_STATUSES = {413: 400, 422: 400, 503: 500}
 _BODY = {
     "required": True,
     "content": {
@@ -59,11 +70,13 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
     if limits.host in _LOOPBACK:  # otherwise a web page could reach the server by DNS rebinding
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
     service = _Service(translator, limits, search)
+    server = pages.describe_server(translator, limits)
+    identity = {"X-Server-Id": server["id"]}
 
     @app.exception_handler(AnyHTTPException)
     async def refuse(_: Request, error: AnyHTTPException) -> Response:
         body = {"error": message_of(error.detail), "detail": error.detail}
-        return JSONResponse(body, error.status_code, error.headers)
+        return JSONResponse(body, error.status_code, {**identity, **(error.headers or {})})
 
     @app.post(
         "/translate",
@@ -76,11 +89,13 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
         check_site(request)
         fields = await read_fields(request, limits)
         if "texts" in fields or fields.keys().isdisjoint(LibreQuestion.model_fields):
-            return await service.answer(request, fields)
+            response = await service.answer(request, fields)
+            response.headers.update(identity)
+            return response
         try:
             return await service.answer_as_libretranslate(request, fields)
         except HTTPException as error:
-            status = 400 if error.status_code in (413, 422) else error.status_code
+            status = _LIBRETRANSLATE_STATUSES.get(error.status_code, error.status_code)
             return JSONResponse({"error": message_of(error.detail)}, status, error.headers)
 
     @app.get("/languages")
@@ -95,13 +110,11 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
-        return pages.render("translate.html", translator, limits)
+        return pages.render("translate.html", server)
 
     @app.get("/docs", include_in_schema=False)
     async def docs(request: Request) -> HTMLResponse:
-        return pages.render(
-            "docs.html", translator, limits, api=app.openapi(), url=request.base_url
-        )
+        return pages.render("docs.html", server, api=app.openapi(), url=request.base_url)
 
     return app
 
@@ -117,7 +130,9 @@ class _Service:
 
     async def answer(self, request: Request, fields: dict[str, Any]) -> Response:
         check_key(request, fields.get("api_key"), self._limits.key)
+        check_count(fields.get("texts"), self._limits)
         question = checked(fields, Question)
+        check_length(sum(map(len, question.texts)), "The request", self._limits)
         if question.alignments and any(len(text) > MAX_ALIGNED for text in question.texts):
             raise HTTPException(413, f"Alignments are for texts of up to {MAX_ALIGNED} characters.")
         options = question.model_dump(exclude={"texts", "api_key"}, exclude_none=True)
@@ -126,7 +141,10 @@ class _Service:
     async def answer_as_libretranslate(self, request: Request, fields: dict[str, Any]) -> Response:
         check_key(request, fields.get("api_key"), self._limits.key)
         given = {name: value for name, value in fields.items() if value not in (None, "")}
+        check_count(given.get("q"), self._limits)
         question = checked(given, LibreQuestion)
+        for number, text in enumerate(question.texts, 1):  # LibreTranslate does not limit their sum
+            check_length(len(text), f"Text {number}", self._limits)
         try:
             libretranslate.check_languages(question, self._translator)
         except HTTPException:
@@ -141,7 +159,6 @@ class _Service:
     async def _translate(
         self, request: Request, texts: list[str], options: dict[str, Any]
     ) -> list[Any]:
-        check_size(texts, self._limits)
         options = self._search | options
         try:
             future = self._scheduler.submit(texts, options, self._cost(texts, options))
@@ -156,7 +173,7 @@ class _Service:
     def _cost(self, texts: list[str], options: dict[str, Any]) -> int:
         """Estimate the work, as the characters times the width of the search."""
         search = {
-            name: own for name, own in options.items() if name not in ("alignments", "format")
+            name: value for name, value in options.items() if name not in ("alignments", "format")
         }
         width = search_width(self._translator, search)
         if options["n_best"] > 1:  # alternatives come from a second and wider search

@@ -48,7 +48,7 @@ class DetectedLanguage(BaseModel):
     """What `auto` was taken for."""
 
     language: str = Field(description="Always the model's source language")
-    confidence: float = Field(description="The percentage of sentences that look like it")
+    confidence: float = Field(description="The percentage of the text that looks like it")
 
 
 class LibreAnswer(BaseModel):
@@ -87,8 +87,8 @@ def language_name(code: str) -> str:
 def list_languages(translator: Translator) -> list[Language]:
     """List both languages. One with a region is also listed without, where Weblate looks next."""
     sources, targets = (
-        list(dict.fromkeys([own.replace("_", "-"), languages.canonical(own)]))
-        for own in (translator.source, translator.target)
+        list(dict.fromkeys([code.replace("_", "-"), languages.canonical(code)]))
+        for code in (translator.source, translator.target)
     )
     return [
         Language(code=code, name=language_name(code), targets=targets if code in sources else [])
@@ -99,8 +99,8 @@ def list_languages(translator: Translator) -> list[Language]:
 def check_languages(question: LibreQuestion, translator: Translator) -> None:
     """Refuse a `question` for another direction than that of `translator`."""
     source = translator.source if question.source == "auto" else question.source
-    for code, own in ((source, translator.source), (question.target, translator.target)):
-        if not languages.matches(code, own):
+    for code, served in ((source, translator.source), (question.target, translator.target)):
+        if not languages.matches(code, served):
             raise HTTPException(
                 400,
                 f"{question.source} to {question.target} is not supported. This server "
@@ -115,7 +115,7 @@ def translate(
     if text_format == "html":
         return [_translate_html(translator, text, search) for text in texts]
     return [
-        Outcome([own.text for own in found], _confidence(found[:1]))
+        Outcome([translation.text for translation in found], _confidence(found[:1]))
         for found in translator.n_best(texts, **search)
     ]
 
@@ -126,25 +126,35 @@ def _translate_html(translator: Translator, page: str, search: dict[str, Any]) -
     def translate_passages(texts: list[str]) -> list[str]:
         best = [found[0] for found in translator.n_best(texts, **search)]
         passages.extend(best)
-        return [own.text for own in best]
+        return [translation.text for translation in best]
 
     text = translate_html(page, "q", translator.source, translator.target, translate_passages)
     return Outcome([text], _confidence(passages))
 
 
 def _confidence(translations: list[Translation]) -> float:
-    sentences = [sentence for own in translations for sentence in own.sentences]
-    familiar = sum("unfamiliar" not in sentence.doubts for sentence in sentences)
-    return round(100 * familiar / max(len(sentences), 1), 1)
+    """The percentage of the source's characters that are in familiar sentences."""
+    familiar = total = 0
+    for translation in translations:
+        for sentence in translation.sentences:
+            start, end = sentence.source_span
+            total += end - start
+            familiar += 0 if "unfamiliar" in sentence.doubts else end - start
+    return round(100 * familiar / max(total, 1), 1)
 
 
 def answer(question: LibreQuestion, outcomes: list[Outcome], source: str) -> dict[str, Any]:
     """Return the body that answers `question`, whose texts in `source` had those `outcomes`."""
-    fields: dict[str, list[Any]] = {"translatedText": [own.translations[0] for own in outcomes]}
+    fields: dict[str, list[Any]] = {
+        "translatedText": [outcome.translations[0] for outcome in outcomes]
+    }
     if question.alternatives > 0:
-        fields["alternatives"] = [own.translations[1:] for own in outcomes]
+        fields["alternatives"] = [outcome.translations[1:] for outcome in outcomes]
     if question.source == "auto":
         fields["detectedLanguage"] = [
-            {"language": source, "confidence": own.confidence} for own in outcomes
+            {"language": source, "confidence": outcome.confidence} for outcome in outcomes
         ]
-    return {name: own[0] if isinstance(question.q, str) else own for name, own in fields.items()}
+    return {
+        name: values[0] if isinstance(question.q, str) else values
+        for name, values in fields.items()
+    }

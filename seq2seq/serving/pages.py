@@ -1,5 +1,7 @@
 """The two pages: one to translate on, and one that describes the API."""
 
+import secrets
+import zlib
 from typing import Any
 
 import jinja2
@@ -18,9 +20,13 @@ _LOADERS = [jinja2.PackageLoader(f"seq2seq.{name}") for name in ("serving", "eva
 _ENVIRONMENT = jinja2.Environment(loader=jinja2.ChoiceLoader(_LOADERS), autoescape=True)
 
 
-def render(template: str, translator: Translator, limits: ServeConfig, **more: Any) -> HTMLResponse:
-    """Fill in `template` with facts about the `translator`, the server's `limits`, and `more`."""
-    server = {
+def describe_server(translator: Translator, limits: ServeConfig) -> dict[str, Any]:
+    """Return what the pages need to know about a server of `translator` with these `limits`.
+
+    Its `id` tells an open page that the server was restarted. The part before the hyphen changes
+    only if the other facts do, and the page must then be reloaded.
+    """
+    facts = {
         "source": translator.source,
         "target": translator.target,
         "sourceName": language_name(translator.source),
@@ -31,5 +37,10 @@ def render(template: str, translator: Translator, limits: ServeConfig, **more: A
         "maxCharacters": limits.max_characters,
         "maxTexts": limits.max_texts,
     }
+    return facts | {"id": f"{zlib.crc32(ascii(facts).encode()):x}-{secrets.token_hex(8)}"}
+
+
+def render(template: str, server: dict[str, Any], **more: Any) -> HTMLResponse:
+    """Fill in `template` with the description of the `server`, and `more`."""
     page = _ENVIRONMENT.get_template(template).render(more, server=server, policy=_POLICY)
     return HTMLResponse(page, headers={"X-Frame-Options": "DENY"})

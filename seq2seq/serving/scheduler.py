@@ -127,9 +127,9 @@ class Scheduler:
                 batch[0].answer.set_exception(error)
             return
         for job in batch:
-            own_results = [next(results) for _ in job.texts]
+            job_results = [next(results) for _ in job.texts]
             if job.answer.set_running_or_notify_cancel():
-                job.answer.set_result(own_results)
+                job.answer.set_result(job_results)
 
     def _wait_for_turn(self, lane: _Lane) -> None:
         if time.monotonic() < lane.turn_ends:

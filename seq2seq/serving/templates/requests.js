@@ -2,6 +2,7 @@
 
 const BATCH_CHARACTERS = 1000;  // small enough to show a long text part by part
 const RETRY_MILLISECONDS = 1000;
+const LATE_SECONDS = 10;  // without an answer, after which the user is told
 
 async function post(body, signal) {
   const key = sessionStorage.getItem("key");
@@ -12,6 +13,7 @@ async function post(body, signal) {
     signal,
   });
   const answer = await response.json();
+  checkServer(response.headers.get("X-Server-Id") ?? server.id);
   if (!response.ok) throw Object.assign(new Error(answer.error), {status: response.status});
   return answer.translations;
 }
@@ -20,9 +22,11 @@ async function post(body, signal) {
 class Results {
   known = new Map();
   problem = null;  // the last request's error; it has no status if the server did not answer
+  isLate = false;  // a late request is not given up, since the server may only be slow
   #wanted = [];
   #request = null;
   #timer;
+  #lateTimer = null;  // it runs on when typing replaces one unanswered request with another
 
   constructor(options, onChange) {
     this.options = options;
@@ -51,10 +55,20 @@ class Results {
     return batch;
   }
 
+  #stopWaiting() {
+    clearTimeout(this.#lateTimer);
+    this.#lateTimer = null;
+    this.isLate = false;
+  }
+
   async #send() {
     if (this.#request) return;
     const texts = this.#nextBatch();
-    if (!texts.length) return;
+    if (!texts.length) return this.#stopWaiting();
+    this.#lateTimer ??= setTimeout(() => {
+      this.isLate = true;
+      this.onChange();
+    }, 1000 * LATE_SECONDS);
     const request = this.#request = {texts, controller: new AbortController()};
     let problem = null;
     try {
@@ -65,6 +79,7 @@ class Results {
     }
     if (request !== this.#request) return;  // it was cancelled
     this.#request = null;
+    this.#stopWaiting();
     this.problem = problem;
     const mayPass = problem && !(problem.status < 500);
     if (!problem || mayPass) this.want(this.#wanted, problem ? RETRY_MILLISECONDS : 0);

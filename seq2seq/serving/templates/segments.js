@@ -6,6 +6,7 @@ const CODE = /^[ \t]*(```|~~~)[^]*?^[ \t]*\1|<(pre|script|style)\b[^]*?<\/\2>|<!
 const QUOTING = /^[ \t]*(?:> ?)*[ \t]*/;
 const LIST_ITEM = /^(?:[-*+•–—#|<]|\(?(?:\d{1,3}|[a-z])[.)]\s|[\p{L}-]+: )/u;
 const SENTENCE_END = /\p{Sentence_Terminal}+["”’»)]*[ \t]+(?=["“¿¡]?[\p{Lu}\p{Lo}])|[。！？]+(?=\p{L})/gu;
+const POSSIBLE_END = /\p{Sentence_Terminal}+["”’»)]*(?=\s)|[。！？]+[」』”]*/gu;
 const ABBREVIATION = /(?:^|[\s(])(?:\p{Lu}\p{Ll}{0,2}|Prof|\p{L}|vs|\d{1,2}|\S*\.\p{L}{1,2})\.\s+$/u;
 const NARROWEST_WRAP = 50;  // characters
 
@@ -15,7 +16,7 @@ function spaceBetween(before, after) {
 
 // Whether a program or a habit broke the line, and not its meaning. `width` is the paragraph's.
 function isWrapped(line, next, width) {
-  const [quoting, nextQuoting] = [line, next].map((own) => own.match(QUOTING)[0]);
+  const [quoting, nextQuoting] = [line, next].map((text) => text.match(QUOTING)[0]);
   const words = line.slice(quoting.length).trim();
   const nextWords = next.slice(nextQuoting.length);
   if (!words || !nextWords.trim() || LIST_ITEM.test(nextWords) || /[\t|]/.test(words)) return false;
@@ -29,12 +30,12 @@ function isWrapped(line, next, width) {
 function linesOf(text, offset, join) {
   const lines = [];
   for (const paragraph of text.split(/\n(?=[> \t]*\n)/)) {
-    const own = paragraph.split("\n");
-    const width = Math.max(...own.map((line) => line.length));
-    own.forEach((line, n) => {
+    const typedLines = paragraph.split("\n");
+    const width = Math.max(...typedLines.map((line) => line.length));
+    typedLines.forEach((line, n) => {
       const places = Array.from({length: line.length}, (_, index) => offset + index);
       offset += line.length + 1;
-      if (!(join && n && isWrapped(own[n - 1], line, width))) return lines.push({text: line, places});
+      if (!(join && n && isWrapped(typedLines[n - 1], line, width))) return lines.push({text: line, places});
       const last = lines.at(-1);
       const skipped = line.match(QUOTING)[0].length;
       last.text = last.text.trimEnd();
@@ -57,11 +58,11 @@ function isInsideMarks(text) {
 function segmentsOf(text, join) {
   const segments = [];
   let before = "";
-  const add = (own, places) => {
-    const start = own.length - own.trimStart().length;
-    if (!own.trim()) return before += own;
-    segments.push({before: before + own.slice(0, start), text: own.trim(), places: places.slice(start)});
-    before = own.slice(own.trimEnd().length);
+  const add = (part, places) => {
+    const start = part.length - part.trimStart().length;
+    if (!part.trim()) return before += part;
+    segments.push({before: before + part.slice(0, start), text: part.trim(), places: places.slice(start)});
+    before = part.slice(part.trimEnd().length);
   };
   const addProse = (start, end) => linesOf(text.slice(start, end), start, join).forEach((line, n) => {
     if (n) before += "\n";
@@ -83,4 +84,21 @@ function segmentsOf(text, join) {
   }
   addProse(done, text.length);
   return [...segments, {before, text: "", places: []}];
+}
+
+// Returns the `segments` of the whole sentences within the first `limit` characters of `text`, and
+// the place where they `end`. Part of a sentence could mean something else: $1,250 of $1,250,000.
+function segmentsWithin(text, limit, join) {
+  const room = Array.from(text.slice(0, 2 * limit)).slice(0, limit).join("").length;  // in UTF-16 units
+  const start = text.slice(0, 2 * room).toWellFormed();  // what follows a mark shows whether it ends a sentence
+  const segments = segmentsOf(start, join);
+  const endOf = (segment, length = segment.text.length) => segment.places[length - 1] + 1;
+  const first = segments.findIndex((segment) => endOf(segment) > room);
+  if (first < 0) return {segments, end: start.length};
+  const crossing = segments[first];  // it may hold several sentences, as in a quotation
+  const length = Array.from(crossing.text.matchAll(POSSIBLE_END), (found) => found.index + found[0].length)
+    .findLast((stop) => endOf(crossing, stop) <= room && !ABBREVIATION.test(crossing.text.slice(0, stop).slice(-40) + " "));
+  const kept = segments.slice(0, first);
+  if (length) kept.push({...crossing, text: crossing.text.slice(0, length)});
+  return {segments: kept, end: kept.length ? endOf(kept.at(-1)) : 0};
 }

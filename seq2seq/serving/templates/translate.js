@@ -19,16 +19,21 @@ const details = new Results(
 );
 const chosen = new Map(JSON.parse(sessionStorage.getItem("chosen")));  // sentence -> alternative
 let segments = [];
+let translatedEnd = 0;  // the text from here on is over the limit
 let sentences = [];  // those that are translated
 let pickedAt = null;  // where the picked sentence starts in the text
-let wasUnreachable = false;
 
 function element(tag, text = "", properties = {}) {
   return Object.assign(document.createElement(tag), {textContent: text}, properties);
 }
 
+// A screen reader would repeat a message that is set again.
+function announce(id, message) {
+  if (byId(id).textContent !== message) byId(id).textContent = message;
+}
+
 function picked() {
-  return sentences.length === 1 ? sentences[0] : sentences.find((own) => own.start === pickedAt);
+  return sentences.length === 1 ? sentences[0] : sentences.find((sentence) => sentence.start === pickedAt);
 }
 
 // The server counts code points, and JavaScript UTF-16 units.
@@ -40,22 +45,43 @@ function inUnits(text, span) {
 function partsOf(segment, result) {
   const parts = [];
   let done = 0;
-  for (const own of result.sentences.toSorted((a, b) => a.target_span[0] - b.target_span[0])) {
-    const [start, end] = inUnits(result.source, own.source_span);
-    const [from, to] = inUnits(result.translation, own.target_span);
+  for (const sentence of result.sentences.toSorted((a, b) => a.target_span[0] - b.target_span[0])) {
+    const [start, end] = inUnits(result.source, sentence.source_span);
+    const [from, to] = inUnits(result.translation, sentence.target_span);
     if (start === end) continue;
     const text = result.source.slice(start, end);
+    // A choice holds only if the present model offers it too, and then has its own doubts.
+    const choice = details.known.get(text)?.n_best.find((option) => option.text === chosen.get(text));
     parts.push(result.translation.slice(done, from), {
-      ...own,
+      ...sentence,
       text,
       start: segment.places[start],
       end: segment.places[end - 1] + 1,
-      translation: chosen.get(text) ?? result.translation.slice(from, to),
+      translation: choice?.text ?? result.translation.slice(from, to),
+      doubts: (choice ?? sentence).doubts,
+      untranslated: (choice?.sentences ?? [sentence]).flatMap(({untranslated}) => untranslated),
       repairs: result.repairs.filter((repair) => text.includes(repair.typed)),
     });
     done = to;
   }
   return [...parts, result.translation.slice(done)];
+}
+
+function isUnfamiliar(sentence) {
+  return sentence.doubts.includes("unfamiliar");
+}
+
+// Whether the model could read none of the text, so that its translation is the same words.
+function isOnlyCopied() {
+  const letters = (text) => text.replace(/\P{L}/gu, "");
+  const worded = sentences.filter(({text}) => letters(text));
+  return worded.length > 0 && worded.every((sentence) =>
+    isUnfamiliar(sentence) && letters(sentence.translation) === letters(sentence.text));
+}
+
+// The sentences whose alternatives are needed.
+function detailedTexts() {
+  return sentences.filter((sentence) => sentence === picked() || chosen.has(sentence.text)).map(({text}) => text);
 }
 
 function notesOn({doubts, unknown, untranslated}) {
@@ -112,8 +138,9 @@ function showSource() {
     nodes.push(source.value.slice(done, sentence.start), sentence.sourceNode);
     done = sentence.end;
   }
-  byId("marks").replaceChildren(...nodes, source.value.slice(done) + "\n");
-  const repairs = new Set(sentences.flatMap((own) => own.repairs.map(({typed, read}) => `“${typed}” as “${read}”`)));
+  const excess = element("span", source.value.slice(translatedEnd), {id: "excess"});
+  byId("marks").replaceChildren(...nodes, source.value.slice(done, translatedEnd), excess, "\n");
+  const repairs = new Set(sentences.flatMap((sentence) => sentence.repairs.map(({typed, read}) => `“${typed}” as “${read}”`)));
   byId("repairs").textContent = repairs.size ? `Read ${[...repairs].join(", ")}.` : "";
 }
 
@@ -135,58 +162,79 @@ function showDetails() {
   const sentence = picked();
   const options = details.known.get(sentence?.text)?.n_best ?? [];
   const focused = [...byId("alternatives").querySelectorAll("button")].indexOf(document.activeElement);
-  byId("details").hidden = !sentence;
+  byId("details").hidden = !sentence || isOnlyCopied();
   byId("alternatives").replaceChildren();
   byId("attention").replaceChildren();
   if (!sentence) return;
   byId("picked").replaceChildren(...marked(sentence.text, sentence));
   byId("doubts").replaceChildren(...notesOn(sentence).map((note) => element("li", note)));
   if (!options.length) byId("alternatives").createCaption().textContent = "…";
-  options.forEach(({text, score}, n) => {
+  options.forEach(({text, score, doubts}, n) => {
     const row = byId("alternatives").insertRow();
     const button = element("button", text, {dir: "auto", ariaPressed: text === sentence.translation});
+    button.classList.toggle("doubted", doubts.length > 0);
     button.onclick = () => choose(sentence, text);
     row.insertCell().append(button);
     row.insertCell().textContent = score.toFixed(2);
     if (n === focused) button.focus();
   });
-  const {alignment} = options.find((own) => own.text === sentence.translation) ?? options[0] ?? {};
+  const {alignment} = options.find((option) => option.text === sentence.translation) ?? options[0] ?? {};
   byId("attending").hidden = !alignment;
   if (alignment) showAttention(alignment);
 }
 
+function showUnfamiliar() {
+  const count = sentences.filter(isUnfamiliar).length;
+  let message = count ? DOUBTS.unfamiliar : "";
+  if (count < sentences.length) {
+    message = message.replace("This is", `${count} of ${sentences.length} sentences ${count > 1 ? "are" : "is"}`);
+  }
+  if (isOnlyCopied()) message = `The model knows none of these words. It expects ${server.sourceName}.`;
+  announce("unfamiliar", message);
+  byId("translation").classList.toggle("copied", isOnlyCopied());
+}
+
+function limitMessage() {
+  if (!source.value.slice(translatedEnd).trim()) return "";
+  const limit = `the limit of ${server.maxCharacters.toLocaleString("en")} characters`;
+  if (!translatedEnd) return `No sentence ends within ${limit}. Break the text into sentences or lines.`;
+  return `The text is over ${limit}. The part marked in red is not translated.`;
+}
+
+function problemMessage(problem) {
+  if (!problem.status) return "The server does not answer. Is seq2seq serve still running? Trying again…";
+  if (problem.status !== 403 || !server.hasKey) return problem.message;
+  return sessionStorage.getItem("key") ? "That is not the right key." : "Enter the key to translate.";
+}
+
 function showState() {
   const count = Array.from(source.value).length;
-  const limit = server.maxCharacters.toLocaleString("en");
-  const isPending = segments.some(({text}) => text && !results.known.has(text));
-  const problem = isPending ? results.problem : picked() && !details.known.has(picked().text) && details.problem;
-  let message = count > server.maxCharacters ? `Only the first ${limit} characters are translated.` : "";
-  if (problem) message = problem.message;
-  if (problem && !problem.status) message = "The server does not answer. Is seq2seq serve still running? Trying again…";
-  if (problem?.status === 403 && server.hasKey) {
-    message = sessionStorage.getItem("key") ? "That is not the right key." : "Enter the key to translate.";
-  }
-  if (byId("problem").textContent !== message) byId("problem").textContent = message;
-  byId("count").textContent = `${count.toLocaleString("en")} / ${limit}`;
+  const lacksResults = segments.some(({text}) => text && !results.known.has(text));
+  const lackingDetails = detailedTexts().filter((text) => !details.known.has(text));
+  const isPending = lacksResults || lackingDetails.some((text) => chosen.has(text));
+  const {problem, isLate} = lacksResults ? results : lackingDetails.length ? details : {};
+  const lateMessage = `The server has not answered for ${LATE_SECONDS} seconds. It may be busy or stuck. Still waiting…`;
+  announce("problem", isLate ? lateMessage : problem ? problemMessage(problem) : limitMessage());
+  byId("count").textContent = `${count.toLocaleString("en")} / ${server.maxCharacters.toLocaleString("en")}`;
   byId("count").classList.toggle("over", count > server.maxCharacters);
   byId("status").textContent = isPending ? (problem ? "Out of date" : "Translating…") : "";
   byId("translation").ariaBusy = isPending;
-  byId("copy").disabled = isPending || !source.value.trim();
+  byId("copy").disabled = isPending || isOnlyCopied() || !byId("translation").textContent.trim();
   byId("clear").disabled = !source.value;
-  const doubted = sentences.filter((own) => own.doubts.length).length;
-  byId("hint").hidden = sentences.length < 2;
+  const doubted = sentences.filter((sentence) => sentence.doubts.length).length;
+  byId("hint").hidden = sentences.length < 2 || isOnlyCopied();
   byId("next").textContent = doubted ? `${doubted} to check` : "";
-  if (wasUnreachable && !problem) checkModel();
-  wasUnreachable = Boolean(problem && !problem.status);
 }
 
-// A server that has come back may have another model, so nothing that it said before holds.
-async function checkModel() {
-  const health = await fetch("health").then((response) => response.json(), () => null);
-  if (!health) return;
-  if (health.source !== server.source || health.target !== server.target) location.reload();
+// Every answer has the server's id. A restarted server may have another model, so nothing that it
+// said before holds. If the first part of the id differs, so do its languages or its limits.
+function checkServer(id) {
+  if (id === server.id) return;
+  if (id.split("-")[0] !== server.id.split("-")[0]) location.reload();
+  server.id = id;
   results.known.clear();
   details.known.clear();
+  segments = [];
   read();
 }
 
@@ -194,24 +242,29 @@ function show() {
   showTranslation();
   showSource();
   showDetails();
+  showUnfamiliar();
   showState();
-  if (!details.problem || !picked()) details.want(picked() ? [picked().text] : [], TYPING_MILLISECONDS);
+  const texts = detailedTexts();
+  if (!details.problem || !texts.length) details.want(texts, TYPING_MILLISECONDS);
 }
 
 // Take in the text. Until a changed segment is translated, it shows its old translation in grey.
 function read() {
-  const text = Array.from(source.value).slice(0, server.maxCharacters).join("").toWellFormed();
+  const cut = (join) => segmentsWithin(source.value, server.maxCharacters, join);
+  const textsOf = (segments) => segments.map(({text}) => text).filter(Boolean);
+  const [plain, joined] = [cut(false), cut(true)];
   const old = segments;
-  segments = segmentsOf(text, byId("join").checked);
-  const texts = segments.map((own) => own.text).filter(Boolean);
-  segments.forEach((own, n) => {
-    if (own.text === old[n]?.text || !texts.includes(old[n]?.text)) own.shown = old[n]?.shown;
+  ({segments, end: translatedEnd} = byId("join").checked ? joined : plain);
+  const texts = textsOf(segments);
+  segments.forEach((segment, n) => {
+    if (segment.text === old[n]?.text || !texts.includes(old[n]?.text)) segment.shown = old[n]?.shown;
   });
-  const textsIf = (join) => segmentsOf(text, join).map((own) => own.text).join("\n");
-  byId("wrapping").hidden = textsIf(true) === textsIf(false);
+  byId("wrapping").hidden = textsOf(plain.segments).join("\n") === textsOf(joined.segments).join("\n");
+  if (byId("wrapping").hidden) byId("join").checked = false;  // a hidden box must not act on a later text
   details.problem = null;
   results.want(texts, TYPING_MILLISECONDS);
   show();
+  sessionStorage.setItem("join", byId("join").checked);
   sessionStorage.setItem("text", source.value.slice(0, 100 * server.maxCharacters));
 }
 
@@ -256,8 +309,8 @@ byId("clear").onclick = () => {
   document.execCommand("delete");  // unlike setting the value, this can be undone
 };
 byId("next").onclick = () => {
-  const doubted = sentences.filter((own) => own.doubts.length);
-  pick(doubted.find((own) => own.start > (pickedAt ?? -1)) ?? doubted[0]);
+  const doubted = sentences.filter((sentence) => sentence.doubts.length);
+  pick(doubted.find((sentence) => sentence.start > (pickedAt ?? -1)) ?? doubted[0]);
 };
 byId("translation").onkeydown = (event) => {
   const step = {ArrowDown: 1, ArrowRight: 1, ArrowUp: -1, ArrowLeft: -1}[event.key];
@@ -275,5 +328,6 @@ byId("key").oninput = () => {
 
 byId("asking").hidden = !server.hasKey;
 byId("key").value = sessionStorage.getItem("key") ?? "";
+byId("join").checked = sessionStorage.getItem("join") === "true";
 source.value ||= sessionStorage.getItem("text") ?? "";
 read();
