@@ -4,13 +4,14 @@ Each function takes stored values and returns them as this release would have wr
 other module knows of earlier formats. Values that are up to date come back unchanged.
 
 Format 1 (release 0.1) has no conventions, and lacks several settings. In format 2 (release 0.2), a
-run has no copy of its token ids.
+run has no copy of its token ids. Before format 4 (release 0.4), a model does not record what only
+one of its training pairs has.
 """
 
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,12 @@ log = logging.getLogger(__name__)
 FORMAT = 4
 
 Stored = dict[str, Any]
+
+# In `shareable`, the counts from which a word or token is taken to be in more than one pair.
+_MIN_OCCURRENCES = 3  # on one side
+_MIN_TOKEN_COUNT = 13  # twice on each side of a pair, and of two augmented copies of it, is 12
+_MAX_REPEATS = 4  # of a word link within one pair
+_ROUNDING = 0.15  # of the expected count of a link, from its probability
 
 
 def check_format(path: Path, found: int) -> None:
@@ -89,6 +96,53 @@ def text_facts(stored: Stored) -> Stored:
 def lexicon(path: Path) -> Stored:
     """Read `lexicon.json` at `path`. Before format 3 there was none."""
     return storage.read_json(path) if path.exists() else {}
+
+
+def shareable(
+    tokens: Mapping[str, tuple[list[str], int]],
+    source: Mapping[str, int],
+    target: Mapping[str, int],
+    pair_counts: Mapping[str, int],
+    translations: Mapping[str, Mapping[str, float]],
+    fold: Callable[[str], str],
+) -> Stored:
+    """Estimate `shareable.json`, which models before format 4 lack, from the counts that they have.
+
+    Args:
+        tokens: The folded words in each token, and its count.
+        source: The occurrences of each folded word of the source side.
+        target: Those of the target side.
+        pair_counts: The lexicon's counts of the pairs with each source word. Format 2 has none.
+        translations: The lexicon's probabilities.
+        fold: Gives the folded form of a word.
+    """
+    if pair_counts:
+        words = {fold(word) for word, count in pair_counts.items() if count > 1}
+    else:
+        words = {word for word, count in source.items() if count >= _MIN_OCCURRENCES}
+    # What one source sentence has is probably repeated in its translation.
+    rare_sources = {*source, *map(fold, pair_counts)} - words
+    for word, count in target.items():
+        if count >= (_MIN_TOKEN_COUNT if word in rare_sources else _MIN_OCCURRENCES):
+            words.add(word)
+    links = []
+    for word, found in translations.items():
+        pairs = pair_counts[word]
+        occurrences = max(source.get(fold(word), 0), pairs)
+        max_from_one_pair = min(occurrences - pairs + 1, _MAX_REPEATS) + _ROUNDING
+        for translation, probability in found.items() if pairs > 1 else ():
+            other = fold(translation)
+            may_recur = other in words or (target.get(other, 0) > 1 and other not in rare_sources)
+            if may_recur and probability * occurrences > max_from_one_pair:
+                links.append(f"{word} {translation}")
+                words.add(other)
+    kept = [
+        token
+        for token, (parts, count) in tokens.items()
+        if count >= _MIN_TOKEN_COUNT
+        or (words.issuperset(parts) and (len(parts) < 2 or "".join(parts).isalpha()))
+    ]
+    return {"words": sorted(words), "tokens": sorted(kept), "links": sorted(links)}
 
 
 def back_translation(stored: Stored) -> Stored:

@@ -17,6 +17,7 @@ from support import ROOT, SAMPLE, SEQ2SEQ, SMALL, write_tsv
 import seq2seq
 from seq2seq import Lang, Translator
 from seq2seq.exporting.privacy import make_shareable
+from seq2seq.text.shareable import is_removed
 from seq2seq.translation.pytorch.model import Model
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes")
@@ -55,7 +56,7 @@ def test_exporting_an_old_model_sorts_its_words_and_names_no_file(cli):
     cli("export", f"run={old / 'run'}", "output=m.zip")
     files = files_of("m.zip")
     assert not any(b"ana/" in content or b"more.tsv" in content for content in files.values())
-    assert "They are sorted" in files["README.md"].decode()
+    assert "estimated from counts" in files["README.md"].decode()
     conventions = json.loads(files["conventions.json"])
     for words in (conventions["source_words"]["counts"], conventions["names"]):
         assert list(words) == sorted(words)
@@ -69,10 +70,15 @@ def test_exporting_an_old_model_sorts_its_words_and_names_no_file(cli):
 
     shutil.unpack_archive("m.zip", "m")
     before = rare_source_words(old / "run/model")
-    assert rare_source_words("m") == sorted(before) != before
-    expected = json.loads((old / "expected.json").read_bytes())
-    scores = Translator.load("m.zip").score(expected["pairs"])
-    assert scores == pytest.approx(expected["log_probs"], abs=1e-3)
+    after = rare_source_words("m")
+    assert after == sorted(after) != [word for word in before if word in after]
+    unsorted = Model.load(old / "run")
+    unsorted.description.vocabulary.is_sorted = True  # so that its tokens keep their order
+    make_shareable(unsorted)
+    unsorted.save(Path("unsorted"), unsorted.network.state_dict())
+    pairs = json.loads((old / "expected.json").read_bytes())["pairs"]
+    expected = Translator.load("unsorted").score(pairs)
+    assert Translator.load("m.zip").score(pairs) == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_export_holds_no_path_even_of_a_users_own_tokenizer(cli, tmp_path):
@@ -167,7 +173,8 @@ def test_a_model_and_its_fine_tuned_one_keep_their_ids_when_they_are_shared():
         model = Model.load(run)
         make_shareable(model)
         stored = Lang.load(f"{run}/model/vocabulary.txt")
-        assert model.description.vocabulary.lang.word2int == stored.word2int
+        shared = model.description.vocabulary.lang.word2int
+        assert all(stored.word2int[t] == n for t, n in shared.items() if not is_removed(t))
 
 
 @pytest.mark.parametrize("command", ["translate run={}/int8.zip", "export run={}/run output=m"])

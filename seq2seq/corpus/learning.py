@@ -13,6 +13,7 @@ from seq2seq.corpus import augmentation, vocabularies
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.learning_conventions import learn_conventions
+from seq2seq.corpus.shareable import find_shareable, shareable_of
 from seq2seq.corpus.vocabularies import Inherited
 from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.corpus.word_alignment import learn_lexicon
@@ -100,6 +101,9 @@ def learn_vocabulary(
     extra = augmentation.augment(text.sample, vocabulary, text.size) if augments else []
     if inherited.vocabulary:
         _take_over(vocabulary, inherited.vocabulary, inherited.fine_tunes)
+    vocabulary.shareable = find_shareable(text.pairs(), text.dictionary, vocabulary)
+    if inherited.vocabulary and inherited.fine_tunes:
+        vocabulary.shareable = vocabulary.shareable.union(shareable_of(inherited.vocabulary))
     return vocabulary, extra
 
 

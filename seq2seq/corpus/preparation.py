@@ -28,7 +28,7 @@ from seq2seq.settings.schema import CleanConfig, Config
 from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
 
-_RECIPE = 20  # raise this with any change that prepares the same files differently
+_RECIPE = 21  # raise this with any change that prepares the same files differently
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
@@ -70,6 +70,7 @@ def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
         learning += [
             asdict(vocabulary.conventions),
             asdict(vocabulary.lexicon),
+            vocabulary.shareable and asdict(vocabulary.shareable),
             asdict(config.tokenizer),
         ]
         learning += [inherited.fine_tunes, inherited.least_max_length, inherited.held_out]

@@ -11,13 +11,20 @@ from seq2seq.corpus.report import DataReport
 from seq2seq.errors import TRAINING_PACKAGES
 from seq2seq.evaluation.metrics import METRICS, metrics_in, signature_key
 from seq2seq.runs import Run
+from seq2seq.text.shareable import is_removed
 from seq2seq.translation.model_folder import ModelDescription
 
 FILE_NAME = "README.md"
 _RUNTIME = "onnxruntime"
 
 
-def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[str, Any]) -> None:
+def write(
+    folder: Path,
+    model: ModelDescription,
+    run: Run | None,
+    check: dict[str, Any],
+    is_estimated: bool,
+) -> None:
     """Write the card and `requirements.txt` into `folder`.
 
     Args:
@@ -25,6 +32,7 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
         model: Describes it.
         run: Where it was trained, if that is known.
         check: The scores of the original and of the export on the dev set; may be empty.
+        is_estimated: Whether what only one training pair has was estimated, and not counted.
     """
     facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
     if run and run.data.is_dir():
@@ -35,6 +43,9 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
             (metric.label, scores[name], scores[signature_key(name)])
             for name, metric in metrics_in(scores).items()
         ]
+    vocabulary = model.vocabulary
+    facts["removed_tokens"] = sum(map(is_removed, vocabulary.lang.word2int))
+    facts["links"] = sum(map(len, vocabulary.lexicon.translations.values()))
     templates = Environment(
         loader=PackageLoader("seq2seq.exporting"),
         undefined=StrictUndefined,
@@ -42,7 +53,12 @@ def write(folder: Path, model: ModelDescription, run: Run | None, check: dict[st
         keep_trailing_newline=True,
     )
     text = templates.get_template("card.md").render(
-        model=model, check=check, metrics=METRICS, version=__version__, **facts
+        model=model,
+        check=check,
+        metrics=METRICS,
+        version=__version__,
+        is_estimated=is_estimated,
+        **facts,
     )
     storage.write_bytes(folder / FILE_NAME, text.encode(errors="replace"))
     storage.write_lines(folder / "requirements.txt", _requirements())

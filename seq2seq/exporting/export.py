@@ -1,6 +1,7 @@
 """Writing an exported model, and checking it against the model that it was made from."""
 
 import logging
+import operator
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -39,21 +40,29 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
     precision = "int8" if config.precision == "int8" else "fp32"
     _check_output(output)
     model = Model.load(path)
-    make_shareable(model)
     run = run_at(path)
+    dev = _dev_set(run, config, ModelInUse(model.description.vocabulary))
+    is_estimated = make_shareable(model, run).is_estimated
+    if is_estimated:
+        log.warning(
+            f"{path} is, or started from, a model that does not record what only one training pair "
+            "has. That is estimated from its word counts, and its dictionary's words may be lost."
+        )
     vocabulary = model.description.vocabulary
-    dev = _dev_set(run, config, ModelInUse(vocabulary))
     settings = scoring_settings(run.config()) if run else config.evaluate
     with storage.writing(output), TemporaryDirectory() as temporary:
-        folder = Path(temporary)
+        folder, pruned = Path(temporary, "exported"), Path(temporary, "pruned")
+        folder.mkdir()
         log.info(f"Exporting {path} in {precision}")
+        model.save(pruned, model.network.state_dict())
         write_graphs(model.network, folder)
         if precision == "int8":
             quantize(folder, model.description.architecture, vocabulary.lang)
         description = replace(model.description, exported=precision)
         description.write(folder)
-        check = _check(path, folder, dev, settings, config.threads, precision) if dev else {}
-        card.write(folder, description, run, check)
+        models = {"original": path, "pruned": pruned, "exported": folder}
+        check = _check(models, dev, settings, config.threads, precision) if dev else {}
+        card.write(folder, description, run, check, is_estimated)
         _put_in_place(folder, output)
     return {"output": str(output), "precision": precision, **check}
 
@@ -79,32 +88,32 @@ def _dev_set(run: Run | None, config: Config, model: ModelInUse) -> TestSet | No
 
 
 def _check(
-    path: Path,
-    folder: Path,
+    models: dict[str, Path],
     dev: TestSet,
     settings: EvaluateConfig,
     threads: int | None,
     precision: str,
 ) -> dict[str, Any]:
-    """Translate `dev` with the model at `path` and with its export in `folder`, and score both."""
+    """Score the `models` on `dev`: the original, the same pruned for privacy, and its export."""
     assert dev.sources is not None
     log.info(f"Checking it on {len(dev.sources):,} dev sentences")
     check: dict[str, Any] = {"sentences": len(dev.sources)}
-    outputs = []
-    for name, place in (("original", path), ("exported", folder)):
+    outputs = {}
+    for name, place in models.items():
         translator = Translator.load(place, "cpu", threads=threads)
         scorer = Scorer(settings, translator.target, translator.normal_form)
         output = translator.translate(dev.sources)
         check[name] = {m: scorer.measure(m, output, dev.references).score() for m in scorer.names}
-        outputs.append(output)
-    check["different"] = sum(ours != theirs for ours, theirs in zip(*outputs, strict=True))
-    if precision == "fp32" and check["different"] > 1 + _MOST_TIES * len(dev.sources):
+        outputs[name] = output
+    check["different"] = sum(map(operator.ne, outputs["original"], outputs["exported"]))
+    changed_by_tracing = sum(map(operator.ne, outputs["pruned"], outputs["exported"]))
+    if precision == "fp32" and changed_by_tracing > 1 + _MOST_TIES * len(dev.sources):
         raise ConfigError(
-            f"The exported model translates {check['different']:,} of {len(dev.sources):,} dev "
+            f"The exported model translates {changed_by_tracing:,} of {len(dev.sources):,} dev "
             "sentences differently, so nothing was written. If you have changed the network, "
             "check that it takes the same path through its code for every input."
         )
-    loss = check["original"][MAIN_METRIC] - check["exported"][MAIN_METRIC]
+    loss = check["pruned"][MAIN_METRIC] - check["exported"][MAIN_METRIC]
     if precision == "int8" and loss > _MOST_INT8_LOSS:
         log.warning(f"int8 loses {loss:.2f} BLEU on this dev set. precision=fp32 loses none.")
     return check

@@ -21,6 +21,25 @@ class KnownWords:
     starters: list[str] = field(default_factory=list)  # folded words that often start a sentence
     abbreviations: list[str] = field(default_factory=list)  # folded, without the last full stop
     unknown_rate: float = 1.0  # the share of the words of new text that will be unknown
+    # These follow from `counts`. They are stored, since an export keeps only some of the words.
+    total: int = 0  # the number of words in the corpus
+    script: str | None = None  # that of most words
+    has_lower_case: bool = False  # whether most words have small letters, so that case is a style
+    capitals_mark_names: bool = False  # not where many other words have capitals, as in German
+
+    def __post_init__(self) -> None:
+        if self.total:
+            return
+        scripts: Counter[str] = Counter()
+        with_lower_case = capitalised = 0
+        for word, count in self.counts.items():
+            scripts[script_of(word[0])] += count
+            with_lower_case += count * (word != word.upper())
+            capitalised += count * word[0].isupper()
+        self.total = scripts.total()
+        self.script = max(sorted(scripts), key=lambda name: scripts[name], default=None)
+        self.has_lower_case = 2 * with_lower_case > self.total
+        self.capitals_mark_names = capitalised < 0.2 * self.total
 
     def joined(self, other: "KnownWords") -> "KnownWords":
         """Return the words of this corpus and the `other` together."""
@@ -87,30 +106,6 @@ class KnownWords:
     def ordinary(self) -> frozenset[str]:
         """The attested spellings that have no capital. Most words of any text are among them."""
         return frozenset(word for word in self.counts if word.islower() and self.is_attested(word))
-
-    @cached_property
-    def total(self) -> int:
-        """The number of words in the corpus."""
-        return sum(self.counts.values())
-
-    @cached_property
-    def script(self) -> str | None:
-        """The script of most words."""
-        scripts: Counter[str] = Counter()
-        for word, count in self.counts.items():
-            scripts[script_of(word[0])] += count
-        return max(sorted(scripts), key=lambda name: scripts[name], default=None)
-
-    @cached_property
-    def has_lower_case(self) -> bool:
-        """Whether most words have small letters. If not, capitals in a text are no style."""
-        return 2 * sum(n for word, n in self.counts.items() if word != word.upper()) > self.total
-
-    @cached_property
-    def capitals_mark_names(self) -> bool:
-        """False where many other words have capitals too, as German nouns do."""
-        capitalised = sum(n for word, n in self.counts.items() if word[0].isupper())
-        return capitalised < 0.2 * self.total
 
     @cached_property
     def _usual(self) -> dict[str, str]:

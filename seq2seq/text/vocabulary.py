@@ -8,12 +8,14 @@ from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.normalization import normalize
+from seq2seq.text.shareable import Shareable, is_removed
 from seq2seq.text.words import PLACEHOLDERS
 
 _TOKENS = "vocabulary.txt"
 _LEXICON = "lexicon.json"
 _FACTS = "text.json"
 _CONVENTIONS = "conventions.json"
+_SHAREABLE = "shareable.json"
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Vocabulary:
     conventions: Conventions
     is_sorted: bool = True  # whether the order of its tokens says nothing of the corpus's order
     lexicon: Lexicon = field(default_factory=Lexicon)
+    shareable: Shareable | None = None  # an export has none, and nor has a model before format 4
 
     @property
     def placeholders(self) -> list[str]:
@@ -53,12 +56,15 @@ class Vocabulary:
         self.lang.save(folder / _TOKENS)
         self.conventions.save(folder / _CONVENTIONS)
         self.lexicon.save(folder / _LEXICON)
+        if self.shareable:
+            self.shareable.save(folder / _SHAREABLE)
         facts = ("source", "target", "form", "n_outputs", "copied", "is_sorted")
         storage.write_json(folder / _FACTS, {name: getattr(self, name) for name in facts})
         return [
             folder / _FACTS,
             folder / _CONVENTIONS,
             folder / _LEXICON,
+            *([folder / _SHAREABLE] if self.shareable else []),
             *sorted(folder.glob(f"{_TOKENS}*")),
         ]
 
@@ -71,10 +77,17 @@ class Vocabulary:
             conventions = Conventions.of(migrations.conventions(folder / _CONVENTIONS, tokens))
         with storage.reading_stored(folder / _LEXICON):
             lexicon = Lexicon(**migrations.lexicon(folder / _LEXICON))
+        with storage.reading_stored(path := folder / _SHAREABLE):
+            shareable = Shareable(**storage.read_json(path)) if path.exists() else None
         with storage.reading_stored(folder / _FACTS):
             facts = migrations.text_facts(storage.read_json(folder / _FACTS))
-            return cls(lang=lang, conventions=conventions, lexicon=lexicon, **facts)
+            return cls(
+                lang=lang, conventions=conventions, lexicon=lexicon, shareable=shareable, **facts
+            )
 
     def includes(self, other: "Vocabulary") -> bool:
-        """Return whether every token of `other` has the same id here."""
-        return self.form == other.form and other.lang.word2int.items() <= self.lang.word2int.items()
+        """Return whether every token of `other` has the same id here, or was removed by export."""
+        if self.form != other.form or self.lang.n_words < other.lang.n_words:
+            return False
+        different = other.lang.word2int.items() - self.lang.word2int.items()
+        return all(is_removed(token) or is_removed(self.lang.int2word[n]) for token, n in different)
