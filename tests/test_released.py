@@ -2,20 +2,40 @@
 
 import json
 import re
+import shlex
 import shutil
 
 import pytest
-from support import ROOT, metrics
+from support import ROOT, SAMPLE, metrics
 
 import seq2seq
 
 RELEASED = sorted(path for path in (ROOT / "tests/released").iterdir() if path.is_dir())
+RUNS = [folder for folder in RELEASED if (folder / "run").is_dir()]
+FORMAT_3 = [folder for folder in RELEASED if folder.name.startswith("format-3")]
+FORMAT_3_RUNS = [folder for folder in FORMAT_3 if folder in RUNS]
 EXPORTS = [
-    path for own in RELEASED for path in sorted(own.iterdir()) if path.stem in ("fp32", "int8")
+    path
+    for folder in RELEASED
+    for path in sorted(folder.iterdir())
+    if path.stem in ("fp32", "int8")
 ]
+SHORTLIST = ROOT / "tests/released/format-3-shortlist"
 LOST_SIGN = "This hat costs -45 euros."  # earlier releases lost its sign
 # The data files that lie beside a run, and the setting that says where each is now.
 DATA = {"pairs.*": "data.train", "more.tsv": "data.train", "monolingual.fr": "data.monolingual"}
+
+
+def read_json(path):
+    return json.loads(path.read_bytes())
+
+
+def model_of(release):
+    return release / ("run/model" if release in RUNS else "model")
+
+
+def for_each(releases):
+    return pytest.mark.parametrize("release", releases, ids=lambda path: path.name)
 
 
 def check_same(translator, sources, translations, **search):
@@ -30,27 +50,40 @@ def moved_data(release):
     return [f"{key}={path}" for name, key in DATA.items() for path in release.glob(name)]
 
 
-@pytest.fixture(params=RELEASED, ids=lambda path: path.name)
-def release(request):
-    return request.param
+def check_model(path, release):
+    """Check that the model at `path` translates and scores as that of `release` did."""
+    expected = read_json(release / "expected.json")
+    translator = seq2seq.Translator.load(path, "cpu")
+    check_same(translator, *zip(*expected["pairs"], strict=True))
+    assert translator.score(expected["pairs"]) == pytest.approx(expected["log_probs"], abs=1e-3)
 
 
 @pytest.fixture
 def stored(release):
+    """Copy the release's run to `run`, and return what is expected of it."""
     shutil.copytree(release / "run", "run")
-    return json.loads((release / "expected.json").read_bytes())
+    return read_json(release / "expected.json")
 
 
+@for_each(RELEASED)
 @pytest.mark.quick
-def test_its_model_translates_and_scores_the_same(stored):
-    translator = seq2seq.Translator.load("run/model", "cpu")
-    sources, translations = zip(*stored["pairs"], strict=True)
-    check_same(translator, sources, translations)
-    assert translator.score(stored["pairs"]) == pytest.approx(stored["log_probs"], abs=1e-3)
+def test_its_model_translates_and_scores_the_same(release):
+    check_model(shutil.copytree(model_of(release), "model"), release)
 
 
+def test_its_shortlist_holds_the_same_tokens():
+    """A search's probabilities are shares of its shortlist, so other tokens would change them."""
+    expected = read_json(SHORTLIST / "expected.json")
+    sources = [source for source, _ in expected["pairs"]]
+    translator = seq2seq.Translator.load(SHORTLIST / "model", "cpu")
+    for shortlist, key in ((True, "shortlist_log_probs"), (False, "log_probs")):
+        found = [best.log_prob for (best,) in translator.n_best(sources, 1, shortlist=shortlist)]
+        assert found == pytest.approx(expected[key], abs=1e-3)
+
+
+@for_each(RUNS)
 def test_its_model_translates_awkward_text_the_same(release):
-    sources, translations = zip(*json.loads((release / "typed.json").read_bytes()), strict=True)
+    sources, translations = zip(*read_json(release / "typed.json"), strict=True)
     translator = seq2seq.Translator.load(release / "run", "cpu")
     kept = [at for at, source in enumerate(sources) if source not in ("---", LOST_SIGN)]
     check_same(
@@ -59,10 +92,16 @@ def test_its_model_translates_awkward_text_the_same(release):
     assert "-45" in translator.translate([LOST_SIGN], verbatim=True)[0]
 
 
+@for_each(FORMAT_3_RUNS)
+def test_its_model_translates_awkward_text_the_same_with_default_settings(release):
+    translator = seq2seq.Translator.load(release / "run", "cpu")
+    check_same(translator, *zip(*read_json(release / "typed-default.json"), strict=True))
+
+
 @pytest.mark.parametrize("export", EXPORTS, ids=lambda path: f"{path.parent.name}-{path.name}")
 @pytest.mark.quick
 def test_its_exported_model_translates_and_scores_the_same(export):
-    expected = json.loads((export.parent / "expected.json").read_bytes())
+    expected = read_json(export.parent / "expected.json")
     sources, translations = zip(*expected["pairs"], strict=True)
     translator = seq2seq.Translator.load(export)
     same = sum(a == b for a, b in zip(translator.translate(sources), translations, strict=True))
@@ -74,6 +113,13 @@ def test_its_exported_model_translates_and_scores_the_same(export):
     )
 
 
+@for_each([*FORMAT_3, ROOT / "tests/released/format-2"])
+def test_its_model_can_be_exported_again(release, cli):
+    cli("export", f"run={model_of(release)}", "output=exported")
+    check_model("exported", release)
+
+
+@for_each(RUNS)
 def test_its_checkpoint_resumes_to_the_same_end(release, stored, caplog):
     seq2seq.train("run=run", *moved_data(release))
     assert f"Resuming at step {stored['step']}" in caplog.text
@@ -93,6 +139,46 @@ def test_its_checkpoint_resumes_to_the_same_end(release, stored, caplog):
     assert metrics("run") == expected
 
 
+@for_each(FORMAT_3_RUNS)
+def test_its_first_command_resumes_to_the_same_model(release, stored, cli):
+    """What the command left open keeps the value that 0.3 gave it, whatever is chosen today."""
+    _, *words = shlex.split(read_json(release / "run/run.json")["starts"][0]["command"])
+    assert f"Resuming at step {stored['step']}" in cli(*words).err
+    log_probs = seq2seq.Translator.load("run", "cpu").score(stored["pairs"])
+    assert log_probs == pytest.approx(stored["final_log_probs"], abs=0.01)
+
+
+@for_each(RELEASED)
+def test_its_model_can_be_fine_tuned(release):
+    """At a rate near zero the model stays as it was, so a weight that is not taken over shows."""
+    expected = read_json(release / "expected.json")
+    # The one new pair adds no token, and changes the lexicon only for its own source word.
+    word, translation = (text.split()[0] for text in expected["pairs"][0])
+    data = {split: [(word, translation)] for split in ("train", "dev", "test")}
+    settings = {"init_from": model_of(release), "max_steps": 2, "lr": 1e-9}
+    seq2seq.train("clean.overlap=false", data=data, train=settings, device="cpu", run="tuned")
+    log_probs = seq2seq.Translator.load("tuned", "cpu").score(expected["pairs"])
+    changes = [
+        abs(now - then)
+        for (source, _), now, then in zip(
+            expected["pairs"], log_probs, expected["log_probs"], strict=True
+        )
+        if word.lower() not in source.lower()
+    ]
+    assert max(changes) < 1e-3
+
+
+@for_each(FORMAT_3_RUNS)
+def test_its_run_learns_new_pairs_with_replay(release, stored):
+    pairs = [(source, f"Ĉu {target}") for source, target in SAMPLE[:200]]  # with a new letter
+    settings = {"init_from": "run", "max_steps": 60, "lr": 0.01}
+    result = seq2seq.train(data={"train": pairs}, train=settings, device="cpu", run="tuned")
+    before, *_, after = (loss for kind, _, loss in metrics("tuned") if kind == "dev")
+    assert after < before / 2
+    assert (result.run / "general/tokens.bin").is_file()
+
+
+@for_each(RUNS)
 def test_its_config_starts_a_new_run(release, stored):
     words = ["--config", "run/config.yaml", "train.max_steps=3", *moved_data(release)]
     if release.name == "format-2-fine-tuning":

@@ -1,0 +1,125 @@
+max_length: 50
+device: cpu
+precision: fp32
+threads: 1
+seed: 1
+input: null
+output: null
+format: text
+glossary: null
+alignments: false
+x_axis: null
+data:
+  name: sample
+  train: null
+  dev: null
+  test: null
+  extra: []
+  monolingual: null
+  dictionary: null
+  weights: null
+  source: null
+  target: null
+  reverse: false
+  columns: null
+  encoding: null
+  check_languages: true
+  check_alignment: true
+  train_size: null
+  dev_size: 10
+  test_size: 10
+  augment: true
+clean:
+  empty: true
+  max_ratio: 4.0
+  duplicates: true
+  copies: true
+  overlap: true
+  skip_malformed: false
+normalize:
+  form: unicode
+tokenizer:
+  kind: subword
+  model: null
+  vocab_size: 800
+  min_count: null
+model:
+  kind: lstm
+  embedding_size: 24
+  hidden_size: 24
+  encoder_size: 24
+  encoder_layers: 1
+  decoder_layers: 1
+  cell: lstm
+  attention: dot
+  heads: 1
+  input_feeding: false
+  tie: all
+  lexicon: 4
+  dropout: 0.1
+train:
+  max_minutes: null
+  max_epochs: null
+  max_steps: 500
+  init_from: null
+  replay: null
+  both_directions: 0.7
+  synthetic_ratio: null
+  metric: auto
+  tune_search: true
+  batch_tokens: 400
+  batch_sentences: null
+  accumulate: 1
+  bucket: true
+  fast_paths: true
+  cuda_graphs: true
+  optimizer: adamw
+  sparse_embeddings: true
+  freeze: []
+  schedule: linear
+  lr: 0.012
+  warmup_steps: 40
+  hold: 0.4
+  weight_decay: 0.35
+  label_smoothing: 0.1
+  teacher_forcing: 1.0
+  clip: 1.0
+  sampled_softmax: 0.5
+  validate_every: null
+  patience: 10
+  log_every: 10
+  checkpoint_seconds: 3600.0
+  keep_checkpoints: 2
+  processes: 1
+  tensorboard: false
+search:
+  beam_size: 5
+  n_best: 1
+  length_penalty: 1.0
+  prune: 2.0
+  shortlist: true
+  mbr: null
+  max_repeats: 3
+  protect: true
+  patterns: []
+  verbatim: false
+  unsure: -0.4
+  sample: false
+  temperature: 1.0
+  top_k: null
+  top_p: 1.0
+evaluate:
+  hypotheses: null
+  references: []
+  tokenize: null
+  lowercase: false
+  metrics: []
+  robustness: false
+serve:
+  host: 127.0.0.1
+  port: 8000
+  key: null
+  max_texts: 64
+  max_characters: 10000
+  max_queue: 64
+# Checked by --config: {"seq2seq": "0.3.0.dev0", "code": "75601c5e719d", "torch": "2.13.0+cpu", "files": {"/tmp/release-0.3/data/sample.tsv": "5d28254b41eef1398e4d8d652083c6d5b74e6e14053f545c8ef9fdf8feee59db"}}
