@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Tests run in a shuffled order. pytest prints its seed, and `make test SEED=123` repeats it.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal --random-order \
+	$(if $(SEED),--random-order-seed=$(SEED))
 
 .PHONY: train test test-quick test-gpu lint
 
@@ -8,10 +11,10 @@ train: .venv/installed
 	$(BIN)/seq2seq train
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 test-quick: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m quick
+	$(PYTEST) -m quick
 
 test-gpu: .venv/installed-dev
 	$(BIN)/python -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'PyTorch sees no GPU.')"

@@ -36,7 +36,14 @@ def _environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    logging.getLogger("seq2seq").setLevel(logging.INFO)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_log(monkeypatch):
+    """A command adds its handler for the rest of the process, which here runs other tests."""
+    log = logging.getLogger("seq2seq")
+    monkeypatch.setattr(log, "handlers", [])
+    log.setLevel(logging.INFO)
 
 
 @pytest.fixture(scope="session")

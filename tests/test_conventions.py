@@ -171,7 +171,9 @@ def test_augmentation_can_be_turned_off():
     assert len(data.train) == 1500 and data.vocabulary.placeholders == []
 
 
-def test_a_fine_tuned_model_knows_the_words_of_both_corpora(trained):
+def test_a_fine_tuned_model_knows_the_words_of_both_corpora(trained, monkeypatch):
+    # After one step, the run would otherwise keep the starting model.
+    monkeypatch.setattr("seq2seq.training.recipes.fine_tuning.candidate_model", lambda *_: None)
     write_tsv(
         "new.tsv",
         [(f"The zebra number {n} sleeps.", f"Le zèbre numéro {n} dort.") for n in range(60)],
