@@ -122,10 +122,13 @@ def test_the_training_data_is_not_overwritten(cli, template, command):
     assert "was trained or tested on" in cli(command, *words, code=2).err
 
 
-def test_the_training_data_of_a_run_that_is_not_in_use_is_not_overwritten(cli, workspace, template):
-    shutil.copytree("r", "runs/r")
-    words = ["run=bare", f"output={template / 'corpus.fr'}"]
-    assert "runs/r was trained" in cli("translate", *words, code=2).err
+@pytest.mark.parametrize("damaged", ["data/report.json", "run.json", "config.yaml"])
+def test_a_damaged_run_that_is_not_in_use_blocks_nothing(cli, workspace, damaged):
+    shutil.copytree("r", "runs/damaged")
+    Path("runs/damaged", damaged).write_text("{")
+    Path("out").write_text("earlier")
+    cli("translate", "run=r", "input=soft", "output=out")
+    assert Path("out").read_text("utf-8") == cli("translate", "run=r", "input=soft").out
 
 
 @pytest.mark.parametrize("output", ["nope/../second.fr", "nope/../c", "soft"])

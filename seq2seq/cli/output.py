@@ -1,4 +1,4 @@
-"""Where a command writes its result. Output replaces earlier output, and nothing else."""
+"""Where a command writes its result. It replaces a file of that name, unless that is in use."""
 
 import io
 import os
@@ -141,7 +141,7 @@ def _role(status: os.stat_result, request: Request, languages: tuple[str, ...]) 
 
 
 def _inputs(request: Request) -> Iterator[tuple[str, str | Path]]:
-    """Yield each path that the settings name or that a run was trained on, with its role."""
+    """Yield each path that the settings name or that their run was trained on, with its role."""
     if request.config_file:
         yield "a config file", request.config_file
     yield "in the cache of data sets", storage.cache_folder()
@@ -149,7 +149,7 @@ def _inputs(request: Request) -> Iterator[tuple[str, str | Path]]:
     for key in PATH_KEYS:
         if key not in ("run", "output"):
             yield from ((f"also an input ({key}={path})", path) for path in _paths(values[key]))
-    for folder in [*map(Path, _paths(values["run"])), runs.ROOT]:
+    for folder in map(Path, _paths(values["run"])):
         run = runs.run_at(folder)
         for own in [run] if run else runs.runs_in(folder):
             if own.data.is_dir():  # a run that is kept only to translate with may have none
