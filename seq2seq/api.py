@@ -14,6 +14,7 @@ from seq2seq.corpus.in_memory import with_pairs_saved
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation import report, tables
 from seq2seq.settings.checking import flatten
+from seq2seq.settings.composition import configured_sweep
 from seq2seq.settings.schema import Request
 
 if TYPE_CHECKING:
@@ -104,6 +105,9 @@ def _request(command: str, overrides: Sequence[Setting], settings: dict[str, Any
     arguments = parse(words, values)
     if arguments.cfg or arguments.info:
         raise ConfigError("--cfg and --info are for the command line.")
-    if arguments.multirun:
-        raise ConfigError("To sweep from Python, call `train` in a loop.")
+    if arguments.multirun or (command == "train" and configured_sweep(arguments.overrides)[0]):
+        raise ConfigError(
+            "These settings ask for a sweep, which only the command line runs. From Python, call "
+            "`train` in a loop, without -m and with hydra.mode=RUN."
+        )
     return request_for(command, arguments)

@@ -73,6 +73,49 @@ def test_in_a_sweep_an_interpolated_run_names_each_run(cli):
     assert len(json.loads(cli("compare", "runs", "format=json").out)["runs"]) == 2
 
 
+SWEEP = """# @package _global_
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      seed: 1,2
+      train.clip: 3,4
+"""
+
+
+@pytest.fixture
+def sweeping_experiment():
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/grid.yaml").write_text(SWEEP)
+    return ["--config-dir", "mine", "experiment=grid"]
+
+
+def swept(pattern):
+    configs = [Run(path.parent).config() for path in Path().glob(f"{pattern}/scores.json")]
+    return sorted((config.seed, config.train.clip) for config in configs)
+
+
+def test_an_experiment_in_multirun_mode_sweeps(cli, sweeping_experiment):
+    table = cli("train", *BRIEF, *sweeping_experiment, "run=s").out
+    assert swept("s/*") == [(1, 3), (1, 4), (2, 3), (2, 4)] and "s/3 " in table
+
+
+def test_a_config_file_sweeps_too_and_the_command_line_wins(cli):
+    Path("grid.yaml").write_text(SWEEP)
+    cli("train", *BRIEF, "--config", "grid.yaml", "seed=7", "run=clip${train.clip}")
+    assert swept("clip*") == [(7, 3), (7, 4)]
+
+
+def test_a_configured_sweep_is_checked_shown_and_can_be_turned_off(cli, sweeping_experiment):
+    assert shown(cli, *sweeping_experiment, "seed=5,6")["train"]["clip"] == 3
+    assert shown(cli, *sweeping_experiment, "hydra.mode=RUN") == shown(cli)
+    with pytest.raises(seq2seq.Seq2SeqError, match="ask for a sweep"):
+        seq2seq.train(BRIEF, sweeping_experiment)
+    Path("mine/experiment/grid.yaml").write_text(SWEEP.replace("3,4", "3,banana"))
+    assert "train.clip='banana'" in cli("train", *BRIEF, *sweeping_experiment, code=2).err
+    assert not Path("runs").exists()
+
+
 def test_showing_the_config_never_trains(cli):
     assert shown(cli, "-m", "seed=5,6", "model=glob(sm*)", "train.lr=range(1,3)")["seed"] == 5
     assert shown(cli, "--resolve", "-p", "search")["beam_size"] == 5

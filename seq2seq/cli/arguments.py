@@ -21,6 +21,7 @@ from seq2seq.settings.schema import GROUPS, PATH_KEYS, Overrides, key_of
 from seq2seq.settings.yaml_files import read_yaml
 from seq2seq.storage import expanded
 
+SWEEPER_PARAMS = "hydra.sweeper.params"
 _AS_TYPED = (*PATH_KEYS, "data.columns", "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
 _LIST_KEYS = ("data.extra", "evaluate.references")
 _INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
@@ -129,7 +130,10 @@ def _add_word(overrides: Overrides, word: str, is_sweep: bool) -> None:
 
 
 def _add_value(overrides: Overrides, key: str, value: Any) -> None:
-    if key == "experiment" or ((key in GROUPS or "/" in key) and value is not None):
+    if key.startswith(f"{SWEEPER_PARAMS}."):  # the rest is one key, although it has dots
+        params = overrides.values.setdefault(SWEEPER_PARAMS, {})
+        params[key.removeprefix(f"{SWEEPER_PARAMS}.")] = value
+    elif key == "experiment" or ((key in GROUPS or "/" in key) and value is not None):
         overrides.words.insert(0, f"{key}={'null' if value is None else value}")
     else:
         overrides.values[key.lstrip("+")] = _for_omegaconf(key, value)

@@ -6,12 +6,12 @@ from typing import Any
 from omegaconf import DictConfig, OmegaConf
 
 from seq2seq import runs, storage
-from seq2seq.cli.arguments import Arguments
+from seq2seq.cli.arguments import SWEEPER_PARAMS, Arguments, parse
 from seq2seq.cli.commands import COMMANDS
 from seq2seq.errors import ConfigError
 from seq2seq.settings import composition
 from seq2seq.settings.checking import flatten, literal
-from seq2seq.settings.schema import GROUPS, Overrides, Request
+from seq2seq.settings.schema import GROUPS, Overrides, Request, key_of
 from seq2seq.settings.yaml_files import as_yaml
 
 
@@ -22,6 +22,22 @@ def request_for(command: str, arguments: Arguments) -> Request:
         request = composition.to_request(composed, arguments.overrides)
         check(command, arguments, composed, request)
     return request
+
+
+def with_configured_sweep(arguments: Arguments, words: list[str]) -> Arguments:
+    """Return the `arguments` of `train`, parsed from `words`, with any sweep in their configs.
+
+    `hydra.mode: MULTIRUN` stands for `-m`. The sweeper's `params` become words of the command line,
+    so that they are checked as those are. A key that was typed is not swept by them.
+    """
+    is_multirun, params = composition.configured_sweep(arguments.overrides)
+    if not (is_multirun or arguments.multirun):
+        return arguments
+    swept = [word for word in params if key_of(word) not in arguments.typed]
+    sweep = parse(["-m", *swept, *words])
+    if params:  # or the sweeper would add them again
+        sweep.overrides.words.append(f"{SWEEPER_PARAMS}=null")
+    return sweep
 
 
 def with_config_file_applied(command: str, arguments: Arguments) -> Arguments:

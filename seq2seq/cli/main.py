@@ -60,7 +60,9 @@ def _run(command: str, words: list[str]) -> None:
     from seq2seq.cli import configuring
 
     arguments = parse(words, takes_paths=command in ("compare", "report"))
-    if arguments.multirun and command != "train":
+    if command == "train":
+        arguments = configuring.with_configured_sweep(arguments, words)
+    elif arguments.multirun:
         raise ConfigError("Only `train` can sweep. Leave out -m.")
     if arguments.multirun:
         import_module("seq2seq.cli.sweep").run(arguments)

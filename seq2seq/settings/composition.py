@@ -40,18 +40,35 @@ def compose_request(overrides: Overrides) -> Request:
 def composing(overrides: Overrides) -> Iterator[DictConfig]:
     """Set Hydra up for `overrides`, and yield the config with its `hydra` section."""
     with new_hydra(overrides):
-        try:
-            with as_config_errors():
-                composed = compose(PRIMARY, overrides.words, return_hydra_config=True)
-        # For some faults in a file, Hydra and OmegaConf raise Python's own errors.
-        except (OSError, ValueError, TypeError, AssertionError, RecursionError) as error:
-            raise ConfigError(
-                f"Cannot read the settings chosen from {overrides.config_dir or 'the configs'}: "
-                f"{_first_lines(error)}. A config file holds `key: value` lines, in UTF-8."
-            ) from error
+        with _reading_files(overrides):
+            composed = compose(PRIMARY, overrides.words, return_hydra_config=True)
         composed.hydra.job.num = composed.hydra.job.id = 0
         HydraConfig.instance().set_config(composed)  # for ${hydra:...}
         yield composed
+
+
+def configured_sweep(overrides: Overrides) -> tuple[bool, list[str]]:
+    """Return whether `hydra.mode` asks for a sweep, and `hydra.sweeper.params` as overrides."""
+    with new_hydra(overrides) as hydra, _reading_files(overrides):
+        composed = hydra.compose_config(
+            PRIMARY, overrides.words, RunMode.MULTIRUN, validate_sweep_overrides=False
+        )
+        sweeper: Any = OmegaConf.to_container(composed.hydra.sweeper)
+        words = [f"{key}={values}" for key, values in (sweeper.get("params") or {}).items()]
+        return composed.hydra.mode == RunMode.MULTIRUN, words
+
+
+@contextmanager
+def _reading_files(overrides: Overrides) -> Iterator[None]:
+    try:
+        with as_config_errors():
+            yield
+    # For some faults in a file, Hydra and OmegaConf raise Python's own errors.
+    except (OSError, ValueError, TypeError, AssertionError, RecursionError) as error:
+        raise ConfigError(
+            f"Cannot read the settings chosen from {overrides.config_dir or 'the configs'}: "
+            f"{_first_lines(error)}. A config file holds `key: value` lines, in UTF-8."
+        ) from error
 
 
 @contextmanager
