@@ -12,12 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sacrebleu
 from lxml import etree, html
 from markdown_it import MarkdownIt
 from support import ROOT, SAMPLE, SMALL, same_weights, write_tsv
 
 import seq2seq
 from seq2seq import storage
+from seq2seq.corpus import store
 from seq2seq.evaluation import bootstrap, curves
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.scoring import Scorer
@@ -130,6 +132,58 @@ def test_one_seed_cannot_tell_and_neither_can_its_copy(cli, trained, unbroken):
     assert "settings and seed: =1+1" in notes
     assert f"differ by {2 * math.sqrt(2) * baseline['bleu']['spread']:.1f} BLEU" in notes
     assert cli("compare", "=1+1", "format=csv").out.splitlines()[1].startswith("'=1+1,")
+
+
+def test_every_row_is_scored_as_the_baseline_is_whatever_was_stored(cli, trained):
+    for name, tokenize in (("a", "char"), ("b", "13a")):  # as before and after installing MeCab
+        run = Run(Path(made_up(trained, name, dropping(0.3, 0), train__clip=len(tokenize))))
+        translations = storage.read_lines(run.translations)
+        test = Sentences.of_run(run)
+        scores = evaluate(translations, test, Scorer(EvaluateConfig(tokenize=tokenize), "fr"))
+        scores["dev"] = run.read_scores()["dev"] | {"tokenize": tokenize}
+        storage.write_json(run.scores, run.read_scores() | scores)
+    expected = pytest.approx(sacrebleu.corpus_bleu(translations, test.references).score)
+    assert Run(Path("a")).read_scores()["bleu"] != expected
+
+    result = compared(cli, "a", "b", "a/test.translations")
+    assert [row["bleu"] for row in result["runs"]] == [expected] * 3
+    assert result["runs"][2]["verdict"] == "no clear difference"
+    assert "Here every BLEU is" in result["notes"][0] and "tok:13a" in result["notes"][0]
+    # Dev scores cannot be computed again, so they are shown only where they compare.
+    assert not any("dev_bleu" in row for row in result["runs"])
+    assert "Dev BLEU" not in cli("report", "a", "b", "output=-").out
+    assert "dev_bleu" in compared(cli, "a", "a/test.translations")["runs"][0]
+
+
+def test_no_verdict_rests_on_sentences_that_a_run_or_its_parent_was_trained_on(cli, trained):
+    parent = Run(trained)
+    held_out = store.read_split(parent.data, "test")
+    excluded = {source for source, _ in held_out + store.read_split(parent.data, "dev")}
+    seen = [pair for pair in SAMPLE if pair[0] not in excluded][:40]
+    write_tsv("new.tsv", [(f"Note {n}: {a}", f"Note {n} : {b}") for n, (a, b) in enumerate(seen)])
+    words = ["data.train=new.tsv", "data.test=test.tsv", f"train.init_from={trained}"]
+    words += ["train.replay=0", "train.max_steps=1", "search.beam_size=1"]
+
+    def compare_on(unseen, name):
+        """The other system is as good on the unseen sentences, and fails on the rest."""
+        write_tsv("test.tsv", seen + unseen)
+        translations = storage.read_lines(Run(seq2seq.train(*words, run=name).run).translations)
+        write_tsv("theirs.fr", zip(["Non."] * len(seen) + translations[len(seen) :]))
+        return compared(cli, "theirs.fr", name), translations[len(seen) :]
+
+    result, translations = compare_on(held_out[:30], "partly")
+    theirs, ours = result["runs"]
+    references = [[target for _, target in held_out[:30]]]
+    expected = pytest.approx(sacrebleu.corpus_bleu(translations, references).score)
+    assert ours["bleu"] > theirs["bleu"] + 20
+    assert ours["unseen_bleu"] == theirs["unseen_bleu"] == expected
+    assert ours["verdict"] == "no clear difference" and result["settings"][1]["difference"] == 0
+    assert "40 of the 70 test sentences were in the training data" in result["notes"][0]
+    assert "unseen BLEU" in cli("compare", "theirs.fr", "partly", "format=latex").out
+
+    result, _ = compare_on([], "wholly")
+    ours = result["runs"][1]
+    assert ours["verdict"] == "no verdict: the test set was trained on" and "p_value" not in ours
 
 
 def test_a_change_of_code_makes_another_setting(cli, trained):

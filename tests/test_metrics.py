@@ -78,9 +78,14 @@ def test_a_new_row_reaches_validation_evaluate_compare_and_the_reports(cli, trai
     assert compared["runs"][1]["ending"] == compared["seeds"][0]["ending"]["mean"] == expected
     assert cli("compare", "a", "b").out.count("dev Ending") == 2  # for runs and for seeds
 
-    # A run from before the metric existed gets blank cells.
+    # A run from before the metric existed is scored by it too, but it has no such dev score.
     table = cli("compare", "a", trained, "format=csv").out.splitlines()
-    assert [row["test Ending"] for row in csv.DictReader(table)] == [f"{expected:.2f}", ""]
+    new, old = csv.DictReader(table)
+    ending = json.loads(cli("evaluate", f"run={trained}", "output=out", "format=json").out)[
+        "ending"
+    ]
+    assert (new["test Ending"], old["test Ending"]) == (f"{expected:.2f}", f"{ending:.2f}")
+    assert new["dev Ending"] and not old["dev Ending"]
     assert "Dev Ending" in cli("report", "a", trained, "output=-").out
     assert "Ending" not in cli("report", trained, "output=-").out
     page = Path("a/report.html").read_text("utf-8")

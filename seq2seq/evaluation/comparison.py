@@ -5,6 +5,7 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ from seq2seq.errors import StorageError
 from seq2seq.evaluation.differences import Traits, traits_of
 from seq2seq.evaluation.evaluate import DEV_METHOD, evaluate
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, metrics_in, signature_key
-from seq2seq.evaluation.scoring import AUTO, LOSS, Criterion
+from seq2seq.evaluation.scoring import AUTO, LOSS, Criterion, scoring_settings
+from seq2seq.evaluation.testset import TestSet
 from seq2seq.evaluation.verdicts import ONE_SEED, Judge
 from seq2seq.runs import Run, runs_in
 
@@ -22,6 +24,14 @@ log = logging.getLogger(__name__)
 
 _UNRANKED_NOTE = "These runs were not all scored on one {} set in one way, so they are not ranked."
 _REPEATED_NOTE = "Left out of the means, since they repeat another run's settings and seed: {}."
+UNLIKE_DEV_NOTE = (
+    "Dev scores are left out, since these runs measured them with unlike tokenisers or case."
+)
+_RESCORED_NOTE = "Some runs had been scored in another way. Here every BLEU is {}."
+_SEEN_NOTE = (
+    "{:,} of the {:,} test sentences were in the training data of a run, or of one that it was "
+    "fine-tuned from. {}"
+)
 _DEV_NOTE = f"Dev scores are by {DEV_METHOD}, and test scores by each model's own search."
 _SEEDS_NOTE = (
     "± is the standard deviation over seeds. A verdict counts their spread and the noise of the "
@@ -66,16 +76,28 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
         test: Whether to give test scores and verdicts. If not, the ranking is by dev score.
     """
     runs = [system for system in systems if isinstance(system, Run)]
+    finished = [run for run in runs if run.scores.is_file()]
+    if len(runs) < len(systems) and not finished:
+        raise StorageError(
+            "A file of translations is compared on the test set of a finished run. Name one too."
+        )
     traits = traits_of(runs)
+    bases = {run: _basis(run, test) for run in finished}
+    judges = _judges(bases) if test and finished else {}
     rows = [
-        _row_of_run(system, traits[system], test)
+        _row_of_run(system, traits[system], bases.get(system))
         if isinstance(system, Run)
-        else _row_of_file(system, runs, traits)
+        else _row_of_file(system, traits[finished[0]], bases[finished[0]])
         for system in systems
     ]
+    notes = []
+    for basis, judge in judges.items():
+        notes += _add_test_scores([row for row in rows if row.get("basis") == basis], judge)
+    if test and len({(basis, _dev_method(run)) for run, basis in bases.items()}) > len(judges):
+        notes.append(UNLIKE_DEV_NOTE)
+        rows = [{key: row[key] for key in row if key not in _dev_score_keys()} for row in rows]
     groups = _by_setting(rows)
     settings = [_summary(group) for group in groups]
-    notes = []
     counted = {name for setting in settings for name in setting["runs"]}
     if repeated := [row["run"] for row in rows if "basis" in row and row["run"] not in counted]:
         notes.append(_REPEATED_NOTE.format(", ".join(repeated)))
@@ -86,13 +108,18 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
         rows.sort(key=merit, reverse=True)
         settings.sort(key=lambda setting: merit(means(setting)), reverse=True)
     if test and settings:
-        _add_verdicts(settings, Judge(_first_finished(runs)))
+        _add_verdicts(settings, judges[settings[0]["basis"]], common_criterion(finished[:1]))
         notes += [_DEV_NOTE, *_about_verdicts(settings)]
         for group, setting in zip(groups, settings, strict=True):
             for row in group:
                 row |= {key: setting[key] for key in ("verdict", "p_value") if key in setting}
     several = [setting for setting in settings if len(setting["runs"]) > 1]
-    return {"runs": rows, "settings": settings, "seeds": several, "notes": notes}
+    return {
+        "runs": rows,
+        "settings": settings,
+        "seeds": several,
+        "notes": list(dict.fromkeys(notes)),
+    }
 
 
 def score_labels(rows: list[Row]) -> dict[str, str]:
@@ -105,6 +132,9 @@ def score_labels(rows: list[Row]) -> dict[str, str]:
     for name, metric in METRICS.items():
         if name in present:
             labels[name] = f"test {metric.label}" if f"dev_{name}" in present else metric.label
+    for name, metric in METRICS.items():
+        if f"unseen_{name}" in present:
+            labels[f"unseen_{name}"] = f"unseen {metric.label}"
     return labels
 
 
@@ -119,56 +149,82 @@ def common_criterion(runs: list[Run]) -> Criterion:
     return Criterion(names.pop() if len(names) == 1 else AUTO)
 
 
-def _row_of_run(run: Run, traits: Traits, test: bool) -> Row:
-    row = {"run": str(run.path), "settings": traits.settings, "name": traits.name}
-    return row | {"facts": traits.facts} | _scores_of(run, test)
-
-
-def _scores_of(run: Run, test: bool) -> Row:
-    if not run.scores.is_file():
-        return {"verdict": "not finished"}
-    config = run.config()
-    scores = storage.read_json(run.scores)
+def _basis(run: Run, test: bool) -> str:
+    """Identify what the scores of a finished `run` are measured on: its test or dev set."""
+    form = run.config().normalize.form
+    if test:
+        return f"{TestSet.of_run(run).fingerprint}|{form}"
     with storage.reading_stored(run.scores):
-        row = {f"dev_{name}": scores["dev"][name] for name in metrics_in(scores["dev"])}
-        row["seconds"] = scores["training"]["seconds"]
-        if config.train.metric == LOSS:
-            row["dev_loss"] = scores["dev"]["loss"]
-        if test:
-            row |= _test_scores(scores)
-        fingerprint = scores["set"] if test else scores["dev"]["set"]
-    signature = scores.get(signature_key(MAIN_METRIC), "")
-    method = [part for part in signature.split("|") if not part.startswith("version")]
-    row["basis"] = "|".join([fingerprint, config.normalize.form, *method])
-    return row
+        return f"{run.read_scores()['dev']['set']}|{form}|{_dev_method(run)}"
 
 
-def _test_scores(scores: dict[str, Any]) -> Row:
+def _dev_method(run: Run) -> str:
+    """Say how `run` computed its dev BLEU. That cannot be redone, as the text is not stored."""
+    scores = run.read_scores()
+    with storage.reading_stored(run.scores):
+        signature = dict(part.split(":", 1) for part in scores["signature"].split("|"))
+        tokenize = scores["dev"].get("tokenize") or signature["tok"]
+        # A signature has MeCab's version too, as in ja-mecab-0.996-IPA.
+        return f"{signature['case']}|{'-'.join(tokenize.split('-')[:2])}"
+
+
+def _dev_score_keys() -> set[str]:
+    return {f"dev_{name}" for name in METRICS}
+
+
+def _judges(bases: dict[Run, str]) -> dict[str, Judge]:
+    """Return a judge for each basis. All score as the first run does, by every run's metrics."""
+    settings = scoring_settings(next(iter(bases)).config())
+    stored_metrics = [name for run in bases for name in metrics_in(run.read_scores())]
+    settings = replace(settings, metrics=[*settings.metrics, *stored_metrics])
     return {
-        key: scores[key]
-        for name in metrics_in(scores)
-        for key in (name, f"{name}_interval", signature_key(name))
+        basis: Judge([run for run in bases if bases[run] == basis], settings)
+        for basis in dict.fromkeys(bases.values())
     }
 
 
-def _first_finished(runs: list[Run]) -> Run:
-    for run in runs:
-        if run.scores.is_file():
-            return run
-    raise StorageError(
-        "A file of translations is compared on the test set of a finished run. Name one as well."
-    )
+def _row_of_run(run: Run, traits: Traits, basis: str | None) -> Row:
+    row: Row = {"run": str(run.path), **vars(traits)}
+    if basis is None:
+        return row | {"verdict": "not finished"}
+    scores = run.read_scores()
+    with storage.reading_stored(run.scores):
+        row |= {f"dev_{name}": scores["dev"][name] for name in metrics_in(scores["dev"])}
+        row["seconds"] = scores["training"]["seconds"]
+        if run.config().train.metric == LOSS:
+            row["dev_loss"] = scores["dev"]["loss"]
+    return row | {"basis": basis}
 
 
-def _row_of_file(path: Path, runs: list[Run], traits: dict[Run, Traits]) -> Row:
-    run = _first_finished(runs)
-    judge = Judge(run)
-    scores = evaluate(judge.translations(str(path)), judge.test, judge.scorer)
-    for warning in scores["warnings"]:
-        log.warning(f"{path}: {warning}")
-    blank = Traits(dict.fromkeys(traits[run].settings, ""), {"file": str(path)}, {})
-    row = {"run": str(path), **vars(blank), **_test_scores(scores)}
-    return row | {"basis": _scores_of(run, test=True)["basis"]}
+def _row_of_file(path: Path, first_run: Traits, basis: str) -> Row:
+    blank = Traits(dict.fromkeys(first_run.settings, ""), {"file": str(path)}, {})
+    return {"run": str(path), **vars(blank), "basis": basis}
+
+
+def _add_test_scores(rows: list[Row], judge: Judge) -> list[str]:
+    """Have `judge` score the translations of each of `rows`, and return notes on the scoring."""
+    notes = []
+    for row in rows:
+        system = row["run"]
+        row |= judge.scores(system)
+        notes += judge.measured(system, MAIN_METRIC).calculator.notes
+        if "file" in row["name"]:
+            scores = evaluate(judge.translations(system), judge.test, judge.scorer)
+            for warning in scores["warnings"]:
+                log.warning(f"{system}: {warning}")
+        elif _method(Run(Path(system)).read_scores()) != _method(row):
+            notes.append(_RESCORED_NOTE.format(row[signature_key(MAIN_METRIC)]))
+    if judge.seen:
+        rest = f"Unseen scores and any verdicts are on the other {judge.unseen_count:,}."
+        total = len(judge.seen) + judge.unseen_count
+        advice = rest if judge.unseen_count else "Compare on another test set."
+        notes.append(_SEEN_NOTE.format(len(judge.seen), total, advice))
+    return notes
+
+
+def _method(scores: dict[str, Any]) -> str:
+    """Return the signature of the BLEU in `scores`, without sacreBLEU's version."""
+    return str(scores[signature_key(MAIN_METRIC)]).partition("|version:")[0]
 
 
 def _dev_merit(criterion: Criterion, row: Row) -> float:
@@ -207,14 +263,13 @@ def _summary(rows: list[Row]) -> Row:
     return summary
 
 
-def _add_verdicts(settings: list[Row], judge: Judge) -> None:
+def _add_verdicts(settings: list[Row], judge: Judge, criterion: Criterion) -> None:
     baseline, *others = settings
     baseline["verdict"] = "baseline"
-    name = judge.criterion.metric_for(means(baseline))
+    name = criterion.metric_for(means(baseline))
     for setting in others:
         if setting["basis"] == baseline["basis"]:
             setting |= judge.verdict(baseline["runs"], setting["runs"], name)
-            setting |= judge.changes(baseline["runs"], setting["runs"])
         else:
             setting["verdict"] = "not comparable"
 

@@ -10,7 +10,7 @@ import numpy as np
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.advice import LogLine
 from seq2seq.evaluation.charts import Chart, Curve
-from seq2seq.evaluation.comparison import Comparison, Row, common_criterion, means
+from seq2seq.evaluation.comparison import UNLIKE_DEV_NOTE, Comparison, Row, common_criterion, means
 from seq2seq.evaluation.differences import PAIRS
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, leading_metric
 from seq2seq.evaluation.tables import name_of
@@ -65,7 +65,8 @@ def of_settings(
     groups += [(f"{path} (not finished)", [path]) for path in unfinished]
     histories = {str(run.path): run.history() for run in runs}
     charts = []
-    for y, title in (_dev_titles(list(histories.values())) | {"loss": "Dev loss"}).items():
+    titles = {} if UNLIKE_DEV_NOTE in comparison["notes"] else _dev_titles([*histories.values()])
+    for y, title in (titles | {"loss": "Dev loss"}).items():
         curves = []
         for style, (name, paths) in enumerate(groups):
             seeds = [_points(histories[path], "dev", x, y) for path in paths]
@@ -88,7 +89,8 @@ def _over_pairs(settings: list[Row], runs: list[Run], shorten: Callable[[str], s
         others = {key: value for key, value in setting["name"].items() if key != _SIZE}
         groups[name_of({"name": others})].append(setting)
     titles = {name: f"Test {METRICS[name].label}"}
-    titles |= {f"dev_{MAIN_METRIC}": f"Dev {METRICS[MAIN_METRIC].label} (greedy)"}
+    if all(f"dev_{MAIN_METRIC}" in setting for setting in settings):
+        titles[f"dev_{MAIN_METRIC}"] = f"Dev {METRICS[MAIN_METRIC].label} (greedy)"
     charts = []
     for key, title in titles.items():
         curves = []

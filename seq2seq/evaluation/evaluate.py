@@ -63,7 +63,7 @@ def evaluate_model(
     assert test.sources is not None
     scorer = Scorer(settings, translator.target, translator.normal_form)
     translations = translate_with_progress(translator, test.sources, "Translating", **search)
-    seen = _seen_rows(test.sources, runs, translator.normal_form)
+    seen = seen_rows(test.sources, runs, translator.normal_form)
     scores = evaluate(translations, test, scorer, seen)
     if settings.robustness:
         scores["robustness"] = robustness(translator, test, scorer, _ROBUSTNESS_SENTENCES, **search)
@@ -122,7 +122,7 @@ def with_known_words(
 ) -> dict[str, Any]:
     """Add known words to the `scores` of `translations` of `test`, by a model's `vocabulary`."""
     if not vocabulary.lexicon.counts:
-        return scores | {"notes": [*scores["notes"], _NO_LEXICON]}
+        return scores | {"notes": list(dict.fromkeys([*scores["notes"], _NO_LEXICON]))}
     return scores | {"known_words": known_words.known_words(translations, test, vocabulary)}
 
 
@@ -185,7 +185,8 @@ def _looks_tokenised(texts: list[str]) -> bool:
     return sum(text.endswith(" .") or " , " in text for text in texts) > len(texts) / 4
 
 
-def _seen_rows(sources: list[str], runs: Sequence[Run], form: str) -> set[int]:
+def seen_rows(sources: list[str], runs: Sequence[Run], form: str) -> set[int]:
+    """Return the rows of `sources` that any of `runs`, or a parent of one, was trained on."""
     texts = [normalize(text, form) for text in sources]
     return {
         int(row)

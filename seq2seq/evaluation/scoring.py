@@ -1,6 +1,6 @@
 """Applying the metrics to text, and the figure that picks the best model (`train.metric`)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import chain
@@ -43,10 +43,22 @@ class Measurement:
     rows: list[int]  # the numbers of the sentences that have a reference
     statistics: bootstrap.Statistics  # for each of those
 
+    def without(self, rows: Set[int]) -> "Measurement":
+        """Return the measurement of all sentences but those numbered in `rows`."""
+        kept = [index for index, row in enumerate(self.rows) if row not in rows]
+        return replace(
+            self, rows=[self.rows[index] for index in kept], statistics=self.statistics[kept]
+        )
+
     def score(self, rows: Sequence[int] | None = None) -> float:
         """Return the score of the sentences numbered in `rows`, or of all of them."""
         chosen = self.statistics if rows is None else self.statistics[np.isin(self.rows, rows)]
         return float(self.calculator.score(chosen.sum(axis=0).tolist()))
+
+    def sentence_scores(self) -> dict[int, float]:
+        """Return the score of each sentence alone, by its number."""
+        scores = map(self.calculator.score, self.statistics.tolist())
+        return dict(zip(self.rows, scores, strict=True))
 
     def interval(self) -> tuple[float, float] | None:
         """Return the 95% bootstrap interval of the score, unless there is only one sentence."""
@@ -103,9 +115,7 @@ class Scorer:
 
     def sentence_scores(self, hypotheses: list[str], references: References) -> dict[int, float]:
         """Score each of `hypotheses` that has `references` alone, by `SENTENCE_METRIC`."""
-        measured = self.measure(SENTENCE_METRIC, hypotheses, references)
-        scores = map(measured.calculator.score, measured.statistics.tolist())
-        return dict(zip(measured.rows, scores, strict=True))
+        return self.measure(SENTENCE_METRIC, hypotheses, references).sentence_scores()
 
     def tokenizer_for(self, references: list[str]) -> tuple[str, str | None]:
         """Return BLEU's tokeniser for `references`, and a note if the usual one is missing."""

@@ -9,14 +9,18 @@ from typing import Any
 
 from seq2seq import storage
 from seq2seq.evaluation import bootstrap
-from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, SENTENCE_METRIC
-from seq2seq.evaluation.scoring import Criterion, Measurement, Scorer, scoring_settings
+from seq2seq.evaluation.evaluate import seen_rows
+from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, SENTENCE_METRIC, signature_key
+from seq2seq.evaluation.scoring import Measurement, Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
+from seq2seq.settings.schema import EvaluateConfig
 from seq2seq.text.lexicon import lexicon_words
 from seq2seq.text.normalization import normalize
 
 ONE_SEED = "cannot tell from one seed"
+TRAINED_ON_TEST = "no verdict: the test set was trained on"
+_MIN_UNSEEN_SENTENCES = 20  # the bootstrap overstates its confidence on fewer
 _SIGNIFICANCE_LEVEL = 0.05
 _SMALLEST_P = 0.001  # that is shown: the bootstrap has a thousand resamples
 _SENTENCES = 5  # that gained most, and as many that lost most
@@ -24,22 +28,44 @@ _WORDS = 10
 
 
 class Judge:
-    """Scores systems as one run was scored, and tests their differences by its `train.metric`.
+    """Scores systems on one test set in one way, and tests their differences.
 
     A system is named by its path: that of a run, or of a file of translations. A setting is the
     list of its seeds' runs, or one such file.
+
+    Args:
+        runs: Finished runs that have the same test set and normal form.
+        settings: How to score. Stored scores are not used, since they may have had other settings.
+
+    Attributes:
+        seen: The test sentences that any of `runs` was trained on. No verdict rests on them.
     """
 
-    def __init__(self, run: Run) -> None:
-        config = run.config()
-        self.test = TestSet.of_run(run)
-        self._form = config.normalize.form
-        self.scorer = Scorer(scoring_settings(config), self.test.target, self._form)
-        self.criterion = Criterion(config.train.metric)
+    def __init__(self, runs: list[Run], settings: EvaluateConfig) -> None:
+        self.test = TestSet.of_run(runs[0])
+        self._form = runs[0].config().normalize.form
+        self.scorer = Scorer(settings, self.test.target, self._form)
         # The baseline is compared with every other setting.
         self.translations = cache(self._read)
-        self._measured = cache(self._measure)
+        self.measured = cache(self._measure)
         self._sentence_scores = cache(self._score_sentences)
+        assert self.test.sources is not None
+        scored_rows = set(self.measured(str(runs[0].path), MAIN_METRIC).rows)
+        self.seen = seen_rows(self.test.sources, runs, self._form) & scored_rows
+        self.unseen_count = len(scored_rows - self.seen)
+
+    def scores(self, system: str) -> dict[str, Any]:
+        """Return the test scores of `system`, and those on unseen sentences if some were seen."""
+        scores: dict[str, Any] = {}
+        for name in self.scorer.names:
+            measurement = self.measured(system, name)
+            interval = measurement.interval()
+            scores[name] = measurement.score()
+            scores[f"{name}_interval"] = interval and list(interval)
+            scores[signature_key(name)] = measurement.calculator.signature()
+            if self.seen and self.unseen_count:
+                scores[f"unseen_{name}"] = measurement.without(self.seen).score()
+        return scores
 
     def _read(self, system: str) -> list[str]:
         if _is_run(system):
@@ -50,13 +76,20 @@ class Judge:
         return self.scorer.measure(name, self.translations(system), self.test.references)
 
     def _score_sentences(self, system: str) -> dict[int, float]:
-        return self.scorer.sentence_scores(self.translations(system), self.test.references)
+        measurement = self.measured(system, SENTENCE_METRIC).without(self.seen)
+        return measurement.sentence_scores()
 
     def verdict(self, baseline: list[str], other: list[str], name: str) -> dict[str, Any]:
         """Return the difference of `other` from `baseline` by the metric `name`, and a verdict."""
-        first, second = ([self._measured(own, name) for own in side] for side in (baseline, other))
+        if self.seen and self.unseen_count < _MIN_UNSEEN_SENTENCES:
+            return {"verdict": TRAINED_ON_TEST}
+        first, second = (
+            [self.measured(system, name).without(self.seen) for system in side]
+            for side in (baseline, other)
+        )
         before, after = (statistics.mean(own.score() for own in side) for side in (first, second))
         found: dict[str, Any] = {"metric": name, "difference": after - before}
+        found |= self._changes(baseline, other)
         seeds = [len(side) for side in (baseline, other) if _is_run(side[0])]
         if len(seeds) == 2 and min(seeds) == 1:
             return found | {"verdict": ONE_SEED}
@@ -76,7 +109,7 @@ class Judge:
         shown = f"p<{_SMALLEST_P}" if round(p_value, 4) < _SMALLEST_P else f"p={p_value:.3f}"
         return found | {"p_value": p_value, "verdict": f"{direction}{by}, {shown}"}
 
-    def changes(self, baseline: list[str], other: list[str]) -> dict[str, Any]:
+    def _changes(self, baseline: list[str], other: list[str]) -> dict[str, Any]:
         """Return the words and sentences where `other` gained and lost most against `baseline`.
 
         As in compare-mt (Neubig et al., 2019), but averaged over the seeds.
