@@ -109,7 +109,9 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
         settings.sort(key=lambda setting: merit(means(setting)), reverse=True)
     if test and settings:
         _add_verdicts(settings, judges[settings[0]["basis"]], common_criterion(finished[:1]))
-        notes += [_DEV_NOTE, *_about_verdicts(settings)]
+        if UNLIKE_DEV_NOTE not in notes:
+            notes.append(_DEV_NOTE)
+        notes += _about_verdicts(settings)
         for group, setting in zip(groups, settings, strict=True):
             for row in group:
                 row |= {key: setting[key] for key in ("verdict", "p_value") if key in setting}
