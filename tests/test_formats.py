@@ -82,7 +82,7 @@ def test_parquet_shards_are_split_by_name():
 def test_parquet_without_pyarrow_names_the_extra(monkeypatch):
     write("a.parquet", as_parquet(RECORDS))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(Seq2SeqError, match=r"pip install '\.\[parquet\]'"):
+    with pytest.raises(Seq2SeqError, match="pip install pyarrow"):
         read("a.parquet")
 
 

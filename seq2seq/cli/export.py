@@ -23,7 +23,7 @@ def run(request: Request) -> None:
         raise ConfigError(f"`export` has no precision={config.precision}. Use fp32 or int8.")
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise ConfigError(
-            "`export` needs the export extra. In the project's folder: pip install '.[export]'"
+            '`export` needs ONNX. Install it with: pip install onnx "onnxscript>=0.7.2" onnxruntime'
         )
     from seq2seq.exporting.export import export
 

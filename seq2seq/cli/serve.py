@@ -10,9 +10,7 @@ from seq2seq.settings.schema import Request
 def run(request: Request) -> None:
     """Serve the model that `request` names, until the process is interrupted."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise ConfigError(
-            "`serve` needs the serve extra. In the project's folder: pip install '.[serve]'"
-        )
+        raise ConfigError("`serve` needs FastAPI. Install it with: pip install fastapi uvicorn")
     from seq2seq.serving.app import create_app
     from seq2seq.serving.server import serve
 

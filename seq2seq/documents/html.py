@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import regex
-import webencodings  # type: ignore[import-untyped]
+import webencodings
 
 from seq2seq.documents.passages import Translate, translate_blocks
 from seq2seq.documents.pieces import Piece, Role, cut, written

@@ -24,8 +24,7 @@ def _records(file: File) -> Iterator[dict[str, Any]]:
         import pyarrow.parquet
     except ImportError as error:
         raise ConfigError(
-            f"{file} is a Parquet file, which needs an extra. "
-            "In the project's folder: pip install '.[parquet]'"
+            f"{file} is a Parquet file, which needs an extra. Install it with: pip install pyarrow"
         ) from error
     # Parquet is read from its end, so a file that is compressed or archived has to be loaded.
     is_plain = file.member is None and file.name == file.path.name.lower()
