@@ -42,7 +42,7 @@ data:
   train_size: null # use only this share (up to 1) or count of the training pairs
   dev_size: null  # pairs to hold out; by default 5%, up to 1,000
   test_size: null # by default 5%, up to 2,000
-  augment: true   # add a few pairs that teach the model placeholders and single words
+  augment: true   # add a few pairs that teach placeholders, single words and long sentences
 
 clean:                  # these rules touch only the training pairs
   empty: true           # drop pairs with an empty side
@@ -74,6 +74,7 @@ model:
   input_feeding: false # feed each output into the next step; much slower
   tie: all             # embeddings to share: all, output (target and output layer) or none
   lexicon: null        # translations of each token that the model is shown; 0 for none
+  coverage: null       # keep a record of what has been translated; for an LSTM with attention
   dropout: null
 
 train:
@@ -100,6 +101,8 @@ train:
   warmup_steps: null
   hold: null               # linear and cosine: share of the budget before the rate falls
   weight_decay: null
+  embedding_decay: null    # the weight decay of sparse embeddings
+  affix_lr_scale: 0.7      # how fast sparse embeddings learn from tokens spelt alike; 0 for never
   label_smoothing: 0.1
   teacher_forcing: 1.0     # share of steps fed the true token, and not the model's guess
   clip: 1.0                # the largest norm of the gradient

@@ -54,6 +54,8 @@ def run_settings(stored: Stored) -> Stored:
     """Migrate a run's `config.yaml`, by dotted key, so that the run goes on as it began."""
     settings = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False} | stored
     settings = {"model.lexicon": 0, "train.sparse_embeddings": False} | settings
+    settings = {"train.embedding_decay": 0.0, "train.affix_lr_scale": 0.0} | settings
+    settings = {"model.coverage": False} | settings
     if settings.get("data.monolingual"):
         settings = {"train.both_directions": 0.4, "train.synthetic_ratio": 1.0} | settings
     if "data.check_languages" not in settings:  # training made no checks, and used one reference
@@ -152,8 +154,8 @@ def back_translation(stored: Stored) -> Stored:
 
 def model_description(stored: Stored) -> Stored:
     """Migrate `model.json`."""
-    architecture = {"kind": "lstm", "cell": "lstm", "lexicon": 0} | stored["architecture"]
-    return {"exported": None} | stored | {"architecture": architecture}
+    older = {"kind": "lstm", "cell": "lstm", "lexicon": 0, "coverage": False}
+    return {"exported": None} | stored | {"architecture": older | stored["architecture"]}
 
 
 def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:

@@ -57,8 +57,10 @@ def network(n_words=20, seed=0, fast=True, **changes):
         "lexicon": 3,
         "dropout": 0.0,
     }
+    shape |= changes
+    shape.setdefault("coverage", shape["kind"] == "lstm" and shape["attention"] != "none")
     torch.manual_seed(seed)
-    built = build_network(Architecture(**shape | changes))
+    built = build_network(Architecture(**shape))
     with torch.no_grad():
         for table in built.tables:
             table.mul_(10)  # so that its choices are not all near ties
@@ -73,6 +75,8 @@ def network(n_words=20, seed=0, fast=True, **changes):
             )
             for parameter in built.lexicon.parameters():
                 parameter.normal_(0.2, 0.1)
+        if built.shape.coverage:  # its gates start at zero, which would hide their faults
+            built.decoder.coverage.gates.reset_parameters()
     if fast:
         use_kernels(built)
     return built.eval()

@@ -94,7 +94,7 @@ def test_default_training_and_translation_run_every_function_of_the_model():
         sys.setprofile(None)
         threading.setprofile(None)
     defined = set()
-    for name in ("encoder.py", "decoder.py", "output.py", "loss.py", "lstm.py"):
+    for name in ("encoder.py", "decoder.py", "coverage.py", "output.py", "loss.py", "lstm.py"):
         for node in ast.parse((ROOT / "seq2seq/model" / name).read_text("utf-8")).body:
             prefix, members = (
                 (f"{node.name}.", node.body) if type(node) is ast.ClassDef else ("", [node])

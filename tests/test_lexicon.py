@@ -24,7 +24,6 @@ from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, SOS
 from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.tokenizers import SubwordTokenizer
-from seq2seq.training.row_optimizer import RowRMSprop
 from seq2seq.translation.ensemble import Ensemble
 from seq2seq.translation.exported import ExportedBackend, ExportedNetwork
 from seq2seq.translation.pytorch.backend import TorchBackend, TorchMember
@@ -243,27 +242,6 @@ def test_smaller_training_sets_lie_within_larger_ones_and_share_their_test_set()
     assert small < half < whole and dev == same_dev
     with pytest.raises(Seq2SeqError, match=r"more than the \d+ training pairs"):
         prepare(SAMPLE[:40], "data.train_size=41")
-
-
-@pytest.mark.quick
-def test_sparse_and_dense_gradients_give_one_update_and_other_rows_stay():
-    torch.manual_seed(0)
-    start = torch.randn(9, 4)
-    batches = [(torch.randint(6, (5,)), torch.randn(5, 4)) for _ in range(7)]
-    tables = []
-    for sparse in (True, False):
-        table = torch.nn.Parameter(start.clone())
-        optimizer = RowRMSprop([table], {"lr": 0.1})
-        for number, (ids, direction) in enumerate(batches):
-            optimizer.zero_grad()
-            scale = torch.nan if number == 3 else 1
-            rows = torch.nn.functional.embedding(ids, table, sparse=sparse)
-            (rows * direction * scale).sum().backward()
-            optimizer.found_inf = torch.tensor(float(number == 3))
-            optimizer.step()
-        tables.append(table.detach())
-    torch.testing.assert_close(*tables)
-    assert (tables[0] == start).all(dim=1).tolist() == [False] * 6 + [True] * 3
 
 
 LARGE = 2 * COMMON_TOKENS + 200

@@ -23,6 +23,7 @@ SHAPES = [
     *({"cell": name, "encoder_layers": 2, "decoder_layers": 2} for name in CELLS),
     {"kind": "transformer", "encoder_layers": 2, "decoder_layers": 2, "heads": 2},
     {"lexicon": 0},
+    {"coverage": False},
     {"fast": False},
 ]
 

@@ -1,4 +1,4 @@
-"""Extra training pairs, which teach a model to carry placeholders and to translate single words."""
+"""Extra training pairs, which teach a model placeholders, single words and long sentences."""
 
 import random
 from itertools import cycle, islice
@@ -6,6 +6,7 @@ from itertools import cycle, islice
 import regex
 
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.joined_pairs import joined_pairs
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS, is_unspaced, is_word_part, words
@@ -51,6 +52,7 @@ def augment(sample: list[Pair], vocabulary: Vocabulary, n_pairs: int) -> list[Pa
     pairs = _placeholder_pairs(sample, vocabulary, set(islice(entries, _FUNCTION_WORDS)), n_pairs)
     if vocabulary.conventions.final_marks.usual:
         pairs += _word_pairs(entries, vocabulary.conventions, n_pairs)
+        pairs += joined_pairs(sample, vocabulary.conventions, n_pairs)
     return pairs
 
 

@@ -27,6 +27,7 @@ class Architecture:
     input_feeding: bool
     tie: str
     lexicon: int
+    coverage: bool
     dropout: float
 
     @classmethod

@@ -73,14 +73,20 @@ class Attention(nn.Module):
         keys = self.key(source.states)
         return Memory(self._split_heads(keys), self._split_heads(values), source.padding)
 
-    def forward(self, states: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, states: Tensor, memory: Memory, bias: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Attend from the decoder's `states` [B, T, H] to `memory`.
+
+        Any `bias` [B, T, S] is added to the scores of every head.
 
         Returns:
             The contexts [B, T, 3E], and the attention weights [B, heads, T, S].
         """
         queries = self._split_heads(self.project_queries(states))
         scores = self.scores(queries, memory.keys)
+        if bias is not None:
+            scores = scores + bias[:, None]
         weights = scores.masked_fill(memory.padding[:, None, None], -torch.inf).softmax(dim=3)
         contexts = (weights @ memory.values).transpose(1, 2).flatten(2)
         return contexts, weights

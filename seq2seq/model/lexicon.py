@@ -64,20 +64,25 @@ class TokenLexicon(nn.Module):
         self.probabilities.copy_(torch.from_numpy(probabilities))
         self.uncommon.copy_(torch.from_numpy(uncommon))
 
+    def entries(self, ids: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the translations of the tokens `ids`, and their probabilities: both [..., K]."""
+        lookup = nn.functional.embedding  # several times faster than indexing
+        return lookup(ids, self.targets), lookup(ids, self.probabilities)
+
     def mixed(self, ids: Tensor, embedded: Tensor) -> Tensor:
         """Mix the `embedded` translations [..., K, E] of the tokens `ids` into one [..., E]."""
         weights = nn.functional.normalize(self.probabilities[ids], dim=-1, eps=0.1)
         return (weights[..., None] * embedded).sum(dim=-2)
 
-    def boosts(self, source: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
+    def boosts(self, probabilities: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
         """Return what to add to the logit of each translation of each source token: [R, S * K].
 
         Args:
-            source: The ids of each row's sentence, [R, S].
+            probabilities: Those of the translations in each row's sentence, [R, S, K].
             attention: [R, S]
             outputs: The decoder's, [R, E]. They decide how much the lexicon counts at this point.
         """
-        strengths = torch.log1p(self.probabilities[source] / _FAINT)
+        strengths = torch.log1p(probabilities / _FAINT)
         return ((self.gate(outputs) * attention)[:, :, None] * strengths).flatten(1)
 
     def shortlist(self, source: Tensor, weight: Tensor, bias: Tensor) -> Shortlist:

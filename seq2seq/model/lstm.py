@@ -47,27 +47,26 @@ class RecurrentNetwork(Network, name="lstm"):
         """As `Network.start`."""
         embedded = packed_source._replace(data=self.embed_source(packed_source.data))
         encoded = self.encoder(embedded, padding=source == PAD)
-        attention = self.decoder.attention
-        memory = attention.memory(encoded) if attention else None
-        return State(source, memory, self.decoder.initial_state(encoded.summary))
+        memory = self.decoder.memory(source, encoded, self.lexicon)
+        return State(source, memory, self.decoder.initial_state(encoded))
 
     def decode(self, tokens: Tensor, state: State, grid: Grid) -> tuple[Decoded, State]:
         """As `Network.decode`."""
         embedded = self.embed_target(tokens)
         if self.shape.input_feeding and tokens.size(1) > 1:
-            return self._decode_one_by_one(embedded, state, grid)
-        decoded, decoder_state = self.decoder(embedded, state.decoder, state.memory, grid)
+            return self._decode_one_by_one(tokens, embedded, state, grid)
+        decoded, decoder_state = self.decoder(tokens, embedded, state.decoder, state.memory, grid)
         return decoded, state._replace(decoder=decoder_state)
 
     def _decode_one_by_one(
-        self, embedded: Tensor, state: State, grid: Grid
+        self, tokens: Tensor, embedded: Tensor, state: State, grid: Grid
     ) -> tuple[Decoded, State]:
         """With input feeding, each position needs the output of the one before."""
         column = Grid.one_for_each(embedded)
         decoder_state = state.decoder
         steps = []
-        for position in embedded.split(1, dim=1):
-            decoded, decoder_state = self.decoder(position, decoder_state, state.memory, column)
+        for position in zip(tokens.split(1, dim=1), embedded.split(1, dim=1), strict=True):
+            decoded, decoder_state = self.decoder(*position, decoder_state, state.memory, column)
             steps.append(decoded)
         return Decoded.joined(steps, grid), state._replace(decoder=decoder_state)
 
@@ -75,6 +74,11 @@ class RecurrentNetwork(Network, name="lstm"):
     def has_attention(self) -> bool:
         """As `Network.has_attention`."""
         return self.decoder.attention is not None
+
+    @classmethod
+    def supports_coverage(cls, settings: ModelConfig) -> bool:
+        """Return whether `settings` have attention, on which coverage acts."""
+        return settings.attention != "none"
 
     @classmethod
     def check(cls, settings: ModelConfig) -> None:
@@ -105,4 +109,5 @@ class RecurrentNetwork(Network, name="lstm"):
         in_encoder = 4 * encoder * (embedding + encoder * (1.5 * shape.encoder_layers - 1))
         in_decoder = 4 * hidden * (embedding + hidden * (2 * shape.decoder_layers - 1))
         in_attention = encoder * hidden + 2 * embedding * (encoder + hidden + 2 * embedding)
-        return in_encoder + in_decoder + in_attention
+        in_coverage = encoder * embedding if shape.coverage else 0
+        return in_encoder + in_decoder + in_attention + in_coverage

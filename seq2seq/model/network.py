@@ -192,11 +192,18 @@ class Network(nn.Module):
         self.output_bias.copy_(((counts + 0.5) / counts.sum()).log())
 
     @classmethod
+    def supports_coverage(cls, settings: ModelConfig) -> bool:
+        """Return whether such a network with these `settings` can have `model.coverage`."""
+        return False
+
+    @classmethod
     def check(cls, settings: ModelConfig) -> None:
         """Refuse `settings` that no such network can have. Sizes may not be chosen yet."""
         for key in ("encoder_layers", "decoder_layers"):
             if (layers := getattr(settings, key) or 0) > _MOST_LAYERS:
                 raise ConfigError(f"model.{key}={layers} is over the limit of {_MOST_LAYERS}.")
+        if settings.coverage and not cls.supports_coverage(settings):
+            raise ConfigError("model.coverage=true needs an LSTM with attention. Leave it out.")
 
     @classmethod
     def weights_per_token(cls, shape: Architecture) -> float:

@@ -61,12 +61,11 @@ class OutputLayer:
         if not self.lexicon or decoded.attention is None:
             return None
         sentences = self.grid.slots // self.grid.width
-        source = self.source.index_select(0, sentences)
-        if self.shortlist:
-            columns = self.shortlist.columns.index_select(0, sentences)
-        else:
-            columns = self.lexicon.targets[source].flatten(1)
-        return columns, self.lexicon.boosts(source, decoded.attention, decoded.outputs).float()
+        translations, probabilities = self.lexicon.entries(self.source)
+        columns = self.shortlist.columns if self.shortlist else translations.flatten(1)
+        probabilities = probabilities.index_select(0, sentences)
+        boosts = self.lexicon.boosts(probabilities, decoded.attention, decoded.outputs)
+        return columns.index_select(0, sentences), boosts.float()
 
     def loss(self, decoded: Decoded, targets: Tensor, smoothing: float, share: float) -> Tensor:
         """Return the cross-entropy of `log_probs`, summed over the `decoded` positions.

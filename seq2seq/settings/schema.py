@@ -127,6 +127,7 @@ class ModelConfig:
     input_feeding: bool = False
     tie: str = _one_of("all", "output", "none")
     lexicon: int | None = _between(0, 16)
+    coverage: bool | None = None
     dropout: float | None = _between(0, 0.9)
 
 
@@ -157,6 +158,8 @@ class TrainConfig:
     warmup_steps: int | None = _at_least(0)
     hold: float | None = _fraction()
     weight_decay: float | None = _at_least(0)
+    embedding_decay: float | None = _at_least(0)
+    affix_lr_scale: float = _at_least(0, 0.7)
     label_smoothing: float = _fraction(0.1)
     teacher_forcing: float = _between(0, 1, 1.0)
     clip: float = _positive(1.0)

@@ -108,6 +108,7 @@ def _about_words(config: Config, data: Prepared) -> dict[str, Any]:
     has_words = config.tokenizer.kind != "char" and data.vocabulary.lexicon.is_of_sentences
     return {
         "model.lexicon": _TRANSLATIONS if has_words else 0,
+        "model.coverage": network_class(config.model).supports_coverage(config.model),
         "train.sparse_embeddings": config.train.optimizer == "adamw",
     }
 
@@ -236,12 +237,20 @@ def _optimizer_settings(
     if train.optimizer == "sgd":
         lr *= _SGD_SCALE
     return {
-        "model.dropout": round(_clamp(0.085 * math.log2(epochs / 6), 0, 0.35), 2),
+        "model.dropout": _dropout(epochs, _corpus_tokens(data)),
         "train.lr": float(f"{lr:.2g}"),
         "train.hold": 0.4,
         "train.weight_decay": round(weight_decay, 2),
+        # In fine-tuning, decay would erase the words that the new pairs do not have.
+        "train.embedding_decay": 0.0 if train.init_from else round(weight_decay, 2),
         "train.warmup_steps": round(_clamp(steps * warmup_share, min(40, steps / 10), 1000)),
     }
+
+
+def _dropout(epochs: float, corpus_tokens: int) -> float:
+    """More `epochs` need more dropout, and a small corpus begins to be overfitted sooner."""
+    overfitted_after = _clamp(6 * (corpus_tokens / 3e6) ** 0.4, 3, 6)  # epochs
+    return round(_clamp(0.06 * math.log2(epochs / overfitted_after), 0, 0.35), 2)
 
 
 def _clamp(value: float, least: float, most: float) -> float:

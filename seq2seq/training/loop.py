@@ -111,7 +111,7 @@ class Trainer:
                     raise
                 self._reduce_memory_use(data, error)
         self.cluster.add_up(self.network, loss)
-        self.optimizer.step(lr, loss)
+        self.optimizer.step(self.progress.step, lr, loss)
 
     def compute_gradients(self, data: StepData) -> Tensor:
         """Leave this process's gradients for `data` on the weights, and return its summed loss."""

@@ -11,7 +11,8 @@ from seq2seq.errors import TrainingError
 from seq2seq.model.network import Network
 from seq2seq.model.weights import Tensors, with_prefix_removed
 from seq2seq.settings.schema import TrainConfig
-from seq2seq.training.row_optimizer import RowRMSprop
+from seq2seq.text.lang import Lang
+from seq2seq.training.embedding_optimizer import EmbeddingOptimizer, affix_ids
 
 _MOST_SKIPS = 20  # in a row; loss scaling may need up to 16 to find its level
 # The choices of `train.optimizer`. Each must have a fused version, which can skip an update.
@@ -28,12 +29,12 @@ class Optimizer:
     """Updates a network's weights. On CUDA, `step` never waits for the device."""
 
     def __init__(
-        self, network: Network, settings: TrainConfig, scaler: torch.amp.GradScaler
+        self, network: Network, lang: Lang, settings: TrainConfig, scaler: torch.amp.GradScaler
     ) -> None:
         self._parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._settings = settings
         self._scaler = scaler
-        self._parts = _optimizers(self._parameters, settings)
+        self._parts = _optimizers(self._parameters, lang, settings)
         # Before torch 2.13, fused optimisers on MPS ignore `found_inf`.
         self._skips_on_host = network.device.type != "cuda"
         # Counted on the device: the loss since it was last logged, all skipped updates, and the
@@ -47,8 +48,8 @@ class Optimizer:
         for part in self._parts:
             part.zero_grad(set_to_none=set_to_none)
 
-    def step(self, lr: float, loss: Tensor) -> None:
-        """Clip the gradients and, if they and `loss` are finite, update at the rate `lr`."""
+    def step(self, number: int, lr: float, loss: Tensor) -> None:
+        """Clip the gradients and, if they and `loss` are finite, make update `number` at `lr`."""
         self._scaler.scale(loss)  # initialises the scaler in a process that has had no pair yet
         for part in self._parts:
             self._scaler.unscale_(part)
@@ -56,6 +57,7 @@ class Optimizer:
         for part in self._parts:
             for group in part.param_groups:
                 group["lr"] = lr * group["lr_scale"]
+                group["step"] = number
             part.found_inf = not_finite.float()  # type: ignore[attr-defined]
             if not (self._skips_on_host and not_finite):
                 part.step()
@@ -119,7 +121,7 @@ class Optimizer:
 
 
 def _optimizers(
-    parameters: dict[str, nn.Parameter], settings: TrainConfig
+    parameters: dict[str, nn.Parameter], lang: Lang, settings: TrainConfig
 ) -> list[torch.optim.Optimizer]:
     """The one that `settings` name, and any of the embedding tables' own."""
     tables = [p for name, p in parameters.items() if name.startswith("tables.")]
@@ -130,8 +132,10 @@ def _optimizers(
     ]
     table_group = {"params": tables, "lr_scale": _TABLE_LR_SCALE}
     parts: list[torch.optim.Optimizer] = []
-    if settings.sparse_embeddings:
-        parts.append(RowRMSprop([table_group], {}))
+    if settings.sparse_embeddings and tables:
+        affixes = affix_ids(lang).to(tables[0].device)
+        decay = settings.embedding_decay or 0.0
+        parts.append(EmbeddingOptimizer([table_group], decay, affixes, settings.affix_lr_scale))
     else:
         groups.append(table_group)
     build = _OPTIMIZERS[settings.optimizer]

@@ -114,7 +114,7 @@ def _follow(
     if config.train.sparse_embeddings and config.train.fast_paths and device.type == "cpu":
         use_sparse_gradients(network)
     precision = Precision(config, device)
-    optimizer = Optimizer(network, config.train, precision.scaler)
+    optimizer = Optimizer(network, opened.data.vocabulary.lang, config.train, precision.scaler)
     validator = Validator(model, opened.data.dev, config)
     start_model = fine_tuning.candidate_model(opened.run, config, opened.data)
     checkpointer = Checkpointer(opened.run, model, optimizer, precision, progress, config.train)

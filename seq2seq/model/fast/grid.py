@@ -40,6 +40,14 @@ class Grid(NamedTuple):
         """[R, any] to [N, T, any], which undoes `real_rows`."""
         return self.by_sentence(rows) if self.is_padded else rows[:, None]
 
+    def spread(self, sequences: Tensor) -> Tensor:
+        """[N, T, any] to [B, width, any]."""
+        return sequences if self.is_padded else self.by_sentence(sequences.squeeze(1))
+
+    def gather(self, x: Tensor) -> Tensor:
+        """[B, width, any] to [N, T, any], which undoes `spread`."""
+        return x if self.is_padded else self.as_rows(x)[:, None]
+
     def by_sentence(self, rows: Tensor) -> Tensor:
         """[R, any] to [B, width, any], with zeros in the empty places."""
         grid = rows.new_zeros(self.sentences * self.width, rows.size(1))
