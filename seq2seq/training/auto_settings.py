@@ -221,6 +221,7 @@ def _optimizer_settings(
         * network.lr_scale
         * (128 / width) ** 0.5
         * _clamp((batch_tokens / 1000) ** 0.25, 0.8, 1.5)
+        * _clamp((1000 / steps) ** 0.3, 0.6, 1)  # a longer run gains from smaller updates
     )
     # With this decay, the weights forget about as much in a short run as in a long one.
     weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
