@@ -53,5 +53,6 @@ def log_to_console() -> None:
 
 def shows_bars() -> bool:
     """Return whether progress is wanted, and goes where a line can be redrawn."""
-    in_notebook = "ipykernel" in sys.modules
+    ipython = sys.modules.get("IPython")
+    in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
     return _log.isEnabledFor(logging.INFO) and (in_notebook or sys.stderr.isatty())

@@ -34,6 +34,11 @@ def _corpus(_own_folder):
     write_tsv("pairs.tsv", SAMPLE[:200])
 
 
+def write_every_word_twice():
+    """An export leaves out what only one pair has, which would change its scores."""
+    write_tsv("pairs.tsv", [*SAMPLE[:200], *((f"{en} !", f"{fr} !") for en, fr in SAMPLE[:200])])
+
+
 def edited_copy(file, *replacements):
     """Return a function that runs commands with a copy of the package in which `file` is edited."""
     for folder in ("seq2seq", "configs"):
@@ -69,6 +74,7 @@ def test_a_layer_added_to_the_encoder_is_trained_translated_with_and_exported():
         ("return Encoded(states,", "return Encoded(self.mine(states) * SCALE,"),
         ("import torch\n", "import os\nimport torch\nSCALE = float(os.environ.get('SCALE', 1))\n"),
     )
+    write_every_word_twice()
     run("train", *BRIEF, "run=r")
     run("export", "run=r", "output=exported")
     write_tsv("pair.tsv", SAMPLE[:1])
@@ -138,6 +144,7 @@ def averaging():
 
 
 def test_a_new_architecture_trains_joins_an_ensemble_and_is_exported(averaging, cli):
+    write_every_word_twice()
     words = [word for word in BRIEF if not word.startswith("model.")]
     seq2seq.train(*words, "model.kind=averaging", "train.max_steps=20", "run=new")
     seq2seq.train(*BRIEF, "run=lstm")

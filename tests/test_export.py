@@ -2,6 +2,7 @@
 
 import json
 import logging
+import operator
 import re
 import shutil
 import subprocess
@@ -14,14 +15,16 @@ import onnx
 import pytest
 from support import ROOT, SAMPLE, ask, network, random_pairs, write_tsv
 
-from seq2seq import Lang, Seq2SeqError, Translator
+from seq2seq import Lang, Seq2SeqError, Translator, storage
 from seq2seq.cli.main import main
 from seq2seq.exporting import export
 from seq2seq.exporting.graphs import write_graphs
+from seq2seq.exporting.privacy import make_shareable
 from seq2seq.model.weights import with_more_tokens
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.translation.exported import ExportedBackend, ExportedNetwork
 from seq2seq.translation.pytorch.backend import TorchBackend
+from seq2seq.translation.pytorch.model import Model
 
 # Or pytest gives this logger a handler, and torch then logs every step of its tracing.
 logging.getLogger("torch.__trace").propagate = True
@@ -83,11 +86,19 @@ def test_every_kind_of_network_and_their_ensemble_give_what_pytorch_does():
                     np.testing.assert_allclose(one.attention, other.attention, atol=1e-5)
 
 
-def test_fp32_gives_the_same_text_and_prints_both_scores(cli, trained, translator):
+def test_fp32_gives_the_same_text_and_prints_both_scores(cli, trained):
     printed = cli("export", f"run={trained}", "output=out").out
     before, after = re.search(r"BLEU: (\S+) with PyTorch, (\S+) exported in fp32", printed).groups()
-    assert before == after and "0 of 200 translations differ" in printed
-    loaded = Translator.load("out")
+    model = Model.load(trained)
+    make_shareable(model)  # the export lacks what only one training pair has
+    model.save(Path("pruned"), model.network.state_dict())
+    loaded, translator = Translator.load("out"), Translator.load("pruned")
+    dev = storage.read_lines(trained / "data/dev.source")
+    different = sum(
+        map(operator.ne, *(Translator.load(m).translate(dev) for m in (trained, "out")))
+    )
+    assert different <= 2 and f"{different} of 200 translations differ" in printed
+    assert float(after) == pytest.approx(float(before), abs=0.5)
     assert loaded.translate(TEXTS) == translator.translate(TEXTS)
     ours, theirs = (own.n_best(TEXTS[:3], 2, alignments=True) for own in (loaded, translator))
     assert [o.alignment.links for o in ours[2]] == [o.alignment.links for o in theirs[2]]

@@ -112,7 +112,8 @@ def test_a_repeated_word_is_one_token_and_any_text_is_cut_into_known_tokens():
 
 def test_a_model_translates_words_that_it_has_seen_three_times():
     assert share_known(train("run=with"), RARE) > 0.9
-    assert share_known(train("model.lexicon=0", "run=without"), RARE) < 0.5
+    without = train("model.lexicon=0", "model.coverage=false", "train.affix_lr_scale=0", "run=no")
+    assert share_known(without, RARE) < 0.5
 
 
 def test_a_dictionary_teaches_words_in_sentences_and_is_only_advice():

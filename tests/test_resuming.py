@@ -252,7 +252,7 @@ def test_impossible_values_in_a_model_get_a_clear_error(own_run, key, value):
 
 def test_newer_formats_are_refused_and_left_alone(own_run):
     description = own_run / "model/model.json"
-    description.write_text(description.read_text().replace('version": 3', 'version": 99'))
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"format_version": 99}))
     with pytest.raises(Seq2SeqError, match=r"format version 99.*Upgrade"):
         Translator.load(own_run)
     newest = own_run / "checkpoints/step-999999999.safetensors"

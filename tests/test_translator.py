@@ -181,7 +181,7 @@ def test_an_ensemble_needs_one_direction(trained):
 
 
 def test_an_ensemble_of_two_different_models_averages_their_probabilities():
-    words = [*SMALL, "train.max_steps=40", "train.lr=0.02"]
+    words = [*SMALL, "train.max_steps=150", "train.lr=0.02"]
     runs = [seq2seq.train(*words, "run=a").run]
     runs.append(seq2seq.train(*words, "model.cell=gru", "model.attention=additive", "run=b").run)
     models = [Model.load(run) for run in runs]

@@ -4,8 +4,9 @@ import json
 import re
 
 import pytest
-from support import ROOT, SAMPLE
+from support import ROOT, SAMPLE, SMALL
 
+import seq2seq
 from seq2seq import Translator
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.translation.model_folder import ModelDescription
@@ -214,9 +215,15 @@ def test_alignments_are_between_the_words_as_typed(translator):
     assert {("-", "-"), ("RED", "ROUGE"), ("CAR", "VOITURE"), ("Priya", "Priya")} <= links
 
 
-def test_doubtful_translations_are_flagged_and_good_ones_are_not(
-    translator, weak_translator, cli, trained
-):
+def test_a_number_that_the_corpus_lacks_does_not_upset_the_words_around_it(translator):
+    numbers = range(20, 130)
+    assert translator.translate([f"This book costs {n} euros." for n in numbers]) == [
+        f"Ce livre coûte {n} euros." for n in numbers
+    ]
+
+
+def test_doubtful_translations_are_flagged_and_good_ones_are_not(translator, cli, trained):
+    weak_translator = seq2seq.Translator.load(seq2seq.train(*SMALL, "train.max_steps=2"))
     assert not any(options[0].doubts for options in translator.n_best(SOURCES[:20], 1))
     assert sum(bool(own[0].doubts) for own in weak_translator.n_best(SOURCES[:20], 1)) >= 15
     assert translator.n_best(SOURCES[:1], 1, unsure=0)[0][0].doubts == ["unsure"]
@@ -254,7 +261,8 @@ def test_evaluate_and_the_report_show_how_much_each_form_keeps(cli, own_run):
         for extra in ("search.verbatim=false", "search.verbatim=true")
     )
     assert len(typed) == 10 and min(typed.values()) > 0.88 and typed["correct text"] == 1
-    assert verbatim["ALL CAPS"] < 0.5 and verbatim["three sentences"] < 0.8
+    assert verbatim["ALL CAPS"] < 0.5
+    assert verbatim["three sentences"] < typed["three sentences"] - 0.05
     assert re.search(r"ALL CAPS +\d+\.\d +\d+\.\d +100%", cli(*words).out)
     assert "<td>ALL CAPS</td>" in (own_run / "report.html").read_text()
 

@@ -41,7 +41,7 @@ class Coverage(nn.Module):
         self.state_proj = nn.Linear(shape.encoder_size, shape.embedding_size, bias=False)
         self.fertility = nn.Linear(shape.encoder_size, 1)
         # The decoder's state sets the weight of each term of `attention_bias`.
-        self.gates = nn.Linear(shape.hidden_size, 3 + 2 * MAX_JUMP)
+        self.gates = nn.Linear(shape.hidden_size, 2 + (2 * MAX_JUMP + 1))
         nn.init.zeros_(self.gates.weight)
         nn.init.zeros_(self.gates.bias)
 
@@ -87,6 +87,7 @@ class Coverage(nn.Module):
         covered = coverage.clamp(max=1)
         untranslated = (1 - covered) * memory.fertility[:, None]
         skipped = untranslated.cumsum(dim=2) - untranslated
+        # The gates start at zero, so both penalties start with a weight of 1.
         bias = (covered_gate - 1) * covered + (skipped_gate - 1) * skipped
         padded = nn.functional.pad(2 * alignment, (MAX_JUMP, MAX_JUMP))
         for start, gate in enumerate(jump_gates):
