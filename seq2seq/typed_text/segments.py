@@ -271,10 +271,10 @@ class Segmenter:
         segment.tokens = vocabulary.tokens(text)
 
     def _is_untaught_count(self, number: str) -> bool:
-        """Whether under two training pairs have `number`, so that an export would not know it."""
+        """Whether under two training pairs have `number`, and an export would cut it into parts."""
         pair_counts = self._vocabulary.lexicon.counts
         is_rare = bool(pair_counts) and pair_counts.get(number, 0) < 2
-        return is_rare and bool(_USUAL_COUNT.fullmatch(number))
+        return is_rare and len(number) > 1 and bool(_USUAL_COUNT.fullmatch(number))
 
     def _supplies(self, typed: str) -> list[Iterator[str]]:
         """What to show for one hidden word after another, and for one number after another."""
