@@ -25,8 +25,8 @@ from seq2seq.translation.translator import Translator
 
 log = logging.getLogger(__name__)
 
-_MOST_TIES = 0.02  # of the dev sentences; if more differ in fp32, the graphs are wrong
-_MOST_INT8_LOSS = 0.3  # BLEU
+_MAX_TIE_SHARE = 0.02  # of the dev sentences; if more differ in fp32, the graphs are wrong
+_MAX_INT8_LOSS = 0.3  # BLEU
 
 
 def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
@@ -107,14 +107,14 @@ def _check(
         outputs[name] = output
     check["different"] = sum(map(operator.ne, outputs["original"], outputs["exported"]))
     changed_by_tracing = sum(map(operator.ne, outputs["pruned"], outputs["exported"]))
-    if precision == "fp32" and changed_by_tracing > 1 + _MOST_TIES * len(dev.sources):
+    if precision == "fp32" and changed_by_tracing > 1 + _MAX_TIE_SHARE * len(dev.sources):
         raise ConfigError(
             f"The exported model translates {changed_by_tracing:,} of {len(dev.sources):,} dev "
             "sentences differently, so nothing was written. If you have changed the network, "
             "check that it takes the same path through its code for every input."
         )
     loss = check["pruned"][MAIN_METRIC] - check["exported"][MAIN_METRIC]
-    if precision == "int8" and loss > _MOST_INT8_LOSS:
+    if precision == "int8" and loss > _MAX_INT8_LOSS:
         log.warning(f"int8 loses {loss:.2f} BLEU on this dev set. precision=fp32 loses none.")
     return check
 
