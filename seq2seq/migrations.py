@@ -158,6 +158,19 @@ def model_description(stored: Stored) -> Stored:
     return {"exported": None} | stored | {"architecture": older | stored["architecture"]}
 
 
+def weights(stored: Mapping[str, Any], initial: Mapping[str, Any]) -> Stored:
+    """Migrate a network's weights. What they lack keeps its `initial` value in a new network.
+
+    Before format 4, the common tokens of a shortlist were always the first ids.
+    """
+    return {name: initial[name] for name in ["lexicon.common"] if name in initial} | dict(stored)
+
+
+def common_tokens(encoder_outputs: Stored, first_ids: Any) -> Any:
+    """Return an exported model's common tokens. Before format 4 they were the `first_ids`."""
+    return encoder_outputs.get("common_tokens", first_ids)
+
+
 def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
     """Read `conventions.json` at `path`. What earlier formats lack is estimated from `tokens`.
 
@@ -166,9 +179,9 @@ def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
     """
     stored: Stored = storage.read_json(path) if path.exists() else {}
     if "source_words" in stored:
-        return stored
+        return {"copying": {}} | stored
     tokens = list(tokens)
-    stored = stored or _estimated_conventions(tokens)
+    stored = {"copying": {}} | (stored or _estimated_conventions(tokens))
     stored["source_words"] = stored.pop("lexicon")
     if stored["source_words"]["unknown_rate"] is None:  # 0.2 saved a model of format 1 again
         stored["source_words"]["unknown_rate"] = 1.0

@@ -65,14 +65,7 @@ def network(n_words=20, seed=0, fast=True, **changes):
         for table in built.tables:
             table.mul_(10)  # so that its choices are not all near ties
         if built.lexicon:
-            dice = random.Random(seed)
-            outputs = range(4, built.shape.n_outputs)
-            built.lexicon.fill(
-                {
-                    token: [(dice.choice(outputs), dice.uniform(0, 0.3)) for _ in range(5)]
-                    for token in range(4, built.shape.n_words)
-                }
-            )
+            built.lexicon.fill(random_translations(built.shape, seed))
             for parameter in built.lexicon.parameters():
                 parameter.normal_(0.2, 0.1)
         if built.shape.coverage:  # its gates start at zero, which would hide their faults
@@ -80,6 +73,15 @@ def network(n_words=20, seed=0, fast=True, **changes):
     if fast:
         use_kernels(built)
     return built.eval()
+
+
+def random_translations(shape, seed=0):
+    dice = random.Random(seed)
+    outputs = range(4, shape.n_outputs)
+    return {
+        token: [(dice.choice(outputs), dice.uniform(0, 0.3)) for _ in range(5)]
+        for token in range(4, shape.n_words)
+    }
 
 
 def loss_of(model, batch, share=1):

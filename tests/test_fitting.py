@@ -20,7 +20,7 @@ from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config
 from seq2seq.training.progress import DevScore
-from seq2seq.training.search_tuning import tune_search, tune_unsure
+from seq2seq.training.search_tuning import NETWORK_ALONE, tune_search, tune_unsure
 from seq2seq.training.validation import Validator
 
 BRIEF = [*SMALL, "train.max_steps=2"]
@@ -157,7 +157,7 @@ def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
 
 
 def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
-    def translate(sources, length_penalty=1.0, prune=2.0, mbr=None):
+    def translate(sources, length_penalty=1.0, prune=2.0, mbr=None, **stages):
         if mbr:
             return ["abc def gh abc def gh"] * len(sources)
         text = {2.0: "abc def"[: round(4 * length_penalty)], 4.0: "abc def gh zzz"}[prune]
@@ -188,7 +188,7 @@ def test_a_model_is_unsure_of_at_most_a_tenth_of_its_dev_set_under_its_own_searc
 
 @pytest.mark.parametrize(("metric", "expected"), [("chrf", {"mbr": 20}), ("bleu", {})])
 def test_tuning_takes_mbr_only_for_a_metric_of_characters(metric, expected):
-    def translate(sources, mbr=None):
+    def translate(sources, mbr=None, **stages):
         return ["a b c d e f" if mbr else "a b c d x y"] * len(sources)
 
     translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
@@ -213,6 +213,7 @@ def test_tuning_keeps_to_a_tenth_of_the_training(monkeypatch, caplog, tokens, mi
     translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
     dev = testset.TestSet.of_pairs("dev", [("s" * 60, "abcdefghijklmnopqrst")] * 200)
     settings = {"train.tune_search": True, "train.metric": "chrf", "train.max_minutes": minutes}
+    settings |= {f"search.{key}": value for key, value in NETWORK_ALONE.items()}
     assert tune_search(translator, dev, updated(Config(), settings), tokens)
     assert len(calls) == tried and sum(calls) <= max(tokens / 15, 20_000)
     assert ("not tried" in caplog.text) == (tried < 7)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import SAMPLE, SIZES_64, SMALL, network, random_pairs, write_tsv
+from support import SAMPLE, SIZES_64, SMALL, network, random_pairs, random_translations, write_tsv
 
 import seq2seq
 from seq2seq import Lang, Seq2SeqError, Translator
@@ -252,6 +252,8 @@ LARGE = 2 * COMMON_TOKENS + 200
 @torch.no_grad()
 def test_a_shortlist_has_each_token_once_with_its_own_logit():
     model = network(LARGE + 50, n_outputs=LARGE)
+    model.lexicon.choose_common(torch.rand(LARGE))
+    model.lexicon.fill(random_translations(model.shape))
     sources = [[5, LARGE - 9, LARGE - 9, LARGE + 7, EOS], [LARGE - 300, EOS]]
     rows = np.arange(2)
     found = []
@@ -270,6 +272,8 @@ def test_a_shortlist_has_each_token_once_with_its_own_logit():
 @pytest.mark.parametrize("kind", ["lstm", "transformer"])
 def test_a_search_with_a_shortlist_is_the_same_alone_in_a_batch_and_exported(kind):
     model = network(LARGE, kind=kind, heads=2)
+    model.lexicon.choose_common(torch.rand(LARGE))
+    model.lexicon.fill(random_translations(model.shape))
     model.output_bias.data[COMMON_TOKENS:] += 4  # so that the listed tokens are chosen too
     write_graphs(model, Path())
     ours = TorchBackend([model], Lang("x"), 5)

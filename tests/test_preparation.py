@@ -16,7 +16,7 @@ from support import ROOT, SAMPLE, write_tsv
 from seq2seq import Seq2SeqError, filter_pairs, storage
 from seq2seq.cli.arguments import parse
 from seq2seq.corpus import downloads, preparation, store
-from seq2seq.corpus.slippage import find_slip
+from seq2seq.corpus.slippage import find_slips
 from seq2seq.settings.composition import compose_request
 
 
@@ -161,13 +161,11 @@ def test_filter_pairs_keeps_what_training_keeps():
 
 
 @pytest.mark.parametrize("as_table", [False, True])
-@pytest.mark.parametrize("damage", ["one line lost", "a block lost", "a short slip", "shuffled"])
+@pytest.mark.parametrize("damage", ["one line lost", "a block lost", "shuffled"])
 def test_sides_that_slip_stop_the_command_near_the_line(cli, damage, as_table):
     sources, targets = map(list, zip(*SAMPLE[:700], strict=True))
     if damage == "shuffled":
         targets[300:] = random.Random(0).sample(targets[300:], 400)
-    elif damage == "a short slip":
-        targets.insert(380, targets.pop(300))
     else:
         count = 1 if damage == "one line lost" else 30
         targets = targets[:300] + targets[300 + count :] + targets[:count]
@@ -184,17 +182,17 @@ def test_sides_that_slip_stop_the_command_near_the_line(cli, damage, as_table):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_small_file_may_be_out_of_line_from_its_start(order):
     lengths = ([len(a) for a, _ in SAMPLE[:50]], [len(b) for _, b in SAMPLE[1:51]])
-    assert find_slip(*lengths[::order]) < 10
+    assert find_slips(*lengths[::order])[0][0] < 10
 
 
 def test_short_labels_whose_lengths_do_not_correlate_have_not_slipped():
     lengths = np.random.default_rng(0).integers(2, 15, size=(2, 20_000)).tolist()
-    assert find_slip(*lengths) is None
+    assert not find_slips(*lengths)
 
 
 def test_a_file_sorted_by_length_is_not_taken_for_one_that_slipped():
     lengths = np.array(sorted((len(source), n, len(t)) for n, (source, t) in enumerate(SAMPLE)))
-    assert find_slip(lengths[:, 0].tolist(), lengths[:, 2].tolist()) is None
+    assert not find_slips(lengths[:, 0].tolist(), lengths[:, 2].tolist())
 
 
 def test_prepare_reports_without_torch():

@@ -13,6 +13,7 @@ from seq2seq.cli.output import Output
 from seq2seq.cli.streams import as_they_come, checked_standard_input
 from seq2seq.documents.files import check_same_kind, translate_document
 from seq2seq.documents.kinds import Kind, kind_of
+from seq2seq.documents.passages import DOCUMENT_SEARCH
 from seq2seq.errors import ConfigError
 from seq2seq.readers.reading import read_lines
 from seq2seq.settings.schema import Config, Request
@@ -44,7 +45,7 @@ def run(request: Request) -> None:
         if config.format != "text":
             raise ConfigError(f"{config.input} is {kind}, and keeps its format. Leave out format=.")
         check_same_kind(config.input, kind, config.output)
-        translate = partial(translator.translate, **search)
+        translate = partial(translator.translate, **DOCUMENT_SEARCH | search)
         existing = output.path if merges and output.has_content else None
         chunks = [translate_document(config.input, kind, encoding, languages, translate, existing)]
     else:

@@ -2,20 +2,25 @@
 
 from array import array
 from collections.abc import Iterator
-from itertools import compress, islice
+from dataclasses import replace
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus.cleaning import Pair, PairFilter
+from seq2seq.corpus import scripts, slippage
+from seq2seq.corpus.cleaning import Pair, PairFilter, are_one_language, find_duplicates
 from seq2seq.corpus.sources import Sources
 from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
-from seq2seq.readers.rows import Row
-from seq2seq.settings.schema import CleanConfig
+from seq2seq.readers.rows import Bitext, Row
+from seq2seq.settings.schema import Config
+from seq2seq.text.languages import canonical, stated_script
 from seq2seq.text.normalization import normalize, share_lost_to_ascii
+
+SAMPLE_SIZE = 1000  # pairs from which a habit of a file or of the corpus is judged
 
 
 class Entry(NamedTuple):
@@ -28,38 +33,67 @@ class Entry(NamedTuple):
 
 
 class CleanedPairs:
-    """The cleaned pairs, in a scratch file. Only four hashes for each stay in memory."""
+    """The cleaned pairs, in a scratch file. Only a few numbers for each stay in memory.
 
-    def __init__(self, path: Path, sources: Sources, form: str, rules: CleanConfig) -> None:
-        """Read `sources`, normalise to `form`, clean by `rules`, and write the result to `path`."""
-        self.filter = PairFilter(rules)
+    The rules that need a whole file or corpus run afterwards, and only clear `is_kept`.
+    """
+
+    def __init__(self, path: Path, sources: Sources, config: Config) -> None:
+        """Read `sources`, normalise and clean them as `config` says, and write them to `path`."""
+        self.filter = PairFilter(config.clean)
         self.drops = self.filter.drops
         self.rows_read: list[int] = []  # for each corpus
         self.ends: list[int] = []  # for each corpus, the index after its last pair
         self._path = path
-        self._form = form
+        self._sources = sources
+        self._config = config
         self._file_names: list[str] = []
-        keys = array("Q")
-        exact_keys = array("Q")
+        keys, exact_keys, pair_hashes = array("Q"), array("Q"), array("q")
+        slipped = []
         with path.open("w", encoding="utf-8", newline="\n") as file:
             for corpus in sources.corpora:
                 self.rows_read.append(0)
                 for bitext in corpus:
-                    self._file_names.append(str(bitext))
-                    for row, pair in self._clean(sources.rows(bitext)):
+                    lines = array("I")
+                    for row, pair in self._clean(bitext):
                         keys.extend(map(sentence_key, pair))
                         exact_keys.extend(map(exact_key, pair))
+                        pair_hashes.append(hash(pair))
+                        lines.append(row.line)
                         file.write(self._line(row, pair))
-                self.ends.append(len(keys) // 2)
+                    slipped.append(slippage.are_within(lines, sources.slips.get(str(bitext), [])))
+                self.ends.append(len(pair_hashes))
         # The entries of a dictionary come last.
         self.dictionary_start = self.ends[-2 if sources.dictionary else -1]
         self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
         self.exact_keys = np.frombuffer(exact_keys, dtype=np.uint64).reshape(-1, 2)
+        self.is_kept = np.ones(len(self.keys), dtype=bool)
+        self.drop(np.concatenate(slipped), "slipped")
+        if config.data.check_languages:
+            self._keep_one_script(sources.languages[1])
+        if config.clean.duplicates:
+            rows = np.flatnonzero(self.is_kept)
+            is_duplicate = find_duplicates(self.exact_keys[rows, 0], np.array(pair_hashes)[rows])
+            self.drop(self._mask(rows[is_duplicate]), "duplicate")
 
-    def _clean(self, rows: Iterator[Row]) -> Iterator[tuple[Row, Pair]]:
-        """Yield the rows of the current file that stay, each with its normalised pair."""
-        name = self._file_names[-1]
-        form = self._form
+    def drop(self, mask: NDArray[np.bool_], reason: str) -> None:
+        """Drop the pairs for which `mask` is true, and count those still kept under `reason`."""
+        for entry in self.where(mask & self.is_kept):
+            self.drops.add(reason, entry.original, entry.line, entry.file)
+        self.is_kept &= ~mask
+
+    def _clean(self, bitext: Bitext) -> Iterator[tuple[Row, Pair]]:
+        """Yield the rows of `bitext` that stay, each with its normalised pair."""
+        name = str(bitext)
+        self._file_names.append(name)
+        form = self._config.normalize.form
+        rows = self._sources.rows(bitext)
+        first_rows = list(islice(rows, SAMPLE_SIZE))
+        rows = chain(first_rows, rows)
+        source, target = map(canonical, self._sources.languages)
+        keeps_copies = source == target or are_one_language(row[1:3] for row in first_rows)
+        rules = self._config.clean
+        self.filter.rules = replace(rules, copies=rules.copies and not keeps_copies)
         for row in _checked_for_latin(rows, name) if form == "ascii" else rows:
             self.rows_read[-1] += 1
             pair = normalize(row.source, form), normalize(row.target, form)
@@ -70,6 +104,16 @@ class CleanedPairs:
                 self.drops.add("ambiguous", *origin)
             elif self.filter.is_clean(pair, origin):
                 yield row, pair
+
+    def _keep_one_script(self, language: str) -> None:
+        """Drop the targets that are not in the script that the tag `language` names, if it does."""
+        rows = np.arange(len(self.keys))
+        if not stated_script(language):
+            sample = np.random.default_rng(0).permutation(self.dictionary_start)[:SAMPLE_SIZE]
+            scripts.check_one_script(list(self.pairs_at(sample)), language)
+            return
+        others = (scripts.is_in_other_script(pair, language) for pair in self.pairs_at(rows))
+        self.drop(np.fromiter(others, dtype=bool), "script")
 
     def _line(self, row: Row, pair: Pair) -> str:
         """The original text is written only where it differs from the normalised one."""

@@ -1,13 +1,16 @@
 """The rules that drop pairs, and the count of what they dropped."""
 
+import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from seq2seq.errors import DataError
 from seq2seq.settings.schema import CleanConfig
@@ -16,6 +19,7 @@ Pair = tuple[str, str]
 Origin = tuple[Pair, int, str | None]  # a pair as it was read, its line, and its file
 
 EXAMPLES = 3
+MIN_EDIT_SIMILARITY = 0.6  # the share of letter trigrams; translations share under 0.3
 TOO_LONG = "too_long"
 UNUSED = "train_size"
 # Each reason for dropping a pair: what it means, and how to keep such pairs.
@@ -28,6 +32,11 @@ REASONS = {
     "empty": ("empty side", "Check that the file has translations, and data.columns"),
     "copy": ("untranslated copy", "Set clean.copies=false to keep them"),
     "ratio": ("length ratio", "Raise clean.max_ratio, or set it to null"),
+    "slipped": (
+        "sides out of line",
+        "Align the files again, or if the pairs are right set data.check_alignment=false",
+    ),
+    "script": ("target in another script", "Check the script in data.target"),
     "duplicate": ("exact duplicate", "Set clean.duplicates=false to keep them"),
     "overlap": ("sentence also in dev or test", "Set clean.overlap=false, or give other sets"),
     "near_held_out": ("shares a sentence with a held-out pair", "Give data.dev and data.test"),
@@ -78,8 +87,7 @@ class PairFilter:
 
     def __init__(self, rules: CleanConfig) -> None:
         self.drops = Drops()
-        self._rules = rules
-        self._seen: set[int] = set()
+        self.rules = rules
 
     def is_clean(self, pair: Pair, origin: Origin) -> bool:
         """Return whether the text of `pair` may be trained on. If not, count it by its `origin`."""
@@ -98,18 +106,57 @@ class PairFilter:
 
     def _reason_to_drop(self, source: str, target: str) -> str | None:
         """A rule of your own goes here, with a row in `REASONS`."""
-        rules = self._rules
+        rules = self.rules
         if rules.empty and not (source.strip() and target.strip()):
             return "empty"
         if rules.copies and source == target:
             return "copy"
         if rules.max_ratio and _ratio(source, target) > rules.max_ratio:
             return "ratio"
-        if rules.duplicates:
-            if (key := hash((source, target))) in self._seen:
-                return "duplicate"
-            self._seen.add(key)
         return None
+
+
+def are_one_language(pairs: Iterable[Pair]) -> bool:
+    """Return whether those `pairs` whose sides differ are mostly small edits, as in corrections."""
+
+    def similarity(source: str, target: str) -> float:
+        first, second = ({side[n : n + 3] for n in range(len(side))} for side in (source, target))
+        return 2 * len(first & second) / (len(first) + len(second))
+
+    similarities = [similarity(*pair) for pair in pairs if all(pair) and pair[0] != pair[1]]
+    return bool(similarities) and median(similarities) >= MIN_EDIT_SIMILARITY
+
+
+def find_duplicates(sources: NDArray[Any], pairs: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the repeats of pairs that can be dropped, given hashes of the `sources` and `pairs`.
+
+    A pair stays once, unless its source has a rarer translation too. A few repeats then stay, so
+    that the usual translation is still the commonest.
+    """
+    _, first_rows, pair_ids, counts = np.unique(
+        pairs, return_index=True, return_inverse=True, return_counts=True
+    )
+    pair_sources = sources[first_rows]
+    translations = defaultdict(list)
+    for pair_id in np.flatnonzero(np.isin(pair_sources, pair_sources[counts > 1])):
+        translations[pair_sources[pair_id]].append(pair_id)
+    allowed = np.ones_like(counts)
+    for ids in translations.values():
+        if len(ids) > 1:
+            allowed[ids] = _reduced_counts(counts[ids].tolist())
+    order = pair_ids.argsort(kind="stable")
+    repeat_numbers = np.empty_like(order)
+    repeat_numbers[order] = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+    return repeat_numbers >= allowed[pair_ids]
+
+
+def _reduced_counts(counts: list[int]) -> list[int]:
+    """Smaller counts in the same order: the root of each one's ratio to the lowest, or more."""
+    reduced: dict[int, int] = {}
+    previous = 0
+    for count in sorted(set(counts)):
+        previous = reduced[count] = max(round(math.sqrt(count / min(counts))), previous + 1)
+    return [reduced[count] for count in counts]
 
 
 def letters(text: str) -> int:
@@ -150,23 +197,28 @@ def filter_pairs(
         max_length: The most tokens on either side, EOS included.
         encode: Gives a side's tokens, as `Lang.encode` does. By default they are its words.
         max_ratio: Also drop pairs with one side over so many times as long as the other.
-        duplicates: Also drop exact repeats.
+        duplicates: Also drop exact repeats, except a few that show which translation is the usual.
         copies: Also drop pairs whose sides are the same.
     """
 
     def length(side: str) -> int:
         return len(encode(side)) if encode else len(side.split()) + 1
 
-    rules = PairFilter(CleanConfig(max_ratio=max_ratio, duplicates=duplicates, copies=copies))
-    kept = FilteredPairs()
+    rules = PairFilter(CleanConfig(max_ratio=max_ratio, copies=copies))
+    clean: list[Origin] = []
     for number, pair in enumerate(pairs, 1):
         if not (isinstance(pair, tuple | list) and [type(side) for side in pair] == [str, str]):
             raise DataError(f"Pair {number} is {pair!r}. Give (source, target) strings.")
-        origin = (pair, number, None)
-        if not rules.is_clean(pair, origin):
-            continue
-        if rules.fits((length(pair[0]), length(pair[1])), max_length, origin):
-            kept.append(pair)
+        if rules.is_clean(pair, (pair, number, None)):
+            clean.append((pair, number, None))
+    hashes = np.array([(hash(pair[0]), hash(tuple(pair))) for pair, _, _ in clean]).reshape(-1, 2)
+    kept = FilteredPairs()
+    for origin, is_duplicate in zip(clean, find_duplicates(*hashes.T), strict=True):
+        source, target = origin[0]
+        if duplicates and is_duplicate:
+            rules.drops.add("duplicate", *origin)
+        elif rules.fits((length(source), length(target)), max_length, origin):
+            kept.append(origin[0])
     if not kept:
         raise rules.drops.nothing_left()
     kept.dropped = rules.drops.counts

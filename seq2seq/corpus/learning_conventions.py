@@ -4,12 +4,14 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import regex
 
 from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Pair, letters
+from seq2seq.corpus.learning_copying import learn_copying
 from seq2seq.text.casing import Casing
 from seq2seq.text.conventions import Conventions, common_marks
 from seq2seq.text.final_marks import FinalMarks
@@ -52,7 +54,7 @@ def learn_conventions(
         math.log((letters(t) + 5) / (letters(s) + 5)) for s, t in zip(sources, targets, strict=True)
     ]
     typography = Typography.learn([entry.original[1] for entry in sample])
-    return Conventions(
+    conventions = Conventions(
         source_words=known,
         target_words=target_words.known_words(),
         names=names,
@@ -67,6 +69,7 @@ def learn_conventions(
         target_typography=typography.repaired(targets, [target for _, target in dev]),
         length_ratio=[statistics.fmean(ratios), statistics.pstdev(ratios)],
     )
+    return replace(conventions, copying=learn_copying([e.pair for e in sample], conventions))
 
 
 def _is_spaced(lines: list[str]) -> bool:

@@ -16,6 +16,7 @@ Ids = NDArray[Any]
 # The tags that mark a pair. No other source starts with one.
 REVERSED = SOS
 SYNTHETIC = EOS
+_MAX_COUNTED_PAIRS = 200_000
 _MOST_ENTRIES = 0.5  # of a dictionary in an epoch, for each pair of sentences
 
 
@@ -52,6 +53,14 @@ class Mixture:
     def plus(self, pairs: Pairs, weight: float) -> "Mixture":
         """Return this with further `pairs`, each of which an epoch sees `weight` times."""
         return Mixture([*self.parts, pairs], [*self.corpora, (len(pairs.lengths), weight)])
+
+    def target_counts(self, n_words: int) -> NDArray[np.float32]:
+        """Return how often an epoch has each token in its targets, from an even sample of them."""
+        rows = np.arange(0, len(self), len(self) // _MAX_COUNTED_PAIRS + 1)
+        sizes, weights = zip(*self.corpora, strict=True)
+        token_weights = np.repeat(weights, sizes)[rows].repeat(self.lengths[rows, 1])
+        tokens = np.concatenate([self[row][1] for row in rows.tolist()])
+        return np.bincount(tokens, token_weights, minlength=n_words).astype(np.float32)
 
     def tokens_per_epoch(self) -> float:
         """Return the expected number of target tokens in an epoch."""

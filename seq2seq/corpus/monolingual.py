@@ -5,7 +5,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from seq2seq.readers.reading import read_side
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import SOS, UNK, Lang
 from seq2seq.text.normalization import normalize
+from seq2seq.text.preprocessing_marks import START_AND_END
 from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import letters_only
@@ -60,7 +61,12 @@ def prepare_monolingual(
     forbidden = {key for pair in unseen for side in pair for key in _keys(side, vocabulary)}
     kept: dict[str, None] = {}
     dropped: Counter[str] = Counter()
-    for number, typed in enumerate(read_side(path, Decoder(config.data.encoding, log.debug)), 1):
+    texts = read_side(path, Decoder(config.data.encoding, log.debug))
+    first_texts = list(islice(texts, _SAMPLE))
+    texts = chain(first_texts, texts)
+    if START_AND_END.runs_through(first_texts):
+        texts = map(START_AND_END.undo, texts)
+    for number, typed in enumerate(texts, 1):
         if number > MOST_LINES:
             raise DataError(f"{path} has over {MOST_LINES:,} lines. Give a sample of them.")
         line = normalize(typed, vocabulary.form)

@@ -28,7 +28,7 @@ from seq2seq.settings.schema import CleanConfig, Config
 from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
 
-_RECIPE = 22  # raise this with any change that prepares the same files differently
+_RECIPE = 23  # raise this with any change that prepares the same files differently
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
@@ -83,7 +83,7 @@ def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
 
 def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path) -> DataReport:
     """Prepare the corpus in `folder`, and return the data report."""
-    cleaned = CleanedPairs(folder / "cleaned.tsv", sources, config.normalize.form, config.clean)
+    cleaned = CleanedPairs(folder / "cleaned.tsv", sources, config)
     held_out, references, in_training = _split(cleaned, sources, config, inherited)
     rows = np.flatnonzero(in_training)
     rows, dictionary_rows = np.split(rows, [rows.searchsorted(cleaned.dictionary_start)])
@@ -175,6 +175,7 @@ def _check_losses(cleaned: CleanedPairs, sources: Sources, config: Config) -> li
     is_default = {
         TOO_LONG: config.max_length is None,
         "ratio": config.clean.max_ratio == CleanConfig().max_ratio,
+        "slipped": True,
     }
     warnings = []
     for corpus, count in zip(sources.corpora, cleaned.rows_read, strict=True):
@@ -201,14 +202,12 @@ def _split(
 ) -> tuple[dict[str, list[Pair]], list[list[str]], NDArray[np.bool_]]:
     """The dev and test pairs, further references for the latter, and the pairs left to train."""
     form = config.normalize.form
-    left = np.ones(len(cleaned.keys), dtype=bool)
+    left = cleaned.is_kept
 
     def drop(sentences: Iterable[str], reason: str) -> None:
         keys = [sentence_key(normalize(text, form)) for text in sentences if text]
-        shared = left & np.isin(cleaned.keys, np.array(keys, dtype=np.uint64)).any(axis=1)
-        for entry in cleaned.where(shared):
-            cleaned.drops.add(reason, entry.original, entry.line, entry.file)
-        left[shared] = False
+        is_shared = np.isin(cleaned.keys, np.array(keys, dtype=np.uint64))
+        cleaned.drop(is_shared[:, 0] | is_shared[:, 1], reason)
         if not left.any():
             raise cleaned.drops.nothing_left()
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from seq2seq.settings.schema import Config, DataConfig, Request
 from seq2seq.text import languages
 from seq2seq.text.identification import CommonWords, Text
 from seq2seq.text.languages import UNNAMED
+from seq2seq.text.preprocessing_marks import START_AND_END
 from seq2seq.text.vocabulary import Vocabulary
 
 
@@ -62,6 +63,7 @@ class Sources:
         self.held_out: dict[str, list[Bitext]] = {}  # dev and test, where they are given
         self.texts: list[tuple[str, File]] = []  # the role and file of each text in one language
         self.passed_over: Counter[str] = Counter()  # what is not a pair, by kind
+        self.slips: dict[str, list[slippage.Stretch]] = {}  # of each bitext that has been read
         self._config = config
         self._model = model
         self._verified: dict[Path, str] = {}  # checksums that are known already
@@ -148,11 +150,34 @@ class Sources:
         return source, target
 
     def rows(self, bitext: Bitext, is_training: bool = True) -> Iterator[Row]:
-        """Yield the rows of `bitext`. Only one that `is_training` data may have malformed ones."""
+        """Yield the rows of `bitext`. Only training data may have malformed or slipped rows."""
         rows = bitext.rows(self.passed_over, self._config.clean.skip_malformed and is_training)
         if any(bitext is own for own in self.dictionary):  # too short to show a slip
             return dictionary_rows(rows)
-        return slippage.checked(rows, str(bitext)) if self._config.data.check_alignment else rows
+        rows = self._unwrapped(rows, str(bitext))
+        if not self._config.data.check_alignment:
+            return rows
+        report = partial(self._record_slips, str(bitext)) if is_training else None
+        return slippage.checked(rows, str(bitext), report)
+
+    def _unwrapped(self, rows: Iterator[Row], name: str) -> Iterator[Row]:
+        """Yield `rows` without marks such as <start> and <end>, if every line has them."""
+        sample = list(islice(rows, SAMPLE))
+        sides = ([row.source for row in sample], [row.target for row in sample])
+        if not any(map(START_AND_END.runs_through, sides)):
+            yield from chain(sample, rows)
+            return
+        self.inventory.notes.append(f"Removed the {START_AND_END.description} from {name}.")
+        for row in chain(sample, rows):
+            source, target = map(START_AND_END.undo, (row.source, row.target))
+            yield row._replace(source=source, target=target)
+
+    def _record_slips(self, name: str, stretches: list[slippage.Stretch]) -> None:
+        self.slips[name] = stretches
+        lines = ", ".join(f"{first} to {last}" for first, last in stretches)
+        self.inventory.notes.append(
+            f"The sides of {name} are out of line at about lines {lines}. Those pairs are dropped."
+        )
 
     def whole(self, split: str) -> list[Pair]:
         """Return every pair of the given dev or test `split`, uncleaned."""

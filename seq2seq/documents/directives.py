@@ -9,7 +9,7 @@ from itertools import count
 import regex
 
 from seq2seq.documents.pieces import Piece, Role, cut, written
-from seq2seq.typed_text.patterns import COUNT
+from seq2seq.text.patterns import COUNT
 
 _ARGUMENT = r"(?: \d+[$:] | \( [^()]+ \) | < (?!PRI) \w+ > | \[\d+\] )?"
 _SIZE = r"(?: \* (?:\d+\$)? | \d+ )?"

@@ -23,8 +23,8 @@ from seq2seq.documents.html import END_IS_OPTIONAL, HtmlReader
 from seq2seq.documents.passages import Translate, translate_blocks
 from seq2seq.documents.pieces import Piece, Role, cut, written
 from seq2seq.documents.templates import CODE, MARKER, HiddenCode, marker_piece
+from seq2seq.text.patterns import NOT_A_PRICE
 from seq2seq.text.sentences import space_between
-from seq2seq.typed_text.patterns import NOT_A_PRICE
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,15 @@ A translation is used only if it has every stand-in once, well nested.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import regex
 
 from seq2seq.documents.pieces import Piece, Role, cut, partners_of, plain, text_piece, written
 from seq2seq.text.words import has_letters
+
+# Markup reaches the model as placeholders, so these stages apply even where tuning turned them off.
+DOCUMENT_SEARCH: dict[str, Any] = {"protect": True, "verbatim": False}
 
 Translate = Callable[[list[str]], list[str]]
 

@@ -7,7 +7,7 @@ before the file is read, and put back once it is translated.
 import regex
 
 from seq2seq.documents.pieces import Piece, Role
-from seq2seq.typed_text.patterns import BRACES, ICU_CHOICE
+from seq2seq.text.patterns import BRACES, ICU_CHOICE
 
 # A marker is a number between two of the noncharacters, which Unicode reserves for internal use.
 _VALUE_START, _STATEMENT_START, _END = "\ufdd0", "\ufdd1", "\ufdd2"

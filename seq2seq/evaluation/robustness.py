@@ -59,8 +59,8 @@ class Form(NamedTuple):
     lenient: Retype = list  # applied to both sides, where several styles of output are right
 
 
-def _forms(source: Casing, target: Casing) -> dict[str, Form]:
-    """Each form by its name, for languages with these casings."""
+def ways_of_typing(source: Casing, target: Casing) -> dict[str, Form]:
+    """Return each form by its name, for languages with the casings `source` and `target`."""
     unmarked = _each(_unmarked)
     tagged = _each(lambda line: f"<i>{line}</i>")
     lower = _each(target.lower)
@@ -100,7 +100,7 @@ def robustness(
     step = math.ceil(len(test.sources) / most)
     sources = test.sources[::step]
     references = [reference[::step] for reference in test.references]
-    forms = _forms(Casing.learn(sources), Casing.learn(references[0]))
+    forms = ways_of_typing(Casing.learn(sources), Casing.learn(references[0]))
     retyped = {name: form.source(sources) for name, form in forms.items()}
     texts = list(dict.fromkeys(chain(*retyped.values())))
     translated = dict(zip(texts, translator.translate(texts, **search), strict=True))

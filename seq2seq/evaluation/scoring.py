@@ -1,5 +1,6 @@
 """Applying the metrics to text, and the figure that picks the best model (`train.metric`)."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -146,6 +147,9 @@ class Scorer:
             if not (mark.is_escape and is_on_all and self._settings.tokenize == "none"):
                 sides = [[mark.undo(text) for text in texts] for texts in sides]
                 notes.append(f"Before scoring, the text was restored from {mark.description}.")
+        if not all(unicodedata.is_normalized("NFC", text) for text in chain(*sides)):
+            sides = [[unicodedata.normalize("NFC", text) for text in texts] for texts in sides]
+            notes.append("Before scoring, decomposed accents were composed (Unicode's NFC).")
         if self.normalizes:
             sides = [[normalize(text, self._form) for text in texts] for texts in sides]
             notes.append(

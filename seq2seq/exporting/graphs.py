@@ -7,8 +7,8 @@ The decoder is `Network.step`. It takes those, `tokens`, `parents` and `slots` [
 [width], of which only the length counts. It gives `log_probs` [R, V], `next_state_N` [R, ...], and
 any `attention` [R, S].
 
-With a shortlist, the encoder gives that too, as `memory_shortlist_N`, and the decoder gives
-`shortlist_log_probs`. Its `log_probs` are then only those of `exact_rows`, which may be none.
+With a shortlist, the encoder gives that too, as `memory_shortlist_N` and `common_tokens`, and the
+decoder gives `shortlist_log_probs`. Its `log_probs` are then only those of `exact_rows`, if any.
 """
 
 import logging
@@ -26,7 +26,6 @@ from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
-from seq2seq.model.architecture import COMMON_TOKENS
 from seq2seq.model.fast import kernels
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.fast.recurrent import PackedWithPadding, is_single_layer
@@ -67,7 +66,8 @@ def write_graphs(network: Network, folder: Path) -> None:
 
     network = _with_onnx_parts(network)
     source = {"source": (state.source, [0, 1])}
-    _trace(_Start(network), source, list(tensors), folder / ENCODER_GRAPH)
+    encoder_outputs = [*tensors, *(["common_tokens"] if state.shortlist else [])]
+    _trace(_Start(network), source, encoder_outputs, folder / ENCODER_GRAPH)
     _trace(_Step(network, state), inputs, outputs, folder / DECODER_GRAPH)
 
 
@@ -109,7 +109,9 @@ class _Start(nn.Module):
 
     def forward(self, source: Tensor) -> list[Tensor]:
         state = _start(self.network, PackedWithPadding.of(source), source)
-        return [tensor.clone() for tensor in _named_tensors(state).values()]
+        lexicon = self.network.lexicon
+        common = [lexicon.common] if lexicon and state.shortlist else []
+        return [tensor.clone() for tensor in (*_named_tensors(state).values(), *common)]
 
 
 class _Step(nn.Module):
@@ -120,8 +122,9 @@ class _Step(nn.Module):
         self.network = network
         self.example = example
         # Each output layer gets a matrix of its own, and not a slice, so that it can be quantised.
-        sizes = (network.shape.n_outputs, COMMON_TOKENS)
-        self.weights = nn.ParameterList(network.output_table[:size].clone() for size in sizes)
+        self.weights = nn.ParameterList([network.output_table[: network.shape.n_outputs].clone()])
+        if network.lexicon and example.shortlist:
+            self.weights.append(network.output_table[network.lexicon.common])
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         tokens, parents, slots, columns, *tensors = inputs

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.vocabulary import Vocabulary
 
-COMMON_TOKENS = 1500  # the first ids, which are on every shortlist
+COMMON_TOKENS = 1500  # that are on every shortlist
 
 
 @dataclass(frozen=True)

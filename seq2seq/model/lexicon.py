@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from seq2seq.model.architecture import COMMON_TOKENS, Architecture
-from seq2seq.text.lang import PAD
+from seq2seq.text.lang import PAD, SPECIALS
 
 _LISTED = 16  # translations of a token on a shortlist; no fewer than `model.lexicon` can be
 _FAINT = 0.01  # a probability far below this raises a logit hardly at all
@@ -32,17 +32,30 @@ class TokenLexicon(nn.Module):
 
     targets: Tensor  # [tokens, K], filled up with PAD
     probabilities: Tensor  # [tokens, K]
+    common: Tensor  # [COMMON_TOKENS]: the tokens that are on every shortlist
     uncommon: Tensor  # for shortlists, each token's best translations beyond the common tokens
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.register_buffer("targets", torch.full((shape.n_words, shape.lexicon), PAD))
         self.register_buffer("probabilities", torch.zeros(shape.n_words, shape.lexicon))
+        self.register_buffer("common", torch.arange(COMMON_TOKENS))
         self.register_buffer("uncommon", torch.full((shape.n_words, _LISTED), PAD))
         if shape.attention != "none":  # `boosts` needs it
             self.gate = nn.Linear(shape.embedding_size, 1)
             nn.init.zeros_(self.gate.weight)
             nn.init.ones_(self.gate.bias)
+
+    def choose_common(self, counts: Tensor) -> None:
+        """Put the tokens with the highest `counts` [V] in the targets on every shortlist.
+
+        A token that is among the first ids keeps its id as its column, so the special tokens do.
+        """
+        counts = counts.float().index_fill(0, torch.tensor(list(SPECIALS)), torch.inf)
+        chosen = counts.argsort(descending=True, stable=True)[:COMMON_TOKENS]
+        common = torch.arange(COMMON_TOKENS)
+        common[~torch.isin(common, chosen)] = chosen[chosen >= COMMON_TOKENS]
+        self.common.copy_(common)
 
     def fill(self, translations: dict[int, list[tuple[int, float]]]) -> None:
         """Take the `translations` of tokens, each with its probability, and the best first."""
@@ -54,11 +67,12 @@ class TokenLexicon(nn.Module):
                 (self.uncommon, PAD),
             )
         )
+        common = set(self.common.tolist())
         for token, ranked in translations.items():
             for rank, (target, probability) in enumerate(ranked[: targets.shape[1]]):
                 targets[token, rank] = target
                 probabilities[token, rank] = probability
-            listed = [target for target, _ in ranked if target >= COMMON_TOKENS][:_LISTED]
+            listed = [target for target, _ in ranked if target not in common][:_LISTED]
             uncommon[token, : len(listed)] = listed
         self.targets.copy_(torch.from_numpy(targets))
         self.probabilities.copy_(torch.from_numpy(probabilities))
@@ -90,15 +104,19 @@ class TokenLexicon(nn.Module):
 
         `weight` and `bias` are those of the whole output layer.
         """
-        copies = source.masked_fill((source < COMMON_TOKENS) | (source >= len(bias)), PAD)
+        common_columns = torch.full_like(self.targets[:, 0], -1).index_copy(
+            0, self.common, torch.arange(COMMON_TOKENS, device=source.device)
+        )
+        copies = source.masked_fill((common_columns[source] >= 0) | (source >= len(bias)), PAD)
         tokens = _distinct(torch.cat([self.uncommon[source].flatten(1), copies], dim=1))
         advised = self.targets[source].flatten(1)
         places = (advised[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
+        columns = common_columns[advised]
         return Shortlist(
             tokens=tokens,
             weight=nn.functional.embedding(tokens, weight),
             bias=bias[tokens].masked_fill(tokens == PAD, -torch.inf),
-            columns=torch.where(advised < COMMON_TOKENS, advised, COMMON_TOKENS + places),
+            columns=torch.where(columns >= 0, columns, COMMON_TOKENS + places),
         )
 
 

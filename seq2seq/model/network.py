@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.batching.collate import Batch
 from seq2seq.errors import ConfigError
-from seq2seq.model.architecture import COMMON_TOKENS, Architecture, Size
+from seq2seq.model.architecture import Architecture, Size
 from seq2seq.model.fast import kernels
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.lexicon import Shortlist, TokenLexicon
@@ -150,10 +150,10 @@ class Network(nn.Module):
         the common tokens and a `shortlist`.
         """
         size = self.shape.n_words if all_tokens else self.shape.n_outputs
-        bias = self.output_bias[: COMMON_TOKENS if shortlist else size]
-        return OutputLayer(
-            self.output_table, bias, self.kernels, source, grid, self.lexicon, shortlist
-        )
+        table, bias = self.output_table, self.output_bias[:size]
+        if shortlist and self.lexicon:
+            table, bias = (x.index_select(0, self.lexicon.common) for x in (table, bias))
+        return OutputLayer(table, bias, self.kernels, source, grid, self.lexicon, shortlist)
 
     def shortlist(self, source: Tensor) -> Shortlist:
         """Return the shortlist of each sentence of `source` [B, S], in a network that has them."""

@@ -50,6 +50,7 @@ def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
 
 def load_weights(network: nn.Module, weights: Tensors, path: Path) -> None:
     """Give `network` the `weights` from `path`, which must be those of its layers."""
+    weights = migrations.weights(weights, network.state_dict())
     own = {name: tensor.shape for name, tensor in network.state_dict().items()}
     stored = {name: tensor.shape for name, tensor in weights.items()}
     if different := sorted({name for name, _ in own.items() ^ stored.items()}):

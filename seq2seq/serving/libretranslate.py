@@ -7,6 +7,7 @@ from fastapi import HTTPException
 from pydantic import BaseModel, Field
 
 from seq2seq.documents.html import translate_html
+from seq2seq.documents.passages import DOCUMENT_SEARCH
 from seq2seq.serving.schemas import MAX_TRANSLATIONS
 from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED
@@ -124,7 +125,7 @@ def _translate_html(translator: Translator, page: str, search: dict[str, Any]) -
     passages: list[Translation] = []
 
     def translate_passages(texts: list[str]) -> list[str]:
-        best = [found[0] for found in translator.n_best(texts, **search)]
+        best = [found[0] for found in translator.n_best(texts, **DOCUMENT_SEARCH | search)]
         passages.extend(best)
         return [translation.text for translation in best]
 

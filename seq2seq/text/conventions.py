@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
+from seq2seq.text.copying import Copying
 from seq2seq.text.final_marks import FinalMarks
 from seq2seq.text.known_words import KnownWords
 from seq2seq.text.typography import Typography
@@ -22,6 +23,7 @@ class Conventions:
     source_words: KnownWords = field(default_factory=KnownWords)
     target_words: KnownWords = field(default_factory=KnownWords)
     names: dict[str, str] = field(default_factory=dict)  # source names, and what they become
+    copying: Copying = field(default_factory=Copying)
     final_marks: FinalMarks = field(default_factory=FinalMarks)
     common_marks: str = ""  # the punctuation and symbols that the model has seen enough of
     has_entities: bool = False  # whether the source has escapes such as &apos; as ordinary text
@@ -49,6 +51,7 @@ class Conventions:
         parts: dict[str, Any] = {
             "source_words": KnownWords(**stored["source_words"]),
             "target_words": KnownWords(**stored["target_words"]),
+            "copying": Copying(**stored["copying"]),
             "final_marks": FinalMarks(**stored["final_marks"]),
             "source_typography": Typography(**stored["source_typography"]),
             "target_typography": Typography(**stored["target_typography"]),
@@ -68,6 +71,7 @@ class Conventions:
             source_words=self.source_words.joined(newer.source_words),
             target_words=self.target_words.joined(newer.target_words),
             names=self.names | newer.names,
+            copying=self.copying.updated_by(newer.copying),
             final_marks=final_marks,
             common_marks="".join(sorted({*self.common_marks, *newer.common_marks})),
         )

@@ -8,9 +8,9 @@ import regex
 
 from seq2seq.text.words import CONTENT, fold
 
-# Besides Unicode's, there are the Greek question mark, the Tibetan shad, and the Ethiopic full stop
-# as it is often typed, in two halves.
-FINAL_MARK = r"(?:[\p{Sentence_Terminal}…།]|(?<=\p{Greek} ?);|፡፡|(?<=\p{Ethiopic} ?)::)"
+# Besides Unicode's, there are the Greek question mark, the Tibetan shad, which may be doubled
+# across a space, and the Ethiopic full stop as it is often typed, in two halves.
+FINAL_MARK = r"(?:(?<=།)[ ]།|[\p{Sentence_Terminal}…།༎]|(?<=\p{Greek} ?);|፡፡|(?<=\p{Ethiopic} ?)::)"
 CLAUSE_MARKS = ",;:，；：،؛፣"
 _ENDING = regex.compile(rf"(?r)\s*({FINAL_MARK}+)$")
 _ONE_MARK = regex.compile(".|፡፡|::")

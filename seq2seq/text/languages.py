@@ -109,15 +109,22 @@ def script(tag: str) -> str | None:
     return language.maximize().script if language else None
 
 
+def stated_script(tag: str) -> str | None:
+    """Return the script that `tag` asks for, as `sr-Cyrl` and `zh-TW` do and `sr` does not."""
+    subtags = _hyphenated(tag).split("-")
+    is_stated = is_tag(tag) and len(subtags) > 1 and (len(subtags[1]) == 4 or subtags[0] == "zh")
+    return script(tag) if is_stated else None
+
+
 @cache
 def letters_of(tag: str) -> regex.Pattern[str] | None:
     """Return a pattern for a letter of the scripts that `tag` is written in, if they are known."""
     code = (tag not in UNNAMED and identify(tag)) or ""
     usual = get_global("likely_subtags").get(code)
-    if usual is None:
+    if stated := stated_script(tag):
+        scripts = {stated}
+    elif usual is None:
         return None
-    if stated := re.search("-([a-z]{4})(-|$)", _hyphenated(tag)):
-        scripts = {stated[1].title()}
     else:  # Serbian, for one, has locales in two scripts
         locales = [name for name in localedata.locale_identifiers() if name.startswith(f"{code}_")]
         scripts = set(re.findall(r"_([A-Z][a-z]{3})(?![a-z])", " ".join([str(usual), *locales])))

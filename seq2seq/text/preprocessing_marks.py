@@ -16,6 +16,14 @@ class Mark(NamedTuple):
     undo: Callable[[str], str]
     is_escape: bool = False
 
+    def runs_through(self, texts: Sequence[str]) -> bool:
+        """Return whether `texts`, or a sample of them, have this throughout."""
+        texts = [text for text in texts if text]
+        count = sum(1 for text in texts if self.pattern.search(text))
+        # One line is not a pattern, unless there is hardly any other.
+        is_repeated = count > 1 or len(texts) < 5
+        return is_repeated and count > self.least_share * len(texts)
+
 
 def _join_sentencepiece(text: str) -> str:
     return text.replace(" ", "").replace("▁", " ").strip() if "▁" in text else text
@@ -27,7 +35,24 @@ def _unescape_moses(text: str) -> str:
     return re.sub(r"&(apos|quot|amp|lt|gt|#91|#93|#124);", lambda own: html.unescape(own[0]), text)
 
 
+def _spellings(names: str, bare_names: str) -> str:
+    """A pattern for `<start>`, `[start]`, `<|start|>`, `START_` and `SOS`, given their names."""
+    unbracketed = rf"_+(?:{names})_*|(?:{names})_+|{bare_names}"
+    return rf"[<\[]\|?(?:{names})\|?[>\]]|(?<!\S)(?:{unbracketed})(?!\S)"
+
+
+_START = _spellings("s|start|sos|bos|go|cls|begin|startoftext", "sos|bos|startseq")
+_END = _spellings(r"/s|\\s|e|end|eos|stop|sep|endoftext", "eos|endseq")
+_START_OR_END = re.compile(rf"^(?:{_START})|(?:{_END})$", re.IGNORECASE)
+START_AND_END = Mark(
+    "start and end marks (such as <s> and </s>)",
+    _START_OR_END,
+    0.9,
+    "Remove them first.",
+    lambda text: _START_OR_END.sub("", text.strip()).strip(),
+)
 _MARKS = (
+    START_AND_END,
     # `un@@ believ@@ able`. The `@@` of a diff, or of SQL's `@@ROWCOUNT`, does not end a word.
     Mark(
         "subword marks (@@)",
@@ -66,14 +91,7 @@ _MARKS = (
 
 def marks_in(texts: Sequence[str]) -> list[Mark]:
     """Return each kind of subword mark or escape that runs through `texts`, or a sample of them."""
-    found = []
-    for mark in _MARKS:
-        count = sum(1 for text in texts if mark.pattern.search(text))
-        # One line is not a pattern, unless there is hardly any other.
-        is_repeated = count > 1 or len(texts) < 5
-        if is_repeated and count > mark.least_share * len(texts):
-            found.append(mark)
-    return found
+    return [mark for mark in _MARKS if mark.runs_through(texts)]
 
 
 def warnings_about(name: str, texts: Sequence[str]) -> list[str]:

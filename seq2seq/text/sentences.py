@@ -12,7 +12,8 @@ from seq2seq.text.words import LETTERS
 _CLOSERS = r"""(?P<closers> (?: ["'”’)\]」』）] | \s?» )*+ )"""
 _POSSIBLE_END = regex.compile(
     rf"""(?P<marks> {FINAL_MARK}++ ) {_CLOSERS}
-    (?: \s++ (?=.) | (?<= [。！？｡።፡] .? ) (?=.) | (?=\p{{Han}}) | (*SKIP)(*FAIL) )""",
+    (?: \s++ (?=.) | (?<= [。！？｡።፡] .? ) (?=.) | (?<=།) (?=\p{{L}}) | (?=\p{{Han}})
+    | (*SKIP)(*FAIL) )""",
     regex.VERBOSE,
 )
 _MAY_HAVE_END = regex.compile(r"[\p{P}--[,'’\-]].", regex.V1)
@@ -20,6 +21,8 @@ _WORD_BEFORE = regex.compile(r"(?r)[\p{L}\p{M}\p{N}.\ufffc]{0,20}")
 _WORD_AFTER = regex.compile(r"""["'“‘«„¿¡(\[\s]{0,4}(\p{L}[\p{L}\p{M}]*|.)""")
 _LONGEST_ABBREVIATION = 4  # letters, of one that the corpus does not have
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_WIDE_PUNCTUATION = regex.compile("[、。，：；？！」』]")
+_SOUTHEAST_ASIAN = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
 def sentence_starts(line: str, known: KnownWords) -> list[int]:
@@ -69,9 +72,17 @@ def space_between(before: str, after: str) -> str:
     return " "
 
 
+def sentence_space(before: str, after: str) -> str:
+    """Return what joins two sentences. Thai and its neighbours put a space there."""
+    if _WIDE_PUNCTUATION.match(before[-1:]):
+        return ""
+    is_southeast_asian = _SOUTHEAST_ASIAN.search(before[-1:] + after[:1])
+    return " " if before and after and is_southeast_asian else space_between(before, after)
+
+
 def join_parts(parts: Iterable[str]) -> str:
     """Join the translations of the `parts` of a line."""
     joined = ""
     for part in parts:
-        joined += space_between(joined, part) + part
+        joined += sentence_space(joined, part) + part
     return joined

@@ -10,6 +10,8 @@ from functools import cached_property
 import regex
 
 from seq2seq.text.casing import Casing
+from seq2seq.text.final_marks import split_final_marks
+from seq2seq.text.sentences import sentence_space
 from seq2seq.text.words import APOSTROPHES
 
 # Each opening quotation mark, with those that may close it.
@@ -24,7 +26,7 @@ _QUOTED = regex.compile(
 )
 # The forms that scripts give to each mark of ASCII.
 _FORMS = {
-    ".": [".", "。", "।", "።", "፡፡", "۔", "։", "။", "។", "།"],
+    ".": [".", "。", "।", "።", "፡፡", "۔", "։", "။", "។", "།", "། །", "།།", "༎"],
     ",": [",", "，", "،", "፣"],
     "?": ["?", "？", "؟", "፧"],
     "!": ["!", "！"],
@@ -34,6 +36,8 @@ _FORMS = {
     ")": [")", "）"],
 }
 _ASCII_FORM = {form: mark for mark, forms in _FORMS.items() for form in forms}
+# The marks of ASCII are left out, since they stand in abbreviations and addresses too.
+_BETWEEN_SENTENCES = regex.compile(r"(?![.?!])\p{Sentence_Terminal}( ?)(?=\p{L})")
 _DIGIT = regex.compile(r"\d")
 _DECIMAL_MARK = regex.compile(r"(?<=\d)[.,](?=\d\d?(?![\d.,]))")
 _MIN_EXAMPLES = 5
@@ -56,6 +60,7 @@ class Typography:
     zero: str = ""  # the first of its digits
     decimal_mark: str = ""
     has_dotless_i: bool = False
+    spaces_sentences: bool | None = None  # whether a space follows a final mark within a line
 
     @cached_property
     def casing(self) -> Casing:
@@ -74,6 +79,12 @@ class Typography:
         if "«" in text and self.quotes and self.quotes[0].startswith("«"):
             text = _IN_GUILLEMETS.sub(lambda inner: inner[1].join(self.quotes), text)
         return text
+
+    def sentence_space(self, before: str, after: str) -> str:
+        """Return what joins the sentences `before` and `after`, by the corpus or the script."""
+        if self.spaces_sentences is not None and split_final_marks(before)[1]:
+            return " " if self.spaces_sentences else ""
+        return sentence_space(before, after)
 
     def as_ascii(self, mark: str) -> str:
         """Return the mark of ASCII that `mark` stands for on this side, or else `mark` itself."""
@@ -113,6 +124,7 @@ class Typography:
             zero=_clear_favourite([chr(ord(digit) - int(digit)) for digit in _DIGIT.findall(text)]),
             decimal_mark=_clear_favourite(_DECIMAL_MARK.findall(text)),
             has_dotless_i=Casing.learn(lines).has_dotless_i,
+            spaces_sentences=_spaces_sentences(text),
         )
 
     def repaired(self, lines: Sequence[str], examples: Sequence[str]) -> "Typography":
@@ -139,6 +151,11 @@ def _marks_after_words(text: str) -> Iterator[tuple[int, str, int]]:
 def _clear_favourite(examples: list[str]) -> str:
     least = max(_MIN_EXAMPLES, _AGREEMENT * len(examples))
     return next((own for own, count in Counter(examples).items() if count >= least), "")
+
+
+def _spaces_sentences(text: str) -> bool | None:
+    favourite = _clear_favourite([space or "none" for space in _BETWEEN_SENTENCES.findall(text)])
+    return favourite == " " if favourite else None
 
 
 def _usual_forms(text: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import BUDGET_KEYS, PATH_KEYS, Config, Request
 from seq2seq.training.progress import Progress
 from seq2seq.training.schedule import Schedule
-from seq2seq.training.search_tuning import TUNED_KEYS
+from seq2seq.training.search_tuning import may_tune
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
         changes |= {key: given.get(key) for key in BUDGET_KEYS if given.get(key) != stored[key]}
         if not any(given.get(key) for key in BUDGET_KEYS):
             raise ConfigError("A run needs a budget: train.max_minutes, max_epochs or max_steps.")
-    if given.keys() & TUNED_KEYS and "train.tune_search" not in given and config.train.tune_search:
+    if not may_tune(request) and "train.tune_search" not in given and config.train.tune_search:
         changes["train.tune_search"] = False
     for key, value in changes.items():
         log.info(f"Changing {key} from {stored[key]} to {value}")

@@ -20,7 +20,7 @@ from seq2seq.training.recipes import back_translation, fine_tuning
 from seq2seq.training.runtime import checkpoints
 from seq2seq.training.runtime.checkpoints import Checkpoint
 from seq2seq.training.runtime.processes import Cluster
-from seq2seq.training.search_tuning import TUNED_KEYS
+from seq2seq.training.search_tuning import may_tune
 from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
@@ -121,7 +121,7 @@ def _create(run: Run, request: Request, cluster: Cluster) -> OpenRun:
         general, amount = fine_tuning.find_general(config, start.description.vocabulary, data)
         config = updated(config, {"train.replay": amount})
     if config.train.tune_search is None:
-        config = updated(config, {"train.tune_search": request.given.isdisjoint(TUNED_KEYS)})
+        config = updated(config, {"train.tune_search": may_tune(request)})
     of_recipe = back_translation.fitted_settings(data)
     config = auto_settings.choose(
         config, data, choose_device(config.device), cluster.size, of_recipe

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from signal import SIGINT
 
-import numpy as np
 import torch
 
 from seq2seq import storage
@@ -49,8 +48,6 @@ from seq2seq.translation.pytorch.model import Model
 
 log = logging.getLogger(__name__)
 
-_COUNTED_PAIRS = 200_000
-
 
 def train(request: Request) -> Result | None:
     """Train the run that `request` names, or resume it. Only the leading process has a result."""
@@ -88,12 +85,13 @@ def train(request: Request) -> Result | None:
         return read_result(run)
 
 
+def _real_pairs(opened: OpenRun) -> Mixture:
+    return fine_tuning.with_replay(opened.run, opened.config, opened.data)
+
+
 def _plan(opened: OpenRun) -> Plan:
     config = opened.config
-    if config.train.init_from:
-        plan = fine_tuning.plan(opened.run, config, opened.data)
-    else:
-        plan = plan_on(Mixture.of(opened.data, config.data.weights), config.train.both_directions)
+    plan = plan_on(_real_pairs(opened), config.train.both_directions)
     if config.data.monolingual:
         plan = back_translation.plan(plan, opened.run, config, opened.data)
     return plan
@@ -188,8 +186,11 @@ def _build_model(opened: OpenRun, plan: Plan) -> Model:
     elif config.train.init_from:
         network.load_state_dict(fine_tuning.first_weights(opened.run, architecture))
     else:
-        network.initialize(_target_counts(plan[0].pairs(), architecture.n_words))
+        network.initialize(_target_counts(plan[0].pairs(), architecture))
     if network.lexicon and not opened.checkpoint:
+        if architecture.has_shortlist:
+            counts = _target_counts(_real_pairs(opened), architecture)
+            network.lexicon.choose_common(counts[: architecture.n_outputs])
         network.lexicon.fill(token_translations(vocabulary))
     if config.train.fast_paths:
         use_verified_kernels(network)
@@ -206,11 +207,8 @@ def _write_best_model(opened: OpenRun, checkpoint: Checkpoint) -> None:
         model.save(opened.run.model, checkpoint.best_weights or checkpoint.weights)
 
 
-def _target_counts(pairs: Mixture, n_words: int) -> torch.Tensor:
-    """How often each token is in the targets of `pairs`, or of an even sample of them."""
-    rows = range(0, len(pairs), len(pairs) // _COUNTED_PAIRS + 1)
-    tokens = np.concatenate([pairs[row][1] for row in rows])
-    return torch.from_numpy(np.bincount(tokens, minlength=n_words))
+def _target_counts(pairs: Mixture, architecture: Architecture) -> torch.Tensor:
+    return torch.from_numpy(pairs.target_counts(architecture.n_words))
 
 
 def _train_stage(trainer: Trainer, run: Run) -> None:

@@ -156,7 +156,6 @@ class Ensemble:
         return results
 
 
-def column_tokens(shortlists: Ints, n_common: int) -> Ints:
-    """Put the first `n_common` ids before each sentence's own tokens in `shortlists` [B, L]."""
-    common = np.broadcast_to(np.arange(n_common), (len(shortlists), n_common))
-    return np.concatenate([common, shortlists], axis=1)
+def column_tokens(shortlists: Ints, common: Ints) -> Ints:
+    """Put the `common` tokens before each sentence's own tokens in `shortlists` [B, L]."""
+    return np.concatenate([np.tile(common, (len(shortlists), 1)), shortlists], axis=1)

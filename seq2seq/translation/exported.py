@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seq2seq import migrations
 from seq2seq.errors import StorageError
 from seq2seq.model.architecture import COMMON_TOKENS, Architecture
 from seq2seq.search.steps import Floats, Ints, NextTokens
@@ -75,7 +76,8 @@ class ExportedNetwork:
         longest = max(map(len, sources))
         padded = np.array([ids + [PAD] * (longest - len(ids)) for ids in sources], np.int64)
         arrays = self.encoder.run({"source": self._known(padded)})
-        tokens = column_tokens(arrays["memory_shortlist_0"], COMMON_TOKENS) if shortlist else None
+        common = migrations.common_tokens(arrays, np.arange(COMMON_TOKENS))
+        tokens = column_tokens(arrays["memory_shortlist_0"], common) if shortlist else None
         return State(arrays, shortlist), tokens
 
     def step(

@@ -10,8 +10,8 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from seq2seq.text.spans import Stretch
 from seq2seq.text.words import LETTER, WORD
-from seq2seq.typed_text.spans import Stretch
 from seq2seq.typed_text.structure import Word
 
 Matrix = NDArray[np.float32]

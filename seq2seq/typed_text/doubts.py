@@ -11,9 +11,9 @@ from babel.numbers import get_decimal_symbol
 
 from seq2seq.corpus.cleaning import letters
 from seq2seq.text import languages
+from seq2seq.text.spans import Kind, Stretch
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import CONTENT, LETTERS, fold, is_unspaced, script_of
-from seq2seq.typed_text.spans import Kind, Stretch
 from seq2seq.typed_text.structure import Word
 
 DROPPED = "dropped"  # words of the source have no translation in it

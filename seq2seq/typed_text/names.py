@@ -4,6 +4,7 @@ from collections import Counter
 
 import regex
 
+from seq2seq.text.copying import SYMBOL, name_features
 from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import APOSTROPHES, PLACEHOLDERS, is_unspaced, script_of
@@ -14,7 +15,6 @@ _FAMILIAR = 50  # the same, for a symbol, or a name that is several tokens
 _COMMON_WORD = 20  # occurrences, from which a capital alone does not make a word a name
 _LOW_UNKNOWN_RATE = 0.03  # above this, an unknown word is probably a form of a known one
 _MINOR_WORD = 4  # letters; a heading may leave words this short in lower case
-_SYMBOL = regex.compile(r"[[\p{S}&*/\\@#%_§†‡•·]--[´`]]", regex.V1)
 # Over a letter for each word, from `_letter_for`: a name and its neighbours, or copied words.
 _ONE_UNIT = regex.compile(r"(?:N-?|C-)*H(?:-?[HNC])*|h(?:-?h)+")
 
@@ -28,9 +28,10 @@ class Names:
         self._known = vocabulary.conventions.source_words
         copied = {word: word for word in vocabulary.copied if word.istitle()}
         self._names = copied | vocabulary.conventions.names
-        counts = self._known.counts
-        familiar = [word for word in counts if counts[word] >= _FAMILIAR and word.istitle()]
-        self._plain_words = self._known.ordinary.union(filter(self._known.is_attested, familiar))
+        self._copies = vocabulary.conventions.copying.copies
+        self._plain_words = self._known.ordinary.union(
+            word for word in self._known.counts if len(word) == 1 and self._known.is_attested(word)
+        )
         lang = vocabulary.lang
         # A byte token does not count: it can spell a character, but the model never saw it.
         self.alphabet: Counter[str] = Counter()  # how often the model saw each character
@@ -41,11 +42,10 @@ class Names:
         self._characters = frozenset([" ", *self.alphabet])
 
     def are_plain(self, text: str, words: list[str]) -> bool:
-        """Return whether the `words` of `text` are all ordinary words or familiar names."""
-        first = words[0]
-        if first not in self._names and first not in self._plain_words:
-            first = first[0].lower() + first[1:]
-        return self._plain_words.issuperset([first, *words[1:]]) and self.is_readable(text)
+        """Return whether the `words` of `text` are all ordinary words, and no names."""
+        first = words[0] if len(words[0]) == 1 else words[0][0].lower() + words[0][1:]
+        is_plain = words[0] not in self._names and self._plain_words.issuperset([first, *words[1:]])
+        return is_plain and self.is_readable(text)
 
     def is_title_case(self, words: list[Word]) -> bool:
         """Return whether common `words` have capitals that no name explains, as in a heading."""
@@ -70,23 +70,41 @@ class Names:
         """
         known = self._known
         for at, word in enumerate(words):
-            if word.typed in known.ordinary or word.output or not word.typed[0].isalpha():
+            if word.typed in known.ordinary or word.output or word.span or not word.is_content:
                 continue
-            has_capital = capitals_count and not word.typed.islower() and known.has_lower_case
+            has_capital = capitals_count and word.typed != word.typed.lower()
+            has_capital &= known.has_lower_case
             is_marked = has_capital and not word.is_first and known.capitals_mark_names
             count = known.count(word.shown)
-            if word.is_unknown and self._is_copied(word, has_capital, is_marked):
+            is_copied_kind = word.typed[0].isalpha() and self._copies(name_features(word.typed))
+            if word.is_unknown and is_copied_kind and self._is_copied(word, has_capital, is_marked):
                 word.hide()
                 word.is_unknown = not is_marked
             elif count and word.shown in self._names:
-                is_in_pieces = count < _FAMILIAR and len(self._vocabulary.tokens(word.shown)) > 1
-                if count < _RARE_NAME or is_in_pieces:
+                word.may_be_name = len(word.shown) > 1
+                if self._is_rare_name(word):
                     word.hide(self._names[word.shown])
-            elif count and is_marked and word.shown.islower():
+            elif count and is_copied_kind and self._has_odd_capital(word):
+                word.may_be_name = is_marked or sum(map(self._has_odd_capital, words)) == 1
                 is_surname = word.typed.istitle() and self._follows_name(words, at)  # Mr. Baker
-                is_name = is_surname or count < _COMMON_WORD
-                if is_name and self._conventions.capitalised_share > 0.1:
+                if is_marked and (is_surname or self._is_rare_word(word)):
                     word.hide()
+
+    def _is_rare_name(self, word: Word) -> bool:
+        count = self._known.count(word.shown)
+        is_in_pieces = count < _FAMILIAR and len(self._vocabulary.tokens(word.shown)) > 1
+        return count < _RARE_NAME or is_in_pieces
+
+    def _is_rare_word(self, word: Word) -> bool:
+        return self._known.count(word.shown) < _COMMON_WORD and word.shown.islower()
+
+    def _has_odd_capital(self, word: Word) -> bool:
+        """Whether `word` has a capital inside its sentence, and usually has none."""
+        known = self._known
+        if word.is_first or word.typed == word.typed.lower() or not known.capitals_mark_names:
+            return False
+        is_usually_lower = (known.usual_spelling(word.typed) or "").islower()
+        return is_usually_lower and self._conventions.capitalised_share > 0.1
 
     def _is_copied(self, word: Word, has_capital: bool, is_marked: bool) -> bool:
         """Whether an unknown word is to be copied."""
@@ -124,7 +142,8 @@ class Names:
             if word.shown in APOSTROPHES and word.shown not in self.alphabet:
                 word.shown = next((own for own in APOSTROPHES if own in self.alphabet), "'")
             is_rare = rare_symbols and self.alphabet[word.shown[0]] < _FAMILIAR
-            if (is_rare and _SYMBOL.match(word.shown)) or not self.is_readable(word.shown):
+            is_symbol = not word.span and SYMBOL.match(word.shown) and self._copies(word.shown[0])
+            if (is_rare and is_symbol) or not self.is_readable(word.shown):
                 word.hide()
                 word.is_unknown |= is_unspaced(word.typed) and word.is_content
         if any(word.output and not word.span for word in words):

@@ -1,7 +1,7 @@
 """The boundary of this package: `Reader.read` gives a `Document` with segments to translate."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import UNKNOWN_TEXT
 from seq2seq.text.normalization import normalize
-from seq2seq.text.sentences import space_between
+from seq2seq.text.spans import Kind, Stretch, find_spans
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS, is_unspaced
 from seq2seq.typed_text.alignment import UNIT, Alignment, Matrix, Unit, flattened, linked_units
@@ -17,7 +17,6 @@ from seq2seq.typed_text.doubts import Critic, Sentence
 from seq2seq.typed_text.glossary import Glossary
 from seq2seq.typed_text.restore import Restorer
 from seq2seq.typed_text.segments import Part, Segment, Segmenter
-from seq2seq.typed_text.spans import Kind, Stretch, find_spans
 from seq2seq.typed_text.structure import Passage, Role, Word, find_passages, read_passage
 
 _PLACEHOLDERS = frozenset(PLACEHOLDERS)
@@ -54,12 +53,15 @@ class Reader:
         self.segmenter = Segmenter(vocabulary, max_length, glossary)
         self.critic = Critic(vocabulary)
 
-    def read(self, text: str, settings: SearchConfig, word_by_word: bool) -> "Document":
+    def read(
+        self, text: str, settings: SearchConfig, word_by_word: bool, hidden: Set[int] = frozenset()
+    ) -> "Document":
         """Take `text` apart, by `verbatim`, `protect` and `patterns` of the `settings`.
 
-        It must be read `word_by_word` if its translation is to have doubts or an alignment.
+        It must be read `word_by_word` if its translation is to have doubts or an alignment. The
+        words that start at the offsets `hidden` are kept from the model, and copied.
         """
-        document = Document(self, text, settings)
+        document = Document(self, text, settings, hidden)
         if not word_by_word and (segment := self.segmenter.shortcut(text, settings)):
             document.passages = [Passage(0, len(text))]
             document.parts[0] = [segment]
@@ -72,7 +74,8 @@ class Reader:
 class Document:
     """A text's `segments`, and what is needed to put their translations together."""
 
-    def __init__(self, reader: Reader, text: str, settings: SearchConfig) -> None:
+    def __init__(self, reader: Reader, text: str, settings: SearchConfig, hidden: Set[int]) -> None:
+        self.hidden = hidden
         self.reader = reader
         self.text = text
         self.settings = settings
@@ -92,6 +95,9 @@ class Document:
             spans = find_spans(self.text, stretch, conventions, self.settings)
             passage = read_passage(self.text, stretch, spans, conventions)
             passages.append(passage)
+            for word in passage.words if self.hidden else []:
+                if word.start in self.hidden:
+                    word.hide(conventions.names.get(word.typed))
             parts = self.parts[passage.start] = self.reader.segmenter.split(passage, self.settings)
             segments = [part for part in parts if isinstance(part, Segment) and part.tokens]
             self.segments += segments
@@ -152,7 +158,7 @@ class _Writer:
         self._conventions = self._vocabulary.conventions
         self._typography = self._conventions.target_typography
         self._verbatim = self.document.settings.verbatim
-        self._restorer = Restorer(self._text, self._conventions, self._unit_for)
+        self._restorer = Restorer(self._text, self._vocabulary, self._unit_for)
 
     def write(self, stretch: Stretch, passages: list[Passage]) -> list[Unit]:
         """Return a `stretch` of the text, with its `passages` translated and the rest copied."""
@@ -180,8 +186,8 @@ class _Writer:
             if units and part.tokens:
                 # Scripts differ in whether a space follows a mark.
                 mark = self._text[units[-1].scope[1] - 1]
-                if first.space == " " or (not first.space and (is_unspaced(mark) or mark in "።፡")):
-                    own[0].space = space_between(units[-1].text, own[0].text)
+                if first.space == " " or (not first.space and (is_unspaced(mark) or mark in "።፡།")):
+                    own[0].space = self._typography.sentence_space(units[-1].text, own[0].text)
             units += own
         return units
 

@@ -9,16 +9,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from seq2seq.text.conventions import Conventions
+from seq2seq.text.spans import Stretch
+from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS, fold, is_word_part
 from seq2seq.typed_text.alignment import UNIT, Unit
-from seq2seq.typed_text.spans import Stretch
 from seq2seq.typed_text.structure import Mark, Role, Word
 
 # Shares of a word's attention on a part of the source.
 _ALIGNED = 0.5  # from this, the word belongs to that part's translation
 _LIKELY = 0.3  # from this, it is the best guess
 _NEARBY = 0.05  # from this, it may have to do with that part
+_MIN_TRANSLATION_PROBABILITY = 0.1
 _FUNCTION_WORD = 0.004  # of running text; articles and prepositions are commoner than this
 
 
@@ -27,8 +28,11 @@ class Restorer:
     """Edits the translation of one `text`."""
 
     text: str
-    conventions: Conventions
+    vocabulary: Vocabulary
     unit_for: Callable[[Word], Unit]  # gives the output of a value, a term or a piece of markup
+
+    def __post_init__(self) -> None:
+        self.conventions = self.vocabulary.conventions
 
     def _best_run(
         self,
@@ -87,28 +91,44 @@ class Restorer:
         values = [word for word in carried if word.role is not Role.TERM]
         # What the model copied takes its place first, so that no guess takes that place.
         missing = [word for word in carried if not self._claim(units, word)]
+        needed = self._translations_of([word for word in words if missing and not word.output])
+
+        def is_replaceable(at: int) -> bool:
+            return attends and not units[at].is_fixed and fold(units[at].text) not in needed
+
         for word in missing:
             source = (word.start, word.end)
             spare = [at for at, unit in enumerate(units) if _is_spare(unit, values)]
-            run = self._best_run(
-                units, source, lambda at: attends and not units[at].is_fixed, _LIKELY
-            )
+            run = self._best_run(units, source, is_replaceable, _LIKELY)
             if spare and word in values:
                 at = max(spare, key=lambda at: units[at].share(*source))
                 run = (at, at + 1)
             self._replace(units, run or (self._cut_for(units, word.start),) * 2, word)
         is_faithful = not any(word in values for word in missing)
+        stand_ins = {*PLACEHOLDERS, *(word.shown for word in values if word.role is Role.HIDDEN)}
         kept: list[Unit] = []
         follows_spare = False
         for unit in units:  # a word that was written again round each spare one goes with it
             is_echo = follows_spare and kept and unit.text == kept[-1].text and not unit.is_fixed
-            follows_spare = bool(is_echo) or _is_spare(unit, values)
+            # A further number may be right, where the corpus's own targets add numbers.
+            may_be_right = self.conventions.copying.adds_numbers and unit.text not in stand_ins
+            follows_spare = bool(is_echo) or (_is_spare(unit, values) and not may_be_right)
             is_faithful &= not follows_spare
             if not follows_spare:
                 kept.append(unit)
         units[:] = kept or [Unit("", "", units[0].scope, units[0].links)]
         _keep_apart(units)
         return is_faithful
+
+    def _translations_of(self, words: list[Word]) -> set[str]:
+        """The likely translations of `words`, which a value or a term must not replace."""
+        translations = self.vocabulary.lexicon.translations
+        return {
+            fold(translation)
+            for word in self.vocabulary.words("".join(word.space + word.shown for word in words))
+            for translation, probability in translations.get(word, {}).items()
+            if probability >= _MIN_TRANSLATION_PROBABILITY
+        }
 
     def _claim(self, units: list[Unit], word: Word) -> bool:
         """Take the place where the model wrote what it was shown, or a form of the term."""

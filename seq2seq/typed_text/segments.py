@@ -3,21 +3,21 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import accumulate, cycle, pairwise
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, cycle, dropwhile, pairwise, takewhile
 
 import regex
 
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.final_marks import CLAUSE_MARKS, FINAL_MARK
+from seq2seq.text.patterns import COUNT
 from seq2seq.text.sentences import sentence_starts
+from seq2seq.text.spans import Kind, Stretch
 from seq2seq.text.typography import QUOTES
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import PLACEHOLDERS
 from seq2seq.typed_text.glossary import Glossary
 from seq2seq.typed_text.names import Names
-from seq2seq.typed_text.patterns import COUNT
-from seq2seq.typed_text.spans import Kind, Stretch
 from seq2seq.typed_text.spelling import Speller
 from seq2seq.typed_text.structure import Mark, Passage, Role, Word
 from seq2seq.typed_text.style import Style, is_upper, standardize
@@ -104,7 +104,8 @@ class Segmenter:
         if not settings.verbatim:
             cuts.update(self._breaks(words), _edges_of_speech(words, passage.marks))
         sentences = (words[start:end] for start, end in pairwise(sorted({0, *cuts, len(words)})))
-        parts = [part for sentence in sentences for part in self._halved(sentence, settings)]
+        tagged = (_with_tags_of(words, sentence) for sentence in sentences)
+        parts = [part for sentence in tagged for part in self._halved(sentence, settings)]
         for part in parts if passage.edges else []:
             if isinstance(part, Segment):
                 before = bisect_left(passage.edges, part.words[0].start)
@@ -162,7 +163,7 @@ class Segmenter:
         segment = self._standardized(words, "".join(own.typed for own in typed[end:]), settings)
         read = [word for word in segment.words if word.role is not Role.HIDDEN]
         is_whole_line = settings.verbatim and len(read) == len(segment.words)
-        if is_whole_line or any(word.typed[0].isalpha() for word in read):
+        if is_whole_line or any(word.span or word.typed[0].isalpha() for word in read):
             self._show(segment, settings.verbatim)
         hidden = sum(word.role is Role.HIDDEN for word in segment.words)
         is_crowded = hidden > len(PLACEHOLDERS) and segment.tokens and not settings.verbatim
@@ -211,7 +212,8 @@ class Segmenter:
         keeps_case = self._vocabulary.form == "unicode" and not settings.verbatim
         upper = keeps_case and is_upper(words, self._conventions)
         if keeps_case:
-            next(word for word in words if word.is_content).is_first = True
+            sentence = list(dropwhile(_is_control_tag, words))
+            next((word for word in sentence if word.is_content), words[0]).is_first = True
             for before, word in pairwise(words):
                 word.is_first |= before.typed[-1] in _CLAUSE_OPENERS
             capitals_count = not (upper or self._names.is_title_case(words))
@@ -283,6 +285,21 @@ class Segmenter:
         return [
             cycle([own for own in kind if own not in typed] or kind) for kind in self._stand_ins
         ]
+
+
+def _with_tags_of(passage: list[Word], sentence: list[Word]) -> list[Word]:
+    """Tags such as <formal> at the start of a `passage` steer each later `sentence` too."""
+    tags = list(takewhile(_is_control_tag, passage))
+    first = sentence[0]
+    if not tags or _is_control_tag(first) or not any(word.is_content for word in sentence):
+        return sentence
+    copies = [replace(tag, start=first.start, end=first.start) for tag in tags]
+    copies[0].space = first.space
+    return [*copies, replace(first, space=passage[len(tags)].space), *sentence[1:]]
+
+
+def _is_control_tag(word: Word) -> bool:
+    return word.span is not None and word.span.kind is Kind.CONTROL_TAG
 
 
 def _is_run(word: Word) -> bool:

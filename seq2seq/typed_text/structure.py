@@ -9,10 +9,10 @@ import regex
 
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.normalization import composed
+from seq2seq.text.patterns import ICU_CHOICE, TAG_ATTRIBUTES
+from seq2seq.text.spans import Kind, Span, Stretch
 from seq2seq.text.typography import QUOTES
 from seq2seq.text.words import LETTER, is_word_part
-from seq2seq.typed_text.patterns import ICU_CHOICE, TAG_ATTRIBUTES
-from seq2seq.typed_text.spans import Kind, Span, Stretch
 
 VALUE = "\ufffc"  # stands for a value in plain text
 _LONGEST_WORD = 60  # letters; more count as several words
@@ -26,7 +26,8 @@ _LAYOUT = regex.compile(
     | (?is: < (?P<raw> script|style|pre ) \b [^<>]*+ > .*? (?: </(?P=raw)> | \Z ) )
     | (?s: <!-- .*? (?: --> | \Z ) ) | <[!?] [^<>]{{1,500}}+ >
     | (?i: </? (?:{_BLOCK_NAMES}) {TAG_ATTRIBUTES} > )
-    | (?<= ^ | \t ) (?: [^\S\n\t]*+ (?: [>•·▪◦‣] | \d{{1,3}} [、．）] | (?: [-*+–—] | \#{{1,6}}
+    | (?<= ^ | \t ) (?! >>\w++<< )
+        (?: [^\S\n\t]*+ (?: [>•·▪◦‣] | \d{{1,3}} [、．）] | (?: [-*+–—] | \#{{1,6}}
         | \[[\ xX]\] | \(? (?: \d{{1,3}} | [a-z] ) \) | (?: \d{{1,3}} \. )++ ) [^\S\n] ) )++
     | [\t\n] | (?<!\S) \| (?!\S)
     | {ICU_CHOICE} (*SKIP)(*FAIL)""",
@@ -37,7 +38,7 @@ _MAY_HAVE_LAYOUT = re.compile(r"[\t\n<|]|^(?:[\W\d]|[a-z]\))")
 _WORD = regex.compile(
     rf"""( [\s\p{{Cc}}\p{{Cf}}\p{{Cs}}]*+ )
     ( {LETTER}{{1,{_LONGEST_WORD}}}+ (?: ~ {LETTER}{{1,{_LONGEST_WORD}}}+ )? | \d{{1,20}}+
-    | &\#?\w{{1,8}}; | [\p{{P}}\p{{S}}]{{5,}}+
+    | &\#?\w{{1,8}}; | །\ ། | [\p{{P}}\p{{S}}]{{5,}}+
     | (?P<mark> [\p{{P}}\p{{S}}] ) (?P=mark)++ | . \p{{M}}{{0,8}}+ | $ )""",
     regex.VERBOSE | regex.V1,
 )
@@ -67,6 +68,7 @@ class Word:
     output: str = ""
     span: Span | None = None
     is_first: bool = False  # of a sentence or a quotation, where any word has a capital
+    may_be_name: bool = False  # the model reads it, and it is copied if it goes missing
     is_unknown: bool = False
     is_repaired: bool = False
     follows_break: bool = False  # whether markup alone parts it from the word before
@@ -169,7 +171,9 @@ def read_passage(
         elif span.kind in (Kind.POINT, Kind.BRACKETS) or _is_unpaired_tag(span, typed):
             opened[-1].children.append(words.point_mark(word))
         else:
-            if span.kind is Kind.ENTITY:
+            if span.kind in (Kind.CONVERTED, Kind.CONTROL_TAG):
+                word = Word(span.start, span.end, "", typed, typed, span=span)
+            elif span.kind is Kind.ENTITY:
                 word = Word(span.start, span.end, "", html.unescape(typed), html.unescape(typed))
             words.add(word)
             continue
@@ -217,7 +221,8 @@ class _WordList:
 
 
 def _are_letters(first: Word, second: Word) -> bool:
-    return is_word_part(second.shown[0]) and is_word_part(first.shown[-1])
+    is_plain = first.span is None and second.span is None
+    return is_plain and is_word_part(second.shown[0]) and is_word_part(first.shown[-1])
 
 
 def _is_unpaired_tag(span: Span, typed: str) -> bool:

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 
-import regex
-
 from seq2seq.text.conventions import Conventions
 from seq2seq.text.final_marks import CLAUSE_MARKS, split_final_marks
 from seq2seq.text.words import CONTENT, DOUBLED_WORD, fold, is_unspaced
 from seq2seq.typed_text.structure import Role, Word
 
 _NEARLY_ALL = 0.9  # of a corpus's lines; only such a habit is imposed on what is typed
-_INVERTED_MARK = regex.compile("[¿¡]")
+_WORD_SEPARATORS = ("་", "፡")  # Tibetan and Ethiopic have these in place of a space
 
 
 @dataclass
@@ -69,7 +67,7 @@ def standardize(
     typography = conventions.source_typography
     counted = words[1:] if words[0].span and len(words) > 1 else words  # "3 apples" is no sentence
     is_lone_word = len(counted) <= (2 if is_unspaced(counted[0].typed) else 1) and not following
-    is_open = words[-1].is_content and bool(habit.usual)
+    is_open = (words[-1].is_content or words[-1].typed in _WORD_SEPARATORS) and bool(habit.usual)
     is_taught = is_lone_word and is_open and knows_lone_words
     style.is_lone_word = is_lone_word and is_open
     style.drops_final_mark = is_taught or bool(following)

@@ -20,7 +20,6 @@ from seq2seq.runs import Run, run_at
 from seq2seq.settings.schema import Config
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.training.plan import Plan, plan_on
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.pytorch.model import Model
 
@@ -86,11 +85,6 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
     return General(test, pairs), (asked or _DEFAULT_REPLAY) if pairs else 0.0
 
 
-def plan(run: Run, config: Config, data: Prepared) -> Plan:
-    """Return the plan for `run`, which fine-tunes on `data` under `config`."""
-    return plan_on(_with_replay(run, config, data), config.train.both_directions)
-
-
 def first_weights(run: Run, architecture: Architecture) -> Tensors:
     """Return the weights that `run` starts from, grown to the vocabulary of its `architecture`."""
     return with_more_tokens(Model.load(run.start_model).network.state_dict(), architecture.n_words)
@@ -109,7 +103,8 @@ def _has_same_languages(old: Vocabulary, new: Vocabulary) -> bool:
     return all(languages.canonical(a) == languages.canonical(b) for a, b in sides)
 
 
-def _with_replay(run: Run, config: Config, data: Prepared) -> Mixture:
+def with_replay(run: Run, config: Config, data: Prepared) -> Mixture:
+    """Return the training pairs of `data`, and any that `run` replays under `config`."""
     pairs = Mixture.of(data, config.data.weights)
     if not config.train.replay:
         return pairs
@@ -126,7 +121,7 @@ def _sample(run: Run, known: Vocabulary, data: Prepared, scratch: Path) -> list[
     """
     config = run.config()
     old_data = run_data.open_checked(run, config, scratch)
-    old = _with_replay(run, config, old_data)
+    old = with_replay(run, config, old_data)
     vocabulary = old_data.vocabulary
     held_out = [side for pair in data.dev + store.read_split(data.folder, "test") for side in pair]
     # The old pairs are ids, in which rare words may be UNK. So the new ones go through ids too.

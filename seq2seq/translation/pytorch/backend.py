@@ -12,7 +12,6 @@ from torch import Tensor
 from seq2seq.batching.collate import collate_fn
 from seq2seq.errors import ConfigError
 from seq2seq.hardware import is_out_of_memory, using_threads
-from seq2seq.model.architecture import COMMON_TOKENS
 from seq2seq.model.fast.grid import Grid
 from seq2seq.model.network import Network, State
 from seq2seq.search.steps import Ints, NextTokens
@@ -79,7 +78,8 @@ class TorchMember:
         self._network = network
         self._is_on_cpu = network.device.type == "cpu"
         self.has_attention = network.has_attention
-        self.has_shortlist = network.shape.has_shortlist
+        # A GPU computes the whole output layer at once, and a shortlist is not known to help it.
+        self.has_shortlist = network.shape.has_shortlist and self._is_on_cpu
         self.n_outputs = network.shape.n_outputs
         self.next_tokens = NextTokens if self._is_on_cpu else NextTokensOnDevice
 
@@ -91,10 +91,10 @@ class TorchMember:
         if not torch.equal(batch.restore, torch.arange(len(sources), device="cpu")):
             restore = batch.restore.to(device)
             state = state.of_sentences(restore).of_hypotheses(restore)
-        if not shortlist:
+        if not (shortlist and self._network.lexicon):
             return state, None
         listed = self._network.shortlist(state.source)
-        tokens = column_tokens(listed.tokens.cpu().numpy(), COMMON_TOKENS)
+        tokens = column_tokens(listed.tokens.numpy(), self._network.lexicon.common.numpy())
         return state._replace(shortlist=listed), tokens
 
     def step(

@@ -1,7 +1,8 @@
 """Finding what the model must not translate: values, placeholders and markup."""
 
 import html
-from collections.abc import Iterator
+from bisect import insort
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,12 +11,15 @@ import regex
 
 from seq2seq.errors import ConfigError
 from seq2seq.settings.schema import SearchConfig
+from seq2seq.text import patterns
 from seq2seq.text.conventions import Conventions
-from seq2seq.typed_text import patterns
+from seq2seq.text.copying import TAG_LIKE, code_features, number_features
 
 Stretch = tuple[int, int]  # a start and an end
 
 _BRANCH = regex.compile(patterns.BRACES, regex.VERBOSE)
+_FIRST_TO_LAST_DIGIT = regex.compile(r"\d(?:.*\d)?")
+_CONTEXT_LENGTH = 40  # characters after a number, in which the next word is looked for
 
 
 class Kind(Enum):
@@ -29,6 +33,8 @@ class Kind(Enum):
     BRACKETS = auto()  # the same, but its inside is translated
     TAG = auto()  # may be one of a pair
     DELIMITER = auto()  # the same, but is text if it is not: a quotation mark, a star
+    CONVERTED = auto()  # the corpus does not copy its like, so the model reads it as it stands
+    CONTROL_TAG = auto()  # the same, and it has no counterpart in a translation: <formal>
 
 
 class Span(NamedTuple):
@@ -54,23 +60,56 @@ def find_spans(
 ) -> list[Span]:
     """Return the spans in a `stretch` of `text`, in order. A range or a sum is one span.
 
-    What the `conventions` show the model to know as text is no span. Of the `settings`, `patterns`
-    adds the user's own, and under `verbatim` markup is carried as values are.
+    The `conventions` show what the model is to read for itself. Of the `settings`, `patterns` adds
+    the user's own spans, and under `verbatim` markup is carried as values are.
     """
     if not settings.protect:
         return []
-    found = list(_built_in(text, *stretch, conventions, settings.verbatim))
+    built_in = _merged(_built_in(text, *stretch, conventions, settings.verbatim), text)
+    found = [_as_corpus_treats(span, text, conventions) for span in built_in]
+    if tags := conventions.copying.control_tags:
+        for tag in [tag.span() for tag in TAG_LIKE.finditer(text, *stretch) if tag[0] in tags]:
+            found = [span for span in found if span.end <= tag[0] or tag[1] <= span.start]
+            insort(found, Span(*tag, Kind.CONTROL_TAG))
     for pattern in map(compiled, settings.patterns):
         matches = pattern.finditer(text[slice(*stretch)])
         offset = stretch[0]
         found += [Span(offset + m.start(), offset + m.end(), Kind.VALUE) for m in matches if m[0]]
+    return _merged(found, text) if settings.patterns else found
+
+
+def readings(span: Span, text: str) -> Iterator[tuple[Span, list[str]]]:
+    """Yield what a translation may copy of a `span` of `text`, with its features for `Copying`.
+
+    A number that is not copied with its unit (`5%`) may still be copied alone (`5 percent`).
+    """
+    if span.kind is Kind.NUMBER:
+        digits = _FIRST_TO_LAST_DIGIT.search(text, span.start, span.end)
+        assert digits
+        for start, end in dict.fromkeys([(span.start, span.end), digits.span()]):
+            following = text[end : end + _CONTEXT_LENGTH]
+            is_bare = (start, end) == digits.span()
+            features = number_features(text[start:end], following if is_bare else "")
+            yield Span(start, end, span.kind), features
+    elif span.kind in (Kind.VALUE, Kind.TAG, Kind.POINT):
+        yield span, code_features(text[span.start : span.end])
+
+
+def _as_corpus_treats(span: Span, text: str, conventions: Conventions) -> Span:
+    """The first reading of `span` that the corpus copies; or else all of it, for the model."""
+    options = list(readings(span, text))
+    copied = (reading for reading, features in options if conventions.copying.copies(features))
+    return next(copied, span._replace(kind=Kind.CONVERTED)) if options else span
+
+
+def _merged(found: Iterable[Span], text: str) -> list[Span]:
     spans: list[Span] = []
     for span in sorted(found, key=lambda own: (own.start, -own.end, own.kind.value)):
         if not spans or not _belong_together(spans[-1], span, text):
             spans.append(span)
-        elif span.end > spans[-1].end:
+        elif span.end > spans[-1].end or spans[-1].kind is Kind.CONVERTED:
             kind = span.kind if span.kind is spans[-1].kind else Kind.VALUE
-            spans[-1] = Span(spans[-1].start, span.end, kind)
+            spans[-1] = Span(spans[-1].start, max(span.end, spans[-1].end), kind)
     return spans
 
 

@@ -1,0 +1,109 @@
+"""What a corpus's translations copy from their sources, and what they convert.
+
+One corpus keeps `25` and another writes `twenty five`; one keeps `Smith` and another writes
+`スミス`. A span is protected from the model unless the corpus is seen to convert spans like it.
+"Like it" is defined by features, such as the span's text, its shape and the word after it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+import regex
+
+from seq2seq.text.words import CONTENT, fold, script_of
+
+MIN_EXAMPLES = 5  # of a feature, below which the corpus says nothing about it
+MIN_COPIED_SHARE = 0.2  # where so many are copied, a copy is at least one right translation
+
+SYMBOL = regex.compile(r"[[\p{S}&*/\\@#%_§†‡•·]--[´`]]", regex.V1)
+TAG_LIKE = regex.compile(r"(?<!\S)[<>\[{(_@#*|]++\w[^\s<>\]})]{0,40}+[<>\]})]*+")
+DIGITS = regex.compile(r"\d+")
+_LETTER_RUN = regex.compile(r"[\p{L}\p{M}]+")
+
+
+class Example(NamedTuple):
+    """One span of a training source."""
+
+    text: str
+    features: list[str]
+    is_copied: bool
+
+
+@dataclass
+class Copying:
+    """The habits of one corpus. Without any, everything counts as copied."""
+
+    by_feature: dict[str, bool] = field(default_factory=dict)  # whether such spans are copied
+    adds_numbers: bool = False  # whether targets that copy a number often have others too
+    # Tags in sources, such as <formal> or __fr__, that steer the model and are in no target.
+    control_tags: list[str] = field(default_factory=list)
+
+    def copies(self, features: Iterable[str]) -> bool:
+        """Return whether a span is copied, by the first of its `features` that has examples."""
+        return next((self.by_feature[name] for name in features if name in self.by_feature), True)
+
+    @classmethod
+    def learn(cls, examples: Iterable[Example]) -> "Copying":
+        """Learn from `examples`, which come from distinct pairs.
+
+        A feature that stands for many spans needs several different ones, and each has one vote.
+        So a frequent `<formal>` says nothing about other tags.
+        """
+        outcomes: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
+        for example in examples:
+            for feature in example.features:
+                outcomes[feature][example.text].append(example.is_copied)
+        by_feature = {
+            feature: fmean(map(fmean, by_text.values())) >= MIN_COPIED_SHARE
+            for feature, by_text in outcomes.items()
+            if len(by_text.get(feature, by_text)) >= MIN_EXAMPLES
+        }
+        return cls(by_feature)
+
+    def updated_by(self, newer: "Copying") -> "Copying":
+        """Return the habits of a model that is fine-tuned on a corpus with `newer` ones."""
+        return Copying(
+            self.by_feature | newer.by_feature,
+            self.adds_numbers or newer.adds_numbers,
+            sorted({*self.control_tags, *newer.control_tags}),
+        )
+
+
+def number_features(number: str, following: str) -> list[str]:
+    """Describe a `number`, with any unit, by the `following` word (5 million) and by its shape."""
+    next_word = CONTENT.match(following.lstrip())
+    context = [f"number before {fold(next_word[0])}"] if next_word else []
+    return [*context, f"number like {_with_digits_masked(number)}"]
+
+
+def code_features(code: str) -> list[str]:
+    """Describe a `code`, tag, link or other such span by its text and its shape."""
+    return [code, f"code like {_with_digits_masked(_LETTER_RUN.sub('a', code))}"]
+
+
+def name_features(name: str) -> list[str]:
+    """Describe a `name` by its script and case. Japanese, for one, copies only acronyms."""
+    case = "title case" if name.istitle() else "lower case" if name.islower() else "other"
+    return [f"name in {script_of(name[0]).lower()}, {case}"]
+
+
+def _with_digits_masked(text: str) -> str:
+    """Small numbers are told from large ones, since a language may spell out only those."""
+    return DIGITS.sub(lambda run: "9" if len(run[0]) <= 2 else "999", text)
+
+
+def digit_runs(text: str) -> list[str]:
+    """Return each run of digits in `text`, in the digits of ASCII."""
+    return ["".join(str(int(digit)) for digit in run) for run in DIGITS.findall(text)]
+
+
+def has_number(text: str, number: str) -> bool:
+    """Return whether `text` has the digits and any unit of `number`, with whatever separators."""
+    runs = digit_runs(number)
+    found = digit_runs(text)
+    has_digits = set(runs).issubset(found) or "".join(runs) in found
+    units = _LETTER_RUN.findall(number) + SYMBOL.findall(number)
+    return has_digits and all(unit in text for unit in units)
