@@ -96,8 +96,21 @@ def text_facts(stored: Stored) -> Stored:
 
 
 def lexicon(path: Path) -> Stored:
-    """Read `lexicon.json` at `path`. Before format 3 there was none."""
-    return storage.read_json(path) if path.exists() else {}
+    """Read `lexicon.json` at `path`.
+
+    Before format 3 there was none. Format 3 took the spelling of its words from the conventions.
+    """
+    stored: Stored = storage.read_json(path) if path.exists() else {}
+    if stored.get("counts") and "spellings" not in stored:
+        written = storage.read_json(path.with_name("conventions.json"))
+        sides = (written[side]["counts"] for side in ("source_words", "target_words"))
+        stored["spellings"] = [_usual_spellings(counts) for counts in sides]
+    return stored
+
+
+def _usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    usual = {word.lower(): word for word in sorted(counts, key=lambda word: (counts[word], word))}
+    return {word: spelling for word, spelling in usual.items() if spelling != word}
 
 
 def shareable(

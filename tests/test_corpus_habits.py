@@ -271,7 +271,7 @@ def test_a_stretch_that_comes_back_into_line_is_dropped_and_named():
     data = prepared(pairs, "clean.max_ratio=null", "data.augment=false", "tokenizer=space")
     assert all(s.split()[0][1:] == t.split()[0][1:] for s, t in training_text(data))
     assert 400 <= data.report.dropped["slipped"] < 470
-    named = list(map(int, re.findall(r"\d+", data.report.warnings[0])))
+    named = list(map(int, re.findall(r"\d+", data.report.warnings[0].partition("about lines")[2])))
     np.testing.assert_allclose(named, [300, 400, 1200, 1500], atol=20)
     write_tsv("clean.tsv", SAMPLE[:50])
     with pytest.raises(Seq2SeqError, match=r"a.tsv are out of line from about line (29|30)"):

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from functools import cache
 
-from seq2seq.text.known_words import KnownWords
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.lexicon import lexicon_words
 from seq2seq.text.vocabulary import Vocabulary
@@ -16,25 +15,24 @@ def token_translations(vocabulary: Vocabulary) -> dict[int, list[tuple[int, floa
     """
     lexicon = vocabulary.lexicon
     lang = vocabulary.lang
+    source_spellings, target_spellings = lexicon.spellings
     whole = _whole_word_tokens(lang)
 
-    def tokens_of(word: str, side: KnownWords, limit: int) -> dict[int, float]:
+    def tokens_of(word: str, spellings: dict[str, str], limit: int) -> dict[int, float]:
         """The ids below `limit` that spell `word`, each with the share of its uses."""
         if forms := {index: n for index, n in whole.get(word, {}).items() if index < limit}:
             return {index: n / sum(forms.values()) for index, n in forms.items()}
-        pieces = lang.encode(side.usual_spelling(word) or word)
+        pieces = lang.encode(spellings.get(word, word))
         return {index: 1.0 for index in pieces if UNK < index < limit}
 
     @cache
     def target_tokens(word: str) -> dict[int, float]:
-        return tokens_of(word, vocabulary.conventions.target_words, vocabulary.n_outputs)
+        return tokens_of(word, target_spellings, vocabulary.n_outputs)
 
     links: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     uses: dict[int, float] = defaultdict(float)
     for word, translations in lexicon.translations.items():
-        for source, share in tokens_of(
-            word, vocabulary.conventions.source_words, lang.n_words
-        ).items():
+        for source, share in tokens_of(word, source_spellings, lang.n_words).items():
             weight = lexicon.counts[word] * share
             uses[source] += weight
             for translation, probability in translations.items():

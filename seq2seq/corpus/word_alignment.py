@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.text.lexicon import Lexicon, lexicon_words
+from seq2seq.text.lexicon import Lexicon, lexicon_words, record_spellings
 from seq2seq.text.tokenizers import Tokenizer
 
 _MOST_WORDS = 100  # of a sentence; a longer one tells too little about each
@@ -56,11 +56,16 @@ def learn_lexicon(pairs: Iterable[Pair], tokenizer: Tokenizer | None = None) -> 
     """Align the words of `pairs`. The `tokenizer` cuts scripts without spaces into words."""
     source_ids: dict[str, int] = {}
     target_ids: dict[str, int] = {}
+    spellings: list[dict[str, str]] = [{}, {}]
 
-    def ids_in(known: dict[str, int], text: str) -> list[int]:
+    def ids_in(known: dict[str, int], known_spellings: dict[str, str], text: str) -> list[int]:
+        record_spellings(text, known_spellings)
         return [known.setdefault(word, len(known)) for word in lexicon_words(text, tokenizer)]
 
-    readers = [lru_cache(2**17)(partial(ids_in, known)) for known in (source_ids, target_ids)]
+    readers = [
+        lru_cache(2**17)(partial(ids_in, *side))
+        for side in zip((source_ids, target_ids), spellings, strict=True)
+    ]
     by_shape: dict[tuple[int, int], array[int]] = defaultdict(lambda: array("i"))
     pair_counts: Counter[int] = Counter()
     for pair in pairs:
@@ -73,6 +78,10 @@ def learn_lexicon(pairs: Iterable[Pair], tokenizer: Tokenizer | None = None) -> 
             by_shape[len(source), len(target)].extend(source + target)
 
     lexicon = Lexicon({word: pair_counts[index] for word, index in source_ids.items()})
+    lexicon.spellings = [
+        {word: spelling for word, spelling in side.items() if spelling != word}
+        for side in spellings
+    ]
     groups = [
         _Group(*np.hsplit(np.frombuffer(words, np.int32).reshape(-1, sum(shape)), [shape[0]]))
         for shape, words in by_shape.items()

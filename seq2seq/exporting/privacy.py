@@ -154,6 +154,10 @@ def _pruned_lexicon(lexicon: Lexicon, words: Collection[str], links: Collection[
     return replace(
         lexicon,
         counts=counts,
+        spellings=[
+            {word: spelling for word, spelling in side.items() if fold(word) in words}
+            for side in lexicon.spellings
+        ],
         translations={word: found for word, found in translations.items() if found},
         mutual={
             word: other for word, other in lexicon.mutual.items() if other in translations[word]

@@ -25,12 +25,24 @@ def lexicon_words(text: str, tokenizer: Tokenizer | None = None) -> list[str]:
     words = []
     for run in _RUN.findall(text):
         if run.isascii() or not is_unspaced(run):
-            words.append(run.replace("İ", "i").lower())
+            words.append(_lower(run))
         elif tokenizer and tokenizer.kind == "subword":
             words += filter(None, map(str.strip, tokenizer.texts(tokenizer.split(run))))
         else:
             words += run
     return words
+
+
+def record_spellings(text: str, spellings: dict[str, str]) -> None:
+    """Add the words of `text` to `spellings`. Lower case wins, and otherwise the first spelling."""
+    for run in _RUN.findall(text):
+        word = _lower(run)
+        if word == run or word not in spellings:
+            spellings[word] = run
+
+
+def _lower(word: str) -> str:
+    return word.replace("İ", "i").lower()
 
 
 @dataclass
@@ -43,6 +55,8 @@ class Lexicon:
     translations: dict[str, dict[str, float]] = field(default_factory=dict)
     mutual: dict[str, str] = field(default_factory=dict)  # each other's likeliest translation
     is_of_word_list: bool = False  # such as one with pronunciations, in which few words recur
+    # How the source side and the target side spell the words that are never in lower case.
+    spellings: list[dict[str, str]] = field(default_factory=lambda: [{}, {}])
 
     @property
     def is_of_sentences(self) -> bool:
@@ -74,7 +88,9 @@ class Lexicon:
             for word, other in (*self.mutual.items(), *newer.mutual.items())
             if next(iter(translations[word])) == other
         }
-        return Lexicon(counts, translations, mutual, self.is_of_word_list and newer.is_of_word_list)
+        is_of_word_list = self.is_of_word_list and newer.is_of_word_list
+        spellings = [new | old for old, new in zip(self.spellings, newer.spellings, strict=True)]
+        return Lexicon(counts, translations, mutual, is_of_word_list, spellings)
 
     def save(self, path: Path) -> None:
         """Write this lexicon to `path`."""
@@ -85,5 +101,6 @@ class Lexicon:
         # Words in the order in which they were counted would spell out training sentences.
         stored = ((name, getattr(self, name)) for name in ("counts", "translations", "mutual"))
         parts = {name: dict(sorted(part.items())) for name, part in stored}
-        content = parts | {"is_of_word_list": self.is_of_word_list}
+        spellings = [dict(sorted(side.items())) for side in self.spellings]
+        content = parts | {"is_of_word_list": self.is_of_word_list, "spellings": spellings}
         return json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode()
