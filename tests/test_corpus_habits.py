@@ -210,8 +210,8 @@ def test_dropping_duplicates_keeps_the_usual_translation_the_commonest():
     random.Random(0).shuffle(pairs)
     data = prepared(pairs)
     for kept in (filter_pairs(pairs, duplicates=True), training_text(data)):
-        assert [Counter(kept)[pair] for pair in counts] == [7, 6, 1, 1, 1, 1]
-    assert data.report.dropped == {"duplicate": len(pairs) - 17}
+        assert [Counter(kept)[pair] for pair in counts] == [30, 29, 1, 1, 1, 1]
+    assert data.report.dropped == {"duplicate": len(pairs) - 63}
 
 
 @pytest.mark.parametrize(

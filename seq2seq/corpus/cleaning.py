@@ -1,6 +1,5 @@
 """The rules that drop pairs, and the count of what they dropped."""
 
-import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
@@ -19,6 +18,7 @@ Pair = tuple[str, str]
 Origin = tuple[Pair, int, str | None]  # a pair as it was read, its line, and its file
 
 EXAMPLES = 3
+MAX_REPEATS = 30  # about so many of a source's usual translation stay, beside a stray one
 MIN_EDIT_SIMILARITY = 0.6  # the share of letter trigrams; translations share under 0.3
 TOO_LONG = "too_long"
 UNUSED = "train_size"
@@ -130,7 +130,7 @@ def are_one_language(pairs: Iterable[Pair]) -> bool:
 def find_duplicates(sources: NDArray[Any], pairs: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark the repeats of pairs that can be dropped, given hashes of the `sources` and `pairs`.
 
-    A pair stays once, unless its source has a rarer translation too. A few repeats then stay, so
+    A pair stays once, unless its source has a rarer translation too. Some repeats then stay, so
     that the usual translation is still the commonest.
     """
     _, first_rows, pair_ids, counts = np.unique(
@@ -151,11 +151,12 @@ def find_duplicates(sources: NDArray[Any], pairs: NDArray[Any]) -> NDArray[np.bo
 
 
 def _reduced_counts(counts: list[int]) -> list[int]:
-    """Smaller counts in the same order: the root of each one's ratio to the lowest, or more."""
+    """Return smaller counts in about the same proportions, and in exactly the same order."""
+    scale = min(1 / min(counts), MAX_REPEATS / max(counts))
     reduced: dict[int, int] = {}
     previous = 0
     for count in sorted(set(counts)):
-        previous = reduced[count] = max(round(math.sqrt(count / min(counts))), previous + 1)
+        previous = reduced[count] = max(round(count * scale), previous + 1)
     return [reduced[count] for count in counts]
 
 

@@ -28,7 +28,7 @@ from seq2seq.settings.schema import CleanConfig, Config
 from seq2seq.text import preprocessing_marks
 from seq2seq.text.normalization import normalize
 
-_RECIPE = 23  # raise this with any change that prepares the same files differently
+_RECIPE = 24  # raise this with any change that prepares the same files differently
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
