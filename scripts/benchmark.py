@@ -24,10 +24,10 @@ from seq2seq import Translator, storage
 from seq2seq.cli.arguments import parse
 from seq2seq.cores import thread_count
 from seq2seq.corpus import store
-from seq2seq.corpus.preparation import prepare
-from seq2seq.evaluation.charts import Chart, Curve, as_figure
+from seq2seq.devices import choose_device
 from seq2seq.evaluation.scoring import Scorer
-from seq2seq.hardware import choose_device
+from seq2seq.extras.reports.charts import Chart, Curve, as_figure
+from seq2seq.jobs.preparing import prepare, read_corpus
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import compose_request
@@ -56,7 +56,7 @@ class Benchmark:
         self.out = options.out.absolute()
         self.settings = options.settings or ["data=multi30k"]
         config = compose_request(parse(self.settings).overrides).config
-        self.data = prepare(config)
+        self.data = prepare(config, read_corpus(config))
         self.device = choose_device(config.device)
         self.on_gpu = self.device.type == "cuda"
         test = store.read_split(self.data.folder, "test")

@@ -6,7 +6,7 @@ from pathlib import Path
 from measuring import SEQ2SEQ, measure, table_header, table_row
 
 from seq2seq import read_pairs, storage
-from seq2seq.corpus.downloads import fetch
+from seq2seq.readers.downloads import fetch
 from seq2seq.runs import Run
 
 

@@ -18,10 +18,10 @@ from sacrebleu import CHRF
 
 from seq2seq import Translator, read_pairs
 from seq2seq.corpus.store import read_split
-from seq2seq.evaluation.robustness import ways_of_typing
+from seq2seq.extras.reports.robustness import ways_of_typing
+from seq2seq.extras.typed_text.conventions.casing import Casing
 from seq2seq.runs import Run
-from seq2seq.text.casing import Casing
-from seq2seq.translation.backend import Backend
+from seq2seq.translation.translator import PlainTranslator
 
 
 def returning(value: Any) -> Callable[..., Any]:
@@ -36,53 +36,57 @@ def unchanged(_self: Any, value: Any, *_: Any, **__: Any) -> Any:
 
 # For each rule, the function that applies it, and one that does nothing.
 RULES: dict[str, tuple[str, Callable[..., Any]]] = {
-    "splitting into sentences": ("typed_text.segments.sentence_starts", returning([])),
-    "cutting at rare marks": ("typed_text.segments.Segmenter._breaks", returning([])),
-    "cutting out quoted speech": ("typed_text.segments._edges_of_speech", returning([])),
-    "a first word in lower case": ("typed_text.segments.Segmenter._as_first_word", unchanged),
+    "splitting into sentences": ("segments.sentence_starts", returning([])),
+    "cutting at rare marks": ("segments.Segmenter._breaks", returning([])),
+    "cutting out quoted speech": ("segments._edges_of_speech", returning([])),
+    "a first word in lower case": ("segments.Segmenter._as_first_word", unchanged),
     "a known number for a rare one": (
-        "typed_text.segments.Segmenter._is_untaught_count",
+        "segments.Segmenter._is_untaught_count",
         returning(False),
     ),
-    "recognising ALL CAPS": ("typed_text.segments.is_upper", returning(False)),
-    "recognising Title Case": ("typed_text.names.Names.is_title_case", returning(False)),
-    "guessing a final mark": ("text.final_marks.FinalMarks.guess", returning("")),
-    "recasing words": ("typed_text.spelling.Speller._recased", unchanged),
-    "repairing typos": ("typed_text.spelling.Speller._repaired", returning(None)),
-    "copying unknown words": ("typed_text.names.Names._is_copied", returning(False)),
+    "recognising ALL CAPS": ("segments.is_upper", returning(False)),
+    "recognising Title Case": ("names.Names.is_title_case", returning(False)),
+    "guessing a final mark": ("conventions.final_marks.FinalMarks.guess", returning("")),
+    "recasing words": ("spelling.Speller._recased", unchanged),
+    "repairing typos": ("spelling.Speller._repaired", returning(None)),
+    "copying unknown words": ("names.Names._is_copied", returning(False)),
     "sparing forms of known words": (
-        "text.known_words.KnownWords.resembles_known",
+        "conventions.known_words.KnownWords.resembles_known",
         returning(False),
     ),
-    "copying rare names": ("typed_text.names.Names._is_rare_name", returning(False)),
-    "copying surnames": ("typed_text.names.Names._follows_name", returning(False)),
-    "copying rare words with a capital": ("typed_text.names.Names._is_rare_word", returning(False)),
-    "joining the parts of a name": ("typed_text.names.Names._letter_for", returning(" ")),
-    "copying unseen characters": ("typed_text.names.Names.hide_unreadable", unchanged),
-    "choosing a complete translation": ("translation.pipeline.must_appear", returning(False)),
-    "the corpus's typography": ("text.typography.Typography.apply", unchanged),
+    "copying rare names": ("names.Names._is_rare_name", returning(False)),
+    "copying surnames": ("names.Names._follows_name", returning(False)),
+    "copying rare words with a capital": ("names.Names._is_rare_word", returning(False)),
+    "joining the parts of a name": ("names.Names._letter_for", returning(" ")),
+    "copying unseen characters": ("names.Names.hide_unreadable", unchanged),
+    "choosing a complete translation": ("pipeline.must_appear", returning(False)),
+    "the corpus's typography": ("conventions.typography.Typography.apply", unchanged),
 }
 
 
-def remember_searches(backend: Backend) -> None:
-    """Have `backend` search each source once, since a rule changes few of them."""
-    search = backend.search
+def remember_searches(translator: PlainTranslator) -> None:
+    """Have `translator` search each source once, since a rule changes few of them."""
+    search = translator.search
     found: dict[Any, Any] = {}
 
-    def remembering(sources: list[list[int]], settings: Any, seed: int) -> list[Any]:
+    def remembering(
+        sources: list[list[int]], settings: Any, seed: int, _attention: bool
+    ) -> list[Any]:
         keys = [(name, tuple(source)) for name in [repr(settings)] for source in sources]
         new = [key for key in dict.fromkeys(keys) if key not in found]
-        found.update(zip(new, search([list(ids) for _, ids in new], settings, seed), strict=True))
+        found.update(
+            zip(new, search([list(ids) for _, ids in new], settings, seed, True), strict=True)
+        )
         return [found[key] for key in keys]
 
-    backend.search = remembering  # type: ignore[method-assign]
+    translator.search = remembering  # type: ignore[method-assign]
 
 
 def losses(argument: str, size: int) -> dict[str, str]:
     """Return the table's column for one `argument`, from up to `size` of its pairs."""
     run, _, file = argument.partition(",")
     translator = Translator.load(run)
-    remember_searches(translator._backend)
+    remember_searches(translator._plain)
     languages = (translator.source, translator.target)
     pairs = list(read_pairs(file, *languages)) if file else read_split(Run(Path(run)).data, "dev")
     sources, references = map(list, zip(*pairs[:: len(pairs) // size + 1], strict=True))
@@ -99,7 +103,7 @@ def losses(argument: str, size: int) -> dict[str, str]:
 
     def scores(rule: tuple[str, Callable[..., Any]] | None, **search: Any) -> list[float]:
         found = []
-        with patch(f"seq2seq.{rule[0]}", rule[1]) if rule else nullcontext():
+        with patch(f"seq2seq.extras.typed_text.{rule[0]}", rule[1]) if rule else nullcontext():
             for rows, metric in sets:
                 texts = zip(
                     translator.translate([row[0] for row in rows], **search), rows, strict=True

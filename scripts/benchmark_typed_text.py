@@ -10,10 +10,11 @@ from measuring import table_header, table_row
 from seq2seq import Translator
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.extras.typed_text.reader import Output, Reader
 from seq2seq.runs import Run
 from seq2seq.settings.schema import EvaluateConfig, SearchConfig
 from seq2seq.translation.model_folder import ModelDescription
-from seq2seq.typed_text.reader import Output, Reader
 
 REPEATED = ["a/", "ab-", ".", "🇫🇷", "<b>a</b> ", "1 ", "{", "好"]
 
@@ -67,7 +68,7 @@ def main() -> None:
     print_doubts(translator, TestSet.of_run(run, "dev"))
 
     model = ModelDescription.read(run.model)
-    reader = Reader(model.vocabulary, model.max_length, None)
+    reader = Reader(model.vocabulary, Conventions.of(model.vocabulary), model.max_length, None)
     files = {path.name: path.read_text(encoding="utf-8").splitlines() for path in options.edited}
     for name, lines in {"the test set": sources, **files}.items():
         changed = fmean(bool(reader.read(line, SearchConfig(), False).repairs) for line in lines)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from seq2seq.storage import PARTIAL
 from seq2seq.training.runtime import checkpoints
-from seq2seq.translation.pytorch.model import Model
+from seq2seq.translation.trained_model import Model
 
 SETTINGS = """device=cpu threads=1 model.embedding_size=32 model.hidden_size=32 model.dropout=0.2
     model.encoder_size=32 data.dev_size=20 data.test_size=20 train.batch_tokens=600

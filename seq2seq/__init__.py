@@ -10,18 +10,22 @@ from seq2seq.errors import Seq2SeqError
 
 if TYPE_CHECKING:
     from seq2seq.api import compare, evaluate, train
-    from seq2seq.batching.collate import collate_fn
     from seq2seq.corpus.cleaning import filter_pairs
+    from seq2seq.corpus.collate import collate_fn
+    from seq2seq.extras.typed_text.translator import Translator
     from seq2seq.model.attention import Attention
+    from seq2seq.model.lstm import Decoder, Encoder, Seq2Seq
     from seq2seq.readers.reading import read_pairs
     from seq2seq.text.lang import Lang
     from seq2seq.text.normalization import normalize
-    from seq2seq.translation.translator import Translator
 
 __version__ = "0.4.0.dev0"
 __all__ = [
     "Attention",
+    "Decoder",
+    "Encoder",
     "Lang",
+    "Seq2Seq",
     "Seq2SeqError",
     "Translator",
     "collate_fn",
@@ -35,9 +39,12 @@ __all__ = [
 
 _HOMES = {
     "Attention": "model.attention",
+    "Decoder": "model.lstm",
+    "Encoder": "model.lstm",
     "Lang": "text.lang",
-    "Translator": "translation.translator",
-    "collate_fn": "batching.collate",
+    "Seq2Seq": "model.lstm",
+    "Translator": "extras.typed_text.translator",
+    "collate_fn": "corpus.collate",
     "compare": "api",
     "evaluate": "api",
     "filter_pairs": "corpus.cleaning",

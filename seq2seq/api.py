@@ -10,15 +10,15 @@ from seq2seq.cli.arguments import parse
 from seq2seq.cli.configuring import request_for
 from seq2seq.console import showing_log
 from seq2seq.cores import spinning_briefly
-from seq2seq.corpus.in_memory import with_pairs_saved
 from seq2seq.errors import ConfigError
-from seq2seq.evaluation import report, tables
+from seq2seq.extras.reports import report, tables
+from seq2seq.readers.in_memory import with_pairs_saved
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import configured_sweep
 from seq2seq.settings.schema import Request
 
 if TYPE_CHECKING:
-    from seq2seq.training.results import Result
+    from seq2seq.jobs.scoring import Result
 
 Setting = str | Sequence[str] | Mapping[str, Any]
 PathLike = str | os.PathLike[str]
@@ -35,7 +35,7 @@ def train(*overrides: Setting, quiet: bool = False, **settings: Any) -> "Result 
     Progress is printed, unless `quiet`. Under torchrun, only rank 0 gets a result.
     """
     with spinning_briefly():
-        from seq2seq.training import train as training  # only now, since it imports torch
+        from seq2seq.jobs import train as training  # only now, since it imports torch
 
     with showing_log(quiet):
         return training.train(_request("train", overrides, settings))

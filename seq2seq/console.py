@@ -5,6 +5,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+BAR_LAYOUT = "{desc}{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
+SECONDS_BETWEEN_LINES = 15  # where there is no terminal for a progress bar
+
 _log = logging.getLogger("seq2seq")
 
 

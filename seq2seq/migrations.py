@@ -8,7 +8,9 @@ run has no copy of its token ids. Before format 4 (release 0.4), a model does no
 one of its training pairs has.
 """
 
+import json
 import logging
+import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -25,6 +27,14 @@ log = logging.getLogger(__name__)
 FORMAT = 4
 
 Stored = dict[str, Any]
+
+# Parts of the network that had other names before format 4.
+_RENAMED_PARTS = {
+    "tables": "embeddings",
+    "decoder.widen": "decoder.up_proj",
+    "decoder.narrow": "decoder.down_proj",
+}
+_RENAMED_PART = re.compile(rf"(?<![^/])(?:{'|'.join(map(re.escape, _RENAMED_PARTS))})(?![^.])")
 
 # In `shareable`, the counts from which a word or token is taken to be in more than one pair.
 _MIN_OCCURRENCES = 3  # on one side
@@ -47,6 +57,8 @@ def config_file(stored: Stored) -> Stored:
     settings = dict(stored)
     if settings.pop("evaluate.ter", False):
         settings["evaluate.metrics"] = [*settings.get("evaluate.metrics", []), "ter"]
+    if isinstance(parts := settings.get("train.freeze"), list):
+        settings["train.freeze"] = [_part_name(str(part)) for part in parts]
     return settings
 
 
@@ -90,9 +102,22 @@ def progress(stored: Stored) -> Stored:
     return {"stage": int(is_later), "is_set_up": back_translated or not is_later} | counters
 
 
-def text_facts(stored: Stored) -> Stored:
-    """Migrate `text.json`. Before format 3, equally rare words were in the order of the corpus."""
-    return {"is_sorted": False} | stored
+def text_facts(folder: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
+    """Read `text.json` in `folder`, with the content of the attachments that it names.
+
+    Before format 4, it had the words that translations copy, and named no attachments. Before
+    format 3, equally rare words were in the order of the corpus. For `tokens`, see `_conventions`.
+    """
+    stored: Stored = {"is_sorted": False} | storage.read_json(folder / "text.json")
+    attachments = {}
+    if "attachments" not in stored:
+        with storage.reading_stored(path := folder / "conventions.json"):
+            written = _conventions(path, tokens) | {"copied": stored.pop("copied")}
+        attachments[path.name] = json.dumps(written, ensure_ascii=False, sort_keys=True).encode()
+    for name in stored.get("attachments", [path.name for path in folder.glob("shareable.json")]):
+        with storage.reading_stored(path := folder / Path(name).name):
+            attachments[path.name] = path.read_bytes()
+    return stored | {"attachments": attachments}
 
 
 def lexicon(path: Path) -> Stored:
@@ -171,6 +196,15 @@ def model_description(stored: Stored) -> Stored:
     return {"exported": None} | stored | {"architecture": older | stored["architecture"]}
 
 
+def tensor_names(stored: Mapping[str, Any]) -> Stored:
+    """Migrate the names of weights, also within the names of a checkpoint's tensors."""
+    return {_part_name(name): tensor for name, tensor in stored.items()}
+
+
+def _part_name(name: str) -> str:
+    return _RENAMED_PART.sub(lambda old: _RENAMED_PARTS[old[0]], name)
+
+
 def weights(stored: Mapping[str, Any], initial: Mapping[str, Any]) -> Stored:
     """Migrate a network's weights. What they lack keeps its `initial` value in a new network.
 
@@ -184,7 +218,7 @@ def common_tokens(encoder_outputs: Stored, first_ids: Any) -> Any:
     return encoder_outputs.get("common_tokens", first_ids)
 
 
-def conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
+def _conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
     """Read `conventions.json` at `path`. What earlier formats lack is estimated from `tokens`.
 
     Format 1 has no such file. Each token is its text, with a space if it starts a word, and its

@@ -174,6 +174,10 @@ class Run:
         with storage.reading_stored(self.scores):
             return migrations.scores(storage.read_json(self.scores))
 
+    def tuned_search(self) -> dict[str, Any]:
+        """Return the search settings that tuning changed at the end of this run, if any."""
+        return dict(self.read_scores()["tuned_search"]) if self.scores.exists() else {}
+
     def _config(self, stored: dict[str, Any]) -> Config:
         try:
             return updated(Config(), stored | {"run": str(self.path)})

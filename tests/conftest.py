@@ -11,7 +11,6 @@ from hypothesis import settings
 from support import SIZES_64, TINY
 
 import seq2seq
-from seq2seq.cli.main import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -79,6 +78,7 @@ def unbroken(tmp_path_factory):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """Run a command in this process."""
+    from seq2seq.cli.main import main
 
     def run(*words, stdin=b"", code=0):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))

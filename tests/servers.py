@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import uvicorn
 
 from seq2seq import Translator
-from seq2seq.serving.server import listen
+from seq2seq.extras.serving.server import listen
 
 
 class Gated(Translator):

@@ -1,4 +1,4 @@
-"""What several test files need."""
+"""What several test files need. This imports only the core, so that its tests can run alone."""
 
 import json
 import random
@@ -7,25 +7,40 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
 import torch
+import yaml
 
-from seq2seq import read_pairs
+from seq2seq.corpus import preparation
+from seq2seq.corpus.inputs import Corpus
+from seq2seq.corpus.store import Prepared
 from seq2seq.model.architecture import Architecture
-from seq2seq.model.fast.grid import Grid
-from seq2seq.model.fast.kernels import use_kernels
-from seq2seq.model.loss import training_loss
+from seq2seq.model.fast.cross_entropy import fused_cross_entropy
+from seq2seq.model.fast.kernels import FastKernels, use_kernels
+from seq2seq.model.grid import Grid
+from seq2seq.model.loss import batch_loss, cross_entropy
 from seq2seq.model.network import build_network
+from seq2seq.runs import Run
+from seq2seq.search.scoring import score_targets
+from seq2seq.settings.checking import updated
+from seq2seq.settings.schema import Config
 from seq2seq.text.lang import EOS
+from seq2seq.training import defaults, open_run
 from seq2seq.training.loop import Trainer
-from seq2seq.training.runtime import checkpoints
+from seq2seq.training.runtime import checkpoints, switches
+from seq2seq.training.runtime.distributed import Cluster
+from seq2seq.training.train import train_run
 from seq2seq.translation.ensemble import Ensemble
-from seq2seq.translation.pytorch.backend import TorchMember
+from seq2seq.translation.torch_decoder import NetworkDecoder
 
 ROOT = Path(__file__).parent.parent
-SAMPLE = list(read_pairs(ROOT / "data/sample.tsv"))
+SAMPLE = [
+    tuple(line.split("\t"))
+    for line in (ROOT / "data/sample.tsv").read_text("utf-8").splitlines()[1:]
+]
 SEQ2SEQ = [sys.executable, "-m", "seq2seq"]
 SMALL = """device=cpu model.embedding_size=16 model.hidden_size=16 model.encoder_size=16
     data.dev_size=8 data.test_size=8 search.beam_size=1""".split()  # noqa: SIM905
@@ -62,7 +77,7 @@ def network(n_words=20, seed=0, fast=True, **changes):
     torch.manual_seed(seed)
     built = build_network(Architecture(**shape))
     with torch.no_grad():
-        for table in built.tables:
+        for table in built.embeddings:
             table.mul_(10)  # so that its choices are not all near ties
         if built.lexicon:
             built.lexicon.fill(random_translations(built.shape, seed))
@@ -84,24 +99,61 @@ def random_translations(shape, seed=0):
     }
 
 
-def loss_of(model, batch, share=1):
-    return training_loss(model, batch, model(batch), 0.1, share)
+def loss_of(model, batch, sample_rate=1):
+    """By the fused cross-entropy if `model` has the fast kernels, as in training."""
+    is_fast = isinstance(model.kernels, FastKernels)
+    criterion = partial(fused_cross_entropy, sample_rate=sample_rate) if is_fast else cross_entropy
+    return batch_loss(model, batch, 0.1, criterion=criterion)
 
 
 def log_probs_of(model, batch):
     """Of every token at each real target position, by teacher forcing."""
-    return model.output_layer(batch.source, Grid.of_targets(batch)).log_probs(model(batch))
+    return Grid.of_targets(batch).grid_to_rows(model(batch)).log_softmax(dim=1)
 
 
-def ensemble(models, sources):
-    return Ensemble([TorchMember(model) for model in models], sources)
+def step_decoder(models):
+    decoders = [NetworkDecoder(model) for model in models]
+    return decoders[0] if len(decoders) == 1 else Ensemble(decoders)
 
 
 @torch.no_grad()
 def forced(models, pairs):
     """The log-probability of each target token of each pair, step by step."""
     sources, targets = map(list, zip(*pairs, strict=True))
-    return [own.log_probs for own in ensemble(models, sources).force(targets, False)]
+    decoder = step_decoder(models)
+    return score_targets(decoder.step, decoder.start(sources), targets)
+
+
+def config_of(*words):
+    """Return the default settings with `key=value` words applied. It has no config groups."""
+    settings = dict(word.split("=", 1) for word in words)
+    return updated(Config(), {key: yaml.safe_load(value) for key, value in settings.items()})
+
+
+def prepare_pairs(pairs, *words, languages=("en", "fr")):
+    """Prepare `pairs` with the core alone: no readers, no conventions and no augmentation."""
+    corpus = pairs if isinstance(pairs, Corpus) else Corpus.of_pairs(pairs, languages)
+    return preparation.prepare(config_of(*words), corpus)
+
+
+def training_text(data):
+    return [tuple(map(data.vocabulary.lang.decode, data.train[n])) for n in range(len(data.train))]
+
+
+def train_core(*words, pairs=SAMPLE, run="run"):
+    """Train on `pairs` with the core alone, or resume `run`. Returns the run's folder."""
+    run = Run(Path(run))
+    if run.exists:
+        config = run.config()
+        data = Prepared.open(run.data)
+        opened = open_run.OpenRun(run, config, data, checkpoints.load_newest(run.checkpoints))
+    else:
+        data = prepare_pairs(pairs, *words)
+        config = defaults.choose(config_of(*words), data)
+        opened = open_run.create(run, config_of(*words), config, data)
+    with switches.restoring_environment(), switches.set_for_training(config, Cluster()) as device:
+        train_run(opened, Cluster(), device)
+    return run.path
 
 
 def random_pairs(count, n_words=20, longest=7, seed=0):

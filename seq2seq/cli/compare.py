@@ -6,7 +6,7 @@ from pathlib import Path
 
 from seq2seq.cli.loading import chosen_paths
 from seq2seq.errors import ConfigError
-from seq2seq.evaluation import comparison, tables
+from seq2seq.extras.reports import comparison, tables
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 

@@ -50,7 +50,7 @@ def with_config_file_applied(command: str, arguments: Arguments) -> Arguments:
     path = overrides.config_file
     if path is None:
         return arguments
-    from seq2seq.training import repeating  # late, since it needs the readers
+    from seq2seq.jobs import repeating  # late, since it needs the readers
 
     typed = {key: value for key, value in overrides.values.items() if key in arguments.typed}
     run = runs.Run(path.parent)

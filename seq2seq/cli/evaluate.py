@@ -9,12 +9,20 @@ from typing import Any
 from seq2seq.cli.loading import chosen_paths, load_translator, model_in_use, search_settings
 from seq2seq.cli.output import Output
 from seq2seq.corpus.report import DataReport
-from seq2seq.corpus.sources import ModelInUse
 from seq2seq.errors import ConfigError, StorageError
-from seq2seq.evaluation.evaluate import describe, evaluate, evaluate_model, with_known_words
-from seq2seq.evaluation.known_words import with_lexicon
+from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.scoring import Scorer, scoring_settings
-from seq2seq.evaluation.testset import TestSet, each_test_set
+from seq2seq.evaluation.testset import TestSet
+from seq2seq.extras.reports.model_scores import evaluate_model, with_known_words
+from seq2seq.extras.reports.summary import describe
+from seq2seq.readers.evaluation_sets import (
+    each_test_set,
+    read_hypotheses,
+    read_references,
+    read_test_set,
+    with_references,
+)
+from seq2seq.readers.sources import ModelInUse
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, EvaluateConfig, Request
@@ -70,7 +78,7 @@ def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
         raise ConfigError("evaluate.robustness needs a model. Leave out evaluate.hypotheses.")
     run = model = None
     if not (_names_data(request) or config.run) and config.evaluate.references:
-        test = TestSet.of_references(config)
+        test = read_references(config)
     elif _names_data(request) and not config.run:
         test = _test_set(request, config, None, None)
     else:
@@ -80,11 +88,11 @@ def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
     settings = _settings(request, run)
     form = run.config().normalize.form if run else "unicode"
     target = test.target if _names_data(request) else config.data.target or test.target
-    hypotheses = test.read_hypotheses(path, config.data.encoding)
+    hypotheses = read_hypotheses(test, path, config.data.encoding)
     scores = evaluate(hypotheses, test, Scorer(settings, target, form))
     if model is None:
         return scores
-    return with_known_words(scores, hypotheses, test, with_lexicon(model.vocabulary, run))
+    return with_known_words(scores, hypotheses, test, model.vocabulary)
 
 
 def _names_data(request: Request) -> bool:
@@ -113,7 +121,7 @@ def _test_set(
     if not _names_data(request) or (run and _names_corpus_of(run, request)):
         if run is None:
             raise ConfigError("A bare model has no test set of its own. Name one with data.test=.")
-        return TestSet.of_run(run).with_references(config)
+        return with_references(TestSet.of_run(run), config)
     trained = run.config().data if run else None
     location = config.data.test or config.data.train
     if model and trained and location and location in (trained.train, trained.dev, trained.test):
@@ -121,8 +129,8 @@ def _test_set(
         given = request.given_in("data")
         layout = {key: getattr(trained, key) for key in _LAYOUT_KEYS if key not in given}
         config = replace(config, data=updated(config.data, layout))
-        model = ModelInUse(model.vocabulary)
-    return TestSet.of_settings(config, model).with_references(config)
+        model = model._replace(may_be_reversed=False)
+    return with_references(read_test_set(config, model), config)
 
 
 def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
@@ -135,7 +143,7 @@ def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
     settings = _settings(request, run)
     model = model_in_use(request)
     tests = [_test_set(request, own, run, model) for own in each]
-    vocabulary = with_lexicon(model.vocabulary, run)
+    vocabulary = model.vocabulary
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
     languages = (translator.source, translator.target)

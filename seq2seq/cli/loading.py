@@ -9,8 +9,8 @@ from seq2seq.cores import thread_count
 from seq2seq.settings.schema import Config, Request
 
 if TYPE_CHECKING:
-    from seq2seq.corpus.sources import ModelInUse
-    from seq2seq.translation.translator import Translator
+    from seq2seq.extras.typed_text.translator import Translator
+    from seq2seq.readers.sources import ModelInUse
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def chosen_paths(config: Config) -> list[Path]:
 def load_translator(config: Config) -> "Translator":
     """Load the model or ensemble that `config` names, on its device and with its glossary."""
     paths = chosen_paths(config)
-    from seq2seq.translation.translator import Translator
+    from seq2seq.extras.typed_text.translator import Translator
 
     threads = thread_count(config.threads)
     return Translator.load(paths, config.device, glossary=config.glossary, threads=threads)
@@ -35,11 +35,11 @@ def load_translator(config: Config) -> "Translator":
 
 def model_in_use(request: Request) -> "ModelInUse":
     """Return what the model that `request` names can tell about the files that it is given."""
-    from seq2seq.corpus.sources import ModelInUse
+    from seq2seq.jobs import preparing
     from seq2seq.translation.model_folder import ModelDescription
 
     path = chosen_paths(request.config)[0]
-    return ModelInUse.of(ModelDescription.of(path).vocabulary, runs.run_at(path), request)
+    return preparing.model_in_use(ModelDescription.of(path).vocabulary, runs.run_at(path), request)
 
 
 def search_settings(request: Request) -> dict[str, Any]:

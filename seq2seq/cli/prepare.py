@@ -3,16 +3,17 @@
 import json
 import logging
 
-from seq2seq.corpus import preparation, statistics
+from seq2seq.corpus import statistics
+from seq2seq.jobs import inheritance, preparing
 from seq2seq.settings.schema import Request
-from seq2seq.training import inheritance
 
 log = logging.getLogger(__name__)
 
 
 def run(request: Request) -> None:
     """Prepare the data that `train` would use for `request`, and print the report on it."""
-    report = preparation.prepare(*inheritance.inherit(request)).report
+    config, inherited, parent = inheritance.inherit(request)
+    report = preparing.prepare(config, preparing.read_corpus(config, parent), inherited).report
     print(
         json.dumps(report.as_json())
         if request.config.format == "json"

@@ -7,7 +7,7 @@ from seq2seq import storage
 from seq2seq.cli.loading import chosen_paths
 from seq2seq.cli.output import Output, checked_path
 from seq2seq.errors import ConfigError
-from seq2seq.evaluation import charts, comparison, report
+from seq2seq.extras.reports import charts, comparison, report
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 

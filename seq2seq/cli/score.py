@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from seq2seq.cli.loading import load_translator, model_in_use
 from seq2seq.cli.output import Output
 from seq2seq.cli.streams import as_they_come, checked_standard_input
-from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.sources import Sources
+from seq2seq.corpus.cleaning import Pair, Row
 from seq2seq.errors import DataError
-from seq2seq.evaluation.testset import check_direction
+from seq2seq.extras.typed_text.translator import CHUNK
+from seq2seq.readers.evaluation_sets import check_direction
 from seq2seq.readers.reading import read_lines
-from seq2seq.readers.rows import Row
+from seq2seq.readers.sources import Sources
 from seq2seq.readers.tables import Malformed
 from seq2seq.settings.schema import Config, Request
-from seq2seq.translation.translator import CHUNK
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ def run(request: Request) -> None:
     """Serve the model that `request` names, until the process is interrupted."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise ConfigError("`serve` needs FastAPI. Install it with: pip install fastapi uvicorn")
-    from seq2seq.serving.app import create_app
-    from seq2seq.serving.server import serve
+    from seq2seq.extras.serving.app import create_app
+    from seq2seq.extras.serving.server import serve
 
     settings = request.config.serve
     app = create_app(load_translator(request.config), settings, search_settings(request))

@@ -20,8 +20,8 @@ from seq2seq import runs, storage
 from seq2seq.cli import configuring
 from seq2seq.cli.arguments import Arguments
 from seq2seq.errors import ConfigError, Seq2SeqError, StorageError, TrainingError
-from seq2seq.evaluation import comparison, tables
 from seq2seq.evaluation.scoring import Criterion
+from seq2seq.extras.reports import comparison, tables
 from seq2seq.settings import composition
 from seq2seq.settings.checking import literal
 from seq2seq.settings.schema import Config, ModelConfig, Overrides, key_of
@@ -137,7 +137,7 @@ def _train_one(overrides: Overrides, names_each_run: bool, composed: DictConfig)
 
     A job that fails is recorded and returns the worst score, so that the others can continue.
     """
-    from seq2seq.training.train import train
+    from seq2seq.jobs.train import train
 
     job = HydraConfig.get()
     folder = Path(job.sweep.dir) / str(job.sweep.subdir)

@@ -5,12 +5,12 @@ import logging
 import shlex
 
 from seq2seq import storage
-from seq2seq.evaluation.evaluate import describe
 from seq2seq.evaluation.testset import TestSet
+from seq2seq.extras.reports.summary import describe
+from seq2seq.jobs.scoring import Result
+from seq2seq.jobs.train import train
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
-from seq2seq.training.results import Result
-from seq2seq.training.train import train
 
 log = logging.getLogger(__name__)
 

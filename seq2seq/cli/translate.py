@@ -11,14 +11,14 @@ from typing import Any
 from seq2seq.cli.loading import load_translator, search_settings
 from seq2seq.cli.output import Output
 from seq2seq.cli.streams import as_they_come, checked_standard_input
-from seq2seq.documents.files import check_same_kind, translate_document
-from seq2seq.documents.kinds import Kind, kind_of
-from seq2seq.documents.passages import DOCUMENT_SEARCH
 from seq2seq.errors import ConfigError
+from seq2seq.extras.documents.files import check_same_kind, translate_document
+from seq2seq.extras.documents.kinds import Kind, kind_of
+from seq2seq.extras.documents.passages import DOCUMENT_SEARCH
+from seq2seq.extras.typed_text.results import as_record
+from seq2seq.extras.typed_text.translator import CHUNK, Translator
 from seq2seq.readers.reading import read_lines
 from seq2seq.settings.schema import Config, Request
-from seq2seq.translation.results import as_record
-from seq2seq.translation.translator import CHUNK, Translator
 
 log = logging.getLogger(__name__)
 

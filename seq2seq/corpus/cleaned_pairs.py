@@ -11,16 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus import scripts, slippage
-from seq2seq.corpus.cleaning import Pair, PairFilter, are_one_language, find_duplicates
-from seq2seq.corpus.sources import Sources
+from seq2seq.corpus.cleaning import Pair, PairFilter, Row, are_one_language, find_duplicates
+from seq2seq.corpus.inputs import SAMPLE_SIZE, Corpus, PairFile
 from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
-from seq2seq.readers.rows import Bitext, Row
 from seq2seq.settings.schema import Config
 from seq2seq.text.languages import canonical, stated_script
 from seq2seq.text.normalization import normalize, share_lost_to_ascii
-
-SAMPLE_SIZE = 1000  # pairs from which a habit of a file or of the corpus is judged
 
 
 class Entry(NamedTuple):
@@ -38,39 +35,40 @@ class CleanedPairs:
     The rules that need a whole file or corpus run afterwards, and only clear `is_kept`.
     """
 
-    def __init__(self, path: Path, sources: Sources, config: Config) -> None:
-        """Read `sources`, normalise and clean them as `config` says, and write them to `path`."""
+    def __init__(self, path: Path, corpus: Corpus, config: Config) -> None:
+        """Read `corpus`, normalise and clean it as `config` says, and write it to `path`."""
         self.filter = PairFilter(config.clean)
         self.drops = self.filter.drops
         self.rows_read: list[int] = []  # for each corpus
         self.ends: list[int] = []  # for each corpus, the index after its last pair
         self._path = path
-        self._sources = sources
+        self._corpus = corpus
         self._config = config
         self._file_names: list[str] = []
         keys, exact_keys, pair_hashes = array("Q"), array("Q"), array("q")
         slipped = []
         with path.open("w", encoding="utf-8", newline="\n") as file:
-            for corpus in sources.corpora:
+            for files in corpus.train:
                 self.rows_read.append(0)
-                for bitext in corpus:
+                for pair_file in files:
                     lines = array("I")
-                    for row, pair in self._clean(bitext):
+                    slips: list[slippage.Stretch] = []
+                    for row, pair in self._clean(pair_file, self._read(pair_file, files, slips)):
                         keys.extend(map(sentence_key, pair))
                         exact_keys.extend(map(exact_key, pair))
                         pair_hashes.append(hash(pair))
                         lines.append(row.line)
                         file.write(self._line(row, pair))
-                    slipped.append(slippage.are_within(lines, sources.slips.get(str(bitext), [])))
+                    slipped.append(slippage.are_within(lines, slips))
                 self.ends.append(len(pair_hashes))
         # The entries of a dictionary come last.
-        self.dictionary_start = self.ends[-2 if sources.dictionary else -1]
+        self.dictionary_start = self.ends[-2 if corpus.has_dictionary else -1]
         self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
         self.exact_keys = np.frombuffer(exact_keys, dtype=np.uint64).reshape(-1, 2)
         self.is_kept = np.ones(len(self.keys), dtype=bool)
         self.drop(np.concatenate(slipped), "slipped")
         if config.data.check_languages:
-            self._keep_one_script(sources.languages[1])
+            self._keep_one_script(corpus.languages[1])
         if config.clean.duplicates:
             rows = np.flatnonzero(self.is_kept)
             is_duplicate = find_duplicates(self.exact_keys[rows, 0], np.array(pair_hashes)[rows])
@@ -82,15 +80,31 @@ class CleanedPairs:
             self.drops.add(reason, entry.original, entry.line, entry.file)
         self.is_kept &= ~mask
 
-    def _clean(self, bitext: Bitext) -> Iterator[tuple[Row, Pair]]:
-        """Yield the rows of `bitext` that stay, each with its normalised pair."""
-        name = str(bitext)
+    def _read(
+        self, file: PairFile, files: list[PairFile], slips: list[slippage.Stretch]
+    ) -> Iterator[Row]:
+        """Yield the rows of `file`, one of `files`, and then add its slipped lines to `slips`."""
+        corpus = self._corpus
+        is_dictionary = corpus.has_dictionary and files is corpus.train[-1]
+        if is_dictionary or not self._config.data.check_alignment:  # words are too short to tell
+            yield from corpus.rows(file)
+            return
+        yield from slippage.checked(corpus.rows(file), file.name, report=slips.extend)
+        if slips:
+            lines = ", ".join(f"{first} to {last}" for first, last in slips)
+            corpus.notes.append(
+                f"The sides of {file.name} are out of line at about lines {lines}. Those pairs are "
+                "dropped."
+            )
+
+    def _clean(self, file: PairFile, rows: Iterator[Row]) -> Iterator[tuple[Row, Pair]]:
+        """Yield the `rows` of `file` that stay, each with its normalised pair."""
+        name = file.name
         self._file_names.append(name)
         form = self._config.normalize.form
-        rows = self._sources.rows(bitext)
         first_rows = list(islice(rows, SAMPLE_SIZE))
         rows = chain(first_rows, rows)
-        source, target = map(canonical, self._sources.languages)
+        source, target = map(canonical, self._corpus.languages)
         keeps_copies = source == target or are_one_language(row[1:3] for row in first_rows)
         rules = self._config.clean
         self.filter.rules = replace(rules, copies=rules.copies and not keeps_copies)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -45,6 +45,16 @@ REASONS = {
 }
 _SYLLABIC = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Ethiopic}]")
 _MAY_BE_SYLLABIC = re.compile("[\u1100-\u13ff\u2d80-\U0010ffff]")  # far quicker to rule out
+
+
+class Row(NamedTuple):
+    """A pair as it stands in a file. Either side may be empty."""
+
+    line: int
+    source: str
+    target: str
+    malformed: bool = False
+    ambiguous: bool = False  # a dictionary's entry that can be read in several ways
 
 
 @dataclass

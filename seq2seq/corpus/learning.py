@@ -1,36 +1,33 @@
-"""Learning a `Vocabulary` from the training text: its tokens, its lexicon and its conventions."""
+"""Learning a `Vocabulary` from the training text: its tokens and its lexicon."""
 
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus import augmentation, vocabularies
+from seq2seq.corpus import vocabularies
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.learning_conventions import learn_conventions
-from seq2seq.corpus.shareable import find_shareable, shareable_of
 from seq2seq.corpus.vocabularies import Inherited
 from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.settings.schema import Config
-from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
 from seq2seq.text.languages import canonical
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.tokenizers import SubwordTokenizer, Tokenizer
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.text.words import PLACEHOLDERS, words
+from seq2seq.text.words import words
 
 _SAMPLE = 50_000  # pairs from which subwords and the habits of the text are learnt
 # Words are counted and aligned in a random part of a larger corpus.
 _MOST_PAIRS = 400_000
 _MOST_CELLS = 80_000_000  # source words times target words, summed over the pairs
-_MOST_COPIED = 8
 _RECURRENCE_SAMPLE = 20_000  # pairs
 
 
@@ -38,10 +35,15 @@ class TrainingText:
     """The `rows` of `cleaned` that are trained on, and the entries of any `dictionary`."""
 
     def __init__(
-        self, cleaned: CleanedPairs, rows: NDArray[np.intp], dictionary: list[Pair]
+        self,
+        cleaned: CleanedPairs,
+        rows: NDArray[np.intp],
+        dictionary: list[Pair],
+        dev: Sequence[Pair],
     ) -> None:
         self.size = len(rows)
         self.dictionary = dictionary
+        self.dev = dev  # it shows how translations are wanted, and must not be learnt
         shuffled = np.random.default_rng(0).permutation(rows)
         self.entries = list(cleaned.at(shuffled[:_SAMPLE]))
         random.Random(0).shuffle(self.entries)
@@ -63,48 +65,68 @@ class TrainingText:
         return chain(self.pairs(), self.dictionary)
 
 
+class Additions(NamedTuple):
+    """What an `Extension` adds to a corpus."""
+
+    pairs: list[Pair]  # to train on
+    attachments: dict[str, bytes]  # files to keep beside the model, by name
+
+
+class Extension:
+    """Work that a part outside the core does while a corpus is prepared."""
+
+    def reserved_tokens(self, text: TrainingText) -> list[str]:
+        """Return the tokens that its pairs for `text` will need."""
+        return []
+
+    def learn(
+        self,
+        text: TrainingText,
+        lexicon: Lexicon,
+        vocabulary: Vocabulary,
+        parent: Vocabulary | None,
+    ) -> Additions:
+        """Learn from `text`, whose own `lexicon` is given.
+
+        `vocabulary` is the model's. In fine-tuning, it has taken over from that of the `parent`.
+        """
+        raise NotImplementedError
+
+
 def learn_vocabulary(
     text: TrainingText,
     languages: tuple[str, str],
     config: Config,
     inherited: Inherited,
-    dev: Sequence[Pair],
+    extensions: Sequence[Extension],
 ) -> tuple[Vocabulary, list[Pair]]:
-    """Return the vocabulary of `text`, with no counts if it is new, and the augmented pairs.
+    """Return the vocabulary of `text`, with no counts if it is new, and any further pairs.
 
     Args:
         text: What is trained on.
         languages: Its source and target.
         config: The settings.
         inherited: What is taken over from an existing model.
-        dev: The dev pairs, which show how translations are wanted.
+        extensions: What else is to be learnt from the text.
     """
-    form = config.normalize.form
-    augments = config.data.augment and form == "unicode" and text.size >= augmentation.MIN_CORPUS
-    reserved = PLACEHOLDERS if augments else []
+    reserved = [token for extension in extensions for token in extension.reserved_tokens(text)]
     tokenizer = vocabularies.learn_tokenizer(text.sample, text.size, config, reserved, inherited)
     lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
     # Neither a dictionary nor a word list in data.extra makes a word list of a corpus of sentences.
     lexicon.is_of_word_list = not (
         _words_recur(text.main_pairs(), tokenizer) or _words_recur(text.sample, tokenizer)
     )
-    conventions = learn_conventions(text.pairs_and_entries, text.entries, lexicon.mutual, dev)
-    vocabulary = Vocabulary(
-        *languages,
-        form=form,
-        lang=_lang(text, "-".join(languages), tokenizer, lexicon, config, inherited),
-        n_outputs=0,
-        copied=_copied_words(lexicon, conventions),
-        conventions=conventions,
-        lexicon=lexicon,
-    )
-    extra = augmentation.augment(text.sample, vocabulary, text.size) if augments else []
+    lang = _lang(text, "-".join(languages), tokenizer, lexicon, config, inherited)
+    vocabulary = Vocabulary(*languages, config.normalize.form, lang, n_outputs=0, lexicon=lexicon)
     if inherited.vocabulary:
         _take_over(vocabulary, inherited.vocabulary, inherited.fine_tunes)
-    vocabulary.shareable = find_shareable(text.pairs(), text.dictionary, vocabulary)
-    if inherited.vocabulary and inherited.fine_tunes:
-        vocabulary.shareable = vocabulary.shareable.union(shareable_of(inherited.vocabulary))
-    return vocabulary, extra
+    parent = inherited.vocabulary if inherited.fine_tunes else None
+    extra_pairs = []
+    for extension in extensions:
+        additions = extension.learn(text, lexicon, vocabulary, parent)
+        extra_pairs += additions.pairs
+        vocabulary.attachments |= additions.attachments
+    return vocabulary, extra_pairs
 
 
 def _words_recur(pairs: Iterable[Pair], tokenizer: Tokenizer) -> bool:
@@ -136,27 +158,9 @@ def _take_over(vocabulary: Vocabulary, given: Vocabulary, fine_tunes: bool) -> N
     """Keep in `vocabulary` what a model with the `given` one must not lose."""
     vocabulary.n_outputs = given.n_outputs
     vocabulary.is_sorted = given.is_sorted
-    if not fine_tunes:
-        return
-    vocabulary.copied = given.copied
-    if canonical(given.source) == canonical(vocabulary.source):
-        vocabulary.conventions = given.conventions.updated_by(vocabulary.conventions)
+    if fine_tunes and canonical(given.source) == canonical(vocabulary.source):
         # A model without a lexicon knows many words that one of the new text alone would lack.
         if not given.lexicon.counts:
             vocabulary.lexicon = Lexicon()
         elif canonical(given.target) == canonical(vocabulary.target):
             vocabulary.lexicon = given.lexicon.updated_by(vocabulary.lexicon)
-
-
-def _copied_words(lexicon: Lexicon, conventions: Conventions) -> list[str]:
-    """A few numbers, and then a few words, that translations most reliably take over unchanged."""
-    shares = {
-        word: lexicon.probability(word, word) * count / (count + 10)
-        for word, count in lexicon.counts.items()
-        if count > 2 and word.isascii() and lexicon.mutual.get(word) == word
-    }
-    ranked = sorted(shares, key=lambda word: (-shares[word], word))
-    numbers = [word for word in ranked if word.isdigit()]
-    names = [word for word in ranked if word.isalpha() and len(word) > 2 and shares[word] > 0.3]
-    spelt = [conventions.source_words.usual_spelling(word) or word for word in names]
-    return numbers[:_MOST_COPIED] + spelt[:_MOST_COPIED]

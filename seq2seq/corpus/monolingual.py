@@ -9,19 +9,17 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
+import regex
 
 from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG, Pair
 from seq2seq.corpus.report import MonolingualCounts
 from seq2seq.errors import DataError
-from seq2seq.readers.decoding import Decoder
-from seq2seq.readers.reading import read_side
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import SOS, UNK, Lang
 from seq2seq.text.normalization import normalize
 from seq2seq.text.preprocessing_marks import START_AND_END
-from seq2seq.text.sentences import sentence_starts
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import letters_only
 
@@ -30,6 +28,8 @@ log = logging.getLogger(__name__)
 MOST_LINES = 2_000_000
 _SAMPLE = 50_000  # lines that are compared with the dev set
 _ITERATIONS = 50
+_SENTENCE_END = regex.compile(r"[\p{Sentence_Terminal}།]+")
+MIN_SENTENCE_LETTERS = 8  # a shorter part of a dev or test line may be only an abbreviation
 REASONS = {
     "empty": "empty",
     "duplicate": "exact duplicate",
@@ -40,6 +40,7 @@ REASONS = {
 
 
 def prepare_monolingual(
+    texts: Iterator[str],
     config: Config,
     vocabulary: Vocabulary,
     sample: list[Pair],
@@ -49,6 +50,7 @@ def prepare_monolingual(
     """Write the usable lines into `folder` in a random order, and return what became of all.
 
     Args:
+        texts: The lines of the file.
         config: Names the file, and has `max_length` chosen.
         vocabulary: That of the parallel corpus.
         sample: Some of its training pairs.
@@ -58,10 +60,10 @@ def prepare_monolingual(
     path = config.data.monolingual
     assert path is not None and config.max_length is not None
     unseen = [*held_out["dev"], *held_out["test"]]
-    forbidden = {key for pair in unseen for side in pair for key in _keys(side, vocabulary)}
+    sides = [normalize(side, vocabulary.form) for pair in unseen for side in pair]
+    forbidden = {key for side in sides for key in _keys(side, MIN_SENTENCE_LETTERS)}
     kept: dict[str, None] = {}
     dropped: Counter[str] = Counter()
-    texts = read_side(path, Decoder(config.data.encoding, log.debug))
     first_texts = list(islice(texts, _SAMPLE))
     texts = chain(first_texts, texts)
     if START_AND_END.runs_through(first_texts):
@@ -106,18 +108,16 @@ def _reason_to_drop(
     ids = lang.encode(line)
     if len(ids) > max_length:
         return TOO_LONG
-    if not forbidden.isdisjoint(_keys(line, vocabulary)):
+    if not forbidden.isdisjoint(_keys(line)):
         return "overlap"
     unseen = sum(i == UNK or not lang.word2count[lang.int2word[i]] for i in ids[:-1])
     return "unknown" if 2 * unseen >= len(ids) else None
 
 
-def _keys(line: str, vocabulary: Vocabulary) -> Iterator[str]:
-    """The letters of a line and of each of its sentences, which no tokenising or case changes."""
-    line = normalize(line, vocabulary.form)
-    starts = sentence_starts(line, vocabulary.conventions.source_words)
-    sentences = [line[start:end] for start, end in pairwise([0, *starts, len(line)])]
-    return filter(None, map(letters_only, {line, *sentences}))
+def _keys(line: str, min_letters: int = 1) -> set[str]:
+    """Return the letters of `line` and of its sentences, which no tokenising or case changes."""
+    sentences = map(letters_only, _SENTENCE_END.split(line))
+    return {letters_only(line), *(key for key in sentences if len(key) >= min_letters)} - {""}
 
 
 def interpolation_weight(

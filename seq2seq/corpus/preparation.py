@@ -1,9 +1,9 @@
-"""Read, clean, split and encode a corpus, once: the result is cached by content and settings."""
+"""Clean, split and encode a corpus, once: the result is cached by content and settings."""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from itertools import chain, pairwise
 from pathlib import Path
@@ -16,10 +16,10 @@ from seq2seq import storage
 from seq2seq.corpus import encoding, statistics, store
 from seq2seq.corpus.cleaned_pairs import CleanedPairs, Entry
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, UNUSED, Pair
-from seq2seq.corpus.learning import TrainingText, learn_vocabulary
+from seq2seq.corpus.inputs import Corpus
+from seq2seq.corpus.learning import Extension, TrainingText, learn_vocabulary
 from seq2seq.corpus.monolingual import prepare_monolingual
 from seq2seq.corpus.report import DataReport
-from seq2seq.corpus.sources import ModelInUse, Sources
 from seq2seq.corpus.splitting import default_size, hold_out, sentence_key
 from seq2seq.corpus.store import Prepared
 from seq2seq.corpus.vocabularies import Inherited
@@ -32,22 +32,25 @@ _RECIPE = 24  # raise this with any change that prepares the same files differen
 _MOST_HELD_OUT = {"test": 2000, "dev": 1000}
 
 
-def prepare(config: Config, inherited: Inherited | None = None) -> Prepared:
-    """Return the data that `config` names. Its vocabulary is learnt, unless it is `inherited`."""
+def prepare(
+    config: Config,
+    corpus: Corpus,
+    inherited: Inherited | None = None,
+    extensions: Sequence[Extension] = (),
+) -> Prepared:
+    """Return `corpus`, ready to train on as `config` says.
+
+    Its vocabulary is learnt, unless it is `inherited`. The `extensions` may add pairs and files.
+    """
     inherited = inherited or Inherited()
-    model = None
-    if inherited.vocabulary and inherited.fine_tunes:
-        model = ModelInUse(inherited.vocabulary, inherited.may_be_reversed)
-    sources = Sources.find(config, model)
     _check_weights(config)
-    key = _cache_key(config, sources, inherited)
+    key = _cache_key(config, corpus, inherited, extensions)
 
     def build(folder: Path) -> None:
-        report = _build(config, sources, inherited, folder)
+        report = _build(config, corpus, inherited, extensions, folder)
         replace(report, fingerprint=store.fingerprint(folder), key=key).save(folder)
 
-    is_private = any(storage.is_private(Path(file["file"])) for file in sources.files)
-    return store.open_or_build(key, build, is_private)
+    return store.open_or_build(key, build, corpus.is_private)
 
 
 def _check_weights(config: Config) -> None:
@@ -60,7 +63,9 @@ def _check_weights(config: Config) -> None:
         )
 
 
-def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
+def _cache_key(
+    config: Config, corpus: Corpus, inherited: Inherited, extensions: Sequence[Extension]
+) -> str:
     data = {**asdict(config.data), "weights": None}
     learning: list[Any] = [asdict(config.tokenizer)]
     if inherited.tokenizer:
@@ -68,30 +73,36 @@ def _cache_key(config: Config, sources: Sources, inherited: Inherited) -> str:
     if vocabulary := inherited.vocabulary:
         learning = [vocabulary.form, vocabulary.n_outputs, list(vocabulary.lang.word2int)]
         learning += [
-            asdict(vocabulary.conventions),
             asdict(vocabulary.lexicon),
-            vocabulary.shareable and asdict(vocabulary.shareable),
+            {
+                name: hashlib.sha256(file).hexdigest()
+                for name, file in vocabulary.attachments.items()
+            },
             asdict(config.tokenizer),
         ]
         learning += [inherited.fine_tunes, inherited.least_max_length, inherited.held_out]
     if inherited.seen is not None:
         learning.append(hashlib.sha256(inherited.seen.tobytes()).hexdigest())
-    files = [sources.files, sources.listing()]
+    files = [corpus.files, corpus.inventory, [type(part).__name__ for part in extensions]]
     settings = [data, asdict(config.clean), config.normalize.form, config.max_length, learning]
     return hashlib.sha256(json.dumps([_RECIPE, files, settings]).encode()).hexdigest()[:24]
 
 
-def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path) -> DataReport:
+def _build(
+    config: Config,
+    corpus: Corpus,
+    inherited: Inherited,
+    extensions: Sequence[Extension],
+    folder: Path,
+) -> DataReport:
     """Prepare the corpus in `folder`, and return the data report."""
-    cleaned = CleanedPairs(folder / "cleaned.tsv", sources, config)
-    held_out, references, in_training = _split(cleaned, sources, config, inherited)
+    cleaned = CleanedPairs(folder / "cleaned.tsv", corpus, config)
+    held_out, references, in_training = _split(cleaned, corpus, config, inherited)
     rows = np.flatnonzero(in_training)
     rows, dictionary_rows = np.split(rows, [rows.searchsorted(cleaned.dictionary_start)])
     rows = _subset(cleaned, rows, config.data.train_size)
-    text = TrainingText(cleaned, rows, list(cleaned.pairs_at(dictionary_rows)))
-    vocabulary, extra = learn_vocabulary(
-        text, sources.languages, config, inherited, held_out["dev"]
-    )
+    text = TrainingText(cleaned, rows, list(cleaned.pairs_at(dictionary_rows)), held_out["dev"])
+    vocabulary, extra = learn_vocabulary(text, corpus.languages, config, inherited, extensions)
 
     asked = config
     if config.max_length is None:
@@ -106,12 +117,10 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     kept_rows = rows[encoded.kept[: len(rows)]]
     if not len(kept_rows):
         raise cleaned.drops.nothing_left()
-    sources.inventory.notes += _check_losses(cleaned, sources, asked)
-    for language, side in zip(
-        sources.languages, zip(*text.sample[:2000], strict=True), strict=True
-    ):
+    corpus.notes += _check_losses(cleaned, corpus, asked)
+    for language, side in zip(corpus.languages, zip(*text.sample[:2000], strict=True), strict=True):
         what = f"the {language} training text"
-        sources.inventory.notes += preprocessing_marks.warnings_about(what, side)
+        corpus.notes += preprocessing_marks.warnings_about(what, side)
 
     vocabulary.lang = encoded.lang
     vocabulary.n_outputs = max(vocabulary.n_outputs, encoded.n_outputs)
@@ -120,11 +129,13 @@ def _build(config: Config, sources: Sources, inherited: Inherited, folder: Path)
     _save_sets(folder, held_out, references, np.unique(cleaned.keys[kept_rows, 0]), inherited)
     kept = np.diff(np.searchsorted(kept_rows, [0, *cleaned.ends])).tolist()
     lengths = encoded.lengths[: len(rows) - len(dictionary_rows)]
-    report = statistics.describe(config, sources, cleaned, kept, held_out, vocabulary, lengths)
-    if config.data.monolingual:
+    report = statistics.describe(config, corpus, cleaned, kept, held_out, vocabulary, lengths)
+    if corpus.read_monolingual:
         further = [("", line) for reference in references for line in reference]
         unseen = held_out | {"test": held_out["test"] + further}
-        report.monolingual = prepare_monolingual(config, vocabulary, text.sample, unseen, folder)
+        report.monolingual = prepare_monolingual(
+            corpus.read_monolingual(), config, vocabulary, text.sample, unseen, folder
+        )
     return replace(report, augmented=int(encoded.kept[len(rows) :].sum()))
 
 
@@ -170,7 +181,7 @@ def _samples(cleaned: CleanedPairs, rows: NDArray[np.intp]) -> list[list[Pair]]:
     return [list(cleaned.pairs_at(group[: encoding.LENGTH_SAMPLE])) for group in shuffled]
 
 
-def _check_losses(cleaned: CleanedPairs, sources: Sources, config: Config) -> list[str]:
+def _check_losses(cleaned: CleanedPairs, corpus: Corpus, config: Config) -> list[str]:
     """Stop if limits that the user did not set drop most of a corpus. Warn if other rules do."""
     is_default = {
         TOO_LONG: config.max_length is None,
@@ -178,17 +189,19 @@ def _check_losses(cleaned: CleanedPairs, sources: Sources, config: Config) -> li
         "slipped": True,
     }
     warnings = []
-    for corpus, count in zip(sources.corpora, cleaned.rows_read, strict=True):
+    for files, count in zip(corpus.train, cleaned.rows_read, strict=True):
         lost = Counter(
-            {why: sum(cleaned.drops.by_file[str(own), why] for own in corpus) for why in REASONS}
+            {why: sum(cleaned.drops.by_file[file.name, why] for file in files) for why in REASONS}
         )
         usable = count - lost.pop("duplicate") - lost.pop("empty") - lost.pop(UNUSED)
         if not usable:
-            warnings.append(f"{corpus[0]} adds nothing: its pairs lack a side, or are duplicates.")
+            warnings.append(
+                f"{files[0].name} adds nothing: its pairs lack a side, or are duplicates."
+            )
         elif 2 * lost.total() > usable:
             meaning, remedy = REASONS[lost.most_common(1)[0][0]]
             problem = (
-                f"{lost.total():,} of the {usable:,} pairs in {corpus[0]} are dropped, most of "
+                f"{lost.total():,} of the {usable:,} pairs in {files[0].name} are dropped, most of "
                 f"them as: {meaning}. {remedy}."
             )
             if 2 * sum(lost[why] for why in is_default if is_default[why]) > usable:
@@ -198,7 +211,7 @@ def _check_losses(cleaned: CleanedPairs, sources: Sources, config: Config) -> li
 
 
 def _split(
-    cleaned: CleanedPairs, sources: Sources, config: Config, inherited: Inherited
+    cleaned: CleanedPairs, corpus: Corpus, config: Config, inherited: Inherited
 ) -> tuple[dict[str, list[Pair]], list[list[str]], NDArray[np.bool_]]:
     """The dev and test pairs, further references for the latter, and the pairs left to train."""
     form = config.normalize.form
@@ -211,9 +224,11 @@ def _split(
         if not left.any():
             raise cleaned.drops.nothing_left()
 
-    held_out = inherited.held_out or {split: sources.whole(split) for split in sources.held_out}
-    references = sources.further_references(len(held_out.get("test", ())))
-    unseen = [split for split in held_out if config.clean.overlap or split not in sources.held_out]
+    held_out = inherited.held_out or {
+        split: corpus.whole(split, config.data.check_alignment) for split in corpus.held_out
+    }
+    references = corpus.read_references(len(held_out.get("test", ())))
+    unseen = [split for split in held_out if config.clean.overlap or split not in corpus.held_out]
     pairs = [pair for split in unseen for pair in held_out[split]]
     drop(chain(*pairs, *(references if config.clean.overlap else [])), "overlap")
     # Only the first corpus gives dev and test pairs: it is the one that the model is for.

@@ -11,9 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from seq2seq.corpus.cleaning import letters
+from seq2seq.corpus.cleaning import Row, letters
 from seq2seq.errors import DataError
-from seq2seq.readers.rows import Row
 
 _WINDOW = 20  # rows over which lengths are correlated
 _UNRELATED = 0.3  # a mean correlation; that of translations is 0.7 or more

@@ -1,5 +1,6 @@
 """Making the data report, and writing it as text."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ from numpy.typing import NDArray
 from seq2seq.corpus import monolingual
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import REASONS, TOO_LONG, Pair
+from seq2seq.corpus.inputs import Corpus
 from seq2seq.corpus.report import CorpusCounts, DataReport, SplitCounts, VocabularyFacts
-from seq2seq.corpus.sources import Sources
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import UNK
 from seq2seq.text.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
 
 _PERCENTILES = (50, 90, 95, 99, 100)
 _SIDES = ("source", "target")
@@ -20,7 +23,7 @@ _SIDES = ("source", "target")
 
 def describe(
     config: Config,
-    sources: Sources,
+    corpus: Corpus,
     cleaned: CleanedPairs,
     kept: list[int],
     held_out: dict[str, list[Pair]],
@@ -31,14 +34,14 @@ def describe(
 
     Args:
         config: The settings that the data was prepared with.
-        sources: Its files.
+        corpus: Its text.
         cleaned: Its pairs after cleaning, and what was dropped.
         kept: How many pairs of each corpus are trained on.
         held_out: The dev and test pairs.
         vocabulary: What the pairs were encoded with.
         lengths: Of every training pair, before the length rule. [N, 2]
     """
-    corpora = zip(sources.corpora, cleaned.rows_read, kept, strict=True)
+    corpora = zip(corpus.train, cleaned.rows_read, kept, strict=True)
     coverage = {
         side: _coverage([pair[i] for pair in held_out["dev"]], vocabulary)
         for i, side in enumerate(_SIDES)
@@ -52,19 +55,19 @@ def describe(
         kept=sum(kept),
         dropped=dict(cleaned.drops.counts.most_common()),
         examples=cleaned.drops.examples,
-        passed_over=dict(sources.passed_over),
-        inventory=sources.listing(),
-        corpora=[CorpusCounts(str(own[0].table.files[0]), read, n) for own, read, n in corpora],
-        dev=SplitCounts(len(held_out["dev"]), "dev" not in sources.held_out),
-        test=SplitCounts(len(held_out["test"]), "test" not in sources.held_out),
+        passed_over=dict(corpus.passed_over),
+        inventory=corpus.inventory,
+        corpora=[CorpusCounts(files[0].path, read, n) for files, read, n in corpora],
+        dev=SplitCounts(len(held_out["dev"]), "dev" not in corpus.held_out),
+        test=SplitCounts(len(held_out["test"]), "test" not in corpus.held_out),
         max_length=config.max_length,
         lengths={side: _percentiles(lengths[:, i]) for i, side in enumerate(_SIDES)},
         length_for_99_percent=_percentiles(lengths.max(axis=1))["99"],
         vocabulary=VocabularyFacts(
             vocabulary.lang.tokenizer.kind, vocabulary.lang.n_words, coverage
         ),
-        warnings=sources.inventory.warnings(),
-        files=sources.files,
+        warnings=corpus.warnings(),
+        files=corpus.files,
     )
 
 
@@ -110,8 +113,15 @@ def warnings(report: DataReport) -> list[str]:
     return found
 
 
+def log_summary(report: DataReport) -> None:
+    """Log the summary of a data `report`, and its warnings."""
+    log.info(summary(report))
+    for warning in warnings(report):
+        log.warning(warning)
+
+
 def _describe_file(entry: dict[str, Any]) -> str:
-    """Return an `entry` of `Sources.listing` as two lines."""
+    """Return an `entry` of the inventory as two lines."""
     if "reason" in entry:
         decision = entry["reason"]
     elif "columns" in entry:

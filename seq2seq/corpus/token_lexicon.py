@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from functools import cache
 
 from seq2seq.text.lang import UNK, Lang
-from seq2seq.text.lexicon import lexicon_words
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.lexicon import Lexicon, lexicon_words
 
 
-def token_translations(vocabulary: Vocabulary) -> dict[int, list[tuple[int, float]]]:
+def token_translations(
+    lexicon: Lexicon, lang: Lang, n_outputs: int
+) -> dict[int, list[tuple[int, float]]]:
     """Return the translations of each token id with their probabilities, the likeliest first.
 
-    A token that is part of several words takes its translations from all of them.
+    A token that is part of several words takes its translations from all of them. Only ids below
+    `n_outputs` can be translations.
     """
-    lexicon = vocabulary.lexicon
-    lang = vocabulary.lang
     source_spellings, target_spellings = lexicon.spellings
     whole = _whole_word_tokens(lang)
 
@@ -27,7 +27,7 @@ def token_translations(vocabulary: Vocabulary) -> dict[int, list[tuple[int, floa
 
     @cache
     def target_tokens(word: str) -> dict[int, float]:
-        return tokens_of(word, target_spellings, vocabulary.n_outputs)
+        return tokens_of(word, target_spellings, n_outputs)
 
     links: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
     uses: dict[int, float] = defaultdict(float)

@@ -27,11 +27,10 @@ class Inherited(NamedTuple):
 
     vocabulary: Vocabulary | None = None  # its tokens keep their ids
     tokenizer: SubwordTokenizer | None = None  # only the pieces, from a SentencePiece file
-    fine_tunes: bool = False  # if so, the vocabulary may grow, and keeps its conventions
+    fine_tunes: bool = False  # if so, the vocabulary may grow, and keeps its lexicon
     least_max_length: int = 50
     held_out: dict[str, list[Pair]] | None = None  # the dev and test sets
     seen: NDArray[np.uint64] | None = None  # the keys of the sources that it was trained on
-    may_be_reversed: bool = False  # as in `ModelInUse`
 
 
 def learn_tokenizer(

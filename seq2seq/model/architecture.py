@@ -1,4 +1,4 @@
-"""The sizes and options that define a network. This file imports no torch."""
+"""The sizes and options that define a network. This file does not import torch."""
 
 from dataclasses import asdict, dataclass, fields
 from typing import NamedTuple
@@ -6,29 +6,33 @@ from typing import NamedTuple
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.vocabulary import Vocabulary
 
-COMMON_TOKENS = 1500  # that are on every shortlist
+COMMON_TOKENS = 1500  # so many of the commonest target tokens are on every shortlist
 
 
 @dataclass(frozen=True)
 class Architecture:
-    """The `model` settings with every value chosen, and the size of the vocabulary."""
+    """The size of the vocabulary, and the `model` settings with every value chosen.
 
-    n_words: int
-    n_outputs: int  # V: the output layer covers only the first ids, those of the target side
-    kind: str
-    embedding_size: int
-    hidden_size: int
-    encoder_size: int
-    encoder_layers: int
-    decoder_layers: int
-    cell: str
-    attention: str
-    heads: int
-    input_feeding: bool
-    tie: str
-    lexicon: int
-    coverage: bool
-    dropout: float
+    `seq2seq train` fits the sizes to the corpus. The defaults here are for a model that is built
+    in Python, and suit some tens of thousands of pairs.
+    """
+
+    n_words: int = 0
+    n_outputs: int = 0  # V: the output layer covers only the first ids, those of the target side
+    kind: str = ModelConfig.kind
+    embedding_size: int = 128
+    hidden_size: int = 192
+    encoder_size: int = 256
+    encoder_layers: int = 1
+    decoder_layers: int = 1
+    cell: str = ModelConfig.cell
+    attention: str = ModelConfig.attention
+    heads: int = ModelConfig.heads
+    input_feeding: bool = ModelConfig.input_feeding
+    tie: str = ModelConfig.tie
+    lexicon: int = 4
+    coverage: bool = True
+    dropout: float = 0.1
 
     @classmethod
     def of(cls, settings: ModelConfig, vocabulary: Vocabulary) -> "Architecture":
@@ -37,7 +41,7 @@ class Architecture:
 
     @property
     def has_shortlist(self) -> bool:
-        """Whether a search can use a shortlist. With few tokens, that would save too little."""
+        """Whether a search can use a shortlist. With few tokens, one would save too little."""
         return self.lexicon > 0 and self.n_outputs > 2 * COMMON_TOKENS
 
     @property
@@ -46,9 +50,9 @@ class Architecture:
         return ModelConfig(**{key.name: getattr(self, key.name) for key in fields(ModelConfig)})
 
 
-class Size(NamedTuple):
-    """A size of network, and the least that a job must offer for it to be the best."""
+class SizePreset(NamedTuple):
+    """A size of network, with the minimum numbers of target tokens at which it is chosen."""
 
-    training_tokens: float
-    corpus_tokens: float
-    settings: ModelConfig  # only those of its values that have no default count
+    min_training_tokens: float  # that the budget allows
+    min_corpus_tokens: float
+    settings: ModelConfig  # only the sizes are read

@@ -13,8 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from seq2seq.model.architecture import Architecture
-from seq2seq.model.encoder import Encoded
-from seq2seq.model.fast.grid import Grid
+from seq2seq.model.grid import Grid
 from seq2seq.model.lexicon import TokenLexicon
 
 COPY_PROBABILITY = 0.5  # the prior of a link between two equal tokens
@@ -40,22 +39,24 @@ class Coverage(nn.Module):
         super().__init__()
         self.state_proj = nn.Linear(shape.encoder_size, shape.embedding_size, bias=False)
         self.fertility = nn.Linear(shape.encoder_size, 1)
-        # The decoder's state sets the weight of each term of `attention_bias`.
+        # The decoder's state sets the weight of each term of the attention bias.
         self.gates = nn.Linear(shape.hidden_size, 2 + (2 * MAX_JUMP + 1))
         nn.init.zeros_(self.gates.weight)
         nn.init.zeros_(self.gates.bias)
 
-    def memory(self, ids: Tensor, source: Encoded, lexicon: TokenLexicon | None) -> CoverageMemory:
-        """Prepare to align tokens to the source `ids` [B, S], which were encoded as `source`."""
+    def memory(
+        self, ids: Tensor, states: Tensor, padding: Tensor, lexicon: TokenLexicon | None
+    ) -> CoverageMemory:
+        """Prepare to align tokens to the source `ids` [B, S], whose encoder `states` are given."""
         translations = ids[:, None]
         probabilities = torch.full_like(translations, COPY_PROBABILITY, dtype=torch.float32)
         if lexicon:
             listed, listed_probabilities = lexicon.entries(ids)
             translations = torch.cat([listed.mT, translations], dim=1)
             probabilities = torch.cat([listed_probabilities.mT, probabilities], dim=1)
-        states = self.state_proj(source.states)
-        fertility = self.fertility(source.states).squeeze(2).sigmoid()
-        return CoverageMemory(translations, probabilities, states, fertility, source.padding)
+        projected = self.state_proj(states)
+        fertility = self.fertility(states).squeeze(2).sigmoid()
+        return CoverageMemory(translations, probabilities, projected, fertility, padding)
 
     def align(self, tokens: Tensor, embedded: Tensor, memory: CoverageMemory, grid: Grid) -> Tensor:
         """Align the written `tokens` [N, T], which are `embedded` as [N, T, E]: [B, W, S].
@@ -63,28 +64,34 @@ class Coverage(nn.Module):
         The lexicon gives the prior, and a learnt dot product corrects it. A token's weights sum to
         less than 1, by the probability that it translates no source token.
         """
-        is_listed = grid.spread(tokens[:, :, None])[:, None] == memory.translations[:, :, None]
+        is_listed = (
+            grid.sequences_to_grid(tokens[:, :, None])[:, None] == memory.translations[:, :, None]
+        )
         prior = (is_listed * memory.probabilities[:, :, None]).sum(dim=1) + MIN_PROBABILITY
-        scores = prior.log() + grid.spread(embedded) @ memory.states.mT / embedded.size(2)
+        scores = prior.log() + grid.sequences_to_grid(embedded) @ memory.states.mT / embedded.size(
+            2
+        )
         scores = scores.masked_fill(memory.padding[:, None], -torch.inf)
         return nn.functional.pad(scores, (0, 1), value=UNALIGNED_SCORE).softmax(dim=2)[:, :, :-1]
 
-    def attention_bias(
-        self, states: Tensor, alignment: Tensor, coverage: Tensor, memory: CoverageMemory
-    ) -> Tensor:
-        """Return what to add to the attention scores: [B, W, S].
+    def forward(
+        self, states: Tensor, alignment: Tensor, before: Tensor, memory: CoverageMemory, grid: Grid
+    ) -> tuple[Tensor, Tensor]:
+        """Return the bias of the attention scores [B, W, S], and the coverage at the end [N, S].
 
-        It penalises a source position for being covered, and for the untranslated tokens before
-        it, which attending there would skip. It also has a term for each short jump.
+        The bias penalises a source position for being covered, and for the untranslated tokens
+        before it, which attending there would skip. It also has a term for each short jump.
 
         Args:
             states: The decoder's, [B, W, H].
             alignment: That of the last token written, [B, W, S].
-            coverage: The sum of all alignments so far, [B, W, S].
+            before: The sum of all earlier alignments, [N, S].
             memory: The source.
+            grid: Tells the sentence of each sequence.
         """
+        coverage = before[:, None] + grid.grid_to_sequences(alignment).cumsum(dim=1)
+        covered = grid.sequences_to_grid(coverage).clamp(max=1)
         covered_gate, skipped_gate, *jump_gates = self.gates(states).split(1, dim=2)
-        covered = coverage.clamp(max=1)
         untranslated = (1 - covered) * memory.fertility[:, None]
         skipped = untranslated.cumsum(dim=2) - untranslated
         # The gates start at zero, so both penalties start with a weight of 1.
@@ -92,4 +99,4 @@ class Coverage(nn.Module):
         padded = nn.functional.pad(2 * alignment, (MAX_JUMP, MAX_JUMP))
         for start, gate in enumerate(jump_gates):
             bias = bias.addcmul(gate, padded.narrow(2, start, alignment.size(2)))
-        return bias
+        return bias, coverage[:, -1]

@@ -14,14 +14,14 @@ from torch import Tensor, nn
 from seq2seq.model.architecture import COMMON_TOKENS, Architecture
 from seq2seq.text.lang import PAD, SPECIALS
 
-_LISTED = 16  # translations of a token on a shortlist; no fewer than `model.lexicon` can be
-_FAINT = 0.01  # a probability far below this raises a logit hardly at all
+SHORTLIST_TRANSLATIONS = 16  # of each source token; `model.lexicon` is at most this
+LEXICON_EPSILON = 0.01  # a probability far below this hardly raises a logit
 
 
 class Shortlist(NamedTuple):
     """The L tokens that a search of each sentence may write, besides the common ones."""
 
-    tokens: Tensor  # [B, L], filled up with PAD
+    tokens: Tensor  # [B, L], padded with PAD
     weight: Tensor  # [B, L, E]: their rows of the output layer
     bias: Tensor  # [B, L]; -inf for PAD
     columns: Tensor  # [B, S * K]: where each translation of each source token is to be found
@@ -30,7 +30,7 @@ class Shortlist(NamedTuple):
 class TokenLexicon(nn.Module):
     """K translations of every token. They are stored with the weights, and are not trained."""
 
-    targets: Tensor  # [tokens, K], filled up with PAD
+    targets: Tensor  # [tokens, K], padded with PAD
     probabilities: Tensor  # [tokens, K]
     common: Tensor  # [COMMON_TOKENS]: the tokens that are on every shortlist
     uncommon: Tensor  # for shortlists, each token's best translations beyond the common tokens
@@ -40,8 +40,8 @@ class TokenLexicon(nn.Module):
         self.register_buffer("targets", torch.full((shape.n_words, shape.lexicon), PAD))
         self.register_buffer("probabilities", torch.zeros(shape.n_words, shape.lexicon))
         self.register_buffer("common", torch.arange(COMMON_TOKENS))
-        self.register_buffer("uncommon", torch.full((shape.n_words, _LISTED), PAD))
-        if shape.attention != "none":  # `boosts` needs it
+        self.register_buffer("uncommon", torch.full((shape.n_words, SHORTLIST_TRANSLATIONS), PAD))
+        if shape.attention != "none":  # the lexical bias follows the attention
             self.gate = nn.Linear(shape.embedding_size, 1)
             nn.init.zeros_(self.gate.weight)
             nn.init.ones_(self.gate.bias)
@@ -72,7 +72,9 @@ class TokenLexicon(nn.Module):
             for rank, (target, probability) in enumerate(ranked[: targets.shape[1]]):
                 targets[token, rank] = target
                 probabilities[token, rank] = probability
-            listed = [target for target, _ in ranked if target not in common][:_LISTED]
+            listed = [target for target, _ in ranked if target not in common][
+                :SHORTLIST_TRANSLATIONS
+            ]
             uncommon[token, : len(listed)] = listed
         self.targets.copy_(torch.from_numpy(targets))
         self.probabilities.copy_(torch.from_numpy(probabilities))
@@ -83,12 +85,12 @@ class TokenLexicon(nn.Module):
         lookup = nn.functional.embedding  # several times faster than indexing
         return lookup(ids, self.targets), lookup(ids, self.probabilities)
 
-    def mixed(self, ids: Tensor, embedded: Tensor) -> Tensor:
+    def mix(self, ids: Tensor, embedded: Tensor) -> Tensor:
         """Mix the `embedded` translations [..., K, E] of the tokens `ids` into one [..., E]."""
         weights = nn.functional.normalize(self.probabilities[ids], dim=-1, eps=0.1)
         return (weights[..., None] * embedded).sum(dim=-2)
 
-    def boosts(self, probabilities: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
+    def lexical_bias(self, probabilities: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
         """Return what to add to the logit of each translation of each source token: [R, S * K].
 
         Args:
@@ -96,7 +98,7 @@ class TokenLexicon(nn.Module):
             attention: [R, S]
             outputs: The decoder's, [R, E]. They decide how much the lexicon counts at this point.
         """
-        strengths = torch.log1p(probabilities / _FAINT)
+        strengths = torch.log1p(probabilities / LEXICON_EPSILON)
         return ((self.gate(outputs) * attention)[:, :, None] * strengths).flatten(1)
 
     def shortlist(self, source: Tensor, weight: Tensor, bias: Tensor) -> Shortlist:
@@ -109,9 +111,9 @@ class TokenLexicon(nn.Module):
         )
         copies = source.masked_fill((common_columns[source] >= 0) | (source >= len(bias)), PAD)
         tokens = _distinct(torch.cat([self.uncommon[source].flatten(1), copies], dim=1))
-        advised = self.targets[source].flatten(1)
-        places = (advised[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
-        columns = common_columns[advised]
+        translations = self.targets[source].flatten(1)
+        places = (translations[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
+        columns = common_columns[translations]
         return Shortlist(
             tokens=tokens,
             weight=nn.functional.embedding(tokens, weight),
@@ -121,7 +123,7 @@ class TokenLexicon(nn.Module):
 
 
 def _distinct(tokens: Tensor) -> Tensor:
-    """Each row of `tokens` without repeats, and filled up with as little PAD as can be."""
+    """Each row of `tokens` without repeats, and padded with PAD to the longest."""
     tokens = nn.functional.pad(tokens, (0, 1), value=PAD).sort(dim=1, descending=True).values
     tokens = tokens[:, :-1].masked_fill(tokens[:, :-1] == tokens[:, 1:], PAD)
     tokens = tokens.sort(dim=1, descending=True).values

@@ -1,11 +1,12 @@
-"""What every architecture shares: embeddings, the output layer, and how it is called.
+"""What every architecture shares: the embeddings, the output layer, and how a network is called.
 
 To add an architecture, put a file in this folder with a named subclass of `Network`, as `lstm.py`
-has. `model.kind=NAME` then trains, translates and exports it.
+has. `model.kind=NAME` then trains, translates with and exports it.
 """
 
 import pkgutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -14,42 +15,44 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from seq2seq.batching.collate import Batch
+from seq2seq.corpus.collate import Batch
+from seq2seq.corpus.token_lexicon import token_translations
 from seq2seq.errors import ConfigError
-from seq2seq.model.architecture import Architecture, Size
-from seq2seq.model.fast import kernels
-from seq2seq.model.fast.grid import Grid
+from seq2seq.model.architecture import Architecture, SizePreset
+from seq2seq.model.grid import Grid
+from seq2seq.model.kernels import Kernels
 from seq2seq.model.lexicon import Shortlist, TokenLexicon
-from seq2seq.model.output import Decoded, OutputLayer
 from seq2seq.settings.schema import ModelConfig
-from seq2seq.text.lang import SOS
+from seq2seq.text.lang import SOS, Lang
+from seq2seq.text.lexicon import Lexicon
 
-# For each choice of `model.tie`, the number of embedding tables. The source uses the first, the
+# For each choice of `model.tie`, the number of embedding matrices. The source uses the first, the
 # target the second if there is one, and the output layer the last.
-_TABLE_COUNTS = {"all": 1, "output": 2, "none": 3}
-_MOST_LAYERS = 100
-_EMBEDDING_SCALE = 0.05  # standard deviation at the start
+EMBEDDING_COUNTS = {"all": 1, "output": 2, "none": 3}
+EMBEDDING_INIT_STD = 0.05
+MAX_LAYERS = 100
 
 # The choices of `model.kind`. Each subclass of `Network` that has a name adds itself.
 NETWORKS: dict[str, type["Network"]] = {}
 
 
 class State(NamedTuple):
-    """What one step hands to the next. Only the network knows what `decoder` and `memory` hold.
+    """What one decoding step hands to the next.
 
-    Each is a tensor, None, or a tuple of such values.
+    Only the network knows what `memory` and `decoder` hold. Each is a tensor, None, or a tuple of
+    such values.
     """
 
     source: Tensor  # [B, S], the ids
-    memory: Any  # what was made of the source; each tensor is [B, ...]
-    decoder: Any  # what has been written so far; each tensor is [N, ...]
+    memory: Any  # the encoded source; each tensor is [B, ...]
+    decoder: Any  # the state of each sequence that is being written; each tensor is [N, ...]
     shortlist: Shortlist | None = None  # in a search that has one
 
-    def of_hypotheses(self, rows: Tensor) -> "State":
+    def select_hypotheses(self, rows: Tensor) -> "State":
         """Keep, repeat or reorder the sequences being decoded, by their indices `rows`."""
         return self._replace(decoder=map_tensors(lambda x: x.index_select(0, rows), self.decoder))
 
-    def of_sentences(self, rows: Tensor) -> "State":
+    def select_sentences(self, rows: Tensor) -> "State":
         """Keep only the source sentences with the indices `rows`."""
         kept = map_tensors(lambda x: x.index_select(0, rows), self._replace(decoder=None))
         return kept._replace(decoder=self.decoder)
@@ -63,11 +66,70 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
     return None if value is None else function(value)
 
 
-class Network(nn.Module):
-    """An encoder-decoder. A subclass writes `start` and `decode`, and says what sizes suit it."""
+class Decoded(NamedTuple):
+    """A decoder's result for R target positions."""
 
-    sizes: ClassVar[Sequence[Size]]  # to choose from where the user does not, the smallest first
-    lr_scale: ClassVar[float] = 1.0  # of the fitted learning rate
+    outputs: Tensor  # [R, E]
+    attention: Tensor | None  # [R, S], averaged over heads
+
+    @classmethod
+    def stack(cls, steps: list["Decoded"], grid: Grid) -> "Decoded":
+        """Join `steps`, each for one position of all sentences, and keep the rows of `grid`."""
+        outputs = torch.stack([step.outputs for step in steps], dim=1)
+        weights = [step.attention for step in steps if step.attention is not None]
+        attention = grid.sequences_to_rows(torch.stack(weights, dim=1)) if weights else None
+        return cls(grid.sequences_to_rows(outputs), attention)
+
+
+@dataclass
+class OutputLayer:
+    """A linear layer and the lexical bias, for the rows of one batch.
+
+    `logits` defines it, for training too. To give it a parameter, add that to `Network`, and pass
+    it in `Network.output_layer`.
+    """
+
+    embeddings: Tensor  # its first V rows are the weight
+    bias: Tensor  # [V]
+    kernels: Kernels
+    source: Tensor  # [B, S], the ids
+    grid: Grid
+    lexicon: TokenLexicon | None = None
+    shortlist: Shortlist | None = None  # in search; its columns come after the first V
+
+    def logits(self, decoded: Decoded) -> Tensor:
+        """Return the logit of every token at each position that was `decoded`: [R, V]."""
+        weight = self.embeddings[: len(self.bias)]
+        logits = self.kernels.linear(decoded.outputs, weight, self.bias).float()
+        if self.shortlist:
+            listed = self.grid.rows_to_grid(decoded.outputs) @ self.shortlist.weight.mT
+            shortlist_logits = self.grid.grid_to_rows(listed + self.shortlist.bias[:, None])
+            logits = torch.cat([logits, shortlist_logits], dim=1)
+        if lexical_bias := self.lexical_bias(decoded):
+            logits.scatter_add_(1, *lexical_bias)
+        return logits
+
+    def lexical_bias(self, decoded: Decoded) -> tuple[Tensor, Tensor] | None:
+        """Return the columns of the source's translations, and what to add to their logits."""
+        if not self.lexicon or decoded.attention is None:
+            return None
+        sentences = self.grid.row_sentences
+        translations, probabilities = self.lexicon.entries(self.source)
+        columns = self.shortlist.columns if self.shortlist else translations.flatten(1)
+        probabilities = probabilities.index_select(0, sentences)
+        bias = self.lexicon.lexical_bias(probabilities, decoded.attention, decoded.outputs)
+        return columns.index_select(0, sentences), bias.float()
+
+
+class Network(nn.Module):
+    """An encoder-decoder. A subclass writes `start` and `decode`, and says which sizes suit it.
+
+    Training and search both go through those two methods and the output layer, so a change to any
+    of them takes effect in both.
+    """
+
+    sizes: ClassVar[Sequence[SizePreset]]  # the smallest first
+    lr_scale: ClassVar[float] = 1.0  # multiplies the fitted learning rate
     warmup_share: ClassVar[float] = 0.01  # of the steps
 
     def __init_subclass__(cls, name: str | None = None) -> None:
@@ -79,19 +141,19 @@ class Network(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.shape = shape
-        self.tables = nn.ParameterList(
-            _EMBEDDING_SCALE * torch.randn(shape.n_words, shape.embedding_size)
-            for _ in range(_TABLE_COUNTS[shape.tie])
+        self.embeddings = nn.ParameterList(
+            EMBEDDING_INIT_STD * torch.randn(shape.n_words, shape.embedding_size)
+            for _ in range(EMBEDDING_COUNTS[shape.tie])
         )
         self.output_bias = nn.Parameter(torch.zeros(shape.n_words))
         self.source_norm = nn.LayerNorm(shape.embedding_size)
         self.target_norm = nn.LayerNorm(shape.embedding_size)
         self.lexicon = TokenLexicon(shape) if shape.lexicon else None
         self.dropout = nn.Dropout(shape.dropout)
-        self.kernels = kernels.PLAIN
+        self.kernels = Kernels()
 
     def start(self, packed_source: PackedSequence, source: Tensor) -> State:
-        """Read the `source` ids [B, S], also given as `packed_source`. Returns the first state."""
+        """Encode the `source` ids [B, S], also given as `packed_source`, into the first state."""
         raise NotImplementedError
 
     def decode(self, tokens: Tensor, state: State, grid: Grid) -> tuple[Decoded, State]:
@@ -101,12 +163,17 @@ class Network(nn.Module):
         """
         raise NotImplementedError
 
-    def forward(self, batch: Batch) -> Decoded:
-        """Decode each real target token of `batch`, given the true tokens before it.
+    def forward(self, batch: Batch) -> Tensor:
+        """Return the logits [B, T, V] of each token of `batch.target`, given those before it.
 
-        Only training calls this, and only search calls `step`. Change the model in `start`,
-        `decode` or the output layer, which both of them call.
+        They are zero at padded positions.
         """
+        grid = Grid.of_targets(batch)
+        logits = self.output_layer(batch.source, grid).logits(self.teacher_force(batch))
+        return grid.rows_to_grid(logits)
+
+    def teacher_force(self, batch: Batch) -> Decoded:
+        """Decode each real target position of `batch`, given the true tokens before it."""
         state = self.start(batch.packed_source, batch.source)
         previous_tokens = nn.functional.pad(batch.target[:, :-1], (1, 0), value=SOS)
         decoded, _ = self.decode(previous_tokens, state, Grid.of_targets(batch))
@@ -116,26 +183,24 @@ class Network(nn.Module):
         """Add one of `tokens` [N] to each hypothesis in `state`, whose sentences `grid` tells.
 
         Returns:
-            The log-probabilities of the next token [N, V], or with a shortlist of its columns;
-            any attention [N, S]; and the state.
+            The log-probabilities of the next token, [N, V] or a shortlist's columns; the attention
+            [N, S], if there is any; and the new state.
         """
         decoded, state = self.decode(tokens[:, None], state, grid)
-        log_probs = self.output_layer(state.source, grid, shortlist=state.shortlist).log_probs(
-            decoded
-        )
-        return log_probs, decoded.attention, state
+        logits = self.output_layer(state.source, grid, shortlist=state.shortlist).logits(decoded)
+        return self.kernels.log_softmax(logits), decoded.attention, state
 
     def embed_source(self, ids: Tensor) -> Tensor:
         """Look up the source tokens `ids`, add their translations, and normalise the result."""
-        embedded = self.kernels.lookup(ids, self.source_table)
+        embedded = self.kernels.lookup(ids, self.source_embeddings)
         if self.lexicon:
-            translations = self.kernels.lookup(self.lexicon.targets[ids], self.target_table)
-            embedded = embedded + self.lexicon.mixed(ids, translations)
+            translations = self.kernels.lookup(self.lexicon.targets[ids], self.target_embeddings)
+            embedded = embedded + self.lexicon.mix(ids, translations)
         return self.dropout(self.source_norm(embedded))
 
     def embed_target(self, ids: Tensor) -> Tensor:
         """Look up the target tokens `ids`, and normalise their embeddings."""
-        return self.dropout(self.target_norm(self.kernels.lookup(ids, self.target_table)))
+        return self.dropout(self.target_norm(self.kernels.lookup(ids, self.target_embeddings)))
 
     def output_layer(
         self,
@@ -146,35 +211,35 @@ class Network(nn.Module):
     ) -> OutputLayer:
         """Return the output layer for the rows of `grid`, which translate the `source` ids [B, S].
 
-        It covers the tokens of the target side; with `all_tokens` those of the source side too; or
-        the common tokens and a `shortlist`.
+        It covers the tokens of the target side. With `all_tokens` it covers those of the source
+        side too, and with a `shortlist` only that and the common tokens.
         """
         size = self.shape.n_words if all_tokens else self.shape.n_outputs
-        table, bias = self.output_table, self.output_bias[:size]
+        weight, bias = self.output_embeddings, self.output_bias[:size]
         if shortlist and self.lexicon:
-            table, bias = (x.index_select(0, self.lexicon.common) for x in (table, bias))
-        return OutputLayer(table, bias, self.kernels, source, grid, self.lexicon, shortlist)
+            weight, bias = (x.index_select(0, self.lexicon.common) for x in (weight, bias))
+        return OutputLayer(weight, bias, self.kernels, source, grid, self.lexicon, shortlist)
 
     def shortlist(self, source: Tensor) -> Shortlist:
-        """Return the shortlist of each sentence of `source` [B, S], in a network that has them."""
+        """Return the shortlist of each sentence of `source` [B, S]. This needs a lexicon."""
         assert self.lexicon
         bias = self.output_bias[: self.shape.n_outputs]
-        return self.lexicon.shortlist(source, self.output_table, bias)
+        return self.lexicon.shortlist(source, self.output_embeddings, bias)
 
     @property
-    def source_table(self) -> Tensor:
+    def source_embeddings(self) -> Tensor:
         """The embeddings of source tokens."""
-        return self.tables[0]
+        return self.embeddings[0]
 
     @property
-    def target_table(self) -> Tensor:
+    def target_embeddings(self) -> Tensor:
         """The embeddings of target tokens."""
-        return self.tables[0 if self.shape.tie == "all" else 1]
+        return self.embeddings[0 if self.shape.tie == "all" else 1]
 
     @property
-    def output_table(self) -> Tensor:
-        """The table whose first rows are the output layer's weight."""
-        return self.tables[-1]
+    def output_embeddings(self) -> Tensor:
+        """The matrix whose first rows are the output layer's weight."""
+        return self.embeddings[-1]
 
     @property
     def device(self) -> torch.device:
@@ -191,6 +256,14 @@ class Network(nn.Module):
         """Give a new network its first weights, from the `counts` of each token in the targets."""
         self.output_bias.copy_(((counts + 0.5) / counts.sum()).log())
 
+    def fill_lexicon(self, lexicon: Lexicon, lang: Lang, counts: Tensor) -> None:
+        """Give the network the `lexicon` of a corpus whose targets have these token `counts`."""
+        if not self.lexicon:
+            return
+        if self.shape.has_shortlist:
+            self.lexicon.choose_common(counts[: self.shape.n_outputs])
+        self.lexicon.fill(token_translations(lexicon, lang, self.shape.n_outputs))
+
     @classmethod
     def supports_coverage(cls, settings: ModelConfig) -> bool:
         """Return whether such a network with these `settings` can have `model.coverage`."""
@@ -198,16 +271,16 @@ class Network(nn.Module):
 
     @classmethod
     def check(cls, settings: ModelConfig) -> None:
-        """Refuse `settings` that no such network can have. Sizes may not be chosen yet."""
+        """Refuse `settings` that no such network can have. Their sizes may still be None."""
         for key in ("encoder_layers", "decoder_layers"):
-            if (layers := getattr(settings, key) or 0) > _MOST_LAYERS:
-                raise ConfigError(f"model.{key}={layers} is over the limit of {_MOST_LAYERS}.")
+            if (layers := getattr(settings, key) or 0) > MAX_LAYERS:
+                raise ConfigError(f"model.{key}={layers} is over the limit of {MAX_LAYERS}.")
         if settings.coverage and not cls.supports_coverage(settings):
             raise ConfigError("model.coverage=true needs an LSTM with attention. Leave it out.")
 
     @classmethod
     def weights_per_token(cls, shape: Architecture) -> float:
-        """Return roughly how many weights a target token meets before the output layer."""
+        """Return roughly how many weights a target token passes before the output layer."""
         raise NotImplementedError
 
 
@@ -229,5 +302,5 @@ def build_network(shape: Architecture) -> Network:
 
 def rough_parameter_count(shape: Architecture) -> float:
     """Return about how many parameters a network of that `shape` has, without building it."""
-    embeddings = _TABLE_COUNTS[shape.tie] * shape.n_words * shape.embedding_size
+    embeddings = EMBEDDING_COUNTS[shape.tie] * shape.n_words * shape.embedding_size
     return embeddings + network_class(shape.settings).weights_per_token(shape)

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.errors import ConfigError
-from seq2seq.model.architecture import Architecture, Size
-from seq2seq.model.fast.grid import Grid
-from seq2seq.model.network import Network, State
-from seq2seq.model.output import Decoded
+from seq2seq.model.architecture import Architecture, SizePreset
+from seq2seq.model.grid import Grid
+from seq2seq.model.network import Decoded, Network, State
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import PAD
 
@@ -113,10 +112,10 @@ class DecoderLayer(nn.Module):
         Returns:
             The layer's outputs [R, E], and its attention [R, S].
         """
-        queries = grid.by_sentence(self.source_norm(x))
+        queries = grid.rows_to_grid(self.source_norm(x))
         attended, weights = self.source_attention(queries, memory, padding)
-        x = x + self.dropout(grid.as_rows(attended))
-        return x + self.dropout(self.feed_forward(x)), grid.as_rows(weights.mean(dim=1))
+        x = x + self.dropout(grid.grid_to_rows(attended))
+        return x + self.dropout(self.feed_forward(x)), grid.grid_to_rows(weights.mean(dim=1))
 
 
 def _sizes(width: int, inner: int, layers: tuple[int, int]) -> ModelConfig:
@@ -133,10 +132,10 @@ class Transformer(Network, name="transformer"):
     """The decoder's state is a key-value cache for each of its layers."""
 
     sizes = (
-        Size(0, 0, _sizes(128, 256, layers=(2, 1))),
-        Size(2.5e6, 2.5e5, _sizes(128, 384, layers=(3, 2))),
-        Size(2e7, 1e6, _sizes(256, 1024, layers=(3, 3))),
-        Size(6e8, 2e7, _sizes(512, 2048, layers=(6, 6))),
+        SizePreset(0, 0, _sizes(128, 256, layers=(2, 1))),
+        SizePreset(2.5e6, 2.5e5, _sizes(128, 384, layers=(3, 2))),
+        SizePreset(2e7, 1e6, _sizes(256, 1024, layers=(3, 3))),
+        SizePreset(6e8, 2e7, _sizes(512, 2048, layers=(6, 6))),
     )
     lr_scale = 1.0
     warmup_share = 0.1
@@ -150,7 +149,6 @@ class Transformer(Network, name="transformer"):
         self.decoder_norm = nn.LayerNorm(shape.embedding_size)
 
     def start(self, packed_source: PackedSequence, source: Tensor) -> State:
-        """As `Network.start`."""
         positions = torch.arange(source.size(1), device=source.device)
         x = self.embed_source(source) + self._encoded(positions)
         for layer in self.encoder:
@@ -161,18 +159,18 @@ class Transformer(Network, name="transformer"):
         return State(source, memory, empty)
 
     def decode(self, tokens: Tensor, state: State, grid: Grid) -> tuple[Decoded, State]:
-        """As `Network.decode`. Its attention is that of the last layer."""
+        """The attention that this returns is that of the last layer."""
         written = state.decoder[0].keys.size(2)
         positions = torch.arange(written + tokens.size(1), device=tokens.device)
         future = positions > positions[written:, None]
         padding = _padding_mask(state.source)
-        x = grid.real_rows(self.embed_target(tokens) + self._encoded(positions[written:]))
+        x = grid.sequences_to_rows(self.embed_target(tokens) + self._encoded(positions[written:]))
         caches = []
         for layer, memory, cache in zip(
             self._decoder_layers, state.memory, state.decoder, strict=True
         ):
-            x, cache = layer.attend_to_target(grid.as_sequences(x), cache, future)
-            x, attention = layer.attend_to_source(grid.real_rows(x), memory, padding, grid)
+            x, cache = layer.attend_to_target(grid.rows_to_sequences(x), cache, future)
+            x, attention = layer.attend_to_source(grid.sequences_to_rows(x), memory, padding, grid)
             caches.append(cache)
         return Decoded(self.decoder_norm(x), attention), state._replace(decoder=tuple(caches))
 
@@ -184,7 +182,6 @@ class Transformer(Network, name="transformer"):
 
     @classmethod
     def check(cls, settings: ModelConfig) -> None:
-        """As `Network.check`."""
         super().check(settings)
         for key in ("cell", "attention", "input_feeding"):
             if getattr(settings, key) != getattr(ModelConfig(), key):
@@ -197,7 +194,6 @@ class Transformer(Network, name="transformer"):
 
     @classmethod
     def weights_per_token(cls, shape: Architecture) -> float:
-        """As `Network.weights_per_token`."""
         width = shape.embedding_size
         in_encoder = shape.encoder_layers * width * (4 * width + 2 * shape.encoder_size)
         in_decoder = shape.decoder_layers * width * (8 * width + 2 * shape.hidden_size)

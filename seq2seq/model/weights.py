@@ -37,7 +37,7 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
             raise ValueError(error) from error
         if header.pop("checksum") != _checksum(tensors, header):
             raise ValueError("its checksum does not match")
-    return tensors, header
+    return migrations.tensor_names(tensors), header
 
 
 def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
@@ -51,9 +51,9 @@ def _checksum(tensors: Tensors, header: dict[str, Any]) -> str:
 def load_weights(network: nn.Module, weights: Tensors, path: Path) -> None:
     """Give `network` the `weights` from `path`, which must be those of its layers."""
     weights = migrations.weights(weights, network.state_dict())
-    own = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    expected = {name: tensor.shape for name, tensor in network.state_dict().items()}
     stored = {name: tensor.shape for name, tensor in weights.items()}
-    if different := sorted({name for name, _ in own.items() ^ stored.items()}):
+    if different := sorted({name for name, _ in expected.items() ^ stored.items()}):
         raise StorageError(
             f"The weights in {path} do not fit the network: {', '.join(different[:4])} differ. If "
             "you have changed the model's code, train anew, or use the code that trained it. If "
@@ -67,11 +67,11 @@ def with_more_tokens(weights: Tensors, n_words: int) -> Tensors:
     bias = weights["output_bias"]
     added = n_words - len(bias)
     grown = {"output_bias": torch.cat([bias, bias.median().expand(added)])}
-    for name, table in with_prefix_removed(weights, "tables.").items():
-        grown[f"tables.{name}"] = torch.cat([table, table[UNK].expand(added, -1)])
+    for name, rows in with_prefix_removed(weights, "embeddings.").items():
+        grown[f"embeddings.{name}"] = torch.cat([rows, rows[UNK].expand(added, -1)])
     for name, filler in (("targets", PAD), ("probabilities", 0), ("uncommon", PAD)):
-        if (rows := weights.get(f"lexicon.{name}")) is not None:
-            grown[f"lexicon.{name}"] = nn.functional.pad(rows, (0, 0, 0, added), value=filler)
+        if (table := weights.get(f"lexicon.{name}")) is not None:
+            grown[f"lexicon.{name}"] = nn.functional.pad(table, (0, 0, 0, added), value=filler)
     return weights | grown
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from seq2seq.readers.rows import Bitext, Row
+from seq2seq.corpus.cleaning import Row
+from seq2seq.readers.rows import Bitext
 from seq2seq.readers.tables import (
     HEADER_ROWS,
     Record,

@@ -19,12 +19,12 @@ from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File, files_at, single_file
 from seq2seq.readers.folders import Candidate
 from seq2seq.readers.formats import aligned
+from seq2seq.readers.identification import Language, Text
 from seq2seq.readers.rows import Bitext
 from seq2seq.readers.sides import NAME, POSITION, TEXT, decide
 from seq2seq.readers.tables import Table
 from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
 from seq2seq.storage import expanded
-from seq2seq.text.identification import Language, Text
 from seq2seq.text.words import letters_only
 
 Location = str | PathLike[str] | Sequence[str | PathLike[str]]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_low
-from typing import NamedTuple
 
+from seq2seq.corpus.cleaning import Row
 from seq2seq.errors import DataError
 from seq2seq.readers.lines import one_line
 from seq2seq.readers.tables import (
@@ -27,16 +27,6 @@ _ERROR_VALUES = frozenset(
 )
 
 Columns = tuple[int, int]  # the positions of the source and the target
-
-
-class Row(NamedTuple):
-    """A pair as it stands in a file. Either side may be empty."""
-
-    line: int
-    source: str
-    target: str
-    malformed: bool = False
-    ambiguous: bool = False  # a dictionary's entry that can be read in several ways
 
 
 @dataclass(frozen=True)

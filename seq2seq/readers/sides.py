@@ -10,12 +10,12 @@ from functools import cache
 
 from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers import headers
+from seq2seq.readers.identification import Language, Text, clearly_better
 from seq2seq.readers.rows import Bitext, Columns
 from seq2seq.readers.tables import Record, Table, column, is_text
 from seq2seq.readers.term_lists import order_of_terms
 from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
 from seq2seq.text import languages
-from seq2seq.text.identification import Language, Text, clearly_better
 
 STATED = "the languages that it states"
 TEXT = "its text"

@@ -8,8 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from seq2seq.readers.identification import clearly_better
 from seq2seq.readers.rows import Columns
-from seq2seq.text.identification import clearly_better
 from seq2seq.text.words import CONTENT, fold
 
 _MIN_LOG_ODDS = 4.0  # for an entry to count towards one direction

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from seq2seq.errors import DataError, NotParallelError
+from seq2seq.readers.identification import CommonWords, Language, Text
 from seq2seq.readers.rows import Columns
 from seq2seq.text import languages
-from seq2seq.text.identification import CommonWords, Language, Text
 
 SETTINGS = ("data.source", "data.target")
 OVERRIDE = "If the settings are right, set data.check_languages=false."

@@ -1,92 +1,45 @@
-"""All that a search needs from a model. The search itself is NumPy, whatever runs the model."""
+"""All that a search needs from a model: `start` and `step`. The search itself is in NumPy."""
 
-from types import ModuleType
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from seq2seq.settings.schema import SearchConfig
+from seq2seq.search.next_tokens import Ints, NextTokens
 
-_MOST_PASSES = 16  # up to so many, finding maxima one by one is quicker than partitioning
+Ids = list[int]  # a sentence, ending with EOS
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Step = Callable[[Any, Ints, Ints, Ints], tuple[NextTokens, Any]]  # a `StepDecoder.step`
 
-Floats = NDArray[np.float32]
-Ints = NDArray[np.int64]
+# The encoded source is copied without the finished sentences once only this share is still live.
+SHRINK_THRESHOLD = 0.7
 
 
-class NextTokens:
-    """The log-probabilities [R, V] of the token that follows each of R hypotheses.
+class StepDecoder(ABC):
+    """A model that writes translations one token at a time.
 
-    They are a NumPy array. For a GPU, a subclass leaves them there and fetches only what is chosen.
+    There are versions for PyTorch, for ONNX Runtime and for an ensemble. A decoder keeps no state
+    between calls, so threads may share it.
     """
 
-    library: ModuleType = np  # its functions must have the same names as NumPy's
+    n_outputs: int
+    has_attention: bool
+    has_shortlist = False
+    module: Any = None  # the `nn.Module` that it runs, if it uses PyTorch
+    search_batch_tokens = 16_000  # source tokens times hypotheses
+    scoring_batch_tokens = 3000
 
-    def __init__(self, log_probs: Any) -> None:
-        self.log_probs = log_probs
+    @abstractmethod
+    def start(self, sources: list[Ids], shortlist: bool = False) -> Any:
+        """Encode `sources`, and return the first state, which has one row for each.
 
-    def of(self, tokens: Ints) -> Floats:
-        """Return the log-probability of one of `tokens` [R] in each row."""
-        return self.fetched(self.log_probs[np.arange(len(tokens)), tokens])
-
-    def best(self, count: int) -> tuple[Floats, Ints]:
-        """Return the `count` highest log-probabilities of each row, and their tokens: [R, count].
-
-        They come in any order, and this object may be of no use afterwards.
+        With `shortlist`, later steps consider only the tokens on each sentence's shortlist.
         """
-        log_probs, tokens = self._top(min(count, self.log_probs.shape[1]))
-        return self.fetched(log_probs), self.fetched(tokens)
 
-    def draw(self, uniform: NDArray[np.float64], settings: SearchConfig) -> tuple[Floats, Ints]:
-        """Draw a token for each row under `settings`, and return its log-probability and id.
-
-        It is the token at which the row's cumulative distribution reaches `uniform` [R].
-        """
-        size = self.log_probs.shape[1]
-        log_probs, tokens = self._sorted(min(settings.top_k or size, size))
-        probs = self.library.exp((log_probs - log_probs[:, :1]) / settings.temperature)
-        cumulative = probs.cumsum(1)
-        if settings.top_p < 1:
-            probs *= cumulative - probs < settings.top_p * cumulative[:, -1:]
-            cumulative = probs.cumsum(1)
-        columns = (cumulative < self._sent(uniform)[:, None] * cumulative[:, -1:]).sum(1)
-        rows = np.arange(len(uniform))
-        return self.fetched(log_probs[rows, columns]), self.fetched(tokens[rows, columns])
-
-    @staticmethod
-    def fetched(values: Any) -> NDArray[Any]:
-        """Return `values`, which are where the log-probabilities are, as a NumPy array."""
-        return values
-
-    def _sent(self, values: NDArray[np.float64]) -> Any:
-        return values
-
-    def _top(self, count: int) -> tuple[Any, Any]:
-        log_probs = self.log_probs
-        rows = np.arange(len(log_probs))
-        if count > _MOST_PASSES:
-            tokens = log_probs.argpartition(-count)[:, -count:]
-            return log_probs[rows[:, None], tokens], tokens
-        tokens = np.empty((len(rows), count), np.int64)
-        best = np.empty((len(rows), count), np.float32)
-        for column in range(count):
-            tokens[:, column] = picks = log_probs.argmax(axis=1)
-            best[:, column] = log_probs[rows, picks]
-            log_probs[rows, picks] = -np.inf
-        return best, tokens
-
-    def _sorted(self, count: int) -> tuple[Any, Any]:
-        log_probs, tokens = self._top(count)
-        order = np.argsort(-log_probs)
-        return np.take_along_axis(log_probs, order, 1), np.take_along_axis(tokens, order, 1)
-
-
-class Steps(Protocol):
-    """A decoder over B encoded sentences. Its state has one row for each live hypothesis."""
-
-    def start(self) -> Any:
-        """Return the first state, which has one row for each sentence."""
-
+    @abstractmethod
     def step(
         self, state: Any, parents: Ints, tokens: Ints, sentences: Ints
     ) -> tuple[NextTokens, Any]:
@@ -96,10 +49,53 @@ class Steps(Protocol):
             state: From `start`, or from the step before.
             parents: For each new row, the row of `state` that it continues. [R]
             tokens: The token that each new row adds. [R]
-            sentences: Each new row's sentence, in rising order. [R]
+            sentences: The source sentence of each new row, in ascending order. [R]
         """
+
+    def map_batches(
+        self, run: Callable[[list[Item]], list[Result]], batches: list[list[Item]], parallel: bool
+    ) -> list[list[Result]]:
+        """Return `run(batch)` for each of `batches`, from several threads if `parallel`."""
+        return [run(batch) for batch in batches]
+
+
+class Layout(NamedTuple):
+    """Where a step's hypotheses stand in a [sentences, width] grid, as `model.grid.Grid` needs."""
+
+    held: Ints  # the sentences whose encoded source the state holds for this step
+    kept: Ints | None  # if it is to drop others first, the places of these in it
+    slots: Ints  # [R], indices into the flattened grid
+    width: int
+
+    @classmethod
+    def of(cls, sentences: Ints, held: Ints) -> "Layout":
+        """Lay out rows of these `sentences`, given the sentences that the state has `held`."""
+        columns = ranks(sentences)
+        live = sentences[columns == 0]
+        kept = None
+        if len(live) < SHRINK_THRESHOLD * len(held):
+            kept = held.searchsorted(live)
+            held = live
+        width = int(columns.max()) + 1
+        return cls(held, kept, held.searchsorted(sentences) * width + columns, width)
 
 
 def ranks(sentences: Ints) -> Ints:
-    """Number the rows of each sentence from 0, given the rows' `sentences` in rising order."""
+    """Number the rows of each sentence from 0, given the rows' `sentences` in ascending order."""
     return np.arange(len(sentences)) - sentences.searchsorted(sentences)
+
+
+def map_in_threads(
+    run: Callable[[Item], Result],
+    batches: list[Item],
+    threads: int,
+    initializer: Callable[[], None] | None = None,
+) -> list[Result]:
+    """Return `run(batch)` for each of `batches`, from so many `threads`.
+
+    On a CPU this is faster than sharing out each operation, above all beside a busy program.
+    """
+    if threads == 1 or len(batches) < 2:
+        return [run(batch) for batch in batches]
+    with ThreadPoolExecutor(threads, initializer=initializer) as pool:
+        return list(pool.map(run, batches))

@@ -1,21 +1,19 @@
-"""All that a model knows about text: its languages, normaliser, tokens, lexicon and conventions."""
+"""What a model knows about text: its languages, its normal form, its tokens and its lexicon."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from seq2seq import migrations, storage
-from seq2seq.text.conventions import Conventions
 from seq2seq.text.lang import Lang
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.normalization import normalize
-from seq2seq.text.shareable import Shareable, is_removed
-from seq2seq.text.words import PLACEHOLDERS
 
-_TOKENS = "vocabulary.txt"
-_LEXICON = "lexicon.json"
-_FACTS = "text.json"
-_CONVENTIONS = "conventions.json"
-_SHAREABLE = "shareable.json"
+TOKENS_FILE = "vocabulary.txt"
+LEXICON_FILE = "lexicon.json"
+FACTS_FILE = "text.json"
+# A token that an export leaves out keeps its id. Its name is then that id in hexadecimal, with
+# these Unicode noncharacters as the digits, so that no text can match it.
+_REMOVED_DIGITS = "".join(map(chr, range(0xFDE0, 0xFDF0)))
 
 
 @dataclass
@@ -27,17 +25,10 @@ class Vocabulary:
     form: str  # of normalisation
     lang: Lang
     n_outputs: int  # ids below this can be written; the others occur only in source text
-    copied: list[str]  # words that translations take over unchanged, the most reliable first
-    conventions: Conventions
     is_sorted: bool = True  # whether the order of its tokens says nothing of the corpus's order
     lexicon: Lexicon = field(default_factory=Lexicon)
-    shareable: Shareable | None = None  # an export has none, and nor has a model before format 4
-
-    @property
-    def placeholders(self) -> list[str]:
-        """The placeholder tokens that the model was trained to write. There may be none."""
-        ids = self.lang.word2int
-        return [token for token in PLACEHOLDERS if ids.get(token, self.n_outputs) < self.n_outputs]
+    # Files that the extras keep beside a model, by name. The core stores them and never reads them.
+    attachments: dict[str, bytes] = field(default_factory=dict)
 
     def tokens(self, text: str) -> list[str]:
         """Normalise `text`, and cut it into tokens."""
@@ -53,37 +44,25 @@ class Vocabulary:
 
     def save(self, folder: Path) -> list[Path]:
         """Write the vocabulary into `folder`, and return the paths of its files."""
-        self.lang.save(folder / _TOKENS)
-        self.conventions.save(folder / _CONVENTIONS)
-        self.lexicon.save(folder / _LEXICON)
-        if self.shareable:
-            self.shareable.save(folder / _SHAREABLE)
-        facts = ("source", "target", "form", "n_outputs", "copied", "is_sorted")
-        storage.write_json(folder / _FACTS, {name: getattr(self, name) for name in facts})
-        return [
-            folder / _FACTS,
-            folder / _CONVENTIONS,
-            folder / _LEXICON,
-            *([folder / _SHAREABLE] if self.shareable else []),
-            *sorted(folder.glob(f"{_TOKENS}*")),
-        ]
+        self.lang.save(folder / TOKENS_FILE)
+        self.lexicon.save(folder / LEXICON_FILE)
+        for name, content in self.attachments.items():
+            storage.write_bytes(folder / name, content)
+        names = ("source", "target", "form", "n_outputs", "is_sorted")
+        facts = {name: getattr(self, name) for name in names}
+        storage.write_json(folder / FACTS_FILE, facts | {"attachments": sorted(self.attachments)})
+        files = [folder / name for name in (FACTS_FILE, LEXICON_FILE, *self.attachments)]
+        return [*files, *sorted(folder.glob(f"{TOKENS_FILE}*"))]
 
     @classmethod
     def load(cls, folder: Path) -> "Vocabulary":
         """Read what `save` wrote into `folder`."""
-        lang = Lang.load(folder / _TOKENS)
+        lang = Lang.load(folder / TOKENS_FILE)
+        with storage.reading_stored(folder / LEXICON_FILE):
+            lexicon = Lexicon(**migrations.lexicon(folder / LEXICON_FILE))
         tokens = ((lang.tokenizer.surface(word), n) for word, n in lang.word2count.items())
-        with storage.reading_stored(folder / _CONVENTIONS):
-            conventions = Conventions.of(migrations.conventions(folder / _CONVENTIONS, tokens))
-        with storage.reading_stored(folder / _LEXICON):
-            lexicon = Lexicon(**migrations.lexicon(folder / _LEXICON))
-        with storage.reading_stored(path := folder / _SHAREABLE):
-            shareable = Shareable(**storage.read_json(path)) if path.exists() else None
-        with storage.reading_stored(folder / _FACTS):
-            facts = migrations.text_facts(storage.read_json(folder / _FACTS))
-            return cls(
-                lang=lang, conventions=conventions, lexicon=lexicon, shareable=shareable, **facts
-            )
+        with storage.reading_stored(folder / FACTS_FILE):
+            return cls(lang=lang, lexicon=lexicon, **migrations.text_facts(folder, tokens))
 
     def includes(self, other: "Vocabulary") -> bool:
         """Return whether every token of `other` has the same id here, or was removed by export."""
@@ -91,3 +70,13 @@ class Vocabulary:
             return False
         different = other.lang.word2int.items() - self.lang.word2int.items()
         return all(is_removed(token) or is_removed(self.lang.int2word[n]) for token, n in different)
+
+
+def removed_token(index: int) -> str:
+    """Return the name that stands for the token with that `index` once an export has removed it."""
+    return "".join(_REMOVED_DIGITS[int(digit, 16)] for digit in f"{index:x}")
+
+
+def is_removed(token: str) -> bool:
+    """Return whether `token` is a name that `removed_token` gave."""
+    return not token.strip(_REMOVED_DIGITS)

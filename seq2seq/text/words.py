@@ -7,9 +7,6 @@ import regex
 
 from seq2seq.text.languages import UNSPACED
 
-# Reserved tokens that a model learns to carry from the source into the translation. They are
-# Unicode noncharacters, which real text does not hold.
-PLACEHOLDERS = ["\ufdd1", "\ufdd2", "\ufdd3", "\ufdd4"]
 APOSTROPHES = "'’´`‘"
 
 LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"  # of a script that has spaces

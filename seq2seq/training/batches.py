@@ -6,12 +6,12 @@ from typing import NamedTuple
 import torch
 from torch.utils.data import DataLoader
 
-from seq2seq.batching.collate import Batch, collate_fn
-from seq2seq.batching.sampler import BatchSampler
+from seq2seq.corpus.collate import Batch, collate_fn
 from seq2seq.corpus.mixture import Mixture
+from seq2seq.corpus.sampler import BatchSampler
 from seq2seq.settings.schema import Config
 from seq2seq.training.progress import Progress
-from seq2seq.training.runtime.processes import Cluster
+from seq2seq.training.runtime.distributed import Cluster
 
 
 class StepData(NamedTuple):

@@ -2,16 +2,16 @@
 
 from seq2seq.cores import thread_count
 from seq2seq.corpus.store import Prepared
+from seq2seq.devices import choose_device, total_memory
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.scoring import Criterion, Scorer
-from seq2seq.hardware import choose_device, total_memory
 from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import is_built_in
 from seq2seq.model.network import network_class, rough_parameter_count
 from seq2seq.settings.schema import Config
 from seq2seq.training.monitor import summary_writer_class
 from seq2seq.training.recipes import back_translation
-from seq2seq.training.runtime.processes import Cluster
+from seq2seq.training.runtime.distributed import Cluster
 
 _BYTES_FOR_A_WEIGHT = 16  # it, its gradient and Adam's two moments
 

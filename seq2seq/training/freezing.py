@@ -3,17 +3,14 @@
 from seq2seq.errors import ConfigError
 from seq2seq.model.network import Network
 
-_OTHER_NAMES = {"embeddings": "tables"}
-
 
 def freeze(network: Network, parts: list[str]) -> None:
     """Stop the gradients of these `parts` of `network`, each a name such as `encoder.lstms.0`."""
     parameters = dict(network.named_parameters())
     for part in parts:
-        prefix = f"{_OTHER_NAMES.get(part, part)}."
-        found = [own for name, own in parameters.items() if f"{name}.".startswith(prefix)]
+        found = [p for name, p in parameters.items() if f"{name}.".startswith(f"{part}.")]
         if not found:
-            names = {name.partition(".")[0] for name in parameters}.union(_OTHER_NAMES)
+            names = {name.partition(".")[0] for name in parameters}
             raise ConfigError(
                 f"train.freeze has {part}, which is no part of this model. Its parts are "
                 f"{', '.join(sorted(names))}, and those within them."

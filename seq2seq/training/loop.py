@@ -11,12 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from seq2seq.batching.collate import Batch, split_batch
+from seq2seq.corpus.collate import Batch, split_batch
+from seq2seq.devices import is_out_of_memory
 from seq2seq.errors import TrainingError
-from seq2seq.hardware import is_out_of_memory
-from seq2seq.model.loss import training_loss
+from seq2seq.model.loss import CrossEntropy, batch_loss
 from seq2seq.model.network import Network
-from seq2seq.model.scheduled_sampling import decode_with_own_guesses
 from seq2seq.settings.schema import Config
 from seq2seq.training.batches import StepData
 from seq2seq.training.monitor import Monitor
@@ -25,8 +24,8 @@ from seq2seq.training.plan import Stage
 from seq2seq.training.progress import DevScore, Progress
 from seq2seq.training.runtime.checkpoints import Checkpointer
 from seq2seq.training.runtime.cuda_graphs import CudaGraphs
+from seq2seq.training.runtime.distributed import Cluster
 from seq2seq.training.runtime.precision import Precision
-from seq2seq.training.runtime.processes import Cluster
 from seq2seq.training.runtime.signals import Signals
 from seq2seq.training.runtime.speed_ups import SpeedUp
 from seq2seq.training.runtime.stopwatch import Stopwatch
@@ -36,8 +35,9 @@ from seq2seq.training.validation import Validator
 log = logging.getLogger(__name__)
 
 _CHECK_EVERY = 10  # steps between checks that the loss is finite, for which a GPU must be awaited
-# In a piece of a batch. Linux kills a process that takes too much memory, so it could not retry.
-_MOST_CPU_TOKENS = 20_000
+# Maximum tokens in a CPU micro-batch. Running out of memory on Linux kills the process, so we
+# cannot retry.
+MAX_CPU_TOKENS = 20_000
 
 
 @dataclass
@@ -48,6 +48,7 @@ class Trainer:
     stage: Stage
     schedule: Schedule
     network: Network
+    criterion: CrossEntropy
     optimizer: Optimizer
     precision: Precision
     progress: Progress
@@ -55,10 +56,10 @@ class Trainer:
     cluster: Cluster
     speed_up: SpeedUp | None
     checkpointer: Checkpointer | None  # only in the leading process
-    monitor: Monitor | None  # likewise
     stopwatch: Stopwatch  # shared by the stages, so that the saves between them are counted
     start_model: Path | None  # the one that fine-tuning starts from, if it may stay the best
-    splits: int = 1  # how many times smaller the pieces of a batch have become, to fit in memory
+    monitor: Monitor | None = None  # only in the leading process
+    splits: int = 1  # how many times smaller the micro-batches have become, to fit in memory
 
     def train(self, batches: Iterator[StepData], signals: Signals) -> int:
         """Train on `batches` until the stage ends. If one of `signals` comes first, return it."""
@@ -110,7 +111,7 @@ class Trainer:
                 if not is_out_of_memory(error):
                     raise
                 self._reduce_memory_use(data, error)
-        self.cluster.add_up(self.network, loss)
+        self.cluster.all_reduce_gradients(self.network, loss)
         self.optimizer.step(self.progress.step, lr, loss)
 
     def compute_gradients(self, data: StepData) -> Tensor:
@@ -120,8 +121,8 @@ class Trainer:
         self.optimizer.zero_grad(set_to_none=not isinstance(self.speed_up, CudaGraphs))
         token_weight = 1 / data.tokens
         loss = torch.zeros((), device=self.network.device)
-        for piece in self._pieces(data):  # one, unless gradients are accumulated
-            batch = piece.to(self.network.device)
+        for micro_batch in self._micro_batches(data):  # one, unless gradients are accumulated
+            batch = micro_batch.to(self.network.device)
             if self.speed_up:
                 loss += self.speed_up.run(self.forward_backward, batch, token_weight)
             else:
@@ -131,17 +132,14 @@ class Trainer:
     def forward_backward(self, batch: Batch, token_weight: float | Tensor) -> Tensor:
         """Add the gradient of `batch`'s loss, times `token_weight`. Returns that loss."""
         settings = self.config.train
-        all_tokens = self.stage.writes_all_tokens
         with self.precision.autocast():
-            if settings.teacher_forcing == 1:
-                decoded = self.network(batch)
-            else:
-                decoded = decode_with_own_guesses(
-                    self.network, batch, settings.teacher_forcing, all_tokens
-                )
-            share = settings.sampled_softmax or 1.0
-            loss = training_loss(
-                self.network, batch, decoded, settings.label_smoothing, share, all_tokens
+            loss = batch_loss(
+                self.network,
+                batch,
+                settings.label_smoothing,
+                settings.teacher_forcing,
+                self.stage.writes_all_tokens,
+                self.criterion,
             )
         self.precision.scale(loss * token_weight).backward()
         return loss.detach()
@@ -165,22 +163,22 @@ class Trainer:
         else:
             torch.get_device_module(self.network.device).manual_seed(seed)
 
-    def _pieces(self, data: StepData) -> list[Batch]:
+    def _micro_batches(self, data: StepData) -> list[Batch]:
         if data.batch is None:
             return []
         count = self.config.train.accumulate * self.splits
         if self.network.device.type == "cpu":
-            count = max(count, math.ceil(len(data.batch.target_slots) / _MOST_CPU_TOKENS))
+            count = max(count, math.ceil(len(data.batch.target_slots) / MAX_CPU_TOKENS))
         return split_batch(data.batch, count)
 
     def _reduce_memory_use(self, data: StepData, error: Exception) -> None:
-        pieces = self.config.train.accumulate * self.splits
+        count = self.config.train.accumulate * self.splits
         if isinstance(self.speed_up, CudaGraphs):
             self.speed_up = None
             log.warning("Out of memory: from now on batches are packed, without CUDA graphs.")
-        elif data.batch and pieces < len(data.batch.source):
+        elif data.batch and count < len(data.batch.source):
             self.splits *= 2
-            log.warning(f"Out of memory: from now on each batch goes in {2 * pieces} pieces.")
+            log.warning(f"Out of memory: from now on each batch is split into {2 * count} parts.")
         else:
             raise TrainingError(
                 "The device has too little memory for even one pair. Lower max_length, "

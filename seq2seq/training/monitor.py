@@ -12,10 +12,9 @@ from typing import Any
 from tqdm import tqdm
 
 from seq2seq import storage
-from seq2seq.console import shows_bars
+from seq2seq.console import BAR_LAYOUT, SECONDS_BETWEEN_LINES, shows_bars
 from seq2seq.errors import ConfigError
 from seq2seq.evaluation.metrics import METRICS
-from seq2seq.evaluation.progress import BAR_LAYOUT, SECONDS_BETWEEN_LINES
 from seq2seq.runs import Run
 from seq2seq.training.progress import DevScore, Progress
 

@@ -124,8 +124,8 @@ def _optimizers(
     parameters: dict[str, nn.Parameter], lang: Lang, settings: TrainConfig
 ) -> list[torch.optim.Optimizer]:
     """The one that `settings` name, and any of the embedding tables' own."""
-    tables = [p for name, p in parameters.items() if name.startswith("tables.")]
-    others = [p for name, p in parameters.items() if not name.startswith("tables.")]
+    tables = [p for name, p in parameters.items() if name.startswith("embeddings.")]
+    others = [p for name, p in parameters.items() if not name.startswith("embeddings.")]
     groups: list[dict[str, Any]] = [
         {"params": [p for p in others if p.dim() > 1], "lr_scale": 1.0},
         {"params": [p for p in others if p.dim() <= 1], "lr_scale": 1.0, "weight_decay": 0.0},

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from seq2seq.corpus.mixture import Mixture, in_both_directions
-from seq2seq.translation.pytorch.model import Model
+from seq2seq.translation.trained_model import Model
 
 
 @dataclass(frozen=True)

@@ -1,61 +1,89 @@
-"""From model folders to the back end that runs them. Each back end is imported only if needed."""
+"""From model folders to a `PlainTranslator`. PyTorch is imported only if a model needs it."""
 
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from seq2seq.cores import thread_count
 from seq2seq.errors import NEEDS_TRAINING_PACKAGES, ConfigError
-from seq2seq.translation.backend import Backend
-from seq2seq.translation.ensemble import Member
-from seq2seq.translation.model_folder import ModelDescription
+from seq2seq.search.steps import StepDecoder
+from seq2seq.text import languages
+from seq2seq.text.languages import UNNAMED
+from seq2seq.translation.ensemble import Ensemble
+from seq2seq.translation.model_folder import ModelDescription, opened_model
+from seq2seq.translation.translator import PlainTranslator
 
-Members = list[tuple[Path, ModelDescription]]
-
-
-def load_backend(
-    members: Members, whole: ModelDescription, device: str, threads: int | None
-) -> Backend:
-    """Load the networks of a model or an ensemble.
-
-    Args:
-        members: Each network's folder and description.
-        whole: Describes them together.
-        device: As for `Translator.load`.
-        threads: Likewise.
-    """
-    exported = [bool(member.exported) for _, member in members]
-    if all(exported):
-        return _load_exported(members, whole, device, threads)
-    if any(exported):
-        raise ConfigError("An ensemble's members must all be exported models, or none of them.")
-    return _load_with_torch(members, whole, device, threads)
+PathLike = str | os.PathLike[str]
+# Loads the model in a folder, given its description, the size of the shared vocabulary, the device
+# and the number of threads.
+DecoderLoader = Callable[[Path, ModelDescription, int, str, int | None], StepDecoder]
 
 
-def _load_exported(
-    members: Members, whole: ModelDescription, device: str, threads: int | None
-) -> Backend:
-    if device not in ("auto", "cpu"):
-        raise ConfigError(f"An exported model runs on the CPU. Leave out device={device}.")
-    if not find_spec("onnxruntime"):
-        raise ConfigError("An exported model needs ONNX Runtime: pip install onnxruntime")
-    from seq2seq.translation.exported import ExportedBackend, ExportedNetwork
-
-    networks: list[Member] = [ExportedNetwork(folder, own.architecture) for folder, own in members]
-    return ExportedBackend(networks, whole.vocabulary.lang, whole.max_length, thread_count(threads))
-
-
-def _load_with_torch(
-    members: Members, whole: ModelDescription, device: str, threads: int | None
-) -> Backend:
+def load_torch_decoder(
+    folder: Path, description: ModelDescription, n_words: int, device: str, threads: int | None
+) -> StepDecoder:
+    """The `DecoderLoader` of a model that has not been exported."""
     if not find_spec("torch"):
         raise ConfigError(f"This model is not an exported one. {NEEDS_TRAINING_PACKAGES}")
-    from seq2seq.hardware import choose_device
-    from seq2seq.translation.pytorch.backend import TorchBackend
-    from seq2seq.translation.pytorch.model import load_network
+    from seq2seq.devices import choose_device
+    from seq2seq.translation.torch_decoder import NetworkDecoder
+    from seq2seq.translation.trained_model import load_network
 
     chosen = choose_device(device)
-    lang = whole.vocabulary.lang
-    networks = [
-        load_network(folder, own.architecture, lang.n_words).to(chosen) for folder, own in members
-    ]
-    return TorchBackend(networks, lang, whole.max_length, threads and thread_count(threads))
+    network = load_network(folder, description.architecture, n_words).to(chosen)
+    return NetworkDecoder(network, threads and thread_count(threads))
+
+
+def load_translator(
+    paths: Sequence[PathLike],
+    device: str = "auto",
+    threads: int | None = None,
+    load_decoder: DecoderLoader = load_torch_decoder,
+) -> tuple[PlainTranslator, ModelDescription]:
+    """Load the model at the one of `paths`, or an ensemble of several, with its description."""
+    if not paths:
+        raise ConfigError("There is no model to load. Name a run folder or a model folder.")
+    if threads is not None and not (isinstance(threads, int) and threads > 0):
+        raise ConfigError(f"threads={threads!r} is not valid: it must be 1 or more.")
+    with ExitStack() as stack:
+        folders = [stack.enter_context(opened_model(path)) for path in paths]
+        members = [ModelDescription.read(folder) for folder in folders]
+        whole = _ensemble_description(paths, members)
+        decoders = [
+            load_decoder(folder, member, whole.vocabulary.lang.n_words, device, threads)
+            for folder, member in zip(folders, members, strict=True)
+        ]
+    decoder = decoders[0] if len(decoders) == 1 else Ensemble(decoders)
+    return PlainTranslator(decoder, whole.vocabulary, whole.max_length), whole
+
+
+def _ensemble_description(
+    paths: Sequence[PathLike], members: list[ModelDescription]
+) -> ModelDescription:
+    """Check that the members can work together, and describe them as one model."""
+    first = members[0].vocabulary
+    # Fine-tuning may have added tokens to one of them.
+    largest = max((member.vocabulary for member in members), key=lambda v: v.lang.n_words)
+    for path, member in zip(paths[1:], members[1:], strict=True):
+        other = member.vocabulary
+        sides = ((other.source, first.source), (other.target, first.target))
+        is_comparable = (other.source in UNNAMED) == (first.source in UNNAMED)
+        if is_comparable and any(
+            languages.canonical(a) != languages.canonical(b) for a, b in sides
+        ):
+            raise ConfigError(
+                f"{path} translates {other.source} to {other.target}, and {paths[0]} "
+                f"{first.source} to {first.target}. An ensemble's members need the same languages."
+            )
+        if not (largest.includes(other) and largest.includes(first)):
+            raise ConfigError(
+                f"{path} and {paths[0]} have different vocabularies, so they cannot be an "
+                "ensemble. Give the others the first one's, with tokenizer.model=."
+            )
+    if len({bool(member.exported) for member in members}) > 1:
+        raise ConfigError("An ensemble's members must all be exported models, or none of them.")
+    max_length = min(member.max_length for member in members)
+    return replace(members[0], vocabulary=replace(first, lang=largest.lang), max_length=max_length)

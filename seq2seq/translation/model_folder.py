@@ -22,7 +22,7 @@ WEIGHTS = "weights.safetensors"
 # An exported model has these two in place of the weights.
 ENCODER_GRAPH = "encoder.onnx"
 DECODER_GRAPH = "decoder.onnx"
-_MOST_UNPACKED_BYTES = 2**32
+_MAX_UNPACKED_BYTES = 2**32
 
 
 @dataclass
@@ -109,7 +109,7 @@ def _unpack(path: Path, folder: Path) -> None:
             if len(homes) != 1:
                 raise zipfile.BadZipFile(f"it holds {len(homes)} models")
             files = [i for name, i in members.items() if name.parent == homes[0] and not i.is_dir()]
-            if sum(item.file_size for item in files) > _MOST_UNPACKED_BYTES:
+            if sum(item.file_size for item in files) > _MAX_UNPACKED_BYTES:
                 raise zipfile.BadZipFile("it unpacks to over 4 GB")
             for item in files:
                 item.filename = PurePosixPath(item.filename).name

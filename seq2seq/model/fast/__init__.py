@@ -1,4 +1,4 @@
-"""Speed-ups. Each replaces one small operation, and a test compares the two.
+"""Faster versions of single operations. A test compares each with the plain one.
 
-No part of the model is defined here, so a change to the model needs no change in this folder.
+No part of the model is defined here, and the model does not import this folder.
 """

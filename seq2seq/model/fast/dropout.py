@@ -35,7 +35,7 @@ def generator() -> torch.Generator | None:
 
 
 @contextmanager
-def own_generator(seed: int) -> Iterator[None]:
+def thread_generator(seed: int) -> Iterator[None]:
     """Give this thread its own generator from `seed`, so that two threads are reproducible."""
     token = _generator.set(torch.Generator().manual_seed(seed))
     try:

@@ -1,71 +1,66 @@
-"""The operations that have a fast version. `train.fast_paths=false` trains with the plain ones."""
+"""Giving a network the fast kernels. `train.fast_paths=false` trains with the plain ones."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+from torch.nn.utils.rnn import PackedSequence
 
-from seq2seq.model.fast import cross_entropy, products, recurrent
+from seq2seq.model.fast import products, recurrent
 from seq2seq.model.fast.dropout import ByteDropout
-from seq2seq.model.fast.recurrent import CellState
+from seq2seq.model.kernels import CellState, Kernels
+from seq2seq.model.network import Network
 
 
-class Kernels(NamedTuple):
-    """One version of each operation."""
+@dataclass
+class FastKernels(Kernels):
+    """Kernels that give the results of the plain ones, in less time."""
 
-    # Run a bidirectional layer over a packed source, given its padding mask [B, S].
-    run_packed: Callable[[nn.Module, PackedSequence, Tensor], PackedSequence]
-    # Turn a packed source into [B, S, any], with zeros where the mask is True.
-    unpack: Callable[[PackedSequence, Tensor], Tensor]
-    # Run a layer over inputs [N, T, any] from a state. Gives its outputs, and the state after them.
-    run_from: Callable[[nn.Module, Tensor, CellState], tuple[Tensor, CellState]]
-    lookup: Callable[[Tensor, Tensor], Tensor]  # of ids, in a table
-    linear: Callable[[Tensor, Tensor, Tensor], Tensor]
-    log_softmax: Callable[[Tensor], Tensor]  # it may write over its input
-    cross_entropy: Callable[..., Tensor]  # of an output layer; see `cross_entropy.py`
+    sparse: bool = False  # whether look-ups give gradients for only the rows that they touch
 
+    def run_packed(
+        self, layer: nn.Module, packed: PackedSequence, padding: Tensor
+    ) -> PackedSequence:
+        return recurrent.run_padded(layer, packed, padding)
 
-def _run_packed(layer: nn.Module, packed: PackedSequence, _padding: Tensor) -> PackedSequence:
-    outputs, _ = layer(packed)
-    return outputs
+    def unpack(self, packed: PackedSequence, padding: Tensor) -> Tensor:
+        return recurrent.unpack(packed, padding)
 
+    def run_from(
+        self, layer: nn.Module, inputs: Tensor, state: CellState
+    ) -> tuple[Tensor, CellState]:
+        if inputs.size(1) > 1 or not recurrent.is_single_layer(layer, bidirectional=False):
+            return super().run_from(layer, inputs, state)
+        return recurrent.run_one_position(layer, inputs, state)
 
-def _unpack(packed: PackedSequence, _padding: Tensor) -> Tensor:
-    padded, _ = pad_packed_sequence(packed, batch_first=True)
-    return padded
+    def lookup(self, ids: Tensor, embeddings: Tensor) -> Tensor:
+        return nn.functional.embedding(ids, embeddings, sparse=self.sparse)
 
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return products.onednn_linear(x, weight, bias)
 
-def _log_softmax(logits: Tensor) -> Tensor:
-    return logits.log_softmax(dim=1)
-
-
-PLAIN = Kernels(
-    run_packed=_run_packed,
-    unpack=_unpack,
-    run_from=recurrent.run_from,
-    lookup=functional.embedding,
-    linear=functional.linear,
-    log_softmax=_log_softmax,
-    cross_entropy=cross_entropy.plain,
-)
-FAST = Kernels(
-    run_packed=recurrent.run_padded,
-    unpack=recurrent.unpack,
-    run_from=recurrent.run_from_or_step,
-    lookup=functional.embedding,
-    linear=products.onednn_linear,
-    log_softmax=products.log_softmax_in_place,
-    cross_entropy=cross_entropy.fused,
-)
+    def log_softmax(self, logits: Tensor) -> Tensor:
+        return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)
 
 
-def use_kernels(network: nn.Module, kernels: Kernels = FAST) -> None:
-    """Have every part of `network` use `kernels`, and fast dropout. Its weights stay the same."""
+def use_kernels(network: nn.Module, kernels: Kernels | None = None) -> None:
+    """Have every part of `network` use `kernels`, by default the fast ones, and fast dropout."""
     for module in list(network.modules()):
         if hasattr(module, "kernels"):
-            module.kernels = kernels  # type: ignore[assignment]
+            module.kernels = kernels or FastKernels()  # type: ignore[assignment]
         for name, child in module.named_children():
             if type(child) is nn.Dropout:
                 setattr(module, name, ByteDropout(child.p).train(child.training))
+
+
+def use_sparse_gradients(network: Network) -> None:
+    """Have the embeddings of `network` get gradients for only the rows that a batch touches."""
+    network.kernels = FastKernels(sparse=True)
+    for embeddings in network.embeddings:
+        if embeddings.requires_grad:
+            embeddings.register_hook(_coalesced)
+
+
+def _coalesced(gradient: Tensor) -> Tensor:
+    """With each row once, the gradients of two threads have the same sum in either order."""
+    return gradient.coalesce() if gradient.is_sparse else gradient

@@ -24,8 +24,3 @@ def onednn_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         for rows in padded.split(_MOST_ROWS)
     ]
     return (torch.cat(blocks) if len(blocks) > 1 else blocks[0])[: len(x)]
-
-
-def log_softmax_in_place(logits: Tensor) -> Tensor:
-    """In search `logits` is the largest tensor, and writing over it saves allocating another."""
-    return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
 from seq2seq.errors import ConfigError
-
-CellState = tuple[Tensor, ...]  # each [N, H]; the first is the hidden state
+from seq2seq.model.kernels import CellState
 
 
 class PackedWithPadding(PackedSequence):
@@ -64,10 +63,10 @@ def run_padded(layer: nn.Module, packed: PackedSequence, padding: Tensor) -> Pac
     data = packed.data
     weights: list[Tensor] = list(layer.parameters())
     directions = []
-    for order, own_weights in ((position, weights[:4]), (reversed_position, weights[4:])):
+    for order, direction_weights in ((position, weights[:4]), (reversed_position, weights[4:])):
         slots = order * batch_size + row
         padded = data.new_zeros(length * batch_size, data.size(1)).index_copy_(0, slots, data)
-        outputs = _run_one_direction(layer, own_weights, padded.view(length, batch_size, -1))
+        outputs = _run_one_direction(layer, direction_weights, padded.view(length, batch_size, -1))
         directions.append(outputs.flatten(0, 1).index_select(0, slots))
     return packed._replace(data=torch.cat(directions, dim=1))
 
@@ -100,20 +99,10 @@ def unpack(packed: PackedSequence, padding: Tensor) -> Tensor:
     return padded * ~padding[:, :, None]
 
 
-def run_from(layer: nn.Module, inputs: Tensor, state: CellState) -> tuple[Tensor, CellState]:
-    """Return `layer(inputs, state)`, with the state as a tuple whatever the kind of layer."""
-    before = tuple(tensor[None].float() for tensor in state)
-    with torch.autocast("cpu", enabled=False):  # many CPUs have no LSTM kernel below fp32
-        outputs, after = layer(inputs.float(), before if len(before) > 1 else before[0])
-    return outputs, tuple(tensor[0] for tensor in (after if len(before) > 1 else [after]))
-
-
-def run_from_or_step(
+def run_one_position(
     layer: nn.Module, inputs: Tensor, state: CellState
 ) -> tuple[Tensor, CellState]:
-    """As `run_from`. For one position it calls the function behind nn.LSTMCell or nn.GRUCell."""
-    if inputs.size(1) > 1 or not is_single_layer(layer, bidirectional=False):
-        return run_from(layer, inputs, state)
+    """Run `layer` over `inputs` [N, 1, any], by the function behind nn.LSTMCell or nn.GRUCell."""
     if isinstance(layer, nn.LSTM):
         state = tuple(torch.lstm_cell(inputs.squeeze(1), state, *layer.parameters()))
     else:

@@ -23,17 +23,16 @@ from seq2seq.corpus.store import EncodedPairs, Prepared
 from seq2seq.errors import ConfigError
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config, SearchConfig
-from seq2seq.training import auto_settings
+from seq2seq.training import defaults
 from seq2seq.training.plan import Plan, Stage
 from seq2seq.training.runtime.stopwatch import Stopwatch
-from seq2seq.translation.pytorch.backend import TorchBackend
-from seq2seq.translation.pytorch.model import Model
+from seq2seq.translation.torch_decoder import NetworkDecoder
+from seq2seq.translation.trained_model import Model
+from seq2seq.translation.translator import PlainTranslator
 
 log = logging.getLogger(__name__)
 
-_FIRST_STAGE = 0.4  # of the budget
 _TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; translating stops there
-_MOST_SYNTHETIC_SHARE = 0.75  # of the tokens in an epoch
 _CHUNK = 2000  # lines translated between two saves
 
 
@@ -47,16 +46,6 @@ def check(config: Config) -> None:
         )
 
 
-def fitted_settings(data: Prepared) -> dict[str, Any]:
-    """Return the settings that suit any monolingual text in `data`."""
-    if data.report.monolingual is None:
-        return {}
-    # Text that is unlike the dev set does harm, so the less it is like it, the less is used.
-    weight = min(data.report.monolingual.interpolation_weight, _MOST_SYNTHETIC_SHARE)
-    ratio = round(max(0.1, weight / (1 - weight)), 2)
-    return {"train.both_directions": _FIRST_STAGE, "train.synthetic_ratio": ratio}
-
-
 def plan(without: Plan, run: Run, config: Config, data: Prepared) -> Plan:
     """Return the plan for `run`, given its `config`, its `data` and its plan `without` this."""
     both_directions, forwards = without
@@ -64,7 +53,7 @@ def plan(without: Plan, run: Run, config: Config, data: Prepared) -> Plan:
     ratio = config.train.synthetic_ratio or 1.0
 
     def back_translate(model: Model) -> float:
-        tokens = auto_settings.planned_tokens(config, data, model.network.device, 1)
+        tokens = defaults.planned_tokens(config, data, model.network.device, 1)
         return synthetic.complete(model, data, tokens * _TRANSLATED_SHARE * min(1.0, ratio))
 
     return [
@@ -135,7 +124,8 @@ class BackTranslation:
         model = Model.load(self.model)
         lang = data.vocabulary.lang
         model.network.shape = replace(model.network.shape, n_outputs=lang.n_words)
-        backend = TorchBackend([model.network.to(device)], lang, model.description.max_length)
+        decoder = NetworkDecoder(model.network.to(device))
+        translator = PlainTranslator(decoder, data.vocabulary, model.description.max_length)
         state = self.state()
         with (
             storage.writing(self._text),
@@ -147,7 +137,9 @@ class BackTranslation:
             while state["tokens"] < most_tokens and (chunk := list(islice(lines, _CHUNK))):
                 stopwatch = Stopwatch()
                 sources = [[REVERSED, *lang.encode(line)] for line in chunk]
-                found = backend.search(sources, SearchConfig(beam_size=1, shortlist=False), seed=0)
+                found = translator.search(
+                    sources, SearchConfig(beam_size=1, shortlist=False), seed=0
+                )
                 for line, (best,) in zip(chunk, found, strict=True):
                     source = " ".join(lang.decode(best.tokens).split())
                     state["bytes"] += output.write(f"{source}\t{line}\n".encode())

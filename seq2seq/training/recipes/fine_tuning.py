@@ -1,6 +1,7 @@
 """Fine-tuning. The model is trained on some of its old data too (replay), or it would forget."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seq2seq import storage
-from seq2seq.corpus import run_data, store
+from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.mixture import Ids, Mixture
 from seq2seq.corpus.splitting import sentence_key
@@ -21,12 +22,15 @@ from seq2seq.settings.schema import Config
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.model_folder import ModelDescription
-from seq2seq.translation.pytorch.model import Model
+from seq2seq.translation.trained_model import Model
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_REPLAY = 1.0
 _MOST_PAIRS = 50_000
+
+# Opens the corpus of a run that has these settings. It may use a scratch folder.
+DataOpener = Callable[[Run, Config, Path], Prepared]
 
 
 class General(NamedTuple):
@@ -34,6 +38,7 @@ class General(NamedTuple):
 
     test: list[Pair]
     train: list[tuple[Ids, Ids]]
+    replay: float = 0.0  # the value of `train.replay`
 
     def save(self, folder: Path, n_words: int) -> None:
         """Write this as `folder`. The ids are below `n_words`."""
@@ -46,14 +51,21 @@ class General(NamedTuple):
                 store.write_pairs(scratch, self.train, n_words)
 
 
-def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[General, float]:
-    """Return the old data of a fine-tuning run, and its `train.replay`.
+def load_start(config: Config) -> Model | None:
+    """Load the model that `config` fine-tunes, if it does."""
+    return Model.load(config.train.init_from) if config.train.init_from else None
+
+
+def find_general(config: Config, start: Model, data: Prepared, open_data: DataOpener) -> General:
+    """Return what a fine-tuning run keeps of the data that its model was trained on.
 
     Args:
         config: The run's settings.
-        old: The vocabulary of the model that it starts from.
+        start: The model that it starts from.
         data: Its own corpus.
+        open_data: Opens the corpus of the earlier run.
     """
+    old = start.description.vocabulary
     path = config.train.init_from
     assert path is not None
     asked = config.train.replay
@@ -68,12 +80,12 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
     if run and is_same_job and (run.data / "test.source").exists():
         test = store.read_split(run.data, "test")
     if asked == 0 or (asked is None and not is_same_job):
-        return General(test, []), 0.0
+        return General(test, [])
     try:
         if run is None:
             raise ConfigError(f"{path} is a bare model, without the run that it came from.")
         with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            pairs = _sample(run, old, data, Path(scratch))
+            pairs = _sample(run, open_data(run, run.config(), Path(scratch)), old, data)
     except Seq2SeqError as error:
         if asked:
             raise ConfigError(f"train.replay={asked} needs the old data. {error}") from error
@@ -81,8 +93,8 @@ def find_general(config: Config, old: Vocabulary, data: Prepared) -> tuple[Gener
             "The old training data cannot be replayed, so the model will forget more of it. "
             f"To prevent that, add general text with data.extra. The reason: {error}"
         )
-        return General(test, []), 0.0
-    return General(test, pairs), (asked or _DEFAULT_REPLAY) if pairs else 0.0
+        return General(test, [])
+    return General(test, pairs, (asked or _DEFAULT_REPLAY) if pairs else 0.0)
 
 
 def first_weights(run: Run, architecture: Architecture) -> Tensors:
@@ -113,15 +125,15 @@ def with_replay(run: Run, config: Config, data: Prepared) -> Mixture:
     return pairs.plus(old, tokens / float(old.lengths[:, 1].sum()))
 
 
-def _sample(run: Run, known: Vocabulary, data: Prepared, scratch: Path) -> list[tuple[Ids, Ids]]:
+def _sample(
+    run: Run, old_data: Prepared, known: Vocabulary, data: Prepared
+) -> list[tuple[Ids, Ids]]:
     """Pairs that `run` was trained on, except those that `data` holds out or translates anew.
 
     They fit the vocabulary `known` of its model. If `run` kept the model that it started from, its
     pairs may have tokens that this lacks.
     """
-    config = run.config()
-    old_data = run_data.open_checked(run, config, scratch)
-    old = with_replay(run, config, old_data)
+    old = with_replay(run, run.config(), old_data)
     vocabulary = old_data.vocabulary
     held_out = [side for pair in data.dev + store.read_split(data.folder, "test") for side in pair]
     # The old pairs are ids, in which rare words may be UNK. So the new ones go through ids too.

@@ -16,7 +16,7 @@ from seq2seq.training.optimizer import Optimizer
 from seq2seq.training.progress import Progress
 from seq2seq.training.runtime.precision import Precision
 from seq2seq.training.runtime.stopwatch import Stopwatch
-from seq2seq.translation.pytorch.model import Model
+from seq2seq.translation.trained_model import Model
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from seq2seq.batching.collate import Batch
+from seq2seq.corpus.collate import Batch
 from seq2seq.model.fast.recurrent import PackedWithPadding
 from seq2seq.text.lang import EOS, PAD
 

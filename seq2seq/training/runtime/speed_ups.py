@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from seq2seq.batching.collate import Batch
+from seq2seq.corpus.collate import Batch
 from seq2seq.model.network import Network
 from seq2seq.settings.schema import Config
 from seq2seq.training.runtime.cuda_graphs import CudaGraphs, FixedShapes, ForwardBackward

@@ -8,26 +8,30 @@ from typing import Any
 
 import torch
 
-from seq2seq.hardware import using_threads
+from seq2seq.cores import thread_count
+from seq2seq.devices import choose_device, using_threads
 from seq2seq.model.fast.bf16 import cpu_has_bf16
+from seq2seq.settings.schema import Config
+from seq2seq.training.runtime.distributed import Cluster
 
 
 @contextmanager
-def set_for_training(device: torch.device, threads: int) -> Iterator[None]:
-    """Set torch up to train on `device` with so many `threads`."""
+def set_for_training(config: Config, cluster: Cluster) -> Iterator[torch.device]:
+    """Set torch up to train as `config` says in this process of `cluster`, and yield the device."""
+    device = choose_device(config.device, cluster.local_rank)
     is_cuda = device.type == "cuda"
     gpus = [] if device.type == "cpu" else [device.index or 0]
     with (
-        using_threads(threads),
+        using_threads(thread_count(config.threads, cluster.local_size)),
         torch.cuda.device(device if is_cuda else -1),
         torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda"),
         torch.enable_grad(),
     ):
-        yield
+        yield device
 
 
 @contextmanager
-def own_environment() -> Iterator[None]:
+def restoring_environment() -> Iterator[None]:
     """Remove afterwards the environment variables that we, or the libraries we use, have added."""
     before = set(os.environ)
     # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.

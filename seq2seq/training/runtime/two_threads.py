@@ -11,9 +11,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from seq2seq.batching.collate import Batch, split_batch
+from seq2seq.corpus.collate import Batch, split_batch
 from seq2seq.model.attention import is_built_in
-from seq2seq.model.fast.dropout import own_generator
+from seq2seq.model.fast.dropout import thread_generator
 from seq2seq.settings.schema import Config
 from seq2seq.training.runtime.cuda_graphs import ForwardBackward
 
@@ -51,7 +51,7 @@ class TwoThreads:
         seed = int(torch.randint(2**62, ()))
 
         def run_second() -> Tensor:
-            with own_generator(seed):
+            with thread_generator(seed):
                 return forward_backward(second, token_weight)
 
         # A sum of two is the same in either order, but a sum of three is not.

@@ -1,1 +1,0 @@
-"""Encoded pairs to batches of tensors."""

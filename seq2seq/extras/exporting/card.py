@@ -1,0 +1,76 @@
+"""The model card of an exported model, and the list of packages that run it."""
+
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from seq2seq import __version__, storage
+from seq2seq.corpus.report import DataReport
+from seq2seq.errors import TRAINING_PACKAGES
+from seq2seq.evaluation.metrics import METRICS, metrics_in, signature_key
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.runs import Run
+from seq2seq.text.vocabulary import is_removed
+from seq2seq.translation.model_folder import ModelDescription
+
+FILE_NAME = "README.md"
+_RUNTIME = "onnxruntime"
+
+
+def write(
+    folder: Path,
+    model: ModelDescription,
+    run: Run | None,
+    check: dict[str, Any],
+    is_estimated: bool,
+) -> None:
+    """Write the card and `requirements.txt` into `folder`.
+
+    Args:
+        folder: That of the exported model.
+        model: Describes it.
+        run: Where it was trained, if that is known.
+        check: The scores of the original and of the export on the dev set; may be empty.
+        is_estimated: Whether what only one training pair has was estimated, and not counted.
+    """
+    facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
+    if run and run.data.is_dir():
+        facts["data"] = DataReport.load(run.data)
+    if run and run.scores.exists():
+        scores = run.read_scores()
+        facts["test"] = [
+            (metric.label, scores[name], scores[signature_key(name)])
+            for name, metric in metrics_in(scores).items()
+        ]
+    vocabulary = model.vocabulary
+    facts["removed_tokens"] = sum(map(is_removed, vocabulary.lang.word2int))
+    facts["links"] = sum(map(len, vocabulary.lexicon.translations.values()))
+    templates = Environment(
+        loader=PackageLoader("seq2seq.extras.exporting"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    text = templates.get_template("card.md").render(
+        model=model,
+        conventions=Conventions.of(vocabulary),
+        check=check,
+        metrics=METRICS,
+        version=__version__,
+        is_estimated=is_estimated,
+        **facts,
+    )
+    storage.write_bytes(folder / FILE_NAME, text.encode(errors="replace"))
+    storage.write_lines(folder / "requirements.txt", _requirements())
+
+
+def _requirements() -> list[str]:
+    """What seq2seq needs, with ONNX Runtime in the place of the packages for training."""
+    lines = []
+    for requirement in metadata.requires("seq2seq") or []:
+        package, _, extra = requirement.partition(";")
+        if package.startswith(_RUNTIME) or not (extra or package.startswith(TRAINING_PACKAGES)):
+            lines.append(package.strip())
+    return sorted(set(lines), key=str.lower)

@@ -1,0 +1,238 @@
+"""Tracing a network into two ONNX graphs. They are made from the code that trained it.
+
+The encoder is `Network.start`. From `source` [B, S] it gives the tensors of the first state:
+`memory_N` [B, ...] and `state_N` [B, ...].
+
+The decoder is `Network.step`. It takes those, `tokens`, `parents` and `slots` [R], and `columns`
+[width], of which only the length counts. It gives `log_probs` [R, V], `next_state_N` [R, ...], and
+any `attention` [R, S].
+
+With a shortlist, the encoder gives that too, as `memory_shortlist_N` and `common_tokens`, and the
+decoder gives `shortlist_log_probs`. Its `log_probs` are then only those of `exact_rows`, if any.
+"""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+from seq2seq.corpus.collate import collate_fn
+from seq2seq.errors import ConfigError
+from seq2seq.model.fast.kernels import FastKernels, use_kernels
+from seq2seq.model.fast.recurrent import PackedWithPadding, is_single_layer
+from seq2seq.model.grid import Grid
+from seq2seq.model.kernels import Kernels
+from seq2seq.model.lexicon import Shortlist
+from seq2seq.model.network import Network, State, map_tensors
+from seq2seq.text.lang import EOS
+from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
+
+_OPSET = 20
+# For each kind of torch's layers: where ONNX's gates stand among torch's, and its other settings.
+_RECURRENT_OPERATORS: dict[str, tuple[list[int], dict[str, Any]]] = {
+    "LSTM": ([0, 3, 1, 2], {}),
+    "GRU": ([1, 0, 2], {"linear_before_reset": 1}),
+}
+
+
+@torch.no_grad()
+def write_graphs(network: Network, folder: Path) -> None:
+    """Write the two graphs of `network` into `folder`."""
+    # No two sizes of an example are equal, so that tracing ties none together. The axes in which
+    # the two examples differ are those that may vary.
+    state = _example_state(network, sentences=3, length=5, steps=2)
+    other = _example_state(network, sentences=6, length=8, steps=9)
+    tensors = _named_tensors(state)
+    inputs = {name: (torch.zeros(7, dtype=torch.int64), [0]) for name in ("tokens", "parents")}
+    inputs |= {"slots": (torch.arange(7), [0]), "columns": (torch.arange(4), [0])}
+    for name, compared in _named_tensors(other).items():
+        axes = [
+            axis for axis, size in enumerate(compared.shape) if size != tensors[name].size(axis)
+        ]
+        inputs[name] = (tensors[name].clone(memory_format=torch.contiguous_format), axes)
+    outputs = ["log_probs", *(f"next_{name}" for name in tensors if name.startswith("state_"))]
+    if network.has_attention:
+        outputs.append("attention")
+    if state.shortlist:
+        inputs["exact_rows"] = (torch.arange(2), [0])
+        outputs.append("shortlist_log_probs")
+
+    network = _with_onnx_parts(network)
+    source = {"source": (state.source, [0, 1])}
+    encoder_outputs = [*tensors, *(["common_tokens"] if state.shortlist else [])]
+    _trace(_Start(network), source, encoder_outputs, folder / ENCODER_GRAPH)
+    _trace(_Step(network, state), inputs, outputs, folder / DECODER_GRAPH)
+
+
+def _example_state(network: Network, sentences: int, length: int, steps: int) -> State:
+    source = torch.full((sentences, length), EOS)
+    state = _start(network, collate_fn([(row, [EOS]) for row in source]).packed_source, source)
+    for _ in range(steps):
+        _, _, state = network.step(source[:, 0], state, Grid.one_row_each(source))
+    if state.shortlist:  # a real sentence's is longer, and its length varies
+        *listed, columns = state.shortlist
+        longer = (part.repeat_interleave(length, dim=1) for part in listed)
+        state = state._replace(shortlist=Shortlist._make([*longer, columns]))
+    return state
+
+
+def _start(network: Network, packed_source: PackedSequence, source: Tensor) -> State:
+    state = network.start(packed_source, source)
+    return state._replace(
+        shortlist=network.shortlist(source) if network.shape.has_shortlist else None
+    )
+
+
+def _named_tensors(state: State) -> dict[str, Tensor]:
+    named: dict[str, Tensor] = {}
+    parts = {"memory": state[:2], "state": state.decoder, "memory_shortlist": state.shortlist}
+    for prefix, part in parts.items():
+        tensors: list[Tensor] = []
+        map_tensors(tensors.append, part)
+        named |= {f"{prefix}_{number}": tensor for number, tensor in enumerate(tensors)}
+    return named
+
+
+class _Start(nn.Module):
+    """`Network.start`, with its state as separate tensors."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, source: Tensor) -> list[Tensor]:
+        state = _start(self.network, PackedWithPadding.of(source), source)
+        lexicon = self.network.lexicon
+        common = [lexicon.common] if lexicon and state.shortlist else []
+        return [tensor.clone() for tensor in (*_named_tensors(state).values(), *common)]
+
+
+class _Step(nn.Module):
+    """`Network.step`, with a state like the `example` as separate tensors."""
+
+    def __init__(self, network: Network, example: State) -> None:
+        super().__init__()
+        self.network = network
+        self.example = example
+        # Each output layer gets a matrix of its own, and not a slice, so that it can be quantised.
+        self.weights = nn.ParameterList(
+            [network.output_embeddings[: network.shape.n_outputs].clone()]
+        )
+        if network.lexicon and example.shortlist:
+            self.weights.append(network.output_embeddings[network.lexicon.common])
+
+    def forward(self, *inputs: Tensor) -> list[Tensor]:
+        tokens, parents, slots, columns, *tensors = inputs
+        state = map_tensors(lambda _: tensors.pop(0), self.example).select_hypotheses(parents)
+        grid = Grid(slots, state.source.size(0), columns.size(0))
+        decoded, state = self.network.decode(tokens[:, None], state, grid)
+        outputs: list[Tensor] = []
+        map_tensors(outputs.append, (state.decoder, decoded.attention))
+        if state.shortlist:
+            layer = self.network.output_layer(state.source, grid, shortlist=state.shortlist)
+            outputs.append(
+                replace(layer, embeddings=self.weights[1]).logits(decoded).log_softmax(1)
+            )
+            (rows,) = tensors
+            decoded, slots = map_tensors(lambda x: x.index_select(0, rows), (decoded, slots))
+        layer = self.network.output_layer(state.source, grid._replace(slots=slots))
+        return [replace(layer, embeddings=self.weights[0]).logits(decoded).log_softmax(1), *outputs]
+
+
+def _with_onnx_parts(network: Network) -> Network:
+    """A copy of `network` in which the operations that cannot be traced are ONNX's own."""
+    network = deepcopy(network)
+    for module in list(network.modules()):
+        for name, child in module.named_children():
+            if is_single_layer(child, bidirectional=True):
+                setattr(module, name, _Recurrent(child))
+    use_kernels(network, _OnnxKernels())
+    return network
+
+
+class _OnnxKernels(FastKernels):
+    """Kernels that can be traced."""
+
+    linear = Kernels.linear
+
+    def run_packed(
+        self, layer: nn.Module, packed: PackedSequence, padding: Tensor
+    ) -> PackedSequence:
+        if not isinstance(layer, _Recurrent):
+            raise ConfigError(
+                f"The encoder's {layer} cannot be exported. Only single bidirectional layers of "
+                "nn.LSTM and nn.GRU can; model.encoder_layers stacks those."
+            )
+        batch_size, length = padding.shape
+        lengths = (~padding).sum(dim=1).int()
+        return packed._replace(data=layer(packed.data.view(length, batch_size, -1), lengths))
+
+
+class _Recurrent(nn.Module):
+    """A bidirectional layer as ONNX's own operator, which skips padding as packing does."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.operator = layer.mode
+        order, settings = _RECURRENT_OPERATORS[self.operator]
+        self.size = layer.hidden_size
+        self.settings = {"hidden_size": self.size, "direction": "bidirectional", **settings}
+        parts = [p.unflatten(0, (len(order), -1))[order].flatten(0, 1) for p in layer.parameters()]
+        inputs, hidden, input_bias, hidden_bias = (torch.stack(parts[n::4]) for n in range(4))
+        self.weights = nn.ParameterList([inputs, hidden, torch.cat([input_bias, hidden_bias], 1)])
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        """Run over `x` [S, B, any], whose rows have these `lengths`. Returns [S * B, M]."""
+        outputs = torch.onnx.ops.symbolic(
+            self.operator,
+            (x, *self.weights, lengths),
+            self.settings,
+            dtype=x.dtype,
+            shape=(x.size(0), 2, x.size(1), self.size),
+            version=_OPSET,
+        )
+        return outputs.transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+def _trace(
+    module: nn.Module, inputs: dict[str, tuple[Tensor, list[int]]], outputs: list[str], path: Path
+) -> None:
+    """Write `module` to `path`. Each of `inputs` has an example, and the axes that may vary."""
+    shapes: Any = torch.export.ShapesCollection()
+    for example, axes in inputs.values():
+        shapes[example] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
+    examples = tuple(example for example, _ in inputs.values())
+    with _quietly():
+        traced = torch.export.export(module.eval(), examples, dynamic_shapes=shapes)
+        program = torch.onnx.export(
+            traced,
+            input_names=list(inputs),
+            output_names=outputs,
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, which name the folders of this machine
+    program.save(path, external_data=False)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide the exporter's remarks about its own internals, and about torchvision."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,94 @@
+"""Turning the constant matrices of exported graphs into int8.
+
+The scale of each matrix's input is fixed here, and not found anew for each batch. So a sentence's
+translation does not depend on the other sentences in its batch.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from seq2seq.extras.exporting.runtime import Arrays, OnnxDecoder
+from seq2seq.model.architecture import Architecture
+from seq2seq.text.lang import EOS, SOS, Lang
+from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
+
+_OPERATORS = ["MatMul", "Gemm"]
+# The inputs' ranges are measured while the model translates this many made-up sentences. All those
+# inputs are normalised or bounded, so their ranges depend little on the text.
+_SENTENCES = 64
+_LENGTH = 24
+
+
+def quantize(folder: Path, shape: Architecture, lang: Lang) -> None:
+    """Replace the fp32 graphs in `folder`, of that `shape` and `lang`, by int8 ones."""
+    from onnxruntime import quantization  # only once `runtime` has turned its telemetry off
+
+    for name, examples in _example_inputs(OnnxDecoder(folder, shape), lang).items():
+        graph = onnx.load(folder / name).graph
+        constants = {tensor.name for tensor in graph.initializer}
+        products = [
+            n.name for n in graph.node if n.op_type in _OPERATORS and n.input[1] in constants
+        ]
+        with _without_advice():
+            quantization.quantize_static(
+                folder / name,
+                folder / name,
+                _Examples(examples),
+                op_types_to_quantize=_OPERATORS,
+                nodes_to_quantize=products,
+                activation_type=quantization.QuantType.QUInt8,
+                per_channel=True,
+                reduce_range=True,  # sums of 8-bit products overflow on CPUs without VNNI
+                extra_options={"OpTypesToExcludeOutputQuantization": _OPERATORS},
+            )
+
+
+def _example_inputs(network: OnnxDecoder, lang: Lang) -> dict[str, list[Arrays]]:
+    """Each graph's inputs in a greedy search of tokens that are drawn by their frequency."""
+    counts = np.array([lang.word2count[word] + 1 for word in lang.word2int])
+    ids = list(lang.word2int.values())
+    source = np.random.default_rng(0).choice(ids, (_SENTENCES, _LENGTH), p=counts / counts.sum())
+    source[:, -1] = EOS
+    rows = np.arange(_SENTENCES)
+    arrays = network.encoder.run({"source": source})
+    arrays |= {
+        "parents": rows,
+        "slots": rows,
+        "exact_rows": rows,
+        "columns": rows[:1],
+        "tokens": np.full_like(rows, SOS),
+    }
+    steps = []
+    for _ in range(_LENGTH):
+        steps.append({name: arrays[name] for name in network.decoder.inputs})
+        found = network.decoder.run(arrays)
+        arrays = {name: found.get(f"next_{name}", old) for name, old in arrays.items()}
+        arrays["tokens"] = found["log_probs"].argmax(axis=1)
+    return {ENCODER_GRAPH: [{"source": source}], DECODER_GRAPH: steps}
+
+
+class _Examples:
+    """What ONNX Runtime calls a `CalibrationDataReader`."""
+
+    def __init__(self, examples: list[Arrays]) -> None:
+        self._examples = iter(examples)
+
+    def get_next(self) -> Arrays | None:
+        return next(self._examples, None)
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The quantiser logs advice for its own users, and sets up the root logger to do so."""
+    root = logging.getLogger()
+    handlers = root.handlers
+    root.handlers = [logging.NullHandler()]
+    try:
+        yield
+    finally:
+        root.handlers = handlers

@@ -1,0 +1,99 @@
+"""Scores in words, for the terminal and the report."""
+
+from typing import Any
+
+from seq2seq.evaluation.metrics import (
+    METRICS,
+    leading_metric,
+    metrics_in,
+    signature_key,
+)
+from seq2seq.extras.reports import known_words
+from seq2seq.extras.reports.robustness import as_table
+
+DEV_METHOD = "greedy search on each line as it stands"
+HOW_TO_READ = (
+    "BLEU is the overlap of words and phrases with the reference, and chrF of characters, from 0 "
+    "to 100. Roughly, a BLEU under 10 is of little use, 20 gives the gist and 40 is good. Compare "
+    "scores only on one test set."
+)
+
+
+def interval_text(scores: dict[str, Any], name: str) -> str:
+    """Return the interval of the metric `name` in `scores` in words, or nothing if it has none."""
+    interval = scores[f"{name}_interval"]
+    return f"95%: {interval[0]:.1f} to {interval[1]:.1f}" if interval else ""
+
+
+def gains(scores: dict[str, Any]) -> list[tuple[str, dict[str, float], dict[str, float]]]:
+    """Return a title, and the scores before and after, for each gain in a run's `scores`."""
+    found = []
+    if "before" in scores:
+        found.append(("Before fine-tuning and after", scores["before"], scores))
+    if general := scores.get("general"):
+        found.append(("The same on the first run's test set", general["before"], general["after"]))
+    if synthetic := scores.get("back_translation"):
+        title = f"Before training on {synthetic['lines']:,} back-translated lines and after"
+        found.append((title, synthetic["before"], scores))
+    return found
+
+
+def describe(scores: dict[str, Any], in_full: bool) -> str:
+    """Write scores as text for the terminal.
+
+    Args:
+        scores: What `evaluate` returned, or a run's `scores.json`.
+        in_full: Whether to add the tables by sentence length and of known words.
+    """
+    metrics = metrics_in(scores)
+    width = max(len(metric.label) for metric in metrics.values())
+    lines = []
+    for name, metric in metrics.items():
+        interval = interval_text(scores, name)
+        figures = f"{scores[name]:.2f}  ({interval})" if interval else f"{scores[name]:.2f}"
+        lines.append(f"{metric.label:<{width}} {figures}  {scores[signature_key(name)]}")
+    if worth := length_and_copying(scores):
+        lines.append(worth)
+    for title, before, after in gains(scores):
+        changes = [
+            f"{metric.label} {before[name]:.2f} to {after[name]:.2f}"
+            for name, metric in metrics_in(before).items()
+        ]
+        lines.append(f"{title}: {', '.join(changes)}")
+    if in_full:
+        name = leading_metric(scores["by_length"][0])
+        lines += ["", f"words  sentences {METRICS[name].label:>6}"]
+        for group in scores["by_length"]:
+            lines.append(f"{group['words']:<6} {group['sentences']:>9} {group[name]:>6.1f}")
+    if in_full and "known_words" in scores:
+        lines += _about_known_words(scores["known_words"], scores["sentences"])
+    if "robustness" in scores:
+        table = as_table(scores["robustness"])
+        lines += [
+            "",
+            *(f"{form:<16}{own:>6}{clean:>7}{kept:>6}" for form, own, clean, kept in table),
+        ]
+    if in_full:
+        lines += ["", HOW_TO_READ]
+    return "\n".join([*lines, *scores["notes"]])
+
+
+def length_and_copying(scores: dict[str, Any]) -> str:
+    """Give the length ratio and the score of copying in words, as far as `scores` has them."""
+    parts = []
+    if "length_ratio" in scores:
+        parts.append(f"Length ratio {scores['length_ratio']:.2f} (translations to references).")
+    if copying := scores.get("copying"):
+        figures = [f"{METRICS[name].label} {score:.2f}" for name, score in copying.items()]
+        parts.append(f"Copying the source scores {', '.join(figures)}.")
+    return " ".join(parts)
+
+
+def _about_known_words(known: dict[str, Any], sentences: int) -> list[str]:
+    lines = ["", "Of the test words that the corpus teaches:"]
+    lines += [f"{a:<20}{b:>11}{c:>12}" for a, b, c in known_words.as_table(known)]
+    if known["lacking"]:
+        listing = ", ".join(f"{own['word']} ({own['sentences']})" for own in known["lacking"])
+        count = f"{known['sentences_lacking']:,} of the {sentences:,} test sentences"
+        lines.append(f"In {count}, the corpus lacks a word. The commonest: {listing}")
+    return lines

@@ -1,0 +1,181 @@
+"""Whether one setting is better than another, and on which sentences and words."""
+
+import statistics
+from collections import Counter
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from seq2seq import storage
+from seq2seq.evaluation import bootstrap
+from seq2seq.evaluation.evaluate import seen_rows
+from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, SENTENCE_METRIC, signature_key
+from seq2seq.evaluation.scoring import Measurement, Scorer
+from seq2seq.evaluation.testset import TestSet
+from seq2seq.readers.evaluation_sets import read_hypotheses
+from seq2seq.runs import Run
+from seq2seq.settings.schema import EvaluateConfig
+from seq2seq.text.lexicon import lexicon_words
+from seq2seq.text.normalization import normalize
+
+ONE_SEED = "cannot tell from one seed"
+TRAINED_ON_TEST = "no verdict: the test set was trained on"
+_MIN_UNSEEN_SENTENCES = 20  # the bootstrap overstates its confidence on fewer
+_SIGNIFICANCE_LEVEL = 0.05
+_SMALLEST_P = 0.001  # that is shown: the bootstrap has a thousand resamples
+_SENTENCES = 5  # that gained most, and as many that lost most
+_WORDS = 10
+
+
+class Judge:
+    """Scores systems on one test set in one way, and tests their differences.
+
+    A system is named by its path: that of a run, or of a file of translations. A setting is the
+    list of its seeds' runs, or one such file.
+
+    Args:
+        runs: Finished runs that have the same test set and normal form.
+        settings: How to score. Stored scores are not used, since they may have had other settings.
+
+    Attributes:
+        seen: The test sentences that any of `runs` was trained on. No verdict rests on them.
+    """
+
+    def __init__(self, runs: list[Run], settings: EvaluateConfig) -> None:
+        self.test = TestSet.of_run(runs[0])
+        self._form = runs[0].config().normalize.form
+        self.scorer = Scorer(settings, self.test.target, self._form)
+        # The baseline is compared with every other setting.
+        self.translations = cache(self._read)
+        self.measured = cache(self._measure)
+        self._sentence_scores = cache(self._score_sentences)
+        assert self.test.sources is not None
+        scored_rows = set(self.measured(str(runs[0].path), MAIN_METRIC).rows)
+        self.seen = seen_rows(self.test.sources, runs, self._form) & scored_rows
+        self.unseen_count = len(scored_rows - self.seen)
+
+    def scores(self, system: str) -> dict[str, Any]:
+        """Return the test scores of `system`, and those on unseen sentences if some were seen."""
+        scores: dict[str, Any] = {}
+        for name in self.scorer.names:
+            measurement = self.measured(system, name)
+            interval = measurement.interval()
+            scores[name] = measurement.score()
+            scores[f"{name}_interval"] = interval and list(interval)
+            scores[signature_key(name)] = measurement.calculator.signature()
+            if self.seen and self.unseen_count:
+                scores[f"unseen_{name}"] = measurement.without(self.seen).score()
+        return scores
+
+    def _read(self, system: str) -> list[str]:
+        if _is_run(system):
+            return storage.read_lines(Run(Path(system)).translations)
+        return read_hypotheses(self.test, system, encoding=None)
+
+    def _measure(self, system: str, name: str) -> Measurement:
+        return self.scorer.measure(name, self.translations(system), self.test.references)
+
+    def _score_sentences(self, system: str) -> dict[int, float]:
+        measurement = self.measured(system, SENTENCE_METRIC).without(self.seen)
+        return measurement.sentence_scores()
+
+    def verdict(self, baseline: list[str], other: list[str], name: str) -> dict[str, Any]:
+        """Return the difference of `other` from `baseline` by the metric `name`, and a verdict."""
+        if self.seen and self.unseen_count < _MIN_UNSEEN_SENTENCES:
+            return {"verdict": TRAINED_ON_TEST}
+        first, second = (
+            [self.measured(system, name).without(self.seen) for system in side]
+            for side in (baseline, other)
+        )
+        before, after = (statistics.mean(own.score() for own in side) for side in (first, second))
+        found: dict[str, Any] = {"metric": name, "difference": after - before}
+        found |= self._changes(baseline, other)
+        seeds = [len(side) for side in (baseline, other) if _is_run(side[0])]
+        if len(seeds) == 2 and min(seeds) == 1:
+            return found | {"verdict": ONE_SEED}
+        if len(first) == len(second) == 1:  # a file is compared with this very model, or file
+            p_value = first[0].p_value(second[0])
+        else:
+            p_value = bootstrap.p_value_over_seeds(
+                [own.statistics for own in first],
+                [own.statistics for own in second],
+                first[0].calculator.score,
+            )
+        metric = METRICS[name]
+        by = "" if name == MAIN_METRIC else f" by {metric.label}"
+        if p_value >= _SIGNIFICANCE_LEVEL:
+            return found | {"p_value": p_value, "verdict": f"no clear difference{by}"}
+        direction = "better" if metric.merit(after) > metric.merit(before) else "worse"
+        shown = f"p<{_SMALLEST_P}" if round(p_value, 4) < _SMALLEST_P else f"p={p_value:.3f}"
+        return found | {"p_value": p_value, "verdict": f"{direction}{by}, {shown}"}
+
+    def _changes(self, baseline: list[str], other: list[str]) -> dict[str, Any]:
+        """Return the words and sentences where `other` gained and lost most against `baseline`.
+
+        As in compare-mt (Neubig et al., 2019), but averaged over the seeds.
+        """
+        before, after = self._matched_words(baseline), self._matched_words(other)
+        by_word = {word: after.get(word, 0) - before.get(word, 0) for word in before | after}
+        first, second = self._typical(baseline), self._typical(other)
+        by_sentence = {row: second[row][0] - first[row][0] for row in first}
+        assert self.test.sources is not None
+        return {
+            direction: {
+                "words": [
+                    {"word": word, "change": by_word[word]}
+                    for word in _largest(by_word, sign, _WORDS)
+                ],
+                "sentences": [
+                    {
+                        "source": self.test.sources[row],
+                        "reference": self._reference(row),
+                        "baseline": first[row][1],
+                        "translation": second[row][1],
+                        "change": by_sentence[row],
+                    }
+                    for row in _largest(by_sentence, sign, _SENTENCES)
+                ],
+            }
+            for direction, sign in (("gained", 1), ("lost", -1))
+        }
+
+    def _reference(self, row: int) -> str:
+        return next(filter(None, (own[row] for own in self.test.references)), "")
+
+    def _matched_words(self, systems: list[str]) -> dict[str, float]:
+        """How often each word is written where the reference has it, less how often elsewhere."""
+        total: Counter[str] = Counter()
+        for row in self._sentence_scores(systems[0]):
+            expected: Counter[str] = Counter()
+            for reference in self.test.references:
+                expected |= self._words(reference[row])
+            for system in systems:
+                written = self._words(self.translations(system)[row])
+                total.update(written & expected)
+                total.subtract(written - expected)
+        return {word: count / len(systems) for word, count in total.items()}
+
+    def _words(self, text: str) -> Counter[str]:
+        return Counter(lexicon_words(normalize(text, self._form)))
+
+    def _typical(self, systems: list[str]) -> dict[int, tuple[float, str]]:
+        """For each sentence, the mean merit of `systems`, and the translation nearest to that."""
+        merit = METRICS[SENTENCE_METRIC].merit
+        typical = {}
+        for row in self._sentence_scores(systems[0]):
+            merits = {own: merit(self._sentence_scores(own)[row]) for own in systems}
+            mean = statistics.fmean(merits.values())
+            _, nearest = min((abs(value - mean), own) for own, value in merits.items())
+            typical[row] = (mean, self.translations(nearest)[row])
+        return typical
+
+
+def _is_run(system: str) -> bool:
+    return Run(Path(system)).exists
+
+
+def _largest(changes: Mapping[Any, float], sign: int, count: int) -> list[Any]:
+    """The keys of up to `count` of `changes` that have that `sign`, the largest first."""
+    keys = [key for key, change in changes.items() if sign * change > 1e-9]
+    return sorted(keys, key=lambda key: (-sign * changes[key], key))[:count]

@@ -1,0 +1,209 @@
+"""The routes: the page, the API, its documentation and a health check."""
+
+import asyncio
+import queue
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.responses import HTMLResponse, JSONResponse, Response
+from starlette.exceptions import HTTPException as AnyHTTPException
+
+from seq2seq import __version__
+from seq2seq.errors import ConfigError, Seq2SeqError
+from seq2seq.extras.serving import libretranslate, pages
+from seq2seq.extras.serving.access import check_key, check_site
+from seq2seq.extras.serving.bodies import (
+    BROKEN_OFF,
+    check_count,
+    check_length,
+    checked,
+    message_of,
+    read_fields,
+)
+from seq2seq.extras.serving.libretranslate import Language, LibreAnswer, LibreQuestion, Outcome
+from seq2seq.extras.serving.responses import json_response, translate_to_json
+from seq2seq.extras.serving.scheduler import Scheduler
+from seq2seq.extras.serving.schemas import MAX_ALIGNED, Answer, Question
+from seq2seq.extras.typed_text.translator import Translator, interruptible, search_width
+from seq2seq.settings.schema import ServeConfig
+
+_COST_OF_A_TEXT = 10  # characters to add to each, since even the shortest is searched
+_LOOPBACK = ["127.0.0.1", "localhost"]
+_ERRORS: dict[int | str, dict[str, Any]] = {
+    400: {"description": "With q: a field is missing or wrong, or there is too much text"},
+    403: {"description": "The key is missing or wrong, or another site's page sent the request"},
+    413: {"description": "With texts: too many texts or characters"},
+    422: {"description": "With texts: a field is missing or wrong. Or the body cannot be read."},
+    500: {"description": "With q: the queue is full; try again"},
+    503: {"description": "With texts: the queue is full; try again"},
+}
+# LibreTranslate answers every faulty request with 400. After a 503 or a 429, Weblate does not use
+# a service for 30 minutes, whereas a 500 fails only that one request.
+_LIBRETRANSLATE_STATUSES = {413: 400, 422: 400, 503: 500}
+_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": {"oneOf": [Question.model_json_schema(), LibreQuestion.model_json_schema()]}
+        },
+        "application/x-www-form-urlencoded": {"schema": LibreQuestion.model_json_schema()},
+        "multipart/form-data": {"schema": LibreQuestion.model_json_schema()},
+    },
+}
+
+
+def create_app(translator: Translator, limits: ServeConfig, search: dict[str, Any]) -> FastAPI:
+    """Build the application.
+
+    Args:
+        translator: The model to serve.
+        limits: The `serve` section of the config.
+        search: Search settings for every request, unless it gives its own.
+    """
+    if limits.key is not None and not limits.key.strip():
+        raise ConfigError("serve.key is empty. Give a key, or leave the setting out.")
+    # FastAPI's own documentation pages load their scripts from other hosts.
+    app = FastAPI(title="seq2seq", version=__version__, docs_url=None, redoc_url=None)
+    if limits.host in _LOOPBACK:  # otherwise a web page could reach the server by DNS rebinding
+        app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
+    service = _Service(translator, limits, search)
+    server = pages.describe_server(translator, limits)
+    identity = {"X-Server-Id": server["id"]}
+
+    @app.exception_handler(AnyHTTPException)
+    async def refuse(_: Request, error: AnyHTTPException) -> Response:
+        body = {"error": message_of(error.detail), "detail": error.detail}
+        return JSONResponse(body, error.status_code, {**identity, **(error.headers or {})})
+
+    @app.post(
+        "/translate",
+        response_model=Answer | LibreAnswer,
+        responses=_ERRORS,
+        openapi_extra={"requestBody": _BODY},
+    )
+    async def translate(request: Request) -> Response:
+        """Translate `texts`, or `q` as LibreTranslate does."""
+        check_site(request)
+        fields = await read_fields(request, limits)
+        if "texts" in fields or fields.keys().isdisjoint(LibreQuestion.model_fields):
+            response = await service.answer(request, fields)
+            response.headers.update(identity)
+            return response
+        try:
+            return await service.answer_as_libretranslate(request, fields)
+        except HTTPException as error:
+            status = _LIBRETRANSLATE_STATUSES.get(error.status_code, error.status_code)
+            return JSONResponse({"error": message_of(error.detail)}, status, error.headers)
+
+    @app.get("/languages")
+    async def languages() -> list[Language]:
+        """The model's two languages, as LibreTranslate lists them."""
+        return libretranslate.list_languages(translator)
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Whether the model is ready, and its languages."""
+        return {"status": "ok", "source": translator.source, "target": translator.target}
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> HTMLResponse:
+        return pages.render("translate.html", server)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs(request: Request) -> HTMLResponse:
+        return pages.render("docs.html", server, api=app.openapi(), url=request.base_url)
+
+    return app
+
+
+class _Service:
+    """Answers both forms of `/translate` from one queue."""
+
+    def __init__(self, translator: Translator, limits: ServeConfig, search: dict[str, Any]) -> None:
+        self._translator = translator
+        self._limits = limits
+        self._search = search
+        self._scheduler = Scheduler(self._translate_batch, limits.max_queue)
+
+    async def answer(self, request: Request, fields: dict[str, Any]) -> Response:
+        check_key(request, fields.get("api_key"), self._limits.key)
+        check_count(fields.get("texts"), self._limits)
+        question = checked(fields, Question)
+        check_length(sum(map(len, question.texts)), "The request", self._limits)
+        if question.alignments and any(len(text) > MAX_ALIGNED for text in question.texts):
+            raise HTTPException(413, f"Alignments are for texts of up to {MAX_ALIGNED} characters.")
+        options = question.model_dump(exclude={"texts", "api_key"}, exclude_none=True)
+        return json_response(await self._translate(request, question.texts, options))
+
+    async def answer_as_libretranslate(self, request: Request, fields: dict[str, Any]) -> Response:
+        check_key(request, fields.get("api_key"), self._limits.key)
+        given = {name: value for name, value in fields.items() if value not in (None, "")}
+        check_count(given.get("q"), self._limits)
+        question = checked(given, LibreQuestion)
+        for number, text in enumerate(question.texts, 1):  # LibreTranslate does not limit their sum
+            check_length(len(text), f"Text {number}", self._limits)
+        try:
+            libretranslate.check_languages(question, self._translator)
+        except HTTPException:
+            if not question.is_weblate_check:
+                raise
+            outcomes = [Outcome([""], 0)]  # no translation, but no error either
+        else:
+            options = {"n_best": question.n_best, "format": question.format}
+            outcomes = await self._translate(request, question.texts, options)
+        return JSONResponse(libretranslate.answer(question, outcomes, self._translator.source))
+
+    async def _translate(
+        self, request: Request, texts: list[str], options: dict[str, Any]
+    ) -> list[Any]:
+        options = self._search | options
+        try:
+            future = self._scheduler.submit(texts, options, self._cost(texts, options))
+            return await _unless_disconnected(future, request)
+        except queue.Full as error:
+            raise HTTPException(
+                503, "The queue is full. Try again.", {"Retry-After": "1"}
+            ) from error
+        except Seq2SeqError as error:
+            raise HTTPException(422, str(error)) from error
+
+    def _cost(self, texts: list[str], options: dict[str, Any]) -> int:
+        """Estimate the work, as the characters times the width of the search."""
+        search = {
+            name: value for name, value in options.items() if name not in ("alignments", "format")
+        }
+        width = search_width(self._translator, search)
+        if options["n_best"] > 1:  # alternatives come from a second and wider search
+            width += max(width, 2 * options["n_best"])
+        if options.get("alignments"):  # each alternative goes through the model once more
+            width += options["n_best"]
+        return width * sum(len(text) + _COST_OF_A_TEXT for text in texts)
+
+    def _translate_batch(
+        self, texts: list[str], options: dict[str, Any], pause: Callable[[], None]
+    ) -> list[Any]:
+        if "format" not in options:
+            return translate_to_json(self._translator, texts, options, pause)
+        search = dict(options)
+        text_format = search.pop("format")
+        translator = interruptible(self._translator, pause)
+        return libretranslate.translate(translator, texts, text_format, search)
+
+
+async def _unless_disconnected(future: "Future[list[Any]]", request: Request) -> list[Any]:
+    """Wait for the result of `future`, and cancel it if the client leaves first."""
+    result = asyncio.wrap_future(future)
+    # The body has been read, so the only message still to come is `http.disconnect`.
+    disconnect = asyncio.ensure_future(request.receive())
+    try:
+        either: list[asyncio.Future[Any]] = [result, disconnect]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not result.done():
+            raise HTTPException(400, BROKEN_OFF)
+        return result.result()
+    finally:
+        result.cancel()
+        disconnect.cancel()

@@ -1,0 +1,1 @@
+"""How a corpus is written: its words, case, marks and what its translations copy."""

@@ -1,0 +1,97 @@
+"""Measuring how often a corpus's targets copy the numbers, codes, symbols and names of a source."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from statistics import fmean
+
+from seq2seq.corpus.cleaning import Pair
+from seq2seq.extras.typed_text.conventions import copying
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.extras.typed_text.conventions.copying import (
+    SYMBOL,
+    Copying,
+    Example,
+    digit_runs,
+    has_number,
+    name_features,
+)
+from seq2seq.extras.typed_text.spans import Kind, find_spans, readings
+from seq2seq.settings.schema import SearchConfig
+from seq2seq.text.words import LETTERS, fold, script_of
+
+MAX_RARE_COUNT = 2  # words this rare stand in for those that the corpus lacks
+MIN_TAG_SHARE = 0.005  # of the pairs
+MIN_ADDING_SHARE = 0.05  # of the pairs that copy their numbers
+
+
+def learn_copying(pairs: list[Pair], conventions: Conventions) -> Copying:
+    """Return what `pairs` copy. Their other `conventions` are known already."""
+    pairs = list(dict.fromkeys(pairs))
+    examples = (
+        example
+        for source, target in pairs
+        for example in {
+            example.text: example
+            for find in (_spans, _symbols, _names)
+            for example in find(source, target, conventions)
+        }.values()
+    )
+    return replace(
+        Copying.learn(examples),
+        adds_numbers=_adds_numbers(pairs),
+        control_tags=_control_tags(pairs),
+    )
+
+
+def _spans(source: str, target: str, conventions: Conventions) -> Iterator[Example]:
+    for span in find_spans(source, (0, len(source)), conventions, SearchConfig()):
+        for reading, features in readings(span, source):
+            text = source[reading.start : reading.end]
+            is_copied = has_number(target, text) if span.kind is Kind.NUMBER else text in target
+            yield Example(text, features, is_copied)
+
+
+def _symbols(source: str, target: str, _conventions: Conventions) -> Iterator[Example]:
+    return (Example(symbol, [symbol], symbol in target) for symbol in SYMBOL.findall(source))
+
+
+def _names(source: str, target: str, conventions: Conventions) -> Iterator[Example]:
+    """Words that would be taken for names if the corpus lacked them.
+
+    Within one script, frequent words such as Monday and Spain say little about those.
+    """
+    known = conventions.source_words
+    for position, word in enumerate(LETTERS.findall(source)):
+        if word in known.ordinary and script_of(word[0]) == known.script:
+            continue
+        script = script_of(word[0])
+        is_name = position > 0 and word != word.lower() and len(word) > 1
+        if script == conventions.target_words.script:
+            is_name &= known.count(word) <= MAX_RARE_COUNT
+            is_name = is_name and (known.capitals_mark_names or not known.resembles_known(word))
+        if is_name or script != known.script:
+            yield Example(word, name_features(word), fold(word) in fold(target))
+
+
+def _control_tags(pairs: list[Pair]) -> list[str]:
+    """Frequent tags that targets neither copy nor translate, as they do "(Applause)"."""
+    has_counterpart = defaultdict(list)
+    for source, target in pairs:
+        for tag in set(copying.TAG_LIKE.findall(source)):
+            has_counterpart[tag].append(tag[0] in unicodedata.normalize("NFKC", target))
+    min_count = max(copying.MIN_EXAMPLES, MIN_TAG_SHARE * len(pairs))
+    return sorted(
+        tag
+        for tag, found in has_counterpart.items()
+        if len(found) >= min_count and fmean(found) < copying.MIN_COPIED_SHARE
+    )
+
+
+def _adds_numbers(pairs: list[Pair]) -> bool:
+    """Whether targets that copy all their source's numbers often have further ones."""
+    with_numbers = (pair for pair in pairs if copying.DIGITS.search(pair[0]))
+    runs = ((digit_runs(source), digit_runs(target)) for source, target in with_numbers)
+    added = [len(target) > len(source) for source, target in runs if set(source) <= set(target)]
+    return len(added) >= copying.MIN_EXAMPLES and fmean(added) >= MIN_ADDING_SHARE

@@ -1,0 +1,1 @@
+"""Whole jobs, which join the readers, the core and the extras. Start with `train.py`."""

@@ -1,0 +1,115 @@
+"""What a new run takes over from `train.init_from` or `tokenizer.model`. No torch is imported."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from seq2seq.corpus import store
+from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS, placeholders_of
+from seq2seq.jobs.preparing import model_in_use
+from seq2seq.readers.sources import ModelInUse, with_languages_of
+from seq2seq.runs import run_at
+from seq2seq.settings.checking import flatten, updated
+from seq2seq.settings.schema import Config, Request
+from seq2seq.text.tokenizers import SubwordTokenizer
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.translation.model_folder import ModelDescription
+
+_MOST_MODEL_BYTES = 2**26  # of a SentencePiece file; one of 250,000 pieces has 5 MB
+_ABOUT_OTHER_DATA = (
+    *("data.dev", "data.test", "data.extra", "data.monolingual", "data.columns", "data.encoding"),
+    *("data.dictionary", "train.init_from", "tokenizer.model", "evaluate.references"),
+)
+
+
+def inherit(request: Request) -> tuple[Config, Inherited, ModelInUse | None]:
+    """Return the settings of a new run, what its corpus takes over, and any model to fine-tune."""
+    _check_sample_is_meant(request)
+    if request.config.train.init_from:
+        return _for_fine_tuning(request, request.config.train.init_from)
+    if request.config.tokenizer.model:
+        return *_for_given_tokenizer(request, Path(request.config.tokenizer.model)), None
+    return request.config, Inherited(), None
+
+
+def _check_sample_is_meant(request: Request) -> None:
+    if request.config.data.train is not None or "data.name" in request.given:
+        return
+    values = flatten(request.config)
+    if key := next((key for key in _ABOUT_OTHER_DATA if values[key]), None):
+        raise ConfigError(
+            f"{key} is set, but there is nothing to train on. Name the training pairs with "
+            "data.train=, or ask for the built-in sample with data=sample."
+        )
+
+
+def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, ModelInUse]:
+    start = ModelDescription.of(path)
+    vocabulary = start.vocabulary
+    fixed = {
+        f"model.{key}": getattr(start.architecture, key)
+        for key in asdict(request.config.model)
+        if key != "dropout"
+    }
+    fixed |= _settings_of(vocabulary) | {"tokenizer.model": None}
+    why = "the model in train.init_from, which keeps its own shape, vocabulary and normaliser"
+    config = _with_fixed(request, fixed, why, bool(placeholders_of(vocabulary)))
+    if config.data.train is not None:
+        config.data = with_languages_of(vocabulary, config.data)
+    run = run_at(Path(path))
+    inherited = Inherited(
+        vocabulary,
+        fine_tunes=True,
+        least_max_length=start.max_length,
+        seen=store.seen_keys(run.data) if run and run.data.is_dir() else None,
+    )
+    return config, inherited, model_in_use(vocabulary, run, request)
+
+
+def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherited]:
+    why = "the vocabulary in tokenizer.model, which is used as it is"
+    if not path.is_file() or path.suffix.lower() == ".zip":
+        vocabulary = ModelDescription.of(path).vocabulary
+        config = _with_fixed(
+            request, _settings_of(vocabulary), why, bool(placeholders_of(vocabulary))
+        )
+        return config, Inherited(vocabulary)
+    try:
+        with path.open("rb") as file:
+            tokenizer = SubwordTokenizer(file.read(_MOST_MODEL_BYTES)).without_normalizer()
+        pieces = tokenizer.inventory()
+        if not pieces:
+            raise ValueError("it has no pieces")
+    except (OSError, RuntimeError, ValueError) as error:
+        raise DataError(
+            f"tokenizer.model={path} cannot be read as a SentencePiece model. Name the .model "
+            "file that SentencePiece wrote (not the .vocab file), or a run or model folder."
+        ) from error
+    fixed = {"tokenizer.kind": "subword", "tokenizer.vocab_size": None, "tokenizer.min_count": None}
+    config = _with_fixed(request, fixed, why, set(PLACEHOLDERS) <= set(pieces))
+    return config, Inherited(tokenizer=tokenizer)
+
+
+def _settings_of(vocabulary: Vocabulary) -> dict[str, Any]:
+    return {
+        "normalize.form": vocabulary.form,
+        "tokenizer.kind": vocabulary.lang.tokenizer.kind,
+        "tokenizer.vocab_size": None,
+        "tokenizer.min_count": None,
+    }
+
+
+def _with_fixed(
+    request: Request, fixed: dict[str, Any], why: str, has_placeholders: bool
+) -> Config:
+    """Apply the `fixed` settings, and refuse those that the user gave otherwise."""
+    asked = flatten(request.config)
+    for key in sorted(request.given & fixed.keys()):
+        if asked[key] not in (None, fixed[key]):
+            raise ConfigError(f"{key}={asked[key]} cannot apply to {why}. Leave it out.")
+    config = updated(request.config, fixed)
+    if not has_placeholders:
+        config.data.augment = False
+    return config

@@ -1,0 +1,38 @@
+"""From the `data` settings to a prepared corpus: the readers, then the core with its extensions."""
+
+from seq2seq.corpus import preparation
+from seq2seq.corpus.inputs import Corpus
+from seq2seq.corpus.report import DataReport
+from seq2seq.corpus.store import Prepared
+from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.extras.exporting.shareable import ShareableExtension
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.extras.typed_text.learning.extension import TypedTextExtension
+from seq2seq.readers.sources import ModelInUse, Sources
+from seq2seq.runs import Run
+from seq2seq.settings.schema import Config, Request
+from seq2seq.text.vocabulary import Vocabulary
+
+
+def read_corpus(config: Config, model: ModelInUse | None = None) -> Corpus:
+    """Find the files that `config` trains and tests on, perhaps to fine-tune a `model`."""
+    return Sources.find(config, model).corpus()
+
+
+def prepare(config: Config, corpus: Corpus, inherited: Inherited | None = None) -> Prepared:
+    """Clean, split and encode `corpus`, and learn what typed text and exports need to know."""
+    extensions = [TypedTextExtension(config), ShareableExtension()]
+    return preparation.prepare(config, corpus, inherited, extensions)
+
+
+def model_in_use(
+    vocabulary: Vocabulary, run: Run | None = None, request: Request | None = None
+) -> ModelInUse:
+    """Return what a model tells the readers. It has that `vocabulary`, and may be of a `run`."""
+    word_counts = Conventions.of(vocabulary).source_words.folded_counts
+    if run is None or request is None or "data.reverse" in request.given:
+        return ModelInUse(vocabulary, word_counts)
+    listing = DataReport.load(run.data).inventory if run.data.is_dir() else []
+    columns = [entry["columns"] for entry in listing if entry["role"] == "train"]
+    is_backwards = any(source > target for source, target in columns)
+    return ModelInUse(vocabulary, word_counts, run.config().data.reverse or is_backwards)

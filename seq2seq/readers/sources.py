@@ -1,0 +1,300 @@
+"""From the `data` settings to the files of each split, read in the direction of training."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from seq2seq import storage
+from seq2seq.corpus.cleaning import Row
+from seq2seq.corpus.inputs import Corpus, PairFile
+from seq2seq.errors import ConfigError, DataError
+from seq2seq.readers import downloads
+from seq2seq.readers.files import File, digest, single_file
+from seq2seq.readers.identification import CommonWords, Text
+from seq2seq.readers.inventory import Inventory, Location
+from seq2seq.readers.reading import read_side
+from seq2seq.readers.rows import RANGE, Bitext
+from seq2seq.readers.sides import POSITION
+from seq2seq.readers.tables import SAMPLE
+from seq2seq.readers.wanted import Wanted
+from seq2seq.readers.word_lists import dictionary_rows
+from seq2seq.settings.schema import Config, DataConfig
+from seq2seq.text import languages
+from seq2seq.text.languages import UNNAMED
+from seq2seq.text.vocabulary import Vocabulary
+
+
+class ModelInUse(NamedTuple):
+    """The model that the data is for. Its vocabulary shows which side is its source."""
+
+    vocabulary: Vocabulary
+    word_counts: Mapping[str, int]  # of the folded words of its source language, if it knows them
+    # True if its run read its files from right to left, and data.reverse is not given now.
+    may_be_reversed: bool = False
+
+
+class Sources:
+    """The files that a command's settings name, each with its role, languages and columns.
+
+    The columns of every bitext here are in the direction of the model, after `data.reverse`.
+    """
+
+    def __init__(self, config: Config, model: ModelInUse | None = None) -> None:
+        """Begin with no files. `config` says how to read them, for the `model` if there is one."""
+        data = with_languages_of(model.vocabulary, config.data) if model else config.data
+        wanted = Wanted([data.source, data.target], data.columns, data.check_languages)
+        self.inventory = Inventory(wanted, data.encoding)
+        self.corpora: list[list[Bitext]] = []  # data.train, each of data.extra, any dictionary
+        self.dictionary: list[Bitext] = []
+        self.held_out: dict[str, list[Bitext]] = {}  # dev and test, where they are given
+        self.texts: list[tuple[str, File]] = []  # the role and file of each text in one language
+        self.passed_over: Counter[str] = Counter()  # what is not a pair, by kind
+        self._config = config
+        self._model = model
+        self._verified: dict[Path, str] = {}  # checksums that are known already
+        self._source_side, self._target_side = (1, 0) if data.reverse else (0, 1)
+        if model:
+            self._learn_from(model)
+
+    @classmethod
+    def find(cls, config: Config, model: ModelInUse | None = None) -> "Sources":
+        """Return all the files that `config` trains and tests on."""
+        data = config.data
+        sources = cls(config, model)
+        sources.add_corpus(["train", "dev", "test"])
+        sources.corpora += [sources.bitexts_at(location, "train") for location in data.extra]
+        if data.dictionary is not None:
+            sources.inventory.wanted.is_term_list = True
+            sources.dictionary = sources.bitexts_at(data.dictionary, "train")
+            sources.corpora.append(sources.dictionary)
+        if data.monolingual:
+            sources.add_text("monolingual", data.monolingual)
+        if config.evaluate.references and "test" not in sources.held_out:
+            raise ConfigError(
+                "evaluate.references are further references for a test set, and this one is to be "
+                "held out of the training pairs. Name theirs with data.test."
+            )
+        for path in config.evaluate.references:
+            sources.add_text("reference", path)
+        return sources
+
+    def add_corpus(self, splits: list[str]) -> None:
+        """Add the `splits` of the corpus. `data.dev` and `data.test` take the place of its own."""
+        data = self._config.data
+        given = {"dev": data.dev, "test": data.test}
+        own = [split for split in splits if given.get(split) is None]
+        found: dict[str, list[Bitext]] = {}
+        if own:
+            found = self._named_set(own) if data.train is None else self._own_splits(own)
+        if "train" in found:
+            self.corpora.append(found.pop("train"))
+        for split in splits:
+            if given.get(split) is not None:
+                self.held_out[split] = self.bitexts_at(given[split], split)
+            elif found.get(split):
+                self.held_out[split] = found[split]
+
+    def bitexts_at(self, location: Location, split: str | None) -> list[Bitext]:
+        """Return the bitexts at `location`. Of a folder with named splits, those of `split`."""
+        return self._directed(self.inventory.find(location, split))
+
+    def add_text(self, role: str, path: str) -> None:
+        """Add the file at `path`, which must be in the target language alone, in that `role`."""
+        file = single_file(path)
+        if file.is_pipe:
+            raise DataError(f"{file} is a pipe, which cannot be read twice. Name a file.")
+        lines = islice(read_side(path, self.inventory.decoder), SAMPLE)
+        self.inventory.check_side(file, list(lines), self._target_side)
+        self.texts.append((role, file))
+
+    def read_reference(self, path: str, test_name: str, count: int | None) -> list[str]:
+        """Read the reference at `path` for the test set `test_name`, of `count` sentences."""
+        lines = list(read_side(path, self.inventory.decoder))
+        if not any(lines):
+            raise DataError(f"{path} is empty. Give a reference for each sentence, one on a line.")
+        if RANGE in lines:
+            raise DataError(
+                f"{path}, line {lines.index(RANGE) + 1} is {RANGE}, so the line before it holds "
+                "two verses. Join them in the translations and in every reference."
+            )
+        if count not in (None, len(lines)):
+            raise DataError(
+                f"{path} has {len(lines)} lines and {test_name} has {count}. "
+                "A reference needs one line for each sentence."
+            )
+        self.inventory.check_side(File(Path(path)), lines[:SAMPLE], self._target_side)
+        return lines
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        """What the model translates from and to."""
+        codes = self.inventory.wanted.codes
+        source, target = (
+            codes[side] or UNNAMED[side] for side in (self._source_side, self._target_side)
+        )
+        return source, target
+
+    def corpus(self) -> Corpus:
+        """Return these files as the core takes them."""
+        monolingual = self._config.data.monolingual
+        return Corpus(
+            languages=self.languages,
+            train=[[self._pair_file(bitext, True) for bitext in corpus] for corpus in self.corpora],
+            has_dictionary=bool(self.dictionary),
+            held_out={
+                split: [self._pair_file(bitext, False) for bitext in bitexts]
+                for split, bitexts in self.held_out.items()
+            },
+            read_references=self.further_references,
+            read_monolingual=partial(read_side, monolingual, self.inventory.decoder)
+            if monolingual
+            else None,
+            files=self.files,
+            inventory=self.listing(),
+            is_private=any(storage.is_private(Path(file["file"])) for file in self.files),
+            passed_over=self.passed_over,
+            reading_warnings=self.inventory.warnings,
+        )
+
+    def _pair_file(self, bitext: Bitext, is_training: bool) -> PairFile:
+        def read() -> Iterator[Row]:
+            rows = bitext.rows(self.passed_over, self._config.clean.skip_malformed and is_training)
+            is_dictionary = any(bitext is entry for entry in self.dictionary)
+            return dictionary_rows(rows) if is_dictionary else rows
+
+        return PairFile(str(bitext), str(bitext.table.files[0]), read)
+
+    def further_references(self, count: int) -> list[list[str]]:
+        """Read the further references of the test set, which has `count` pairs."""
+        files = [file for role, file in self.texts if role == "reference"]
+        return [
+            self.read_reference(str(own), str(self.held_out["test"][0]), count) for own in files
+        ]
+
+    @cached_property
+    def files(self) -> list[dict[str, str]]:
+        """Each file's role, name and checksum: enough to tell whether the data has changed."""
+        found = [(role, file) for role, own in self._by_role() for file in own.table.files]
+        found += self.texts
+        paths = {file.path for _, file in found}
+        digests = {path: self._verified.get(path) or digest(path) for path in paths}
+        return [
+            {"role": role, "file": str(f), "member": f.member or "", "sha256": digests[f.path]}
+            for role, f in found
+        ]
+
+    def listing(self) -> list[dict[str, Any]]:
+        """Return what was decided about each file, and why, as plain data."""
+        read: list[dict[str, Any]] = [
+            {
+                "role": "train" if role.startswith("corpus") else role,
+                "name": str(bitext),
+                "languages": list(self.languages),
+                "columns": [index + 1 for index in bitext.columns],
+                "evidence": bitext.evidence,
+            }
+            for role, bitext in self._by_role()
+        ]
+        target = [self.languages[1]]
+        read += [{"role": role, "name": str(own), "languages": target} for role, own in self.texts]
+        unread = self.inventory.unread_files().items()
+        return read + [{"role": "not read", "name": name, "reason": why} for name, why in unread]
+
+    def _by_role(self) -> Iterator[tuple[str, Bitext]]:
+        roles = {
+            "dictionary" if corpus is self.dictionary else f"corpus {number}": corpus
+            for number, corpus in enumerate(self.corpora, 1)
+        }
+        roles |= self.held_out
+        return ((role, bitext) for role, bitexts in roles.items() for bitext in bitexts)
+
+    def _own_splits(self, wanted: list[str]) -> dict[str, list[Bitext]]:
+        """Read `data.train`, leaving to the other settings any file that they name in it."""
+        data = self._config.data
+        others = [data.dev, data.test, data.monolingual, data.dictionary, *data.extra]
+        splits = self.inventory.splits(data.train, [*others, *self._config.evaluate.references])
+        found = {
+            split: self._directed(self.inventory.take(data.train, splits, split, split == "train"))
+            for split in wanted
+        }
+        self.inventory.leave(splits)
+        return found
+
+    def _named_set(self, wanted: list[str]) -> dict[str, list[Bitext]]:
+        """A named data set has its own layout, whichever way round its languages are asked for."""
+        data = self._config.data
+        offered = downloads.languages_of(data.name)
+        asked = _order_asked(data, offered)
+        files = downloads.fetch(data.name)
+        self._verified = downloads.checksums(data.name, files)
+        own = Inventory(Wanted(list(offered), checks_languages=False))  # its checksums are known
+        found = {
+            split: own.find(paths if len(paths) == 2 else paths[0])
+            for split, paths in files.items()
+            if split in wanted
+        }
+        self.inventory.wanted.codes = list(asked)
+        step = 1 if asked == offered else -1
+        self.inventory.wanted.common_words = own.wanted.common_words[::step]
+        self.inventory.wanted.word_counts = own.wanted.word_counts[::step]
+        if self.languages == offered:
+            return found
+        return {split: [bitext.reversed() for bitext in group] for split, group in found.items()}
+
+    def _directed(self, bitexts: list[Bitext]) -> list[Bitext]:
+        for bitext in bitexts:
+            is_undecided = bitext.evidence == POSITION and len(bitext.table.files) == 1
+            if is_undecided and self._model and self._model.may_be_reversed:
+                raise DataError(
+                    f"Nothing in {bitext} shows its direction, and this model's own data was read "
+                    f"from right to left. Set data.reverse=true if its {self.languages[0]} text "
+                    "is on the right, and data.reverse=false if it is on the left."
+                )
+        return [own.reversed() for own in bitexts] if self._config.data.reverse else bitexts
+
+    def _learn_from(self, model: ModelInUse) -> None:
+        """Take the common words of the source language from the `model`."""
+        vocabulary = model.vocabulary
+        wanted = self.inventory.wanted
+        sides = [s for s in (0, 1) if languages.matches(wanted.codes[s] or "", vocabulary.source)]
+        counts = model.word_counts or _source_only_words(vocabulary)
+        if len(sides) == 1:
+            wanted.common_words[sides[0]] = CommonWords.of(counts, of_model=True)
+        elif vocabulary.source in UNNAMED:
+            wanted.common_words[self._source_side] = CommonWords.of(counts)
+
+
+def with_languages_of(vocabulary: Vocabulary, data: DataConfig) -> DataConfig:
+    """Return `data` with a model's languages for those not set, unless the others are not its."""
+    own = [vocabulary.source, vocabulary.target]
+    for source, target in (own[::-1], own) if data.reverse else (own, own[::-1]):
+        sides = ((data.source, source), (data.target, target))
+        if all(not given or languages.matches(given, code) for given, code in sides):
+            return replace(data, source=data.source or source, target=data.target or target)
+    return data
+
+
+def _source_only_words(vocabulary: Vocabulary) -> Counter[str]:
+    """A source without spaces has no lexicon. Its characters are in the tokens that only it has."""
+    lang = vocabulary.lang
+    counts: Counter[str] = Counter()
+    for token, index in lang.word2int.items():
+        if index >= vocabulary.n_outputs and lang.word2count[token]:
+            counts.update(dict.fromkeys(Text([token]).counts, lang.word2count[token]))
+    return counts
+
+
+def _order_asked(data: DataConfig, own: tuple[str, str]) -> tuple[str, str]:
+    """A named data set's two languages, in the order of `data.source` and `data.target`."""
+    asked = (data.source, data.target)
+    for offered in (own, own[::-1]):
+        if all(not a or languages.canonical(a) == b for a, b in zip(asked, offered, strict=True)):
+            return offered
+    raise ConfigError(
+        f"data={data.name} is {own[0]} and {own[1]}, not data.source={data.source} and "
+        f"data.target={data.target}. Name your own corpus with data.train."
+    )
