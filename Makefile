@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal --random-order \
 	$(if $(SEED),--random-order-seed=$(SEED))
 
-.PHONY: train test test-quick test-gpu lint
+.PHONY: train test test-quick test-core test-gpu lint
 
 train: .venv/installed
 	$(BIN)/seq2seq train
@@ -16,9 +16,13 @@ test: .venv/installed-dev
 test-quick: .venv/installed-dev
 	$(PYTEST) -m quick
 
+# The core's tests, in a copy that has no readers, extras, jobs or commands.
+test-core: .venv/installed-dev
+	$(BIN)/python scripts/run_core_tests.py
+
 test-gpu: .venv/installed-dev
 	$(BIN)/python -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'PyTorch sees no GPU.')"
-	$(BIN)/pytest tests/test_cuda.py
+	$(BIN)/pytest tests/training/test_cuda.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

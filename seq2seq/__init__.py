@@ -16,11 +16,14 @@ if TYPE_CHECKING:
     from seq2seq.model.attention import Attention
     from seq2seq.model.lstm import Decoder, Encoder, Seq2Seq
     from seq2seq.readers.reading import read_pairs
-    from seq2seq.text.lang import Lang
+    from seq2seq.text.lang import EOS, PAD, SOS, Lang
     from seq2seq.text.normalization import normalize
 
 __version__ = "0.4.0.dev0"
 __all__ = [
+    "EOS",
+    "PAD",
+    "SOS",
     "Attention",
     "Decoder",
     "Encoder",
@@ -41,7 +44,10 @@ _HOMES = {
     "Attention": "model.attention",
     "Decoder": "model.lstm",
     "Encoder": "model.lstm",
+    "EOS": "text.lang",
     "Lang": "text.lang",
+    "PAD": "text.lang",
+    "SOS": "text.lang",
     "Seq2Seq": "model.lstm",
     "Translator": "extras.typed_text.translator",
     "collate_fn": "corpus.collate",

@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from support import ROOT
 
+from seq2seq.model.attention import ATTENTIONS
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import GROUPS, Config
 
@@ -44,3 +46,16 @@ def test_links_and_settings_in_the_docs_exist(page):
     assert {key for key in named if key not in keys and not key.startswith("hydra")} == set()
     for group, choice in re.findall(rf"(?<![\w.])({'|'.join(GROUPS)})=(\w+)", text):
         assert choice == "mine" or (ROOT / "configs" / group / f"{choice}.yaml").exists()
+
+
+def test_the_examples_of_the_library_run_and_learn(capsys):
+    shutil.copytree(ROOT / "data", "data")
+    page = (ROOT / "docs/library.md").read_text(encoding="utf-8")
+    loop, *attentions = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(loop, names := {})
+    assert names["bleu"] > 70 and len(list(filter(None, loop.splitlines()))) <= 32
+    with mock.patch.dict(ATTENTIONS):
+        for code in attentions:
+            exec(code, {})
+    assert "Parameter containing" in capsys.readouterr().out
+    assert Path("runs/forgetful/scores.json").is_file()

@@ -2,12 +2,12 @@
 
 import pytest
 import torch
-from support import SMALL, network
+from support import SMALL, network, train_core
 
-import seq2seq
-from seq2seq import Seq2SeqError, Translator, collate_fn
+from seq2seq import Seq2SeqError, collate_fn
 from seq2seq.model.grid import Grid
 from seq2seq.text.lang import EOS, SOS
+from seq2seq.translation.trained_model import Model
 
 SOURCE = [4, 5, 6, EOS]
 
@@ -47,14 +47,14 @@ def test_attention_starts_out_preferring_the_first_untranslated_token(written, a
 
 @pytest.mark.parametrize(
     ("setting", "expected"),
-    [("model=auto", True), ("model.coverage=false", False), ("model=transformer", False)],
+    [("model.kind=lstm", True), ("model.coverage=false", False), ("model.kind=transformer", False)],
 )
 def test_an_lstm_has_coverage_unless_it_is_turned_off(setting, expected):
-    network = Translator.load(seq2seq.train(*SMALL, setting, "train.max_steps=1")).network
+    network = Model.load(train_core(*SMALL, setting, "train.max_steps=1")).network
     assert any("coverage" in name for name in network.state_dict()) == expected
 
 
-@pytest.mark.parametrize("setting", ["model=transformer", "model.attention=none"])
+@pytest.mark.parametrize("setting", ["model.kind=transformer", "model.attention=none"])
 def test_coverage_is_refused_where_it_cannot_apply(setting):
     with pytest.raises(Seq2SeqError, match=r"model\.coverage=true needs an LSTM with attention"):
-        seq2seq.train(*SMALL, setting, "model.coverage=true")
+        train_core(*SMALL, setting, "model.coverage=true")

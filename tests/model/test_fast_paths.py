@@ -2,15 +2,11 @@
 
 import threading
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import torch
-from seq2seq.model.output import Decoded
 from support import (
-    SAMPLE,
     SIZES_64,
     TINY,
     Crash,
@@ -19,24 +15,26 @@ from support import (
     network,
     random_pairs,
     same_weights,
+    train_core,
     weights,
 )
 from torch.utils._python_dispatch import TorchDispatchMode
 
-import seq2seq
-from seq2seq import Translator, collate_fn
+from seq2seq import collate_fn
 from seq2seq.model.fast import products
 from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
-from seq2seq.model.network import build_network
+from seq2seq.model.fast.cross_entropy import fused_cross_entropy
+from seq2seq.model.fast.dropout import ByteDropout
+from seq2seq.model.kernels import Kernels
+from seq2seq.model.loss import cross_entropy
+from seq2seq.model.network import Decoded, OutputLayer
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config
-from seq2seq.text.lang import EOS, Lang
+from seq2seq.text.lang import PAD
 from seq2seq.training.loop import Trainer
 from seq2seq.training.runtime import precision
 from seq2seq.training.runtime.two_threads import TwoThreads, can_halve_batches
-from seq2seq.translation.ensemble import Ensemble
-from seq2seq.translation.torch_decoder import TorchBackend
 
 CPU = torch.device("cpu")
 # Wide enough for bf16, and of sizes that need padding.
@@ -161,7 +159,7 @@ def test_an_error_in_the_helper_thread_reaches_the_caller():
         TwoThreads(network()).run(forward_backward, collate_fn(random_pairs(4)), 1)
 
 
-def train_with_one_thread_ahead(monkeypatch, caller_first, *words):
+def train_with_one_thread_ahead(monkeypatch, caller_first, words, run):
     """Train so that in every batch one given half is done before the other starts."""
     caller = threading.current_thread()
     first_is_done = threading.Semaphore(0)
@@ -177,25 +175,25 @@ def train_with_one_thread_ahead(monkeypatch, caller_first, *words):
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "forward_backward", in_turn)
-        seq2seq.train(*words)
+        train_core(*words, run=run)
 
 
 def test_a_run_on_two_threads_is_the_same_whichever_is_quicker_and_after_resuming(monkeypatch):
     words = [*WIDE_RUN, "threads=2", "train.accumulate=2", "train.checkpoint_seconds=0"]
-    train_with_one_thread_ahead(monkeypatch, True, *words, "run=caller")
-    train_with_one_thread_ahead(monkeypatch, False, *words, "run=helper")
+    train_with_one_thread_ahead(monkeypatch, True, words, "caller")
+    train_with_one_thread_ahead(monkeypatch, False, words, "helper")
     crash_at(monkeypatch, 3)
     with pytest.raises(Crash):
-        seq2seq.train(*words, "run=resumed")
-    seq2seq.train("run=resumed")
+        train_core(*words, run="resumed")
+    train_core(run="resumed")
     assert same_weights("caller", "helper") and same_weights("caller", "resumed")
     assert torch.get_num_threads() == 1
 
 
 def test_without_randomness_two_threads_train_the_weights_that_one_does():
     words = [*TINY, "model.dropout=0", "train.sampled_softmax=1", "train.max_steps=3"]
-    seq2seq.train(*words, "threads=1", "run=one")
-    seq2seq.train(*words, "threads=2", "run=two")
+    train_core(*words, "threads=1", run="one")
+    train_core(*words, "threads=2", run="two")
     torch.testing.assert_close(weights("two"), weights("one"), rtol=0, atol=1e-3)
 
 
@@ -206,7 +204,7 @@ def test_without_randomness_two_threads_train_the_weights_that_one_does():
         ({}, 1, False),
         ({"train.batch_tokens": 100}, 2, False),
         ({"train.teacher_forcing": 0.5}, 2, False),
-        ({"model.attention": "someone's own"}, 2, False),
+        ({"model.attention": "custom"}, 2, False),
     ],
 )
 def test_batches_are_halved_only_where_that_is_reproducible_and_fast(settings, threads, expected):
@@ -219,7 +217,7 @@ def test_fitted_settings_count_the_speed_of_bf16(monkeypatch):
         monkeypatch.setattr(precision, "cpu_has_bf16", lambda: has_bf16)
         crash_at(monkeypatch, 0)
         with pytest.raises(Crash):
-            seq2seq.train("device=cpu", "train.max_minutes=1", f"run={has_bf16}")
+            train_core("device=cpu", "train.max_minutes=1", run=str(has_bf16))
         return Run(Path(str(has_bf16))).config().train.batch_tokens
 
     assert fitted_batch(True) > fitted_batch(False)
@@ -231,64 +229,48 @@ def test_the_output_layer_of_search_equals_the_plain_one(rows, monkeypatch):
     monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
     decoded = Decoded(torch.randn(rows, 8), None)
     fast, plain = (network(fast=fast).output_layer(None, None) for fast in (True, False))
-    torch.testing.assert_close(fast.log_probs(decoded), plain.log_probs(decoded))
+    torch.testing.assert_close(fast.logits(decoded), plain.logits(decoded))
 
 
-def test_translating_batches_gives_onednn_few_shapes_to_keep(translator, monkeypatch):
-    """It holds megabytes for each, so memory would grow with the length of the input."""
-    monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
-    shapes = set()
-
-    class Watching(TorchDispatchMode):
-        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-            is_padded_lstm = func is torch.ops.aten.lstm.input and args[0].size(1) > 1
-            if "mkldnn" in str(func) or is_padded_lstm:
-                shapes.add(args[0].shape)
-            return func(*args, **(kwargs or {}))
-
-    with Watching():
-        for count in range(30, 330, 60):
-            translator.translate([source for source, _ in SAMPLE[:count]], verbatim=True)
-    assert len(shapes) <= 4
+def loss_by(criterion, outputs, weight, bias, *others):
+    return criterion(
+        OutputLayer(weight, bias, Kernels(), None, None), Decoded(outputs, None), *others
+    )
 
 
-def largest_batch(work):
-    with mock.patch.object(Ensemble, "start", autospec=True, side_effect=Ensemble.start) as start:
-        work()
-    return max(len(call.args[0].sources) for call in start.call_args_list)
+def output_layer(rows, size):
+    torch.manual_seed(0)
+    tensors = [torch.randn(rows, 8), 0.3 * torch.randn(size, 8), torch.randn(size)]
+    return [tensor.requires_grad_() for tensor in tensors], torch.randint(size, (rows,))
 
 
-def test_greedy_search_encodes_no_more_at_once_than_beam_search(translator, monkeypatch):
-    monkeypatch.setattr(TorchBackend, "search_tokens", 400)
-    sources = [source for source, _ in SAMPLE[:60]]
-    greedy = largest_batch(lambda: translator.translate(sources, beam_size=1))
-    assert 1 < greedy == largest_batch(lambda: translator.translate(sources, beam_size=5))
+def test_the_fused_loss_equals_torchs_in_value_and_gradient():
+    inputs, targets = output_layer(900, 50)  # several chunks
+    fused = loss_by(fused_cross_entropy, *inputs, targets, 0.1, 1) / 900
+    plain = loss_by(cross_entropy, *inputs, targets, 0.1) / 900
+    assert PAD in targets
+    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(
+        torch.autograd.grad(fused, inputs), torch.autograd.grad(plain, inputs)
+    )
 
 
-def test_a_large_vocabulary_is_scored_in_smaller_batches(translator):
-    shape = replace(translator.network.shape, n_words=32_000, n_outputs=32_000)
-    pairs = [([5, EOS], [6, EOS])] * 200
+def test_the_sampled_loss_averages_to_the_exact_gradient():
+    inputs, targets = output_layer(30, 600)
+    exact = torch.autograd.grad(loss_by(cross_entropy, *inputs, targets, 0.1), inputs)
+    draws = [
+        torch.autograd.grad(loss_by(fused_cross_entropy, *inputs, targets, 0.1, 0.3), inputs)
+        for _ in range(200)
+    ]
+    assert (draws[0][2] == 0).float().mean() > 0.5
+    for n, gradient in enumerate(exact):
+        mean = torch.stack([draw[n] for draw in draws]).mean(dim=0)
+        assert (mean - gradient).norm() < 0.1 * gradient.norm()
 
-    def rows(network):
-        backend = TorchBackend([network.eval()], Lang("any"), max_length=10)
-        return largest_batch(lambda: backend.force(pairs, attention=False))
 
-    assert rows(translator.network) == 200
-    assert rows(build_network(shape)) < 100
-
-
-def test_batches_in_two_threads_translate_as_in_one(trained, translator, monkeypatch):
-    sources = [source for source, _ in SAMPLE[:60]]
-    expected = translator.translate(sources)
-    monkeypatch.setattr(TorchBackend, "search_tokens", 200)
-    threads = set()
-    steps = Ensemble.start
-
-    def watched(*arguments):
-        threads.add(threading.current_thread())
-        return steps(*arguments)
-
-    with mock.patch.object(Ensemble, "start", watched):
-        assert Translator.load(trained, "cpu", threads=2).translate(sources) == expected
-    assert len(threads - {threading.current_thread()}) >= 2
-    assert torch.get_num_threads() == 1
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropout, ones = ByteDropout(0.3), torch.ones(333, 301)
+    assert (dropout(ones) == 0).float().mean() == pytest.approx(0.3, abs=0.01)
+    assert dropout(ones).mean() == pytest.approx(1, abs=0.01)
+    assert dropout.eval()(ones) is ones

@@ -41,3 +41,8 @@ def test_worker_processes_run_the_same_copy(edited_copy):
     done = run_script(edited_copy / "scripts/train.py", *words)
     assert "edited rank 0;" in done.stderr and "edited rank 1;" in done.stderr
     assert Run(Path("r")).config().seed == 77
+
+
+def test_the_core_trains_and_translates_with_all_around_it_removed():
+    done = run_script(ROOT / "scripts/run_core_tests.py", "-k", "test_the_core_learns")
+    assert "1 passed" in done.stdout

@@ -6,14 +6,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ensemble, forced, log_probs_of, network, random_pairs
+from support import forced, log_probs_of, network, random_pairs, step_decoder
 
 from seq2seq import collate_fn
 from seq2seq.search.beam import beam_search
 from seq2seq.search.constraints import Constraints, has_loop
+from seq2seq.search.next_tokens import NextTokens
 from seq2seq.search.rows import Rows
 from seq2seq.search.sampling import sample
-from seq2seq.search.steps import NextTokens
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, PAD, SOS
 from seq2seq.translation.torch_decoder import NextTokensOnDevice
@@ -32,7 +32,8 @@ def _no_gradients():
 def set_up(models, sources, limit=6, max_repeats=None):
     count = len(sources)
     guard = Constraints(np.full(count, limit), np.zeros(count, bool), max_repeats)
-    return ensemble(models, sources), guard
+    decoder = step_decoder(models)
+    return decoder.step, decoder.start(sources), guard
 
 
 def log_prob(models, source, tokens):
@@ -81,7 +82,7 @@ def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
     class Fork:
         """Writes 4 or 5, then 6 6 6 and EOS, and notes how many rows each step had."""
 
-        def start(self):
+        def __init__(self):
             self.rows = []
 
         def step(self, state, parents, tokens, sentences):
@@ -92,8 +93,8 @@ def test_pruning_drops_a_hypothesis_that_ends_as_a_better_one_does():
             return NextTokens(log_probs), None
 
     for prune, rows in [(None, [2, 4, 4, 4, 4]), (2.0, [2, 4, 4, 2, 2])]:
-        steps, guard = Fork(), set_up([], [SOURCE, SOURCE])[1]
-        found = beam_search(steps, guard, SearchConfig(prune=prune))
+        steps, guard = Fork(), set_up([network()], [SOURCE, SOURCE])[2]
+        found = beam_search(steps.step, None, guard, SearchConfig(prune=prune))
         assert [best.tokens for (best,) in found] == [[4, 6, 6, 6]] * 2
         assert steps.rows == rows
 
@@ -123,10 +124,10 @@ def test_the_guard_bans_just_the_tokens_that_make_a_loop(history, max_repeats):
     rows = Rows.empty(first)
     for token in history:
         rows = rows.extended(first, np.array([token]), rows.log_probs)
-    steps, guard = set_up([network()], [SOURCE], 30, max_repeats)
-    following, _ = steps.step(steps.start(), first, rows.last_tokens, first)
-    guard.apply(following, rows)
-    banned = set(np.flatnonzero(following.log_probs == -np.inf).tolist()) - {SOS, PAD, EOS}
+    step, state, guard = set_up([network()], [SOURCE], 30, max_repeats)
+    next_tokens, _ = step(state, first, rows.last_tokens, first)
+    guard.apply(next_tokens, rows)
+    banned = set(np.flatnonzero(next_tokens.log_probs == -np.inf).tolist()) - {SOS, PAD, EOS}
     assert banned == {token for token in (4, 5) if has_loop([*history, token], max_repeats)}
 
 

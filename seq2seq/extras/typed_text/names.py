@@ -103,7 +103,12 @@ class Names:
     def _has_odd_capital(self, word: Word) -> bool:
         """Whether `word` has a capital inside its sentence, and usually has none."""
         known = self._known
-        if word.is_first or word.typed == word.typed.lower() or not known.capitals_mark_names:
+        if (
+            word.is_first
+            or word.typed == word.typed.lower()
+            or len(word.typed) < 2
+            or not known.capitals_mark_names
+        ):
             return False
         is_usually_lower = (known.usual_spelling(word.typed) or "").islower()
         return is_usually_lower and self._conventions.capitalised_share > 0.1

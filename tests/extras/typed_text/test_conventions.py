@@ -4,31 +4,30 @@ import random
 import re
 from itertools import pairwise
 
+import preparing
 import pytest
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.cli.arguments import parse
-from seq2seq.corpus import preparation
 from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.extras.typed_text.conventions.casing import Casing
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
 from seq2seq.extras.typed_text.conventions.typography import Typography
+from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS, placeholders_of
 from seq2seq.extras.typed_text.sentences import sentence_starts
-from seq2seq.settings.composition import compose_request
 from seq2seq.text.tokenizers import SubwordTokenizer
-from seq2seq.text.words import PLACEHOLDERS
 
 
 def prepare(pairs, *words):
     write_tsv("a.tsv", pairs)
     write_tsv("held.tsv", [("Held out.", "Mis de côté.")])
     sets = ["data.train=a.tsv", "data.dev=held.tsv", "data.test=held.tsv", "clean.max_ratio=null"]
-    return preparation.prepare(compose_request(parse([*sets, *words]).overrides).config)
+    return preparing.prepare(*sets, *words)
 
 
 def conventions_of(pairs):
-    return prepare(pairs).vocabulary.conventions
+    return Conventions.of(prepare(pairs).vocabulary)
 
 
 def sentences(line, lexicon):
@@ -152,7 +151,7 @@ def test_augmented_pairs_are_counted_and_true(tokenizer):
     data = prepare(SAMPLE[:1500], f"tokenizer={tokenizer}", "max_length=200")
     kept = data.report.kept
     assert kept == 1500 and len(data.train) == kept + data.report.augmented
-    assert data.vocabulary.placeholders == PLACEHOLDERS
+    assert placeholders_of(data.vocabulary) == PLACEHOLDERS
     extra = [
         tuple(map(data.vocabulary.lang.decode, data.train[n])) for n in range(kept, len(data.train))
     ]
@@ -168,7 +167,7 @@ def test_augmented_pairs_are_counted_and_true(tokenizer):
 
 def test_augmentation_can_be_turned_off():
     data = prepare(SAMPLE[:1500], "data.augment=false")
-    assert len(data.train) == 1500 and data.vocabulary.placeholders == []
+    assert len(data.train) == 1500 and placeholders_of(data.vocabulary) == []
 
 
 def test_a_fine_tuned_model_knows_the_words_of_both_corpora(trained, monkeypatch):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT, SAMPLE
 
 from seq2seq import Translator
-from seq2seq.text.words import PLACEHOLDERS
+from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS
 
 SENTENCES = st.sampled_from([source for source, _ in SAMPLE[:50] if not re.search(r"\d", source)])
 WORDS = st.sampled_from("Paul bought a red car yesterday and the children sing Priya".split())  # noqa: SIM905

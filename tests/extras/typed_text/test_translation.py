@@ -8,10 +8,11 @@ from support import ROOT, SAMPLE, SMALL
 
 import seq2seq
 from seq2seq import Translator
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.reader import Reader
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.translation.model_folder import ModelDescription
-from seq2seq.translation.torch_decoder import TorchBackend
+from seq2seq.translation.translator import PlainTranslator
 
 SOURCES = [source for source, _ in SAMPLE[:60]]
 
@@ -22,7 +23,11 @@ def check(translator, cases, **search):
 
 def shown_to_the_model(run, text):
     vocabulary = ModelDescription.of(run).vocabulary
-    (segment,) = Reader(vocabulary, 50, None).read(text, SearchConfig(), False).segments
+    (segment,) = (
+        Reader(vocabulary, Conventions.of(vocabulary), 50, None)
+        .read(text, SearchConfig(), False)
+        .segments
+    )
     return vocabulary.lang.tokenizer.join(segment.tokens)
 
 
@@ -193,13 +198,13 @@ def test_markup_goes_round_the_right_words(translator):
 def test_verbatim_gives_the_model_the_line_as_it_stands(trained, translator, monkeypatch, text):
     as_typed = ModelDescription.read(trained / "model").vocabulary.encode(text)
     given = []
-    search = TorchBackend.search
+    search = PlainTranslator.search
 
-    def recording_search(backend, sources, *others, **named):
+    def recording_search(plain, sources, *others, **named):
         given.extend(sources)
-        return search(backend, sources, *others, **named)
+        return search(plain, sources, *others, **named)
 
-    monkeypatch.setattr(TorchBackend, "search", recording_search)
+    monkeypatch.setattr(PlainTranslator, "search", recording_search)
     translator.translate([text])
     assert as_typed not in given
     given.clear()

@@ -1,4 +1,5 @@
 import itertools
+import json
 import math
 import shutil
 import subprocess
@@ -13,10 +14,10 @@ from support import SAMPLE, SMALL, log_probs_of, write_tsv
 
 import seq2seq
 from seq2seq import Seq2SeqError, Translator
-from seq2seq.model.lstm import RecurrentNetwork
 from seq2seq.translation.trained_model import Model
 
 SOURCES = [source for source, _ in SAMPLE[:40]]
+TEXTS = ["Where is the station?", "Paul is sad.", "I like the big red house."]
 # Unlikely tokens lie so close together that rounding, which varies with the batch, reorders them.
 VARIED = {"sample": True, "temperature": 2.0, "top_k": 5}
 SPANS = [
@@ -197,22 +198,25 @@ def test_an_ensemble_of_two_different_models_averages_their_probabilities():
         assert ensemble.score([(source, best.text)]) == [pytest.approx(best.log_prob, abs=1e-3)]
 
 
-def test_a_translator_works_without_torch_on_any_back_end(trained):
+def test_a_translator_works_without_torch_on_any_step_decoder(trained):
     code = """
 import sys
+import numpy as np
 from seq2seq import Translator
-from seq2seq.search.rows import Hypothesis
-from seq2seq.translation.model_folder import ModelDescription, find_model
+from seq2seq.search.next_tokens import NextTokens
+from seq2seq.search.steps import StepDecoder
+from seq2seq.translation.loading import load_translator
 
-class Echo:
-    has_attention = False
-    def search(self, sources, settings, seed):
-        return [[Hypothesis(ids[:-1], -1.0, -1.0)] for ids in sources]
-    def force(self, pairs, attention):
-        return [(None, None) for _ in pairs]
+class Echo(StepDecoder):
+    has_attention, n_outputs = False, 9000
+    def start(self, sources, shortlist=False):
+        return sources[0]
+    def step(self, state, parents, tokens, sentences):
+        return NextTokens(np.where(np.arange(9000) == state[0], 0, -50.0)[None]), state[1:]
 
-translator = Translator(Echo(), ModelDescription.read(find_model(sys.argv[1])))
-print(translator.translate(["{name} is sad."]), "torch" in sys.modules)
+plain, description = load_translator([sys.argv[1]], load_decoder=lambda *_: Echo())
+translator = Translator(plain, description.search)
+print(translator.translate(["{name} is sad."], beam_size=1), "torch" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", code, trained], text=True)
     assert printed == "['{name} is sad.'] False\n"
@@ -234,13 +238,21 @@ def test_mistakes_in_python_get_our_errors(translator):
             call()
 
 
-def test_translating_goes_on_in_smaller_batches_when_memory_runs_out(translator, monkeypatch):
-    expected, start = translator.translate(SOURCES), RecurrentNetwork.start
+def test_mbr_depends_on_the_seed_and_not_on_the_batch_or_on_n_best(weak_translator):
+    together = weak_translator.translate(TEXTS, mbr=5)
+    assert together == [weak_translator.translate([text], mbr=5)[0] for text in TEXTS]
+    assert together == [first.text for first, *_ in weak_translator.n_best(TEXTS, 3, mbr=5)]
+    assert together != weak_translator.translate(TEXTS, mbr=5, seed=2)
 
-    def cramped(network, packed, source):
-        if len(source) > 7:
-            raise torch.OutOfMemoryError
-        return start(network, packed, source)
 
-    monkeypatch.setattr(RecurrentNetwork, "start", cramped)
-    assert translator.translate(SOURCES) == expected
+def test_a_setting_of_beam_search_overrides_a_default_of_mbr(own_run, translator):
+    path = own_run / "model/model.json"
+    stored = json.loads(path.read_text())
+    stored["search"]["mbr"] = 3
+    path.write_text(json.dumps(stored))
+    texts = [f"Zebras {word} quietly under purple skies." for word in ("hum", "wait", "dig", "go")]
+    tuned = Translator.load(own_run)
+    by_mbr = translator.translate(texts, verbatim=True, mbr=3)
+    by_beam = translator.translate(texts, verbatim=True)
+    assert tuned.translate(texts, verbatim=True) == by_mbr != by_beam
+    assert tuned.translate(texts, verbatim=True, beam_size=5) == by_beam
