@@ -143,16 +143,16 @@ def training_text(data):
 def train_core(*words, pairs=SAMPLE, run="run"):
     """Train on `pairs` with the core alone, or resume `run`. Returns the run's folder."""
     run = Run(Path(run))
-    if run.exists:
-        config = run.config()
-        data = Prepared.open(run.data)
-        opened = open_run.OpenRun(run, config, data, checkpoints.load_newest(run.checkpoints))
-    else:
-        data = prepare_pairs(pairs, *words)
-        config = defaults.choose(config_of(*words), data)
-        opened = open_run.create(run, config_of(*words), config, data)
-    with switches.restoring_environment(), switches.set_for_training(config, Cluster()) as device:
-        train_run(opened, Cluster(), device)
+    with run.locked(), switches.restoring_environment():
+        if run.exists:
+            checkpoint = checkpoints.load_newest(run.checkpoints)
+            opened = open_run.OpenRun(run, run.config(), Prepared.open(run.data), checkpoint)
+        else:
+            data = prepare_pairs(pairs, *words)
+            config = defaults.choose(config_of(*words), data)
+            opened = open_run.create(run, config_of(*words), config, data)
+        with switches.set_for_training(opened.config, Cluster()) as device:
+            train_run(opened, Cluster(), device)
     return run.path
 
 
