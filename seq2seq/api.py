@@ -35,7 +35,7 @@ def train(*overrides: Setting, quiet: bool = False, **settings: Any) -> "Result 
     Progress is printed, unless `quiet`. Under torchrun, only rank 0 gets a result.
     """
     with spinning_briefly():
-        from seq2seq.jobs import train as training  # only now, since it imports torch
+        from seq2seq.jobs import train as training  # Imported here because it imports torch.
 
     with showing_log(quiet):
         return training.train(_request("train", overrides, settings))
@@ -80,7 +80,7 @@ def compare(*systems: PathLike | Sequence[PathLike]) -> Comparison:
 
     Each is a run, a folder of runs, a file of translations, or what `train` returned.
     """
-    groups = [[own] if isinstance(own, str | os.PathLike) else own for own in systems]
+    groups = [[item] if isinstance(item, str | os.PathLike) else item for item in systems]
     paths = [path for group in groups for path in group]
     request = _request("compare", [], {"run": paths})
     with showing_log():
@@ -88,7 +88,7 @@ def compare(*systems: PathLike | Sequence[PathLike]) -> Comparison:
 
 
 def _is_path(item: Any) -> bool:
-    """A word with `=` is a setting, unless there is such a file."""
+    """Return whether `item` is a path. A string with `=` is a setting, unless that file exists."""
     if isinstance(item, str):
         return ("=" not in item and not item.startswith("-")) or os.path.exists(item)  # noqa: PTH110
     return isinstance(item, os.PathLike)

@@ -1,15 +1,17 @@
-"""Bringing what earlier releases stored into today's form, as it is loaded.
+"""Converts what earlier releases stored into today's form, as it is loaded.
 
-Each function takes stored values and returns them as this release would have written them, so no
-other module knows of earlier formats. Values that are up to date come back unchanged.
+Each function returns stored values as this release would have written them, so that no other module
+needs to know about earlier formats. Values that are up to date come back unchanged. Migrations that
+need the corpus or the higher layers are in `jobs/migrations.py`.
 
 Format 1 (release 0.1) has no conventions, and lacks several settings. In format 2 (release 0.2), a
-run has no copy of its token ids. Before format 4 (release 0.4), a model does not record what only
-one of its training pairs has.
+run has no copy of its token ids and a model has no lexicon. Before format 4 (release 0.4), a model
+does not record which of its words occur in only one training pair.
 """
 
 import json
 import logging
+import math
 import re
 import shutil
 from collections import Counter
@@ -22,8 +24,8 @@ from seq2seq.errors import StorageError
 
 log = logging.getLogger(__name__)
 
-# Of runs, checkpoints and models. To change one, raise this, migrate here, and add a folder to
-# tests/released.
+# The format version of runs, checkpoints and models. To change how one of them is stored, raise
+# this number, add a migration here, and add a folder to tests/released.
 FORMAT = 4
 
 Stored = dict[str, Any]
@@ -34,17 +36,32 @@ _RENAMED_PARTS = {
     "decoder.widen": "decoder.up_proj",
     "decoder.narrow": "decoder.down_proj",
 }
+# A part's name starts the string or follows a slash, and ends the string or precedes a dot.
 _RENAMED_PART = re.compile(rf"(?<![^/])(?:{'|'.join(map(re.escape, _RENAMED_PARTS))})(?![^.])")
 
-# In `shareable`, the counts from which a word or token is taken to be in more than one pair.
-_MIN_OCCURRENCES = 3  # on one side
-_MIN_TOKEN_COUNT = 13  # twice on each side of a pair, and of two augmented copies of it, is 12
-_MAX_REPEATS = 4  # of a word link within one pair
-_ROUNDING = 0.15  # of the expected count of a link, from its probability
+# For each setting that a release added, the value that gives the behaviour from before.
+_SETTINGS_BEFORE_THEY_EXISTED = {
+    "data.augment": False,
+    "model.coverage": False,
+    "model.lexicon": 0,
+    "train.affix_lr_scale": 0.0,
+    "train.embedding_decay": 0.0,
+    "train.metric": "bleu",
+    "train.sparse_embeddings": False,
+    "train.tune_search": False,
+}
+
+# The thresholds with which `shareable` estimates that something occurs in more than one pair.
+_MIN_OCCURRENCES = 3  # of a word, on one side of the corpus
+# One pair can give a token a count of 12: twice on each side, in the pair and in two augmented
+# copies of it.
+_MIN_TOKEN_COUNT = 13
+_MAX_LINK_REPEATS = 4  # how often one pair is assumed to repeat a word with its translation
+_ROUNDING_MARGIN = 0.15  # A link's count is computed from a rounded probability.
 
 
 def check_format(path: Path, found: int) -> None:
-    """Refuse the file at `path` if the version `found` in it is that of a later release."""
+    """Raise `StorageError` if the format version `found` in `path` is from a later release."""
     if found > FORMAT:
         raise StorageError(
             f"{path} has format version {found}, and this seq2seq reads up to {FORMAT}. "
@@ -53,7 +70,7 @@ def check_format(path: Path, found: int) -> None:
 
 
 def config_file(stored: Stored) -> Stored:
-    """Migrate any stored settings, by dotted key. `evaluate.ter` is now in `evaluate.metrics`."""
+    """Migrate stored settings, by dotted key: `evaluate.ter`, and the names in `train.freeze`."""
     settings = dict(stored)
     if settings.pop("evaluate.ter", False):
         settings["evaluate.metrics"] = [*settings.get("evaluate.metrics", []), "ter"]
@@ -63,14 +80,12 @@ def config_file(stored: Stored) -> Stored:
 
 
 def run_settings(stored: Stored) -> Stored:
-    """Migrate a run's `config.yaml`, by dotted key, so that the run goes on as it began."""
-    settings = {"data.augment": False, "train.metric": "bleu", "train.tune_search": False} | stored
-    settings = {"model.lexicon": 0, "train.sparse_embeddings": False} | settings
-    settings = {"train.embedding_decay": 0.0, "train.affix_lr_scale": 0.0} | settings
-    settings = {"model.coverage": False} | settings
+    """Migrate a run's `config.yaml`, by dotted key, so that the run continues as it began."""
+    settings = _SETTINGS_BEFORE_THEY_EXISTED | stored
     if settings.get("data.monolingual"):
         settings = {"train.both_directions": 0.4, "train.synthetic_ratio": 1.0} | settings
-    if "data.check_languages" not in settings:  # training made no checks, and used one reference
+    # Such a run made neither check, and was scored against only one reference.
+    if "data.check_languages" not in settings:
         settings |= {"data.check_languages": False, "data.check_alignment": False}
         settings["evaluate.references"] = []
     return config_file(settings)
@@ -89,24 +104,51 @@ def data_report(stored: Stored) -> Stored:
 
 
 def scores(stored: Stored) -> Stored:
-    """Migrate `scores.json`."""
-    return {"tuned_search": {}} | stored
+    """Migrate `scores.json`. If the dev scores name no tokeniser, they used the test set's."""
+    signature = dict(part.split(":", 1) for part in stored["signature"].split("|"))
+    return {"tuned_search": {}} | stored | {"dev": {"tokenize": signature["tok"]} | stored["dev"]}
+
+
+def parameter_count(training: Stored, weights_path: Path) -> int | None:
+    """Return the number of parameters from the `training` section of `scores.json`.
+
+    Before format 3 it was not recorded, but the file of weights held nothing except parameters.
+    """
+    if "parameters" in training or not weights_path.is_file():
+        return training.get("parameters")
+    from safetensors import SafetensorError, safe_open  # An exported model runs without it.
+
+    with storage.reading_stored(weights_path):
+        try:
+            with safe_open(weights_path, "numpy") as file:
+                names = file.keys()
+                return sum(math.prod(file.get_slice(name).get_shape()) for name in names)
+        except SafetensorError as error:
+            raise ValueError(error) from error
 
 
 def progress(stored: Stored) -> Stored:
-    """Migrate a checkpoint's counters. A stage that is over by the budget is skipped anyway."""
+    """Migrate a checkpoint's counters, which recorded `back_translated` and no stage number.
+
+    The stage may come out too low. That is harmless, because training skips any stage whose budget
+    is already spent.
+    """
     counters = dict(stored)
     back_translated = counters.pop("back_translated", False)
-    # The first stage of back-translation ended as a whole run does.
-    is_later = back_translated or counters["finished_under"] is not None
-    return {"stage": int(is_later), "is_set_up": back_translated or not is_later} | counters
+    # The end of back-translation's first stage was recorded like the end of a whole run.
+    is_second_stage = back_translated or counters["finished_under"] is not None
+    return {
+        "stage": int(is_second_stage),
+        "is_set_up": back_translated or not is_second_stage,
+    } | counters
 
 
 def text_facts(folder: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
-    """Read `text.json` in `folder`, with the content of the attachments that it names.
+    """Read `text.json` in `folder`, and the content of the attachments that it lists.
 
-    Before format 4, it had the words that translations copy, and named no attachments. Before
-    format 3, equally rare words were in the order of the corpus. For `tokens`, see `_conventions`.
+    Before format 4, it listed no attachments and held `copied`, which is now in the conventions.
+    Before format 3, tokens with equal counts were in the order of the corpus, and not sorted.
+    `tokens` has the text and the count of each token, for estimating missing conventions.
     """
     stored: Stored = {"is_sorted": False} | storage.read_json(folder / "text.json")
     attachments = {}
@@ -123,7 +165,8 @@ def text_facts(folder: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
 def lexicon(path: Path) -> Stored:
     """Read `lexicon.json` at `path`.
 
-    Before format 3 there was none. Format 3 took the spelling of its words from the conventions.
+    The file does not exist before format 3. In format 3 it has no spellings, so they are taken from
+    the word counts in the conventions.
     """
     stored: Stored = storage.read_json(path) if path.exists() else {}
     if stored.get("counts") and "spellings" not in stored:
@@ -139,50 +182,65 @@ def _usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 
 def shareable(
-    tokens: Mapping[str, tuple[list[str], int]],
-    source: Mapping[str, int],
-    target: Mapping[str, int],
-    pair_counts: Mapping[str, int],
-    translations: Mapping[str, Mapping[str, float]],
-    fold: Callable[[str], str],
+    vocabulary: Any, split_words: Callable[[str, Any], list[str]], fold: Callable[[str], str]
 ) -> Stored:
-    """Estimate `shareable.json`, which models before format 4 lack, from the counts that they have.
+    """Read the attachment `shareable.json`. Before format 4, estimate it from the model's counts.
 
     Args:
-        tokens: The folded words in each token, and its count.
-        source: The occurrences of each folded word of the source side.
-        target: Those of the target side.
-        pair_counts: The lexicon's counts of the pairs with each source word. Format 2 has none.
-        translations: The lexicon's probabilities.
-        fold: Gives the folded form of a word.
+        vocabulary: The model's `Vocabulary`.
+        split_words: Splits a text into the lexicon's words, given the model's tokenizer.
+        fold: Returns the form in which words are compared.
     """
-    if pair_counts:
-        words = {fold(word) for word, count in pair_counts.items() if count > 1}
+    if "shareable.json" in vocabulary.attachments:
+        return dict(json.loads(vocabulary.attachments["shareable.json"]))
+    conventions = json.loads(vocabulary.attachments.get("conventions.json", "{}"))
+    source: Counter[str] = Counter()
+    target: Counter[str] = Counter()
+    for side, counts in (("source_words", source), ("target_words", target)):
+        for word, count in conventions.get(side, {"counts": {}})["counts"].items():
+            counts[fold(word)] += count
+    words, links = _estimated_words_and_links(source, target, vocabulary.lexicon, fold)
+    tokenizer = vocabulary.lang.tokenizer
+    tokens = []
+    for token, count in vocabulary.lang.word2count.items():
+        parts = [fold(word) for word in split_words(tokenizer.surface(token), tokenizer)]
+        is_plain = len(parts) < 2 or "".join(parts).isalpha()
+        if count >= _MIN_TOKEN_COUNT or (is_plain and words.issuperset(parts)):
+            tokens.append(token)
+    estimate = {"words": sorted(words), "tokens": sorted(tokens), "links": sorted(links)}
+    return estimate | {"is_estimated": True}
+
+
+def _estimated_words_and_links(
+    source: Counter[str], target: Counter[str], lexicon: Any, fold: Callable[[str], str]
+) -> tuple[set[str], list[str]]:
+    """Return the words and the lexicon's links that probably occur in more than one pair.
+
+    `source` and `target` count the occurrences of each folded word. The `lexicon` counts the pairs
+    that have each source word, but it is empty before format 3.
+    """
+    if lexicon.counts:
+        words = {fold(word) for word, count in lexicon.counts.items() if count > 1}
     else:
         words = {word for word, count in source.items() if count >= _MIN_OCCURRENCES}
-    # What one source sentence has is probably repeated in its translation.
-    rare_sources = {*source, *map(fold, pair_counts)} - words
+    # A word that only one source sentence has is probably copied into its translation, so it
+    # needs a higher count on the target side.
+    rare_sources = {*source, *map(fold, lexicon.counts)} - words
     for word, count in target.items():
         if count >= (_MIN_TOKEN_COUNT if word in rare_sources else _MIN_OCCURRENCES):
             words.add(word)
     links = []
-    for word, found in translations.items():
-        pairs = pair_counts[word]
-        occurrences = max(source.get(fold(word), 0), pairs)
-        max_from_one_pair = min(occurrences - pairs + 1, _MAX_REPEATS) + _ROUNDING
-        for translation, probability in found.items() if pairs > 1 else ():
-            other = fold(translation)
-            may_recur = other in words or (target.get(other, 0) > 1 and other not in rare_sources)
+    for word, translations in lexicon.translations.items():
+        pairs = lexicon.counts[word]
+        occurrences = max(source[fold(word)], pairs)
+        max_from_one_pair = min(occurrences - pairs + 1, _MAX_LINK_REPEATS) + _ROUNDING_MARGIN
+        for translation, probability in translations.items() if pairs > 1 else ():
+            folded = fold(translation)
+            may_recur = folded in words or (target[folded] > 1 and folded not in rare_sources)
             if may_recur and probability * occurrences > max_from_one_pair:
                 links.append(f"{word} {translation}")
-                words.add(other)
-    kept = [
-        token
-        for token, (parts, count) in tokens.items()
-        if count >= _MIN_TOKEN_COUNT
-        or (words.issuperset(parts) and (len(parts) < 2 or "".join(parts).isalpha()))
-    ]
-    return {"words": sorted(words), "tokens": sorted(kept), "links": sorted(links)}
+                words.add(folded)
+    return words, links
 
 
 def back_translation(stored: Stored) -> Stored:
@@ -197,7 +255,7 @@ def model_description(stored: Stored) -> Stored:
 
 
 def tensor_names(stored: Mapping[str, Any]) -> Stored:
-    """Migrate the names of weights, also within the names of a checkpoint's tensors."""
+    """Rename the weights in `stored`, including where they are part of a checkpoint's keys."""
     return {_part_name(name): tensor for name, tensor in stored.items()}
 
 
@@ -206,9 +264,10 @@ def _part_name(name: str) -> str:
 
 
 def weights(stored: Mapping[str, Any], initial: Mapping[str, Any]) -> Stored:
-    """Migrate a network's weights. What they lack keeps its `initial` value in a new network.
+    """Migrate a network's weights, given the `initial` weights of a new network of that shape.
 
-    Before format 4, the common tokens of a shortlist were always the first ids.
+    Before format 4, a shortlist's common tokens were not stored. They were always the first ids, as
+    they are in a new network.
     """
     return {name: initial[name] for name in ["lexicon.common"] if name in initial} | dict(stored)
 
@@ -219,10 +278,10 @@ def common_tokens(encoder_outputs: Stored, first_ids: Any) -> Any:
 
 
 def _conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
-    """Read `conventions.json` at `path`. What earlier formats lack is estimated from `tokens`.
+    """Read `conventions.json` at `path`, and estimate from `tokens` what its format lacks.
 
-    Format 1 has no such file. Each token is its text, with a space if it starts a word, and its
-    count.
+    Format 1 has no such file at all. Each item of `tokens` is a token's text, with a leading space
+    if it starts a word, and its count.
     """
     stored: Stored = storage.read_json(path) if path.exists() else {}
     if "source_words" in stored:
@@ -230,9 +289,11 @@ def _conventions(path: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
     tokens = list(tokens)
     stored = {"copying": {}} | (stored or _estimated_conventions(tokens))
     stored["source_words"] = stored.pop("lexicon")
-    if stored["source_words"]["unknown_rate"] is None:  # 0.2 saved a model of format 1 again
+    # Release 0.2 wrote null here when it saved a model of format 1 again.
+    if stored["source_words"]["unknown_rate"] is None:
         stored["source_words"]["unknown_rate"] = 1.0
-    # The tokens have the words of both languages, which is right only if they share a script.
+    # The tokens mix the words of both languages. They can stand in for the target's words only if
+    # the two languages share a script.
     words = _estimated_words(tokens)["counts"] if stored.pop("shares_script", True) else {}
     names = {name: 1 + words.get(name.lower(), 0) for name in stored.pop("target_names", [])}
     stored["target_words"] = {"counts": names | words}
@@ -255,8 +316,8 @@ def _estimated_conventions(tokens: list[tuple[str, int]]) -> Stored:
     full_stop = max(".。।։።", key=lambda mark: characters[mark])
     has_sentences = characters[full_stop] > 0.002 * characters.total()
     has_capitals = any(character.isupper() and count for character, count in characters.items())
-    least = 0.01 * max(characters[full_stop], characters.total() / 200)
-    marks = [mark for mark, n in characters.most_common() if not mark.isalnum() and n >= least]
+    min_count = 0.01 * max(characters[full_stop], characters.total() / 200)
+    marks = [mark for mark, n in characters.most_common() if not mark.isalnum() and n >= min_count]
     return {
         "lexicon": _estimated_words(tokens),
         "final_marks": {"usual": full_stop, "share": 1.0} if has_sentences else {},
@@ -269,16 +330,20 @@ def _estimated_conventions(tokens: list[tuple[str, int]]) -> Stored:
 
 
 def _estimated_words(tokens: list[tuple[str, int]]) -> Stored:
-    """The words that are one token. The corpus may have had any other word too."""
-    import regex  # only here, so that the commands start quickly
+    """Estimate the known words from the tokens that are whole words.
 
-    # Letters of a script that has spaces. Lines break anywhere in those that have none.
+    The corpus may have had any other word too, so the rate of unknown words is set to 1.
+    """
+    import regex  # Imported here so that the commands start quickly.
+
+    # This matches letters of scripts that put spaces between words. It excludes the others by their
+    # Unicode line-breaking classes.
     word_start = regex.compile(r" [[\p{L}\p{M}]--[\p{Line_Break=ID}\p{Line_Break=SA}]]+", regex.V1)
     words = Counter({text.strip(): n for text, n in tokens if n and word_start.fullmatch(text)})
-    if not words:  # a vocabulary of characters has only its letters
+    if not words:  # In a vocabulary of characters, the letters stand in for words.
         words = Counter({text: n for text, n in tokens if n and word_start.fullmatch(f" {text}")})
-    # Tokens do not tell a sentence's first capital from a name's. A word that ever has a small
-    # letter first is taken to be no name.
+    # Tokens do not show whether a capital starts a sentence or a name. So a word that also occurs
+    # in lower case is assumed not to be a name.
     for word in [word for word in words if word.istitle() and word.lower() in words]:
         words[word.lower()] += words.pop(word)
     starters = sorted(word.lower() for word, _ in words.most_common(50))
@@ -291,7 +356,7 @@ def lacks_token_ids(data: Path) -> bool:
 
 
 def add_token_ids(data: Path, prepared: Path) -> None:
-    """Complete a run's `data` folder from `prepared`: its corpus, as this release reads it."""
+    """Copy the token ids from `prepared`, a run's corpus prepared again, into its `data` folder."""
     report = storage.read_json(data / "report.json")
     today = storage.read_json(prepared / "report.json")
     if today["fingerprint"] != report["fingerprint"]:

@@ -1,7 +1,7 @@
-"""From a command line, or from Python's arguments, to the overrides that Hydra composes.
+"""Converting a command line, or Python arguments, into the overrides that Hydra composes.
 
-Most words go to Hydra as they were typed. Paths, the values of `--config` and Python's values go
-to it as values, so that no character in them has to be quoted.
+Most words are passed to Hydra as they were typed. Paths, the settings in `--config` and Python
+values bypass Hydra's grammar, so that none of their characters has to be quoted.
 """
 
 import argparse
@@ -22,7 +22,14 @@ from seq2seq.settings.yaml_files import read_yaml
 from seq2seq.storage import expanded
 
 SWEEPER_PARAMS = "hydra.sweeper.params"
-_AS_TYPED = (*PATH_KEYS, "data.columns", "hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir")
+# The values of these keys are taken literally, and not parsed by Hydra.
+_LITERAL_KEYS = (
+    *PATH_KEYS,
+    "data.columns",
+    "hydra.run.dir",
+    "hydra.sweep.dir",
+    "hydra.sweep.subdir",
+)
 _LIST_KEYS = ("data.extra", "evaluate.references")
 _INFO_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 # An item of a comma-separated list: quoted, in brackets, or bare.
@@ -41,7 +48,7 @@ class Arguments:
     multirun: bool
     cfg: str | None  # which config to show
     package: str | None  # the part of it to show
-    info: str | None  # what to have Hydra explain
+    info: str | None  # the topic of Hydra's --info
 
 
 class _Parser(argparse.ArgumentParser):
@@ -52,7 +59,8 @@ class _Parser(argparse.ArgumentParser):
         self.add_argument("--config-dir", "-cd", type=expanded)
         self.add_argument("--multirun", "-m", action="store_true")
         self.add_argument("--cfg", "-c", nargs="?", const="job", choices=("job", "hydra", "all"))
-        self.add_argument("--resolve", action="store_true")  # what is shown is always resolved
+        # Accepted and ignored, since the config that is shown is always resolved.
+        self.add_argument("--resolve", action="store_true")
         self.add_argument("--package", "-p")
         self.add_argument("--info", "-i", nargs="?", const="all", choices=_INFO_TOPICS)
 
@@ -117,7 +125,7 @@ def _add_word(overrides: Overrides, word: str, is_sweep: bool) -> None:
         raise ConfigError(f"{word!r} is not a setting. Write key=value, or see --help.")
     if key in GROUPS:  # `+experiment=x` is a habit from other Hydra projects
         overrides.words.append(f"{key}={text}")
-    elif key not in _AS_TYPED:
+    elif key not in _LITERAL_KEYS:
         overrides.words.append(word)
     elif key == "data.columns":
         names = [literal(item.strip("'\"")) for item in _items(text.strip("[]"))]
@@ -130,7 +138,7 @@ def _add_word(overrides: Overrides, word: str, is_sweep: bool) -> None:
 
 
 def _add_value(overrides: Overrides, key: str, value: Any) -> None:
-    if key.startswith(f"{SWEEPER_PARAMS}."):  # the rest is one key, although it has dots
+    if key.startswith(f"{SWEEPER_PARAMS}."):  # The remainder is one key, although it has dots.
         params = overrides.values.setdefault(SWEEPER_PARAMS, {})
         params[key.removeprefix(f"{SWEEPER_PARAMS}.")] = value
     elif key == "experiment" or ((key in GROUPS or "/" in key) and value is not None):
@@ -140,7 +148,7 @@ def _add_value(overrides: Overrides, key: str, value: Any) -> None:
 
 
 def _for_omegaconf(key: str, value: Any) -> Any:
-    """`${...}` in a string is interpolated, unless a file is really named so."""
+    """Convert `value` for OmegaConf. `${...}` is interpolated, unless a file has that very name."""
     if key in _LIST_KEYS and isinstance(value, str | os.PathLike):
         value = [value]
     if isinstance(value, list | tuple):
@@ -151,7 +159,7 @@ def _for_omegaconf(key: str, value: Any) -> Any:
 
 
 def _quoted(value: Any) -> str:
-    """Write a path or a list in Hydra's grammar, since sweepers take their choices only so."""
+    """Quote a path or a list in Hydra's grammar, which is the only form that sweepers accept."""
     from hydra.core.override_parser.types import Quote, QuotedString
 
     if isinstance(value, list):
@@ -181,6 +189,6 @@ def _exists(text: str) -> bool:
 
 
 def _is_on_disk(text: str) -> bool:
-    """Whether a name starts as `text` does, up to the end of its last interpolation."""
+    """Return whether an existing path starts with `text`, up to the end of its last `${...}`."""
     start = text[: text.rfind("}") + 1] or text
     return bool(glob.glob(glob.escape(str(expanded(start))) + "*"))

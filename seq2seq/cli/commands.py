@@ -9,9 +9,12 @@ class Command:
 
     summary: str
     examples: list[str]
-    settings: str  # the keys, sections and groups that it uses; `-key` takes one out of a section
+    # The keys, sections and groups that it uses, separated by spaces. `-key` excludes one key of a
+    # section.
+    settings: str
     formats: tuple[str, ...] = ("text",)
-    meant: dict[str, str] = field(default_factory=dict)  # for a setting that is given by mistake
+    # For a setting that is often given by mistake, the setting to suggest in its place.
+    suggestions: dict[str, str] = field(default_factory=dict)
 
     def uses(self, key: str) -> bool:
         """Return whether the setting or group `key` has any effect on it."""
@@ -95,7 +98,7 @@ COMMANDS = {
             "runs/my-sweep output=curves.pdf",
         ],
         "run device output x_axis",
-        meant={"input": "run"},
+        suggestions={"input": "run"},
     ),
     "export": Command(
         "write a model that runs without PyTorch, and check it on the dev set",
@@ -108,6 +111,6 @@ COMMANDS = {
         "a local page and JSON API over a model",
         ["run=runs/mine serve.port=8000"],
         "run device threads seed glossary serve search",
-        meant=_FOR_A_MODEL,
+        suggestions=_FOR_A_MODEL,
     ),
 }

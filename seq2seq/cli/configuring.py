@@ -1,4 +1,4 @@
-"""A command's settings: composed and checked for it, or only shown, as by `--cfg` and `--info`."""
+"""Composing and checking a command's settings, and showing them for `--cfg` and `--info`."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -25,32 +25,33 @@ def request_for(command: str, arguments: Arguments) -> Request:
 
 
 def with_configured_sweep(arguments: Arguments, words: list[str]) -> Arguments:
-    """Return the `arguments` of `train`, parsed from `words`, with any sweep in their configs.
+    """Return the `arguments` of `train`, extended by any sweep that its config files define.
 
-    `hydra.mode: MULTIRUN` stands for `-m`. The sweeper's `params` become words of the command line,
-    so that they are checked as those are. A key that was typed is not swept by them.
+    `words` is the command line that they were parsed from. `hydra.mode: MULTIRUN` is equivalent to
+    `-m`. The sweeper's `params` are turned into command-line words, so that they get the same
+    checks. A key that the user typed is not swept.
     """
     is_multirun, params = composition.configured_sweep(arguments.overrides)
     if not (is_multirun or arguments.multirun):
         return arguments
     swept = [word for word in params if key_of(word) not in arguments.typed]
     sweep = parse(["-m", *swept, *words])
-    if params:  # or the sweeper would add them again
+    if params:  # Clear them, or the sweeper would add them a second time.
         sweep.overrides.words.append(f"{SWEEPER_PARAMS}=null")
     return sweep
 
 
 def with_config_file_applied(command: str, arguments: Arguments) -> Arguments:
-    """Return `arguments` with what follows for `command` from where their `--config` lies.
+    """Return `arguments`, adjusted for the location of their `--config` file.
 
-    To a command that uses a model, a run's own `config.yaml` stands for that run. Otherwise the
-    files that it names may lie beside it.
+    For a command that uses a model, a run's `config.yaml` selects that run. Otherwise, data files
+    that are missing from their recorded paths are looked for near the config file.
     """
     overrides = arguments.overrides
     path = overrides.config_file
     if path is None:
         return arguments
-    from seq2seq.jobs import repeating  # late, since it needs the readers
+    from seq2seq.jobs import repeating  # Imported here because it loads the readers.
 
     typed = {key: value for key, value in overrides.values.items() if key in arguments.typed}
     run = runs.Run(path.parent)
@@ -75,35 +76,39 @@ def check(command: str, arguments: Arguments, composed: DictConfig, request: Req
         if not composition.is_interpolated(key, composed):
             _check_used(command, key, request)
     if COMMANDS[command].uses("data.train") and not config.data.train:
-        _check_sample_is_meant(command, arguments.overrides, composed, request)
+        _check_missing_corpus(command, arguments.overrides, composed, request)
 
 
 def _check_used(name: str, key: str, request: Request) -> None:
     """Refuse the setting or group `key` of `request` if the command `name` would ignore it."""
     value = flatten(request.config).get(key)
     if value is None and key not in GROUPS:
-        return  # null asks for nothing, and a key that is no setting is Hydra's or a label
+        return  # A null has no effect. A key that is not a setting belongs to Hydra, or is a label.
     if key in ("experiment", "threads", "format") or (key, value) == ("device", "cpu"):
         return
     needs_model = key.split(".")[0] in ("search", "glossary", "output")
     if name == "evaluate" and request.config.evaluate.hypotheses and needs_model:
         raise ConfigError(f"{key} needs a model. Leave it out, or evaluate.hypotheses.")
-    # `prepare` previews a command of `train`. But `run` alone would make it read the sample.
+    # `prepare` accepts the settings of `train`, so that it can preview a training command. It
+    # refuses `run` without data, because it would then silently read the built-in sample.
     is_preview = name == "prepare" and (key != "run" or request.given & {"data.train", "data.name"})
     if COMMANDS[name].uses(key) or (is_preview and COMMANDS["train"].uses(key)):
         return
-    if meant := COMMANDS[name].meant.get(key):
-        advice = f"Did you mean {meant}?"
+    if suggestion := COMMANDS[name].suggestions.get(key):
+        advice = f"Did you mean {suggestion}?"
     else:
         users = [other for other, command in COMMANDS.items() if command.uses(key)]
         advice = f"Leave it out: it is for `{'`, `'.join(users)}`."
     raise ConfigError(f"`{name}` would ignore {key}. {advice}")
 
 
-def _check_sample_is_meant(
+def _check_missing_corpus(
     command: str, overrides: Overrides, composed: DictConfig, request: Request
 ) -> None:
-    """A run's own config.yaml has `train: null`, but beside the name of its data set."""
+    """Refuse a blank `data.train`, which would otherwise select the built-in sample.
+
+    `train: null` is accepted beside the name of a data set, as in a run's config.yaml.
+    """
     data = request.config.data
     written = {*overrides.given, *composition.keys_in_own_files(composed, overrides)}
     is_named = data.name != "sample" or "data.name" in written or "data=sample" in overrides.words
@@ -112,7 +117,8 @@ def _check_sample_is_meant(
             "data.train is blank. Give it the path of your corpus, or choose a named data set, "
             "such as data=sample."
         )
-    if not is_named and command != "evaluate":  # here `input` is a mistake, even in a file
+    # `input` was probably meant as `data.train`, so refuse it even if it comes from a config file.
+    if not is_named and command != "evaluate":
         _check_used(command, "input", request)
 
 

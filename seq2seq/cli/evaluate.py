@@ -15,6 +15,7 @@ from seq2seq.evaluation.scoring import Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.extras.reports.model_scores import evaluate_model, with_known_words
 from seq2seq.extras.reports.summary import describe
+from seq2seq.jobs import migrations
 from seq2seq.readers.evaluation_sets import (
     each_test_set,
     read_hypotheses,
@@ -43,37 +44,41 @@ def run(request: Request) -> None:
 def scores_for(request: Request) -> dict[str, Any]:
     """Return the scores that `request` asks for. Those of several test sets are under "tests"."""
     config = request.config
-    each = each_test_set(config)
-    if len(each) > 1 and (
+    test_configs = each_test_set(config)
+    if len(test_configs) > 1 and (
         config.output or config.evaluate.hypotheses or config.evaluate.references
     ):
         raise ConfigError(
-            f"data.test lists {len(each)} test sets, and output, evaluate.hypotheses and "
+            f"data.test lists {len(test_configs)} test sets, and output, evaluate.hypotheses and "
             "evaluate.references are for one. Leave those out, or evaluate each set by itself."
         )
     if config.evaluate.hypotheses:
-        results = [_score_file(request, each[0], config.evaluate.hypotheses)]
+        results = [_score_file(request, test_configs[0], config.evaluate.hypotheses)]
     else:
-        results = _score_model(request, each)
+        results = _score_model(request, test_configs)
     return results[0] if len(results) == 1 else {"tests": results}
 
 
 def as_text(scores: dict[str, Any]) -> str:
-    """Write the `scores` of `scores_for` for the terminal."""
+    """Format the result of `scores_for` for the terminal."""
     if "tests" not in scores:
         return describe(scores, in_full=True)
-    return "\n\n".join(f"{own['name']}\n{describe(own, in_full=False)}" for own in scores["tests"])
+    parts = (f"{test['name']}\n{describe(test, in_full=False)}" for test in scores["tests"])
+    return "\n\n".join(parts)
 
 
 def log_warnings(scores: dict[str, Any]) -> None:
     """Log the warnings in the `scores` of `scores_for`."""
-    for own in scores.get("tests", [scores]):
-        for warning in own["warnings"]:
-            log.warning(f"{own['name']}: {warning}" if "tests" in scores else warning)
+    for test in scores.get("tests", [scores]):
+        for warning in test["warnings"]:
+            log.warning(f"{test['name']}: {warning}" if "tests" in scores else warning)
 
 
 def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
-    """Score the translations at `path`. With a run, as the run itself was, so the two compare."""
+    """Score the file of translations at `path`.
+
+    If the request names a run, that run's scoring settings are used, so that the two compare.
+    """
     if config.evaluate.robustness:
         raise ConfigError("evaluate.robustness needs a model. Leave out evaluate.hypotheses.")
     run = model = None
@@ -92,7 +97,9 @@ def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
     scores = evaluate(hypotheses, test, Scorer(settings, target, form))
     if model is None:
         return scores
-    return with_known_words(scores, hypotheses, test, model.vocabulary)
+    return with_known_words(
+        scores, hypotheses, test, migrations.with_lexicon(model.vocabulary, run)
+    )
 
 
 def _names_data(request: Request) -> bool:
@@ -117,10 +124,10 @@ def _settings(request: Request, run: Run | None) -> EvaluateConfig:
 def _test_set(
     request: Request, config: Config, run: Run | None, model: ModelInUse | None
 ) -> TestSet:
-    """Return the test set that `config` names, or else the run's own, with further references."""
+    """Return the test set that `config` names, or else the run's, with any extra references."""
     if not _names_data(request) or (run and _names_corpus_of(run, request)):
         if run is None:
-            raise ConfigError("A bare model has no test set of its own. Name one with data.test=.")
+            raise ConfigError("A bare model has no test set. Name one with data.test=.")
         return with_references(TestSet.of_run(run), config)
     trained = run.config().data if run else None
     location = config.data.test or config.data.train
@@ -133,17 +140,17 @@ def _test_set(
     return with_references(read_test_set(config, model), config)
 
 
-def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
-    """Score the model on the test set of `each` config. All are read before any is translated."""
+def _score_model(request: Request, test_configs: list[Config]) -> list[dict[str, Any]]:
+    """Score the model on each config's test set. All sets are read before any is translated."""
     config = request.config
     translator = load_translator(config)
     found = [run_at(path) for path in chosen_paths(config)]
     run = found[0]
-    runs = [own for own in found if own and own.data.is_dir()]
+    runs = [member for member in found if member and member.data.is_dir()]
     settings = _settings(request, run)
     model = model_in_use(request)
-    tests = [_test_set(request, own, run, model) for own in each]
-    vocabulary = model.vocabulary
+    tests = [_test_set(request, test_config, run, model) for test_config in test_configs]
+    vocabulary = migrations.with_lexicon(model.vocabulary, run)
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
     languages = (translator.source, translator.target)
@@ -153,20 +160,20 @@ def _score_model(request: Request, each: list[Config]) -> list[dict[str, Any]]:
         distinct_name = name if names.count(name) == 1 else f"{number}-{name}"
         path = config.output or str(folder / f"{distinct_name}.translations")
         try:
-            output = Output(path, request, languages, own=folder)
+            output = Output(path, request, languages, allowed=folder)
         except StorageError as error:
             _warn_or_raise(error, request)
             output = None
         search = search_settings(request)
         scores, translations = evaluate_model(translator, test, settings, runs, **search)
         scores = with_known_words(scores, translations, test, vocabulary)
-        if output and _saved(translations, output, request):
+        if output and _try_to_save(translations, output, request):
             scores["translations"] = path
         results.append({"name": test.name, **scores})
     return results
 
 
-def _saved(translations: list[str], output: Output, request: Request) -> bool:
+def _try_to_save(translations: list[str], output: Output, request: Request) -> bool:
     try:
         with output.open() as file:
             file.writelines(f"{line}\n" for line in translations)
@@ -178,7 +185,10 @@ def _saved(translations: list[str], output: Output, request: Request) -> bool:
 
 
 def _warn_or_raise(error: StorageError, request: Request) -> None:
-    """A run on a read-only disk can still be scored, unless the user asked for an output file."""
+    """Warn that the translations cannot be saved, or raise if the user asked for an output file.
+
+    This way a run on a read-only disk can still be scored.
+    """
     if request.config.output:
         raise error
     log.warning(f"{error} To save the translations elsewhere, set output=.")

@@ -25,7 +25,7 @@ def run(request: Request) -> None:
         raise ConfigError(
             '`export` needs ONNX. Install it with: pip install onnx "onnxscript>=0.7.2" onnxruntime'
         )
-    from seq2seq.extras.exporting.export import export
+    from seq2seq.jobs.exporting import export
 
     output = checked_path(str(config.output), request)
     result = export(paths[0], output, config)

@@ -1,4 +1,4 @@
-"""What the command says of itself: `--help`, and Hydra's shell completion."""
+"""The text of `--help`, and Hydra's shell completion."""
 
 import os
 import re
@@ -70,7 +70,7 @@ def completion(request: str) -> str:
 
 
 def _completions(line: str) -> list[str]:
-    """What the last word of `line` may become. Where there is nothing, the shell offers files."""
+    """Return the completions of the last word of `line`. With none, the shell offers file names."""
     before, _, word = line.rpartition(" ")
     command = next((name for name in before.split()[1:] if name in COMMANDS), None)
     key, equals, _ = word.partition("=")
@@ -84,7 +84,7 @@ def _completions(line: str) -> list[str]:
         names = filter(COMMANDS[command].uses, [*GROUPS, *flatten(Config())])
         options = [f"{name}=" for name in names]
         # As in Hydra, a section is completed first, and then its keys.
-        options = [own if "." in word else "".join(own.partition(".")[:2]) for own in options]
+        options = [item if "." in word else "".join(item.partition(".")[:2]) for item in options]
     return sorted({option for option in options if option.startswith(word)})
 
 

@@ -1,4 +1,4 @@
-"""What the commands that use a model share: finding it, and its settings."""
+"""Finding and loading the model for the commands that use one."""
 
 import logging
 from pathlib import Path
@@ -34,7 +34,7 @@ def load_translator(config: Config) -> "Translator":
 
 
 def model_in_use(request: Request) -> "ModelInUse":
-    """Return what the model that `request` names can tell about the files that it is given."""
+    """Return what the readers need to know about the model that `request` names."""
     from seq2seq.jobs import preparing
     from seq2seq.translation.model_folder import ModelDescription
 
@@ -43,5 +43,5 @@ def model_in_use(request: Request) -> "ModelInUse":
 
 
 def search_settings(request: Request) -> dict[str, Any]:
-    """Return the search settings given in `request`. The model's own defaults decide the rest."""
+    """Return the search settings that `request` gives. The others keep the model's defaults."""
     return {**request.given_in("search"), "seed": request.config.seed}

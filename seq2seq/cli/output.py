@@ -1,4 +1,4 @@
-"""Where a command writes its result. It replaces a file of that name, unless that is in use."""
+"""A command's output. It replaces an existing file, unless that is an input or is protected."""
 
 import io
 import os
@@ -19,12 +19,12 @@ from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import PATH_KEYS, Request
 from seq2seq.text.languages import canonical
 
-_MAX_LINKS = 40  # the most symbolic links that Linux follows in one path
-_HEAD = 2**16  # bytes that are enough to tell what a file is
+_MAX_LINKS = 40  # Linux's limit on symbolic links in one path
+_HEADER_BYTES = 2**16  # enough to recognise the type of a file
 
 
 class Output:
-    """A file or stream that is checked before the work, and can then be opened."""
+    """An output file or stream. It is checked before the work starts, and opened afterwards."""
 
     def __init__(
         self,
@@ -32,30 +32,30 @@ class Output:
         request: Request,
         languages: tuple[str, ...] = (),
         *,
-        own: Path | None = None,
+        allowed: Path | None = None,
         merges_catalogue: bool = False,
     ) -> None:
-        """Raise `ConfigError` if writing would destroy something, or `StorageError` if it cannot.
+        """Raise `ConfigError` if writing would destroy data, or `StorageError` if it would fail.
 
         Args:
             name: A path. None and `-` mean standard output.
             request: The command's settings. Every path in them is an input.
-            languages: Those of the model, which complete a prefix such as `data.test=news`.
-            own: The file or folder in a run that this command exists to write.
-            merges_catalogue: Whether the result includes all of a catalogue that is there now.
+            languages: The model's languages, for finding the files of a prefix (`data.test=news`).
+            allowed: A file or folder inside a run that this command may overwrite.
+            merges_catalogue: Whether an existing gettext catalogue is merged into the output.
         """
         self.name = name if name != "-" else None
         self._descriptor = _descriptor_named(self.name) if self.name else None
         self.path = None  # stays None for a stream
         if self.name and self._descriptor is None:
-            self.path = checked_path(self.name, request, languages, own, merges_catalogue)
+            self.path = checked_path(self.name, request, languages, allowed, merges_catalogue)
             storage.check_writable(self.path)
             return
         with storage.writing(Path(self.name or "standard output")):
             is_stdout = self._descriptor is None
             status = _stream_status(sys.stdout) if is_stdout else os.stat(str(self.name))
         # A stream can only harm a file that has content, as in `translate input=a >>a`.
-        if status and status.st_size and (role := _role(status, request, languages)):
+        if status and status.st_size and (role := _input_role(status, request, languages)):
             raise _refusal(f"output={name}" if self.name else "Standard output", role)
         if self.name is None:
             warn_of_garbled_output()
@@ -74,7 +74,8 @@ class Output:
         elif self.path and (self.path.is_file() or not self.path.exists()):
             with storage.replacing(self.path) as scratch, _open(scratch) as file:
                 yield file
-        else:  # a pipe or a device. Opening /dev/stdout anew would empty the file behind `>>log`.
+        # This is a pipe or a device. Reopening /dev/stdout would truncate the file behind `>>log`.
+        else:
             target = self.path or os.dup(cast(int, self._descriptor))
             with storage.writing(Path(self.name)), _open(target) as file:
                 yield file
@@ -84,15 +85,16 @@ def checked_path(
     name: str,
     request: Request,
     languages: tuple[str, ...] = (),
-    own: Path | None = None,
+    allowed: Path | None = None,
     merges_catalogue: bool = False,
 ) -> Path:
-    """Resolve the output `name`, and refuse it if it is in use. The arguments are `Output`'s."""
+    """Resolve the output `name`, and refuse it if it is protected. See `Output`'s arguments."""
     path = _resolved(name)
-    role = _owner(path, own) or _owner(Path(os.path.abspath(name)), own)
+    role = _owner(path, allowed) or _owner(Path(os.path.abspath(name)), allowed)
     if not role and os.path.isfile(path):
         with storage.writing(path):
-            role = _role(path.stat(), request, languages) or _kind(path, merges_catalogue)
+            role = _input_role(path.stat(), request, languages)
+            role = role or _protected_kind(path, merges_catalogue)
     if role:
         raise _refusal(f"output={name}", role)
     return path
@@ -102,20 +104,20 @@ def _refusal(name: str, role: str) -> ConfigError:
     return ConfigError(f"{name} is {role}, and would be lost. Name another file with output=.")
 
 
-def _owner(path: Path, own: Path | None) -> str | None:
-    """Name the run or model, in use or not, that keeps `path` for itself. It need not exist yet."""
+def _owner(path: Path, allowed: Path | None) -> str | None:
+    """Describe the run or model whose files include `path`, if any. `path` need not exist yet."""
+    allowed = allowed and _resolved(allowed.parent) / allowed.name
     for folder in path.parents:
         for entry in runs.stored_paths(folder):
-            is_own = own and (_resolved(own.parent), own.name) == (_resolved(folder), entry.name)
-            if path.is_relative_to(entry) and not is_own:
+            if path.is_relative_to(entry) and _resolved(folder) / entry.name != allowed:
                 return f"among the files of {folder}"
     return None
 
 
-def _kind(path: Path, merges_catalogue: bool) -> str | None:
-    """Say what the file at `path` is, if it cannot be the earlier output of a command."""
+def _protected_kind(path: Path, merges_catalogue: bool) -> str | None:
+    """Describe the file at `path` if it is of a kind that commands must not overwrite."""
     with path.open("rb") as file:
-        head = file.read(_HEAD)
+        head = file.read(_HEADER_BYTES)
     if b"\0" in head and not head.startswith(b"\xff\xfe"):  # PowerShell's `>` writes UTF-16
         return "a model, an archive or another file that is not text"
     if path.suffix.lower() in (".yaml", ".yml"):
@@ -125,14 +127,14 @@ def _kind(path: Path, merges_catalogue: bool) -> str | None:
     return None
 
 
-def _role(status: os.stat_result, request: Request, languages: tuple[str, ...]) -> str | None:
-    """Say what the file with that `status` is needed for. Any name or link gives the same."""
+def _input_role(status: os.stat_result, request: Request, languages: tuple[str, ...]) -> str | None:
+    """Describe how the file with this `status` is an input, if it is one under any name or link."""
     if not stat.S_ISREG(status.st_mode):
         return None
     if (stdin := _stream_status(sys.stdin)) and os.path.samestat(stdin, status):
         return "also standard input"
     data = request.config.data
-    codes = {_first_word(code) for code in (*languages, data.source, data.target) if code}
+    codes = {_language_in(code) for code in (*languages, data.source, data.target) if code}
     for role, location in _inputs(request):
         for file in _files_at(_resolved(location), codes):
             if os.path.isfile(file) and os.path.samestat(file.stat(), status):
@@ -151,21 +153,22 @@ def _inputs(request: Request) -> Iterator[tuple[str, str | Path]]:
             yield from ((f"also an input ({key}={path})", path) for path in _paths(values[key]))
     for folder in map(Path, _paths(values["run"])):
         run = runs.run_at(folder)
-        for own in [run] if run else runs.runs_in(folder):
-            if own.data.is_dir():  # a run that is kept only to translate with may have none
-                files = [file["file"] for file in DataReport.load(own.data).files]
-                yield from ((f"data that {own.path} was trained or tested on", f) for f in files)
+        for member in [run] if run else runs.runs_in(folder):
+            if member.data.is_dir():  # a run that is kept only to translate with may have none
+                files = [file["file"] for file in DataReport.load(member.data).files]
+                role = f"data that {member.path} was trained or tested on"
+                yield from ((role, file) for file in files)
 
 
 def _paths(value: str | list | None) -> list[str]:
-    """A setting holds no path, one, a list of them, or a list of lists."""
+    """Flatten a setting's value, which is None, a path, a list of paths or a list of lists."""
     if isinstance(value, list):
         return [path for item in value for path in _paths(item)]
     return [] if value is None or value == "-" else [value]
 
 
 def _files_at(location: Path, languages: set[str]) -> list[Path]:
-    """List what `location` may stand for: a file, a folder's files, an archive, or a prefix's."""
+    """List the files that `location` may mean: a file, its archive, or a folder's or prefix's."""
     if os.path.isdir(location):
         return list(location.rglob("*"))
     if os.path.exists(location) or not os.path.isdir(location.parent):
@@ -175,12 +178,12 @@ def _files_at(location: Path, languages: set[str]) -> list[Path]:
         file
         for file in location.parent.iterdir()
         if file.name.casefold().startswith(prefix)
-        and _first_word(file.name[len(prefix) :]) in {*languages, *map(canonical, ROLES)}
+        and _language_in(file.name[len(prefix) :]) in {*languages, *map(canonical, ROLES)}
     ]
 
 
-def _first_word(text: str) -> str:
-    """The language in `.fr.gz`, `_French.txt` or `fr-CA`, in one spelling."""
+def _language_in(text: str) -> str:
+    """Return the canonical code of the language in a text like `.fr.gz` or `_French.txt`."""
     word = re.search(r"[^\W\d_]+", text)
     return canonical(word[0]) if word else ""
 

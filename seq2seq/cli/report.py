@@ -8,6 +8,7 @@ from seq2seq.cli.loading import chosen_paths
 from seq2seq.cli.output import Output, checked_path
 from seq2seq.errors import ConfigError
 from seq2seq.extras.reports import charts, comparison, report
+from seq2seq.jobs import migrations
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Request
 
@@ -15,7 +16,7 @@ _PAGE_TYPES = ("", "html", "htm")
 
 
 def run(request: Request) -> None:
-    """Write the page or the figure on the runs that `request` names, and print where it is."""
+    """Write the HTML report or a figure for the runs that `request` names, and print its path."""
     config = request.config
     paths = chosen_paths(config)
     runs = comparison.find_runs(paths)
@@ -30,7 +31,7 @@ def run(request: Request) -> None:
     if file_type in charts.FORMATS:
         _write_figure(runs, name, file_type, request)
         return
-    output = Output(name, request, own=default)
+    output = Output(name, request, allowed=default)
     if file_type not in _PAGE_TYPES:
         raise ConfigError(
             f"output={name} is not a kind of file that `report` writes. End the name in .html for "
@@ -38,7 +39,8 @@ def run(request: Request) -> None:
             "`compare`."
         )
     if len(runs) == 1:
-        page = report.run_report(runs[0], config.device, x_axis=config.x_axis)
+        scores = migrations.scores(runs[0]) if runs[0].scores.is_file() else None
+        page = report.run_report(runs[0], config.device, scores, config.x_axis)
     else:
         page = report.comparison_report(runs, config.x_axis)
     with output.open() as file:
@@ -48,7 +50,7 @@ def run(request: Request) -> None:
 
 
 def _write_figure(runs: list[Run], name: str, file_type: str, request: Request) -> None:
-    """A figure replaces an earlier one, but no other picture or document."""
+    """Write a figure. It may replace one that seq2seq drew, but no other existing file."""
     path = Path(os.path.realpath(name))
     with storage.writing(path):
         content = path.read_bytes() if path.is_file() else b""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from seq2seq.cli.loading import load_translator, model_in_use
 from seq2seq.cli.output import Output
-from seq2seq.cli.streams import as_they_come, checked_standard_input
+from seq2seq.cli.streams import checked_standard_input, read_in_chunks
 from seq2seq.corpus.cleaning import Pair, Row
 from seq2seq.errors import DataError
 from seq2seq.extras.typed_text.translator import CHUNK
@@ -27,7 +27,7 @@ def run(request: Request) -> None:
     is_stdin = config.input in (None, "-")
     pairs = _pairs_from_standard_input(config) if is_stdin else _pairs_from_files(request)
     with output.open() as file:
-        for chunk in as_they_come(pairs, CHUNK):
+        for chunk in read_in_chunks(pairs, CHUNK):
             log_probs = iter(translator.score(filter(any, chunk)))
             for pair in chunk:
                 print(_line(pair, next(log_probs) if any(pair) else None, config.format), file=file)

@@ -1,4 +1,4 @@
-"""Reading lines as they arrive, and guarding against the pipes of PowerShell."""
+"""Reading lines as they arrive, and detecting text that a PowerShell pipe has corrupted."""
 
 import logging
 import os
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 Item = TypeVar("Item")
 
-_WAIT_SECONDS = 0.02  # for a further line, before the lines already read are answered
+_WAIT_SECONDS = 0.02  # how long to wait for another line before yielding a partial chunk
 _ON_WINDOWS = sys.platform == "win32"
 _LOST_LETTERS = re.compile(
     r"""(?<![^\s'"(]) [A-Za-z?]* \? [a-z]+ (?=[?.,!]*(?:\s|$))  # d?j?, but not a.org/b?c=d
@@ -28,14 +28,14 @@ _LOST_LETTERS = re.compile(
 _USE_UTF8 = "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new()"
 
 
-def as_they_come(items: Iterable[Item], most: int) -> Iterator[list[Item]]:
+def read_in_chunks(items: Iterable[Item], chunk_size: int) -> Iterator[list[Item]]:
     """Group items into chunks: full ones from a file, and single lines from a person typing.
 
     Args:
         items: Read in another thread, since reading may block.
-        most: The size of a full chunk.
+        chunk_size: The size of a full chunk.
     """
-    waiting: queue.Queue[Item | Exception] = queue.Queue(2 * most)
+    waiting: queue.Queue[Item | Exception] = queue.Queue(2 * chunk_size)
 
     def read() -> None:
         try:
@@ -49,7 +49,7 @@ def as_they_come(items: Iterable[Item], most: int) -> Iterator[list[Item]]:
     while True:
         chunk: list[Item] = []
         with suppress(queue.Empty):
-            while len(chunk) < most:
+            while len(chunk) < chunk_size:
                 item = waiting.get(timeout=_WAIT_SECONDS if chunk else None)
                 if isinstance(item, Exception):
                     yield chunk
@@ -61,10 +61,10 @@ def as_they_come(items: Iterable[Item], most: int) -> Iterator[list[Item]]:
 
 
 def checked_standard_input(lines: Iterable[str], encoding: str | None) -> Iterator[str]:
-    """Pass on `lines` from standard input, but stop at one whose letters a pipe has lost.
+    """Yield `lines` from standard input, but raise an error at one that a pipe has corrupted.
 
-    Windows PowerShell 5.1 sends each character outside ASCII as `?`. One such character that does
-    arrive clears the pipe of suspicion, and so does an `encoding` that the user has named.
+    Windows PowerShell 5.1 sends each non-ASCII character as `?`. The check ends as soon as a
+    non-ASCII character arrives intact, and is skipped if the user has named an `encoding`.
     """
     is_suspect = _ON_WINDOWS and encoding is None and _is_pipe(0)
     for number, line in enumerate(lines, 1):
@@ -79,7 +79,7 @@ def checked_standard_input(lines: Iterable[str], encoding: str | None) -> Iterat
 
 
 def warn_of_garbled_output() -> None:
-    """PowerShell decodes the output that it captures in the code page of the console."""
+    """Warn if PowerShell will decode the piped output in a code page other than UTF-8."""
     code_page = os.device_encoding(2)  # None unless standard error is a console
     if _ON_WINDOWS and _is_pipe(1) and code_page not in (None, "cp65001", "utf-8"):
         log.warning(

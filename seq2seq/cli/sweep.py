@@ -1,4 +1,4 @@
-"""`seq2seq train -m`: Hydra's own multirun, so its sweepers and launchers work."""
+"""`seq2seq train -m`. It uses Hydra's multirun, so Hydra's sweepers and launchers work."""
 
 import logging
 import math
@@ -30,7 +30,8 @@ log = logging.getLogger(__name__)
 
 _FAILURES = "failures"  # the folder with a file for each run that failed
 _PLACES = "places"  # the folder with a file for each run that lies outside the sweep's folder
-_MOST_VALUES = 20  # of a swept key that are checked beforehand, since composing a config is slow
+# Only this many values of a swept key are checked in advance, since composing a config is slow.
+_MAX_CHECKED_VALUES = 20
 
 
 def run(arguments: Arguments) -> None:
@@ -78,10 +79,12 @@ def _variations(overrides: Overrides) -> list[Overrides]:
     """Return the first job of a sweep, and then that job with each other value of one key."""
     with composition.new_hydra(overrides) as hydra:
         parsed = OverridesParser.create(hydra.config_loader).parse_overrides(overrides.words)
-        choices = [_choices(word, own) for word, own in zip(overrides.words, parsed, strict=True)]
-    first = [own[0] for own in choices]
+        choices = list(map(_choices, overrides.words, parsed))
+    first = [values[0] for values in choices]
     others = [
-        [*first[:n], other, *first[n + 1 :]] for n, own in enumerate(choices) for other in own[1:]
+        [*first[:n], other, *first[n + 1 :]]
+        for n, values in enumerate(choices)
+        for other in values[1:]
     ]
     return [replace(overrides, words=words) for words in [first, *others]]
 
@@ -92,16 +95,17 @@ def _choices(word: str, override: Any) -> list[str]:
     sweep: Any = override.value()
     if isinstance(sweep, IntervalSweep):
         assert sweep.start is not None and sweep.end is not None
-        values = [type(sweep.start)((sweep.start + sweep.end) / 2)]  # int(interval(1, 8)) is whole
+        # The midpoint keeps the type of the bounds, so int(interval(1, 8)) gives an integer.
+        values = [type(sweep.start)((sweep.start + sweep.end) / 2)]
     else:
-        values = list(islice(override.sweep_string_iterator(), _MOST_VALUES))
+        values = list(islice(override.sweep_string_iterator(), _MAX_CHECKED_VALUES))
     if not values:
         raise ConfigError(f"{word} gives no values to sweep over.")
     return [f"{override.get_key_element()}={value}" for value in values]
 
 
 def _checked_configs(jobs: list[Overrides], arguments: Arguments) -> Iterator[Config]:
-    """Yield the settings of `jobs`. A bad value fails now, and not hours into the sweep."""
+    """Check and yield the settings of `jobs`, so that a bad value fails before any training."""
     previous = OmegaConf.create()
     for job in jobs:
         with composition.composing(job) as composed:
@@ -111,7 +115,8 @@ def _checked_configs(jobs: list[Overrides], arguments: Arguments) -> Iterator[Co
             configuring.check("train", replace(arguments, overrides=job), composed, request)
         model = request.config.model
         Criterion(request.config.train.metric)
-        # Sizes that do not go together fail only their own run.
+        # Only the names of the model's parts are checked here. Incompatible sizes fail their run
+        # alone, and the sweep continues.
         names = ModelConfig(kind=model.kind, cell=model.cell, attention=model.attention)
         if names != ModelConfig():
             from seq2seq.model.network import network_class  # it imports torch

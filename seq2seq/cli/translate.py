@@ -10,7 +10,7 @@ from typing import Any
 
 from seq2seq.cli.loading import load_translator, search_settings
 from seq2seq.cli.output import Output
-from seq2seq.cli.streams import as_they_come, checked_standard_input
+from seq2seq.cli.streams import checked_standard_input, read_in_chunks
 from seq2seq.errors import ConfigError
 from seq2seq.extras.documents.files import check_same_kind, translate_document
 from seq2seq.extras.documents.kinds import Kind, kind_of
@@ -22,7 +22,7 @@ from seq2seq.settings.schema import Config, Request
 
 log = logging.getLogger(__name__)
 
-# What some programs take for the end of a line. In the output it would shift the later lines.
+# Some programs treat these characters as line breaks, which would misalign the output's lines.
 _STRAY_BREAK = re.compile("[\v\f\r\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -64,9 +64,9 @@ def run(request: Request) -> None:
 def _translated_lines(
     lines: Iterator[str], translator: Translator, config: Config, search: dict[str, Any]
 ) -> Iterator[str]:
-    """Yield the output lines for each chunk of `lines` as soon as it has come."""
+    """Yield the output for each chunk of `lines` as soon as that chunk has been read."""
     texts = (_STRAY_BREAK.sub(" ", line) for line in lines)
-    for chunk in as_they_come(texts, CHUNK):
+    for chunk in read_in_chunks(texts, CHUNK):
         found = translator.n_best(chunk, alignments=config.alignments, **search)
         if config.format == "text":
             # Alternatives share a line, between tabs, so that output and input lines still match.

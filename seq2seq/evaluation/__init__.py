@@ -1,1 +1,1 @@
-"""Scores, comparisons and reports."""
+"""BLEU, chrF and the other metrics, with confidence intervals and significance tests."""

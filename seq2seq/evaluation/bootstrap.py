@@ -1,7 +1,8 @@
-"""Intervals and significance tests, for any metric, by bootstrap resampling (Koehn, 2004).
+"""Confidence intervals and significance tests by bootstrap resampling (Koehn, 2004).
 
-The resamples are sacreBLEU's, so p-values and the widths of intervals equal its own. Its code is
-not used, because it serves only its own metrics and fails when some resamples score zero.
+The resamples are the same as sacreBLEU's, so the p-values and the widths of the intervals match.
+sacreBLEU's code is not used, because it supports only its built-in metrics and fails when some
+resamples score zero.
 """
 
 import math
@@ -32,15 +33,16 @@ def confidence_interval(statistics: Statistics, score: ScoreFunction) -> tuple[f
 
 
 def paired_p_value(first: Statistics, second: Statistics, score: ScoreFunction) -> float:
-    """Return how often test-set noise alone would put two systems' scores this far apart.
+    """Return the p-value of the difference between two systems, by paired bootstrap.
 
     Args:
         first: The metric's counts for each sentence of one system.
-        second: Those of the other system, for the same sentences.
+        second: The counts of the other system, for the same sentences.
         score: The metric's formula.
     """
     observed = abs(score(first.sum(axis=0).tolist()) - score(second.sum(axis=0).tolist()))
-    # sacreBLEU gives its smallest p for a tie, and for one sentence, whose resamples are all alike.
+    # sacreBLEU would report its smallest p-value for a tie, and for a single sentence, whose
+    # resamples are all identical. Neither is evidence of a difference.
     if observed == 0 or len(first) < 2:
         return 1.0
     differences = np.abs(np.subtract(*_resampled_scores([first, second], score)))
@@ -51,45 +53,49 @@ def paired_p_value(first: Statistics, second: Statistics, score: ScoreFunction) 
 def p_value_over_seeds(
     first: Sequence[Statistics], second: Sequence[Statistics], score: ScoreFunction
 ) -> float:
-    """Return how often other seeds and another test set would put two mean scores this far apart.
+    """Return the p-value of the difference between the mean scores of two groups of seeds.
 
-    Like the Multi-Bootstrap (Sellam et al., 2022), it counts both kinds of noise. But resampling
-    two or three seeds understates their spread, so this is a t-test, and only the test set's share
-    of the variance comes from the bootstrap.
+    Like the Multi-Bootstrap (Sellam et al., 2022), it accounts for the variance from both the seeds
+    and the test set. But resampling two or three seeds understates their variance, so this is a
+    t-test, in which only the test set's variance comes from the bootstrap.
 
     Args:
         first: For each seed of one setting, the metric's counts for each sentence. A single entry
             is a fixed system, which has no seed.
-        second: Those of the other setting. One of the two must have several seeds.
+        second: The counts of the other setting. One of the two must have several seeds.
         score: The metric's formula.
     """
     groups = (first, second)
-    scores = [np.array([score(own.sum(axis=0).tolist()) for own in group]) for group in groups]
+    scores = [np.array([score(seed.sum(axis=0).tolist()) for seed in group]) for group in groups]
     resampled = np.split(_resampled_scores([*first, *second], score), [len(first)])
     difference = abs(float(scores[0].mean() - scores[1].mean()))
     if difference == 0 or len(first[0]) < 2:
         return 1.0
     counts = [len(group) for group in groups if len(group) > 1]
     degrees = sum(counts) - len(counts)
-    # Pooled, as in Student's test. With so few seeds, Welch's finds too few differences.
-    pooled = sum(float(own.var()) * len(own) for own in scores) / degrees
-    of_seeds = pooled * sum(1 / count for count in counts)
+    # The variance is pooled, as in Student's test. With so few seeds, Welch's test has little
+    # power.
+    pooled = sum(float(group.var()) * len(group) for group in scores) / degrees
+    seed_variance = pooled * sum(1 / count for count in counts)
 
-    of_test_set = float((resampled[0].mean(axis=0) - resampled[1].mean(axis=0)).var())
-    # That includes each seed's luck with the sentences, which the seeds' spread has counted too.
-    for own in resampled:
-        if len(own) > 1:
-            of_test_set -= float((own - own.mean(axis=0)).var(axis=1).mean()) / (len(own) - 1)
-    variance = of_seeds + max(of_test_set, 0)
+    test_variance = float((resampled[0].mean(axis=0) - resampled[1].mean(axis=0)).var())
+    # That includes the noise of individual seeds on individual sentences. The variance between
+    # seeds has counted it already, so it is subtracted.
+    for group in resampled:
+        if len(group) > 1:
+            deviations = group - group.mean(axis=0)
+            test_variance -= float(deviations.var(axis=1).mean()) / (len(group) - 1)
+    variance = seed_variance + max(test_variance, 0)
     if variance == 0:
         return 0.0
-    # Satterthwaite's degrees of freedom. The bootstrap's share is known far better than the seeds'.
-    uncertainty = of_seeds**2 / degrees + max(of_test_set, 0) ** 2 / (len(first[0]) - 1)
+    # Satterthwaite's approximation of the degrees of freedom. The test set's variance is estimated
+    # far more precisely than that of the seeds.
+    uncertainty = seed_variance**2 / degrees + max(test_variance, 0) ** 2 / (len(first[0]) - 1)
     return t_test_p_value(difference / math.sqrt(variance), variance**2 / uncertainty)
 
 
 def t_test_p_value(t: float, degrees: float) -> float:
-    """Return both tails beyond `t` of Student's distribution with so many `degrees` of freedom."""
+    """Return the two-sided p-value of `t` under Student's distribution with these `degrees`."""
 
     # With t = sqrt(degrees) * tan(angle), the density is proportional to cos(angle)^(degrees - 1).
     def area_from(start: float) -> float:
@@ -100,7 +106,7 @@ def t_test_p_value(t: float, degrees: float) -> float:
 
 
 def _resampled_scores(systems: list[Statistics], score: ScoreFunction) -> NDArray[np.float64]:
-    """[systems, resamples]. All systems are scored on the same resamples."""
+    """Score all `systems` on the same resamples. Returns [systems, resamples]."""
     generator = np.random.default_rng(SEED)
     counts = np.stack(systems)
     size = len(systems[0])

@@ -35,13 +35,13 @@ def evaluate(
         translations: One for each sentence of the test set.
         test: The test set.
         scorer: Chooses the metrics and computes them.
-        seen: The numbers of the sentences that the system was trained on.
+        seen: The indices of the sentences that the system was trained on.
     """
     measured = {name: scorer.measure(name, translations, test.references) for name in scorer.names}
     main = measured[MAIN_METRIC]
     scores: dict[str, Any] = {}
     notes = []
-    warnings = _warnings_about_text(translations, test, scorer, main)
+    warnings = _tokenisation_warnings(translations, test, scorer, main)
     for name, measurement in measured.items():
         interval = measurement.interval()
         scores[name] = measurement.score()
@@ -52,14 +52,14 @@ def evaluate(
     if left_out := len(translations) - len(main.rows):
         notes.append(f"Left out, for lack of a source or a reference: {left_out:,} sentences.")
     if not seen.isdisjoint(main.rows):
-        scores["unseen"] = _part(measured, [row for row in main.rows if row not in seen])
-        notes.append(_about_unseen(scores["unseen"], len(main.rows)))
+        scores["unseen"] = _subset_scores(measured, [row for row in main.rows if row not in seen])
+        notes.append(_unseen_note(scores["unseen"], len(main.rows)))
     if test.sources is not None:
         scores["copying"] = {
             name: scorer.measure(name, test.sources, test.references).score()
             for name in (MAIN_METRIC, SENTENCE_METRIC)
         }
-        notes += _about_copying(scores)
+        notes += _copying_notes(scores)
     if test.synthetic:
         notes.append(_SMOKE_CHECK)
     return scores | {
@@ -73,8 +73,8 @@ def evaluate(
     }
 
 
-def _about_copying(scores: dict[str, Any]) -> list[str]:
-    """A note if the source, left as it is, scores within the interval of the system or above."""
+def _copying_notes(scores: dict[str, Any]) -> list[str]:
+    """Return a note if the untranslated source scores within the system's interval or above it."""
     as_good = [
         f"{METRICS[name].label} {copied:.2f} against {scores[name]:.2f}"
         for name, copied in scores["copying"].items()
@@ -88,12 +88,12 @@ def _about_copying(scores: dict[str, Any]) -> list[str]:
     ]
 
 
-def _part(measured: dict[str, Measurement], rows: list[int]) -> dict[str, Any]:
+def _subset_scores(measured: dict[str, Measurement], rows: list[int]) -> dict[str, Any]:
     scores = {name: measurement.score(rows) for name, measurement in measured.items() if rows}
     return {"sentences": len(rows), **scores}
 
 
-def _about_unseen(unseen: dict[str, Any], total: int) -> str:
+def _unseen_note(unseen: dict[str, Any], total: int) -> str:
     count = unseen["sentences"]
     figures = [f"{metric.label} {unseen[name]:.2f}" for name, metric in metrics_in(unseen).items()]
     rest = f"On the other {count:,}: {', '.join(figures)}." if count else "Test on unseen text."
@@ -101,7 +101,10 @@ def _about_unseen(unseen: dict[str, Any], total: int) -> str:
 
 
 def _by_length(measured: dict[str, Measurement], test: TestSet) -> list[dict[str, Any]]:
-    """Group by the words in the source, or in a reference if there is no source."""
+    """Score the sentences in groups by their length in words.
+
+    The length is that of the source, or of a reference if the test set has no sources.
+    """
     texts = test.sources or [
         next(filter(None, row), "") for row in zip(*test.references, strict=True)
     ]
@@ -110,11 +113,11 @@ def _by_length(measured: dict[str, Measurement], test: TestSet) -> list[dict[str
     for low, high in pairwise(_LENGTH_BOUNDS):
         if rows := [row for row, length in lengths.items() if low < length <= high]:
             label = f"{low + 1}+" if high == _LENGTH_BOUNDS[-1] else f"{low + 1}-{high}"
-            groups.append({"words": label, **_part(measured, rows)})
+            groups.append({"words": label, **_subset_scores(measured, rows)})
     return groups
 
 
-def _warnings_about_text(
+def _tokenisation_warnings(
     translations: list[str], test: TestSet, scorer: Scorer, main: Measurement
 ) -> list[str]:
     if main.calculator.options.tokenize == "none" or scorer.normalizes:

@@ -16,7 +16,7 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 from seq2seq.evaluation import bootstrap
 
 CHINESE_OR_JAPANESE = r"\p{Han}\p{Hiragana}\p{Katakana}"
-# Unicode's class SA holds Thai, Lao, Khmer, Burmese and the Tai scripts.
+# Unicode's line-breaking class SA covers Thai, Lao, Khmer, Burmese and the Tai scripts.
 OTHER_UNSPACED = r"\p{Line_Break=SA}\p{Tibetan}\p{Yi}\p{Javanese}\p{Balinese}"
 _BY_CHARACTER = "{} is over characters, since this script has no spaces between words."
 
@@ -39,15 +39,15 @@ class Calculator(ABC):
     """
 
     def __init__(self, references: References, options: Options) -> None:
-        # A sentence may be blank in some references, but never in all. Another one stands in for
-        # the blank, which leaves the best match what it was.
+        # A sentence may be blank in some references, but never in all. A blank is replaced by
+        # another reference of the same sentence, which does not change the best match.
         firsts = [next(filter(None, row)) for row in zip(*references, strict=True)]
         self.references = [
             [text or first for text, first in zip(texts, firsts, strict=True)]
             for texts in references
         ]
         self.options = options
-        self.notes: list[str] = []  # how this computation departs from the usual one
+        self.notes: list[str] = []  # how this computation differs from the standard one
         self.warnings: list[str] = []  # why its score may mislead
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Calculator(ABC):
         """Return the score as a percentage, given the column `totals` of some rows of counts."""
 
     def words(self, text: str) -> list[str]:
-        """Cut `text` at its spaces, in lower case if the options say so."""
+        """Split `text` at whitespace, in lower case if the options say so."""
         return (text.lower() if self.options.lowercase else text).split()
 
     def signature(self) -> str:
@@ -70,7 +70,7 @@ class Calculator(ABC):
 
 
 class SacreBleuCalculator(Calculator):
-    """A metric that sacreBLEU computes. It has no public methods for counts, only private ones."""
+    """A metric that sacreBLEU computes. Its counts are available only through private methods."""
 
     def __init__(self, references: References, options: Options) -> None:
         super().__init__(references, options)
@@ -101,7 +101,7 @@ class Bleu(SacreBleuCalculator):
         bleu = BLEU(
             lowercase=self.options.lowercase,
             tokenize=self.options.tokenize,
-            force=True,  # silences sacreBLEU's warning about tokenised text; we give our own
+            force=True,  # `evaluate` warns about tokenised text, so sacreBLEU need not.
             references=references,
         )
         lengths = [len(bleu.tokenizer(text).split()) for text in self.references[0]]
@@ -114,9 +114,9 @@ class Bleu(SacreBleuCalculator):
 
     @staticmethod
     def length_ratio(totals: list[float]) -> float:
-        """Return the translations' tokens over the references', from the `totals` of the counts."""
-        written, expected, *_ = totals
-        return written / max(expected, 1)
+        """Return the length of the translations divided by that of the references, in tokens."""
+        hypothesis_length, reference_length, *_ = totals
+        return hypothesis_length / max(reference_length, 1)
 
 
 class Chrf(SacreBleuCalculator):
@@ -149,7 +149,7 @@ class Ter(SacreBleuCalculator):
         if not self._by_character:
             return TER(normalized=asian_support, asian_support=asian_support, references=references)
         self.notes.append(_BY_CHARACTER.format("TER"))
-        ter = TER(references=[[text and " ".join(text) for text in own] for own in references])
+        ter = TER(references=[[text and " ".join(text) for text in texts] for texts in references])
         ter.tokenizer_signature = "char"
         return ter
 
@@ -158,9 +158,9 @@ class Ter(SacreBleuCalculator):
 
 
 class WordErrorRate(Calculator):
-    """The words to insert, delete or replace to reach the nearest reference, over its words.
+    """The word error rate: the edit distance to the nearest reference, divided by its length.
 
-    Words are what stands between spaces. In a script without spaces they are characters.
+    Words are separated by whitespace. In a script without spaces, each character counts as a word.
     """
 
     def __init__(self, references: References, options: Options) -> None:
@@ -185,7 +185,7 @@ class WordErrorRate(Calculator):
 
 
 class ExactMatch(Calculator):
-    """The share of translations that equal a reference, apart from the width of their spaces."""
+    """The percentage of translations that equal a reference, ignoring differences in whitespace."""
 
     def statistics(self, hypotheses: list[str]) -> Sequence[Sequence[float]]:
         rows = zip(hypotheses, *self.references, strict=True)
@@ -200,7 +200,7 @@ class ExactMatch(Calculator):
 
 
 def _edit_distance(first: list[str], second: list[str]) -> int:
-    """The Levenshtein distance. Each row of its table is computed at once."""
+    """Return the Levenshtein distance. Each row of the dynamic programme is vectorised."""
     columns = np.arange(len(second) + 1)
     words = np.array(second, dtype=object)
     row = columns
@@ -212,7 +212,7 @@ def _edit_distance(first: list[str], second: list[str]) -> int:
 
 
 def is_mostly_in(scripts: str, texts: list[str]) -> bool:
-    """Tell whether most letters of `texts` are in `scripts`, a regular expression's class."""
+    """Return whether most letters of `texts` are in `scripts`, a regex character class."""
     letters = regex.sub(r"\P{L}+", "", "".join(texts))
     return len(regex.sub(f"[^{scripts}]+", "", letters)) > len(letters) / 2
 
@@ -228,8 +228,8 @@ class Metric:
     label: str
     calculator: Callable[[References, Options], Calculator]
     higher_is_better: bool = True
-    by_default: bool = True  # if not, test sets are scored by it only with evaluate.metrics=[name]
-    in_validation: bool = False  # if not, dev sets are scored by it only with train.metric=name
+    by_default: bool = True  # If False, a test set is scored by it only if evaluate.metrics has it.
+    in_validation: bool = False  # If False, validation computes it only if it is train.metric.
 
     def merit(self, score: float) -> float:
         """Return `score` on a scale where higher is better and 100 is perfect."""
@@ -249,7 +249,7 @@ SENTENCE_METRIC = "chrf"  # ranks single translations, for which BLEU is too coa
 
 
 def metrics_in(scores: Mapping[str, Any]) -> dict[str, Metric]:
-    """Return the rows of the table that `scores` has a value for. Older runs lack newer metrics."""
+    """Return the entries of `METRICS` that `scores` has a value for."""
     return {name: metric for name, metric in METRICS.items() if scores.get(name) is not None}
 
 

@@ -1,4 +1,4 @@
-"""Applying the metrics to text, and the figure that picks the best model (`train.metric`)."""
+"""Applying the metrics to text, and the criterion that selects the best model (`train.metric`)."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence, Set
@@ -41,23 +41,23 @@ class Measurement:
     """One metric's counts for each sentence of one system."""
 
     calculator: Calculator
-    rows: list[int]  # the numbers of the sentences that have a reference
-    statistics: bootstrap.Statistics  # for each of those
+    rows: list[int]  # the indices of the sentences that have a reference
+    statistics: bootstrap.Statistics  # one row of counts for each of `rows`
 
     def without(self, rows: Set[int]) -> "Measurement":
-        """Return the measurement of all sentences but those numbered in `rows`."""
+        """Return this measurement without the sentences whose indices are in `rows`."""
         kept = [index for index, row in enumerate(self.rows) if row not in rows]
         return replace(
             self, rows=[self.rows[index] for index in kept], statistics=self.statistics[kept]
         )
 
     def score(self, rows: Sequence[int] | None = None) -> float:
-        """Return the score of the sentences numbered in `rows`, or of all of them."""
+        """Return the score of the sentences whose indices are in `rows`, or of all sentences."""
         chosen = self.statistics if rows is None else self.statistics[np.isin(self.rows, rows)]
         return float(self.calculator.score(chosen.sum(axis=0).tolist()))
 
     def sentence_scores(self) -> dict[int, float]:
-        """Return the score of each sentence alone, by its number."""
+        """Return the score of each single sentence, by its index."""
         scores = map(self.calculator.score, self.statistics.tolist())
         return dict(zip(self.rows, scores, strict=True))
 
@@ -66,7 +66,7 @@ class Measurement:
         return bootstrap.confidence_interval(self.statistics, self.calculator.score)
 
     def p_value(self, other: "Measurement") -> float:
-        """Test the difference from `other`, a system measured on the same references."""
+        """Return the p-value of the difference from `other`, measured on the same references."""
         return bootstrap.paired_p_value(self.statistics, other.statistics, self.calculator.score)
 
 
@@ -92,7 +92,7 @@ class Scorer:
             raise ConfigError(f"evaluate.tokenize={problem}")
 
     def measure(self, name: str, hypotheses: list[str], references: References) -> Measurement:
-        """Apply one metric. A blank is no reference, and a sentence without any is left out.
+        """Apply one metric. Blank references are ignored, and so are sentences that have no other.
 
         Args:
             name: The metric's key in `METRICS`.
@@ -100,7 +100,7 @@ class Scorer:
             references: For each reference translation, a sentence for each hypothesis.
         """
         _check_counts(hypotheses, references)
-        sides, notes = self._as_compared([hypotheses, *references])
+        sides, notes = self._preprocess([hypotheses, *references])
         rows = [row for row, texts in enumerate(zip(*sides[1:], strict=True)) if any(texts)]
         if not rows:
             raise DataError("There is nothing to score. Give at least one line, and its reference.")
@@ -115,7 +115,7 @@ class Scorer:
         )
 
     def sentence_scores(self, hypotheses: list[str], references: References) -> dict[int, float]:
-        """Score each of `hypotheses` that has `references` alone, by `SENTENCE_METRIC`."""
+        """Return the `SENTENCE_METRIC` of each hypothesis that has a reference, by its index."""
         return self.measure(SENTENCE_METRIC, hypotheses, references).sentence_scores()
 
     def tokenizer_for(self, references: list[str]) -> tuple[str, str | None]:
@@ -137,13 +137,13 @@ class Scorer:
             return "ko-mecab"
         return "char" if is_mostly_in(OTHER_UNSPACED, sample) else "13a"
 
-    def _as_compared(self, sides: list[list[str]]) -> tuple[list[list[str]], list[str]]:
-        """Return the translations and references as they are compared, and notes on changes."""
+    def _preprocess(self, sides: list[list[str]]) -> tuple[list[list[str]], list[str]]:
+        """Prepare the translations and references for scoring. Also return notes on any changes."""
         notes = []
         found = [preprocessing_marks.marks_in(texts) for texts in sides]
         for mark in dict.fromkeys(chain.from_iterable(found)):
-            # Papers score Moses's output as it stands, with tokenize=none.
-            is_on_all = all(mark in own for own in found)
+            # With tokenize=none, papers score Moses's output without undoing its escapes.
+            is_on_all = all(mark in marks for marks in found)
             if not (mark.is_escape and is_on_all and self._settings.tokenize == "none"):
                 sides = [[mark.undo(text) for text in texts] for texts in sides]
                 notes.append(f"Before scoring, the text was restored from {mark.description}.")
@@ -177,7 +177,7 @@ def _chosen_metrics(settings: EvaluateConfig) -> list[str]:
 
 
 def _check_counts(hypotheses: list[str], references: References) -> None:
-    """sacreBLEU checks no counts, and would score the lines that happen to pair up."""
+    """Check the line counts, because sacreBLEU would silently score only the lines that pair up."""
     counts = [len(reference) for reference in references]
     if set(counts) != {len(hypotheses)}:
         raise DataError(
@@ -212,9 +212,10 @@ class Criterion:
         return SENTENCE_METRIC if is_low else MAIN_METRIC
 
     def figure(self, scores: Mapping[str, Any]) -> float:
-        """Return the one number that stands for a validation's `scores`.
+        """Reduce a validation's `scores` to the one number by which models are ranked.
 
-        Under `auto` that is BLEU. In place of a BLEU under 5 it is chrF / 20, at most 5.
+        Under `auto` that is BLEU. A BLEU under 5 is too noisy, so chrF / 20 is used in its place,
+        which never exceeds 5.
         """
         if self.name != AUTO:
             return float(scores[self.name])
@@ -229,7 +230,7 @@ class Criterion:
     def dev_scores(
         self, scorer: Scorer, hypotheses: list[str], references: References
     ) -> dict[str, float]:
-        """Have `scorer` score `hypotheses` against `references` by what validation needs."""
+        """Score `hypotheses` against `references` with the metrics that validation needs."""
         scores = {
             name: scorer.measure(name, hypotheses, references).score()
             for name, metric in METRICS.items()
@@ -241,7 +242,7 @@ class Criterion:
 
 
 def scoring_settings(config: Config) -> EvaluateConfig:
-    """Return how a run with `config` is scored on a test set: by `train.metric` too."""
+    """Return the settings for scoring a run's test set, with `train.metric` among the metrics."""
     if config.train.metric not in METRICS:
         return config.evaluate
     return replace(config.evaluate, metrics=[*config.evaluate.metrics, config.train.metric])

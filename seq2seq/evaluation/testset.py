@@ -1,4 +1,4 @@
-"""What translations are scored against."""
+"""A test set: the sources and references that translations are scored against."""
 
 import hashlib
 import json
@@ -16,15 +16,15 @@ class TestSet:
 
     name: str
     sources: list[str] | None
-    references: list[list[str]]  # one list of sentences for each reference; a blank is none
+    references: list[list[str]]  # one list of sentences per reference; "" if one is missing
     target: str | None = None  # the language
     synthetic: bool = False
 
     def __post_init__(self) -> None:
-        if self.sources is not None:  # where there is nothing to translate, nothing is scored
+        if self.sources is not None:  # A row without a source is not scored.
             self.references = [
-                [text if source else "" for source, text in zip(self.sources, own, strict=True)]
-                for own in self.references
+                [text if source else "" for source, text in zip(self.sources, texts, strict=True)]
+                for texts in self.references
             ]
 
     @classmethod

@@ -29,11 +29,11 @@ def write(
     """Write the card and `requirements.txt` into `folder`.
 
     Args:
-        folder: That of the exported model.
-        model: Describes it.
-        run: Where it was trained, if that is known.
+        folder: The folder of the exported model.
+        model: The description of the exported model.
+        run: The run that trained it, if that is known.
         check: The scores of the original and of the export on the dev set; may be empty.
-        is_estimated: Whether what only one training pair has was estimated, and not counted.
+        is_estimated: Whether the words that occur in only one pair were estimated, not counted.
     """
     facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
     if run and run.data.is_dir():
@@ -67,7 +67,7 @@ def write(
 
 
 def _requirements() -> list[str]:
-    """What seq2seq needs, with ONNX Runtime in the place of the packages for training."""
+    """Return seq2seq's requirements, with ONNX Runtime in place of the training packages."""
     lines = []
     for requirement in metadata.requires("seq2seq") or []:
         package, _, extra = requirement.partition(";")

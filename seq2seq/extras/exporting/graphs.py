@@ -1,14 +1,15 @@
-"""Tracing a network into two ONNX graphs. They are made from the code that trained it.
+"""Tracing a network into two ONNX graphs, from the same code that trained it.
 
-The encoder is `Network.start`. From `source` [B, S] it gives the tensors of the first state:
-`memory_N` [B, ...] and `state_N` [B, ...].
+The encoder graph is `Network.start`. From `source` [B, S] it computes the tensors of the first
+state: `memory_N` [B, ...] and `state_N` [B, ...].
 
-The decoder is `Network.step`. It takes those, `tokens`, `parents` and `slots` [R], and `columns`
-[width], of which only the length counts. It gives `log_probs` [R, V], `next_state_N` [R, ...], and
-any `attention` [R, S].
+The decoder graph is `Network.step`. It takes those tensors, `tokens`, `parents` and `slots` [R],
+and `columns` [width], whose values are ignored: it only passes in the width of the grid. It returns
+`log_probs` [R, V], `next_state_N` [R, ...] and, if the model has attention, `attention` [R, S].
 
-With a shortlist, the encoder gives that too, as `memory_shortlist_N` and `common_tokens`, and the
-decoder gives `shortlist_log_probs`. Its `log_probs` are then only those of `exact_rows`, if any.
+If the model has a shortlist, the encoder also returns it, as `memory_shortlist_N` and
+`common_tokens`, and the decoder returns `shortlist_log_probs`. The full `log_probs` are then
+computed only for the rows in the input `exact_rows`, which may be empty.
 """
 
 import logging
@@ -36,7 +37,8 @@ from seq2seq.text.lang import EOS
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
 
 _OPSET = 20
-# For each kind of torch's layers: where ONNX's gates stand among torch's, and its other settings.
+# For each of torch's recurrent layers: the permutation from torch's order of gates to ONNX's, and
+# the other attributes of the ONNX operator.
 _RECURRENT_OPERATORS: dict[str, tuple[list[int], dict[str, Any]]] = {
     "LSTM": ([0, 3, 1, 2], {}),
     "GRU": ([1, 0, 2], {"linear_before_reset": 1}),
@@ -46,8 +48,8 @@ _RECURRENT_OPERATORS: dict[str, tuple[list[int], dict[str, Any]]] = {
 @torch.no_grad()
 def write_graphs(network: Network, folder: Path) -> None:
     """Write the two graphs of `network` into `folder`."""
-    # No two sizes of an example are equal, so that tracing ties none together. The axes in which
-    # the two examples differ are those that may vary.
+    # All dimensions of an example have different sizes, so that tracing cannot assume that two are
+    # equal. The axes in which the two examples differ are marked as dynamic.
     state = _example_state(network, sentences=3, length=5, steps=2)
     other = _example_state(network, sentences=6, length=8, steps=9)
     tensors = _named_tensors(state)
@@ -77,7 +79,7 @@ def _example_state(network: Network, sentences: int, length: int, steps: int) ->
     state = _start(network, collate_fn([(row, [EOS]) for row in source]).packed_source, source)
     for _ in range(steps):
         _, _, state = network.step(source[:, 0], state, Grid.one_row_each(source))
-    if state.shortlist:  # a real sentence's is longer, and its length varies
+    if state.shortlist:  # A real sentence has a longer shortlist, and its length varies.
         *listed, columns = state.shortlist
         longer = (part.repeat_interleave(length, dim=1) for part in listed)
         state = state._replace(shortlist=Shortlist._make([*longer, columns]))
@@ -116,13 +118,13 @@ class _Start(nn.Module):
 
 
 class _Step(nn.Module):
-    """`Network.step`, with a state like the `example` as separate tensors."""
+    """`Network.step`, with its state as separate tensors that are nested like `example`."""
 
     def __init__(self, network: Network, example: State) -> None:
         super().__init__()
         self.network = network
         self.example = example
-        # Each output layer gets a matrix of its own, and not a slice, so that it can be quantised.
+        # Each output layer gets a separate matrix, because a slice of one could not be quantised.
         self.weights = nn.ParameterList(
             [network.output_embeddings[: network.shape.n_outputs].clone()]
         )
@@ -148,7 +150,7 @@ class _Step(nn.Module):
 
 
 def _with_onnx_parts(network: Network) -> Network:
-    """A copy of `network` in which the operations that cannot be traced are ONNX's own."""
+    """Return a copy of `network` with ONNX operators in place of what cannot be traced."""
     network = deepcopy(network)
     for module in list(network.modules()):
         for name, child in module.named_children():
@@ -177,7 +179,7 @@ class _OnnxKernels(FastKernels):
 
 
 class _Recurrent(nn.Module):
-    """A bidirectional layer as ONNX's own operator, which skips padding as packing does."""
+    """A bidirectional layer as an ONNX operator, which skips padding as a packed sequence does."""
 
     def __init__(self, layer: Any) -> None:
         super().__init__()
@@ -205,12 +207,12 @@ class _Recurrent(nn.Module):
 def _trace(
     module: nn.Module, inputs: dict[str, tuple[Tensor, list[int]]], outputs: list[str], path: Path
 ) -> None:
-    """Write `module` to `path`. Each of `inputs` has an example, and the axes that may vary."""
+    """Trace `module` to `path`. `inputs` has an example tensor and the dynamic axes of each."""
     shapes: Any = torch.export.ShapesCollection()
     for example, axes in inputs.values():
         shapes[example] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
     examples = tuple(example for example, _ in inputs.values())
-    with _quietly():
+    with _without_exporter_warnings():
         traced = torch.export.export(module.eval(), examples, dynamic_shapes=shapes)
         program = torch.onnx.export(
             traced,
@@ -221,13 +223,13 @@ def _trace(
         )
     assert program is not None
     for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # stack traces, which name the folders of this machine
+        node.metadata_props.clear()  # It holds stack traces, which contain the user's paths.
     program.save(path, external_data=False)
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide the exporter's remarks about its own internals, and about torchvision."""
+def _without_exporter_warnings() -> Iterator[None]:
+    """Hide the exporter's warnings about its internals and about torchvision."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)

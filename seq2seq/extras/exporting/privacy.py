@@ -1,19 +1,15 @@
-"""Taking out of a model what a stranger could read the corpus, or its owner's name, from."""
+"""Removing from a model whatever would reveal rare training text, or the paths of its owner."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import torch
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from seq2seq import migrations, storage
-from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.store import Prepared
 from seq2seq.corpus.token_lexicon import token_translations
-from seq2seq.extras.exporting.shareable import FILE_NAME, Shareable, find_shareable, shareable_of
+from seq2seq.extras.exporting.shareable import Shareable
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
-from seq2seq.runs import Run
 from seq2seq.text.lang import SPECIALS, UNK, Lang
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.tokenizers import SubwordTokenizer
@@ -21,6 +17,7 @@ from seq2seq.text.vocabulary import Vocabulary, removed_token
 from seq2seq.text.words import fold
 from seq2seq.translation.trained_model import Model
 
+# The fields of a SentencePiece model that name or quote its training files.
 _TRAINING_DETAILS = (
     "input",
     "model_prefix",
@@ -28,15 +25,12 @@ _TRAINING_DETAILS = (
     "normalization_rule_tsv",
     "self_test_data",
 )
-_REMOVED_BIAS = -100.0  # so that a removed token is never written
+_NEXT_WORD_FEATURE = "number before "  # See `copying.number_features`.
+_REMOVED_BIAS = -100.0  # This output bias keeps a removed token from ever being generated.
 
 
-def make_shareable(model: Model, run: Run | None = None) -> Shareable:
-    """Take out of `model` the order of its corpus, any path, and what only one training pair has.
-
-    Returns what was allowed to stay. The model's `run` helps if the model does not record that.
-    """
-    shareable = _shareable(model.description.vocabulary, run)
+def make_shareable(model: Model, shareable: Shareable) -> None:
+    """Remove from `model` all that is not `shareable`, any path, and the order of its corpus."""
     _sort_tokens(model)
     _remove_tokens(model, shareable.tokens)
     vocabulary = _without_private_words(model.description.vocabulary, shareable)
@@ -45,29 +39,13 @@ def make_shareable(model: Model, run: Run | None = None) -> Shareable:
         model.network.lexicon.fill(
             token_translations(vocabulary.lexicon, vocabulary.lang, vocabulary.n_outputs)
         )
-    return shareable
-
-
-def _shareable(vocabulary: Vocabulary, run: Run | None) -> Shareable:
-    """A model from before format 4 has no record, but its run may have the training pairs."""
-    if FILE_NAME in vocabulary.attachments or run is None or migrations.lacks_token_ids(run.data):
-        return shareable_of(vocabulary)
-    storage.verify_checksums(run.data)
-    data = Prepared.open(run.data)
-    decode = data.vocabulary.lang.decode
-
-    def pairs(start: int, end: int) -> Iterator[Pair]:
-        return ((decode(s), decode(t)) for s, t in map(data.train.__getitem__, range(start, end)))
-
-    end = data.report.kept  # the augmented pairs come after this, and are copies of others
-    dictionary_start = end - data.report.corpora[-1].kept * data.report.has_dictionary
-    dictionary = list(pairs(dictionary_start, end))
-    found = find_shareable(pairs(0, dictionary_start), dictionary, vocabulary)
-    return found.union(shareable_of(vocabulary)) if run.config().train.init_from else found
 
 
 def _sort_tokens(model: Model) -> None:
-    """Subword pieces are in the order of their merges, but words may be in that of the corpus."""
+    """Sort tokens with equal counts, since their order could spell out training sentences.
+
+    Subword pieces need no sorting, because they are in the order of their merges.
+    """
     vocabulary = model.description.vocabulary
     lang = vocabulary.lang
     if vocabulary.is_sorted or isinstance(lang.tokenizer, SubwordTokenizer):
@@ -87,9 +65,10 @@ def _remove_tokens(model: Model, shareable: Collection[str]) -> None:
     kept = {token for token in old.word2int if len(tokenizer.surface(token).strip()) <= 1}
     kept.update(shareable)
     if isinstance(tokenizer, SubwordTokenizer):
-        # A piece is reached by merging its parts, which occur wherever it does.
+        # BPE builds a piece by merging its substrings, so those must stay. They reveal nothing
+        # more, since they occur wherever the piece does.
         kept |= {t[i:j] for t in kept for j in range(len(t) + 1) for i in range(j)}
-        tokenizer = _with_only(kept, tokenizer)
+        tokenizer = _pruned_tokenizer(kept, tokenizer)
     lang = Lang(old.name, tokenizer)
     removed = []
     for token, index in old.word2int.items():
@@ -98,13 +77,13 @@ def _remove_tokens(model: Model, shareable: Collection[str]) -> None:
         else:
             removed.append(lang.add_word(removed_token(index), 0))
     with torch.no_grad():
-        for table in model.network.embeddings:
-            table[removed] = table[UNK].clone()
+        for embeddings in model.network.embeddings:
+            embeddings[removed] = embeddings[UNK].clone()
         model.network.output_bias[removed] = _REMOVED_BIAS
     model.description.vocabulary = replace(model.description.vocabulary, lang=lang)
 
 
-def _with_only(pieces: Collection[str], tokenizer: SubwordTokenizer) -> SubwordTokenizer:
+def _pruned_tokenizer(pieces: Collection[str], tokenizer: SubwordTokenizer) -> SubwordTokenizer:
     """Return `tokenizer` with only these `pieces`, and without details of how it was trained."""
     proto = ModelProto.FromString(tokenizer.model)
     kinds = ModelProto.SentencePiece
@@ -115,12 +94,13 @@ def _with_only(pieces: Collection[str], tokenizer: SubwordTokenizer) -> SubwordT
     ]
     proto.ClearField("pieces")
     proto.pieces.extend(kept)
-    # A user's own SentencePiece model names the files that it learnt from, and may quote them.
+    # A SentencePiece model that the user supplied names its training files, and may quote them.
     for part in (proto, proto.trainer_spec, proto.normalizer_spec, proto.denormalizer_spec):
         for field, _ in part.ListFields():
             if field.name in _TRAINING_DETAILS:
                 part.ClearField(field.name)
-    proto.DiscardUnknownFields()  # such as those of them that this SentencePiece no longer has
+    # Another version of SentencePiece may have stored such details in fields that are unknown here.
+    proto.DiscardUnknownFields()
     return SubwordTokenizer(proto.SerializeToString())
 
 
@@ -162,27 +142,38 @@ def _pruned_lexicon(lexicon: Lexicon, words: Collection[str], links: Collection[
 
 
 def _pruned_conventions(
-    conventions: Conventions, keeps: Callable[[str], bool], keeps_link: Callable[[str, str], bool]
+    conventions: Conventions,
+    is_shareable: Callable[[str], bool],
+    is_shareable_link: Callable[[str, str], bool],
 ) -> Conventions:
     def pruned(known: KnownWords) -> KnownWords:
         return replace(
             known,
-            counts={word: count for word, count in known.counts.items() if keeps(word)},
-            starters=list(filter(keeps, known.starters)),
-            abbreviations=list(filter(keeps, known.abbreviations)),
+            counts={word: count for word, count in known.counts.items() if is_shareable(word)},
+            starters=list(filter(is_shareable, known.starters)),
+            abbreviations=list(filter(is_shareable, known.abbreviations)),
         )
 
-    cues = {cue: mark for cue, mark in conventions.final_marks.cues.items() if keeps(cue)}
+    # Other features need five pairs or reveal no text. But five numbers in a single pair, all
+    # followed by the same word, are enough to make that word a feature.
+    features = {
+        feature: is_copied
+        for feature, is_copied in conventions.copying.by_feature.items()
+        if not feature.startswith(_NEXT_WORD_FEATURE)
+        or is_shareable(feature.removeprefix(_NEXT_WORD_FEATURE))
+    }
+    cues = {cue: mark for cue, mark in conventions.final_marks.cues.items() if is_shareable(cue)}
     return replace(
         conventions,
-        copied=list(filter(keeps, conventions.copied)),
+        copied=list(filter(is_shareable, conventions.copied)),
+        copying=replace(conventions.copying, by_feature=features),
         source_words=pruned(conventions.source_words),
         target_words=pruned(conventions.target_words),
         names={
             name: translation
             for name, translation in conventions.names.items()
-            if keeps(name) and (name == translation or keeps_link(name, translation))
+            if is_shareable(name) and (name == translation or is_shareable_link(name, translation))
         },
         final_marks=replace(conventions.final_marks, cues=cues),
-        doubled_words=list(filter(keeps, conventions.doubled_words)),
+        doubled_words=list(filter(is_shareable, conventions.doubled_words)),
     )

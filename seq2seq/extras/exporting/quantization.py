@@ -1,7 +1,7 @@
-"""Turning the constant matrices of exported graphs into int8.
+"""Quantising the constant matrices of exported graphs to int8.
 
-The scale of each matrix's input is fixed here, and not found anew for each batch. So a sentence's
-translation does not depend on the other sentences in its batch.
+The quantisation is static: the scale of each matrix's input is fixed here, and not computed for
+each batch. So a sentence's translation does not depend on the other sentences in its batch.
 """
 
 import logging
@@ -18,27 +18,28 @@ from seq2seq.text.lang import EOS, SOS, Lang
 from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
 
 _OPERATORS = ["MatMul", "Gemm"]
-# The inputs' ranges are measured while the model translates this many made-up sentences. All those
-# inputs are normalised or bounded, so their ranges depend little on the text.
-_SENTENCES = 64
-_LENGTH = 24
+# The ranges of the activations are calibrated on random sentences. All those activations are
+# normalised or bounded, so their ranges depend little on the text.
+_CALIBRATION_SENTENCES = 64
+_CALIBRATION_LENGTH = 24
 
 
 def quantize(folder: Path, shape: Architecture, lang: Lang) -> None:
-    """Replace the fp32 graphs in `folder`, of that `shape` and `lang`, by int8 ones."""
-    from onnxruntime import quantization  # only once `runtime` has turned its telemetry off
+    """Replace the fp32 graphs in `folder` by int8 ones. `shape` and `lang` are the model's."""
+    # Imported here, after `runtime` has turned ONNX Runtime's telemetry off.
+    from onnxruntime import quantization
 
-    for name, examples in _example_inputs(OnnxDecoder(folder, shape), lang).items():
+    for name, examples in _calibration_inputs(OnnxDecoder(folder, shape), lang).items():
         graph = onnx.load(folder / name).graph
         constants = {tensor.name for tensor in graph.initializer}
         products = [
             n.name for n in graph.node if n.op_type in _OPERATORS and n.input[1] in constants
         ]
-        with _without_advice():
+        with _without_quantizer_logging():
             quantization.quantize_static(
                 folder / name,
                 folder / name,
-                _Examples(examples),
+                _CalibrationData(examples),
                 op_types_to_quantize=_OPERATORS,
                 nodes_to_quantize=products,
                 activation_type=quantization.QuantType.QUInt8,
@@ -48,13 +49,18 @@ def quantize(folder: Path, shape: Architecture, lang: Lang) -> None:
             )
 
 
-def _example_inputs(network: OnnxDecoder, lang: Lang) -> dict[str, list[Arrays]]:
-    """Each graph's inputs in a greedy search of tokens that are drawn by their frequency."""
+def _calibration_inputs(network: OnnxDecoder, lang: Lang) -> dict[str, list[Arrays]]:
+    """Record each graph's inputs during a greedy search on random sentences.
+
+    The source tokens are sampled in proportion to their frequency in the corpus.
+    """
     counts = np.array([lang.word2count[word] + 1 for word in lang.word2int])
     ids = list(lang.word2int.values())
-    source = np.random.default_rng(0).choice(ids, (_SENTENCES, _LENGTH), p=counts / counts.sum())
+    source = np.random.default_rng(0).choice(
+        ids, (_CALIBRATION_SENTENCES, _CALIBRATION_LENGTH), p=counts / counts.sum()
+    )
     source[:, -1] = EOS
-    rows = np.arange(_SENTENCES)
+    rows = np.arange(_CALIBRATION_SENTENCES)
     arrays = network.encoder.run({"source": source})
     arrays |= {
         "parents": rows,
@@ -64,7 +70,7 @@ def _example_inputs(network: OnnxDecoder, lang: Lang) -> dict[str, list[Arrays]]
         "tokens": np.full_like(rows, SOS),
     }
     steps = []
-    for _ in range(_LENGTH):
+    for _ in range(_CALIBRATION_LENGTH):
         steps.append({name: arrays[name] for name in network.decoder.inputs})
         found = network.decoder.run(arrays)
         arrays = {name: found.get(f"next_{name}", old) for name, old in arrays.items()}
@@ -72,8 +78,8 @@ def _example_inputs(network: OnnxDecoder, lang: Lang) -> dict[str, list[Arrays]]
     return {ENCODER_GRAPH: [{"source": source}], DECODER_GRAPH: steps}
 
 
-class _Examples:
-    """What ONNX Runtime calls a `CalibrationDataReader`."""
+class _CalibrationData:
+    """Implements ONNX Runtime's `CalibrationDataReader` interface."""
 
     def __init__(self, examples: list[Arrays]) -> None:
         self._examples = iter(examples)
@@ -83,8 +89,8 @@ class _Examples:
 
 
 @contextmanager
-def _without_advice() -> Iterator[None]:
-    """The quantiser logs advice for its own users, and sets up the root logger to do so."""
+def _without_quantizer_logging() -> Iterator[None]:
+    """Hide the quantiser's log messages, and keep it from configuring the root logger."""
     root = logging.getLogger()
     handlers = root.handlers
     root.handlers = [logging.NullHandler()]

@@ -1,4 +1,4 @@
-"""An exported model behind the search's `start` and `step`: in ONNX Runtime, without PyTorch."""
+"""The search's `start` and `step` interface for an exported model. It does not need PyTorch."""
 
 import os
 from collections.abc import Callable
@@ -26,11 +26,11 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class State(NamedTuple):
-    """What one step hands to the next."""
+    """The decoder state that one step passes to the next."""
 
     arrays: Arrays
-    held: Ints  # the sentences whose encoded source it still holds
-    column_tokens: Ints | None  # with a shortlist
+    held: Ints  # the indices of the sentences whose encoder outputs are still in `arrays`
+    column_tokens: Ints | None  # the token id of each output column, if there is a shortlist
 
 
 class Graph:
@@ -44,7 +44,7 @@ class Graph:
             self._session = onnxruntime.InferenceSession(
                 path.read_bytes(), options, providers=["CPUExecutionProvider"]
             )
-        except Exception as error:  # ONNX Runtime's errors have no base class of their own
+        except Exception as error:  # ONNX Runtime's errors have no common base class.
             raise StorageError(
                 f"ONNX Runtime {onnxruntime.__version__} cannot load {path} ({error}). "
                 "Upgrade it, or export the model again."
@@ -54,14 +54,15 @@ class Graph:
 
     def run(self, arrays: Arrays) -> Arrays:
         """Return the graph's outputs, given its inputs among `arrays`."""
-        found = self._session.run(self.outputs, {name: arrays[name] for name in self.inputs})
-        return dict(zip(self.outputs, found, strict=True))
+        outputs = self._session.run(self.outputs, {name: arrays[name] for name in self.inputs})
+        return dict(zip(self.outputs, outputs, strict=True))
 
 
 class OnnxDecoder(StepDecoder):
     """Runs the two graphs that `graphs.py` describes."""
 
-    # A call costs less than in PyTorch, so smaller batches pay: the threads share them more evenly.
+    # A call has less overhead than in PyTorch, so batches can be smaller. That spreads the work
+    # more evenly over the threads.
     search_batch_tokens = 8000
 
     def __init__(self, folder: Path, shape: Architecture, threads: int = 1) -> None:
@@ -74,9 +75,9 @@ class OnnxDecoder(StepDecoder):
         self._threads = threads
 
     def start(self, sources: list[Ids], shortlist: bool = False) -> State:
-        longest = max(map(len, sources))
-        padded = np.array([ids + [PAD] * (longest - len(ids)) for ids in sources], np.int64)
-        arrays = self.encoder.run({"source": self._known(padded)})
+        max_length = max(map(len, sources))
+        padded = np.array([ids + [PAD] * (max_length - len(ids)) for ids in sources], np.int64)
+        arrays = self.encoder.run({"source": self._with_unknown_replaced(padded)})
         common = migrations.common_tokens(arrays, np.arange(COMMON_TOKENS))
         tokens = column_tokens(common, arrays["memory_shortlist_0"]) if shortlist else None
         return State(arrays, np.arange(len(sources)), tokens)
@@ -91,16 +92,18 @@ class OnnxDecoder(StepDecoder):
             arrays = arrays | {name: arrays[name][layout.kept] for name in memory}
         uses_shortlist = state.column_tokens is not None
         rows = {
-            "tokens": self._known(tokens),
+            "tokens": self._with_unknown_replaced(tokens),
             "parents": parents,
             "slots": layout.slots,
             "columns": np.arange(layout.width),
             "exact_rows": np.arange(0 if uses_shortlist else len(tokens)),
         }
-        found = self.decoder.run(arrays | rows)
-        arrays = {name: found.get(f"next_{name}", old) for name, old in arrays.items()}
-        log_probs = found["shortlist_log_probs" if uses_shortlist else "log_probs"]
-        next_tokens = NextTokens(log_probs, found.get("attention"), state.column_tokens, sentences)
+        outputs = self.decoder.run(arrays | rows)
+        arrays = {name: outputs.get(f"next_{name}", old) for name, old in arrays.items()}
+        log_probs = outputs["shortlist_log_probs" if uses_shortlist else "log_probs"]
+        next_tokens = NextTokens(
+            log_probs, outputs.get("attention"), state.column_tokens, sentences
+        )
         return next_tokens, State(arrays, layout.held, state.column_tokens)
 
     def map_batches(
@@ -108,6 +111,6 @@ class OnnxDecoder(StepDecoder):
     ) -> list[list[Result]]:
         return map_in_threads(run, batches, self._threads if parallel else 1)
 
-    def _known(self, tokens: Ints) -> Ints:
+    def _with_unknown_replaced(self, tokens: Ints) -> Ints:
         """Return `tokens`, with UNK for those that only another member of an ensemble has."""
         return np.where(tokens < self._n_words, tokens, UNK)

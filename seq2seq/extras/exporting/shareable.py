@@ -1,4 +1,8 @@
-"""Finding the words, tokens and word links that are not particular to one training pair."""
+"""Finding the words, tokens and word links that occur in more than one training pair.
+
+Only those are "shareable": an export may contain them. A link is a source word together with one of
+its translations in the lexicon.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +14,6 @@ from pathlib import Path
 from seq2seq import migrations, storage
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.learning import Additions, Extension, TrainingText
-from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import fold
@@ -22,13 +25,13 @@ FILE_NAME = "shareable.json"
 class Shareable:
     """What occurs in two or more training pairs, or in a dictionary. Each list is sorted."""
 
-    words: list[str]  # of either side, folded
+    words: list[str]  # source and target words, in the form that `fold` gives
     tokens: list[str]
     links: list[str]  # a source word of the lexicon, a space, and one of its translations
-    is_estimated: bool = False  # from the counts in a model whose training pairs are not at hand
+    is_estimated: bool = False  # whether it was estimated without the training pairs
 
     def union(self, other: "Shareable") -> "Shareable":
-        """Return what is shareable of a model that was trained on both corpora."""
+        """Return the record for a model that was trained on both corpora."""
         return Shareable(
             words=sorted({*self.words, *other.words}),
             tokens=sorted({*self.tokens, *other.tokens}),
@@ -38,7 +41,7 @@ class Shareable:
 
 
 class ShareableExtension(Extension):
-    """Records beside a model what an export of it may keep."""
+    """Attaches to a model the record of what an export of it may contain."""
 
     def learn(
         self,
@@ -55,7 +58,7 @@ class ShareableExtension(Extension):
 
 
 class _Recurring:
-    """Collects the items that have been added twice."""
+    """Collects the items that have been added at least twice."""
 
     def __init__(self) -> None:
         self.items: set[str] = set()
@@ -69,13 +72,14 @@ class _Recurring:
 def find_shareable(
     pairs: Iterable[Pair], dictionary: Sequence[Pair], vocabulary: Vocabulary
 ) -> Shareable:
-    """Return what of `vocabulary` is in two different `pairs`, or in an entry of `dictionary`."""
+    """Return the parts of `vocabulary` that occur in two different `pairs` or in `dictionary`."""
     tokenizer = vocabulary.lang.tokenizer
     by_words = tokenizer.works_word_by_word()
     words_in = lru_cache(2**17)(partial(lexicon_words, tokenizer=tokenizer))
     words, tokens, links, texts = (_Recurring() for _ in range(4))
-    # For speed, neither a link nor a text between spaces is looked at again once it has recurred.
+    # To save time, a link or a space-separated string is skipped once it has occurred twice.
     pending = {word: set(found) for word, found in vocabulary.lexicon.translations.items()}
+    # The dictionary is read twice, so that all of its entries count as recurring.
     for pair in chain(_distinct(pairs), dictionary, dictionary):
         source, target = (side.split() for side in pair)
         if new := set(source + target if by_words else pair) - texts.items:
@@ -92,7 +96,7 @@ def find_shareable(
 
 
 def _distinct(pairs: Iterable[Pair]) -> Iterator[Pair]:
-    """Skip the copies of a pair, which `clean.duplicates=false` keeps."""
+    """Yield each pair once. Cleaning may have kept duplicates."""
     seen = set()
     for pair in pairs:
         if hash(pair) not in seen:
@@ -101,22 +105,6 @@ def _distinct(pairs: Iterable[Pair]) -> Iterator[Pair]:
 
 
 def shareable_of(vocabulary: Vocabulary) -> Shareable:
-    """Return what is shareable of a model. It is estimated if the model does not record it."""
-    if FILE_NAME in vocabulary.attachments:
-        with storage.reading_stored(Path(FILE_NAME)):
-            return Shareable(**json.loads(vocabulary.attachments[FILE_NAME]))
-    lang = vocabulary.lang
-    tokens = {
-        token: (list(map(fold, lexicon_words(lang.tokenizer.surface(token), lang.tokenizer))), n)
-        for token, n in lang.word2count.items()
-    }
-    conventions = Conventions.of(vocabulary)
-    estimate = migrations.shareable(
-        tokens,
-        conventions.source_words.folded_counts,
-        conventions.target_words.folded_counts,
-        vocabulary.lexicon.counts,
-        vocabulary.lexicon.translations,
-        fold,
-    )
-    return Shareable(**estimate, is_estimated=True)
+    """Return the record that `ShareableExtension` attached to a model's `vocabulary`."""
+    with storage.reading_stored(Path(FILE_NAME)):
+        return Shareable(**migrations.shareable(vocabulary, lexicon_words, fold))

@@ -1,4 +1,4 @@
-"""What a run's own figures suggest trying next."""
+"""Suggestions for what to try next, based on a run's data and learning curves."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def advise(config: Config, data: DataReport, history: list[LogLine]) -> list[str
         data: The report on its data.
         history: The lines of its `metrics.jsonl`.
     """
-    advice = statistics.warnings(data) + _about_dev_loss(config, history)
+    advice = statistics.warnings(data) + _dev_loss_advice(config, history)
     coverage = min(data.vocabulary.dev_coverage.values())
     if coverage < 0.97:
         is_subword = config.tokenizer.kind == "subword"
@@ -39,18 +39,18 @@ def advise(config: Config, data: DataReport, history: list[LogLine]) -> list[str
     return advice
 
 
-def _about_dev_loss(config: Config, history: list[LogLine]) -> list[str]:
+def _dev_loss_advice(config: Config, history: list[LogLine]) -> list[str]:
     validations = [line for line in history if line["kind"] == "dev" and line["loss"] is not None]
     if len(validations) < 2:
         return []
     previous, last = validations[-2:]
-    lowest = min(validations, key=lambda line: line["loss"])
-    if last["loss"] > 1.03 * lowest["loss"] and last["loss"] > lowest["loss"] + 0.02:
+    best = min(validations, key=lambda line: line["loss"])
+    if last["loss"] > 1.03 * best["loss"] and last["loss"] > best["loss"] + 0.02:
         return [
-            f"Overfitting: dev loss rose from {lowest['loss']:.2f} at step {lowest['step']:,} "
+            f"Overfitting: dev loss rose from {best['loss']:.2f} at step {best['step']:,} "
             f"to {last['loss']:.2f}. Raise model.dropout (now {config.model.dropout}), or add data."
         ]
-    if lowest is last and last["loss"] < 0.99 * previous["loss"] and not _is_near_perfect(last):
+    if best is last and last["loss"] < 0.99 * previous["loss"] and not _is_near_perfect(last):
         return [
             f"Still improving: dev loss fell from {previous['loss']:.2f} to {last['loss']:.2f} "
             "between the last two validations. Raise train.max_minutes or train.max_epochs."

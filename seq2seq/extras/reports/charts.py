@@ -1,4 +1,4 @@
-"""Drawing charts with Matplotlib: as SVG inside a page, or as a figure in a file of its own."""
+"""Drawing charts with Matplotlib, as inline SVG for a page or as a separate image file."""
 
 import io
 import logging
@@ -18,21 +18,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-CREATOR = "seq2seq report"  # in a figure's metadata
-# By file type. Without a date, the same curves give the same file.
+CREATOR = "seq2seq report"  # This marks a figure's metadata, so that `report` may replace it.
+# The metadata for each file type. It has no date, so the same curves give the same file.
 FORMATS: dict[str, dict[str, Any]] = {
     "svg": {"Creator": CREATOR, "Date": None},
     "pdf": {"Creator": CREATOR, "CreationDate": None},
     "png": {"Software": CREATOR},
 }
 _COLOURS = ("#2563eb", "#d9480f", "#0b8a5c", "#8b3fd1", "#b58900", "#c2255c", "#0c8599")
-_MARKERS = "os^DvPX*<>"  # they tell curves apart in grey print, and beyond the last colour
-_MOST_MARKERS = 20  # a longer curve has none
-# In inches. A panel is as wide as a column of a paper.
+_MARKERS = "os^DvPX*<>"  # Markers tell curves apart in greyscale, and when colours repeat.
+_MAX_MARKERS = 20  # A curve with more points has no markers.
+# Sizes are in inches. A panel is as wide as a column of a paper.
 _PANEL = (3.4, 1.9)
 _MARGIN = 0.55  # for the labels of an axis
 _LEGEND_ROW = 0.19
-_LEGEND_CHARACTERS = 40  # in a line, for each panel
+_LEGEND_CHARACTERS = 40  # the length of a line of the legend, per panel
 _STYLE = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -61,14 +61,14 @@ class Curve:
 class Chart:
     """Curves on shared axes."""
 
-    title: str  # what y is
+    title: str  # also the label of the y axis
     x_label: str
     curves: list[Curve]
-    kind: str = "lines"  # "bars"; or "sizes" for black lines over a logarithmic axis
+    kind: str = "lines"  # or "bars", or "sizes" for black lines over a logarithmic x axis
 
 
 def as_html(chart: Chart) -> Markup:
-    """Return `chart` as an `svg` element that is as wide as what holds it."""
+    """Return `chart` as an `svg` element that fills the width of its container."""
     if not chart.curves:
         return Markup("<p>Nothing to plot yet.</p>")
     drawn = as_figure([chart], "svg").decode()
@@ -80,7 +80,7 @@ def as_html(chart: Chart) -> Markup:
 
 
 def as_figure(charts: list[Chart], file_type: str) -> bytes:
-    """Return `charts` side by side over one legend, as a `file_type` of `FORMATS`."""
+    """Draw `charts` side by side above one legend. `file_type` is a key of `FORMATS`."""
     # Imported here because it takes half a second, which most commands need not wait for.
     import matplotlib.style
     from matplotlib.figure import Figure
@@ -100,7 +100,10 @@ def as_figure(charts: list[Chart], file_type: str) -> bytes:
 
 
 def _lay_out(figure: "Figure", lines: dict[str, Any]) -> None:
-    """Size `figure`, with a legend of `lines` below. Matplotlib's own layouts draw it twice."""
+    """Set the size of `figure`, and add a legend of `lines` below it.
+
+    Matplotlib's automatic layouts are not used, because they draw the figure twice.
+    """
     panels = len(figure.axes)
     width = _LEGEND_CHARACTERS * panels
     names = [textwrap.fill(_printable(name), width) for name in lines]
@@ -129,14 +132,14 @@ def _draw(chart: Chart, axes: "Axes") -> dict[str, Any]:
             axes.set_ylim(0, 1.12 * max(*curve.y, 1))
             axes.tick_params(axis="x", labelsize=8)
             continue
-        marker = _MARKERS[curve.style % len(_MARKERS)] if len(curve.x) <= _MOST_MARKERS else ""
+        marker = _MARKERS[curve.style % len(_MARKERS)] if len(curve.x) <= _MAX_MARKERS else ""
         (lines[curve.name],) = axes.plot(curve.x, curve.y, color=colour, marker=marker, ms=4)
         if curve.spread is not None:
             axes.errorbar(curve.x, curve.y, curve.spread, fmt="none", color=colour, alpha=0.5)
     if chart.kind == "sizes":
         axes.set_xscale("log")
         axes.minorticks_off()
-        axes.set_xticks(_far_apart([x for curve in chart.curves for x in curve.x]))
+        axes.set_xticks(_spaced_ticks([x for curve in chart.curves for x in curve.x]))
     elif chart.kind == "lines":
         axes.set_xlim(left=0)
     if chart.kind != "bars":
@@ -145,25 +148,25 @@ def _draw(chart: Chart, axes: "Axes") -> dict[str, Any]:
     return lines
 
 
-def _far_apart(sizes: list[float]) -> list[float]:
-    """Those of `sizes` whose labels have room on a logarithmic axis."""
-    least_ratio = (max(sizes, default=1) / min(sizes, default=1)) ** (1 / 6)
+def _spaced_ticks(sizes: list[float]) -> list[float]:
+    """Return those of `sizes` that are far enough apart to label on a logarithmic axis."""
+    min_ratio = (max(sizes, default=1) / min(sizes, default=1)) ** (1 / 6)
     ticks: list[float] = []
     for size in sorted(set(sizes), reverse=True):
-        if not ticks or ticks[-1] / size >= least_ratio:
+        if not ticks or ticks[-1] / size >= min_ratio:
             ticks.append(size)
     return ticks
 
 
 def _printable(text: str) -> str:
-    return "".join(own if own.isprintable() else ascii(own)[1:-1] for own in text)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _warn_of_missing_letters(text: str) -> None:
     from matplotlib.font_manager import FontProperties, findfont, get_font
 
     known = get_font(findfont(FontProperties())).get_charmap()
-    if missing := {own for own in text if ord(own) not in known}:
+    if missing := {char for char in text if ord(char) not in known}:
         log.warning(
             f"The figure's font lacks {' '.join(sorted(missing))}, which are drawn as boxes. "
             "An .svg file shows any script."

@@ -1,4 +1,4 @@
-"""Settings side by side. A setting is the runs that differ only in their seed."""
+"""Comparing runs. Here a "setting" is a group of runs that differ only in their seed."""
 
 import logging
 import math
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 _UNRANKED_NOTE = "These runs were not all scored on one {} set in one way, so they are not ranked."
 _REPEATED_NOTE = "Left out of the means, since they repeat another run's settings and seed: {}."
-UNLIKE_DEV_NOTE = (
-    "Dev scores are left out, since these runs measured them with unlike tokenisers or case."
+INCOMPARABLE_DEV_NOTE = (
+    "Dev scores are left out, since these runs measured them with different tokenisers or casing."
 )
 _RESCORED_NOTE = "Some runs had been scored in another way. Here every BLEU is {}."
 _SEEN_NOTE = (
@@ -49,10 +49,11 @@ _FILE_NOTE = (
     "about this model, and another seed may get another."
 )
 
-# The settings and scores of a run, or their means for a setting. A finished one has a "basis",
-# which identifies the text and the method of scoring: two are comparable only if theirs are equal.
+# The settings and scores of one run, or their means over the runs of a setting. The row of a
+# finished run has a "basis", which identifies the text and the method that it was scored with. Two
+# rows are comparable only if they have the same basis.
 Row = dict[str, Any]
-Comparison = dict[str, Any]  # with the keys "runs", "settings", "seeds" and "notes"
+Comparison = dict[str, Any]  # with the keys "runs", "settings" and "notes"
 
 
 def find_runs(paths: list[Path]) -> list[Run]:
@@ -95,7 +96,7 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
     for basis, judge in judges.items():
         notes += _add_test_scores([row for row in rows if row.get("basis") == basis], judge)
     if test and len({(basis, _dev_method(run)) for run, basis in bases.items()}) > len(judges):
-        notes.append(UNLIKE_DEV_NOTE)
+        notes.append(INCOMPARABLE_DEV_NOTE)
         rows = [{key: row[key] for key in row if key not in _dev_score_keys()} for row in rows]
     groups = _by_setting(rows)
     settings = [_summary(group) for group in groups]
@@ -110,19 +111,13 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
         settings.sort(key=lambda setting: merit(means(setting)), reverse=True)
     if test and settings:
         _add_verdicts(settings, judges[settings[0]["basis"]], common_criterion(finished[:1]))
-        if UNLIKE_DEV_NOTE not in notes:
+        if INCOMPARABLE_DEV_NOTE not in notes:
             notes.append(_DEV_NOTE)
-        notes += _about_verdicts(settings)
+        notes += _verdict_notes(settings)
         for group, setting in zip(groups, settings, strict=True):
             for row in group:
                 row |= {key: setting[key] for key in ("verdict", "p_value") if key in setting}
-    several = [setting for setting in settings if len(setting["runs"]) > 1]
-    return {
-        "runs": rows,
-        "settings": settings,
-        "seeds": several,
-        "notes": list(dict.fromkeys(notes)),
-    }
+    return {"runs": rows, "settings": settings, "notes": list(dict.fromkeys(notes))}
 
 
 def score_labels(rows: list[Row]) -> dict[str, str]:
@@ -153,7 +148,7 @@ def common_criterion(runs: list[Run]) -> Criterion:
 
 
 def _basis(run: Run, test: bool) -> str:
-    """Identify what the scores of a finished `run` are measured on: its test or dev set."""
+    """Return a string that identifies the test or dev set of `run`, and how it was scored."""
     form = run.config().normalize.form
     if test:
         return f"{TestSet.of_run(run).fingerprint}|{form}"
@@ -162,11 +157,14 @@ def _basis(run: Run, test: bool) -> str:
 
 
 def _dev_method(run: Run) -> str:
-    """Say how `run` computed its dev BLEU. That cannot be redone, as the text is not stored."""
+    """Return the casing and the tokeniser of the dev BLEU of `run`.
+
+    Dev scores cannot be recomputed in another way, because the dev translations are not stored.
+    """
     scores = run.read_scores()
     with storage.reading_stored(run.scores):
         signature = dict(part.split(":", 1) for part in scores["signature"].split("|"))
-        tokenize = scores["dev"].get("tokenize") or signature["tok"]
+        tokenize = scores["dev"]["tokenize"]
         # A signature has MeCab's version too, as in ja-mecab-0.996-IPA.
         return f"{signature['case']}|{'-'.join(tokenize.split('-')[:2])}"
 
@@ -176,7 +174,10 @@ def _dev_score_keys() -> set[str]:
 
 
 def _judges(bases: dict[Run, str]) -> dict[str, Judge]:
-    """Return a judge for each basis. All score as the first run does, by every run's metrics."""
+    """Return a `Judge` for each basis.
+
+    All of them use the first run's scoring settings, and every metric that any of the runs has.
+    """
     settings = scoring_settings(next(iter(bases)).config())
     stored_metrics = [name for run in bases for name in metrics_in(run.read_scores())]
     settings = replace(settings, metrics=[*settings.metrics, *stored_metrics])
@@ -215,7 +216,7 @@ def _add_test_scores(rows: list[Row], judge: Judge) -> list[str]:
             scores = evaluate(judge.translations(system), judge.test, judge.scorer)
             for warning in scores["warnings"]:
                 log.warning(f"{system}: {warning}")
-        elif _method(Run(Path(system)).read_scores()) != _method(row):
+        elif _bleu_signature(Run(Path(system)).read_scores()) != _bleu_signature(row):
             notes.append(_RESCORED_NOTE.format(row[signature_key(MAIN_METRIC)]))
     if judge.seen:
         rest = f"Unseen scores and any verdicts are on the other {judge.unseen_count:,}."
@@ -225,7 +226,7 @@ def _add_test_scores(rows: list[Row], judge: Judge) -> list[str]:
     return notes
 
 
-def _method(scores: dict[str, Any]) -> str:
+def _bleu_signature(scores: dict[str, Any]) -> str:
     """Return the signature of the BLEU in `scores`, without sacreBLEU's version."""
     return str(scores[signature_key(MAIN_METRIC)]).partition("|version:")[0]
 
@@ -244,7 +245,10 @@ def _by_setting(rows: list[Row]) -> list[list[Row]]:
 
 
 def _summary(rows: list[Row]) -> Row:
-    """The mean and the spread of each score. A seed counts once: its repeats have no spread."""
+    """Return the mean and the standard deviation of each score over the `rows` of one setting.
+
+    Each seed counts once, because repeats of a seed would understate the deviation.
+    """
     by_seed: dict[Any, Row] = {}
     for row in rows:
         by_seed.setdefault(row["settings"].get("seed"), row)
@@ -277,12 +281,14 @@ def _add_verdicts(settings: list[Row], judge: Judge, criterion: Criterion) -> No
             setting["verdict"] = "not comparable"
 
 
-def _about_verdicts(settings: list[Row]) -> list[str]:
+def _verdict_notes(settings: list[Row]) -> list[str]:
     baseline = settings[0]
     notes = []
     for setting in settings:
         if setting["verdict"] == ONE_SEED:
-            notes.append(_ONE_SEED_NOTE.format(_seeds_differ(settings, setting["metric"])))
+            notes.append(
+                _ONE_SEED_NOTE.format(_describe_seed_variation(settings, setting["metric"]))
+            )
         elif "p_value" in setting:
             has_seeds = len(baseline["runs"]) + len(setting["runs"]) > 2
             notes.append(_SEEDS_NOTE if has_seeds else _FILE_NOTE)
@@ -291,11 +297,13 @@ def _about_verdicts(settings: list[Row]) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _seeds_differ(settings: list[Row], name: str) -> str:
-    """Say how large a difference seeds make: in these settings, if any has several."""
-    spreads = [own[name]["spread"] for own in settings if name in own and len(own["runs"]) > 1]
+def _describe_seed_variation(settings: list[Row], name: str) -> str:
+    """Describe how much two seeds can differ, from the runs of `settings` if any has several."""
+    with_seeds = [setting for setting in settings if len(setting["runs"]) > 1]
+    spreads = [setting[name]["spread"] for setting in with_seeds if name in setting]
     if not spreads:
         return _USUAL_SPREAD
-    # The difference of two seeds has twice their variance, and 95% lie within two deviations.
+    # The difference between two seeds has twice the variance of one seed, and 95% of such
+    # differences lie within two standard deviations.
     limit = 2 * math.sqrt(2 * statistics.fmean(spread**2 for spread in spreads))
     return f"to judge by the seeds here, two can differ by {limit:.1f} {METRICS[name].label}"

@@ -1,4 +1,4 @@
-"""What the charts show: one run's history, or each setting's, averaged over its seeds."""
+"""The data of the charts: one run's history, or each setting's mean history over its seeds."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, leading_metric
 from seq2seq.extras.reports.advice import LogLine
 from seq2seq.extras.reports.charts import Chart, Curve
 from seq2seq.extras.reports.comparison import (
-    UNLIKE_DEV_NOTE,
+    INCOMPARABLE_DEV_NOTE,
     Comparison,
     Row,
     common_criterion,
@@ -23,9 +23,10 @@ from seq2seq.extras.reports.tables import name_of
 from seq2seq.runs import Run
 
 _SIZE = "data.train_size"
-_STYLES = {"train": 0, "dev": 1, "test": 2}  # in the report on a run
-_AXES = {"step": "step", "epoch": "epoch", "time": "seconds"}  # x_axis, and its key in the log
-_MOST_POINTS = 1000  # a longer curve is thinned out
+_STYLES = {"train": 0, "dev": 1, "test": 2}  # the style of each curve in a run's report
+# the key in metrics.jsonl for each value of x_axis
+_AXES = {"step": "step", "epoch": "epoch", "time": "seconds"}
+_MAX_POINTS = 1000  # a longer curve is thinned out
 
 Points = list[tuple[float, float]]
 
@@ -38,7 +39,7 @@ def of_run(history: list[LogLine], x_axis: str | None = None) -> list[Chart]:
 
     def curves(y: str, kinds: list[str]) -> list[Curve]:
         points = {kind: _points(history, kind, x, y) for kind in kinds}
-        return [_mean(kind, _STYLES[kind], [own]) for kind, own in points.items() if own]
+        return [_mean(kind, _STYLES[kind], [line]) for kind, line in points.items() if line]
 
     charts = [Chart("Loss", x, curves("loss", ["train", "dev"]))]
     titles = _dev_titles([history])
@@ -56,10 +57,10 @@ def by_length(scores: dict[str, Any]) -> Chart:
 def of_settings(
     comparison: Comparison, x_axis: str | None, shorten: Callable[[str], str]
 ) -> list[Chart]:
-    """Return the charts of a `comparison` of runs, with names made short by `shorten`.
+    """Return the charts of a `comparison` of runs. `shorten` abbreviates paths in their names.
 
-    By default `x_axis` is the pairs for a sweep over `data.train_size`, the time if that was every
-    run's budget, and otherwise the step.
+    Without an `x_axis`, a sweep over `data.train_size` is plotted against the number of pairs, runs
+    that all had a time budget against time, and others against the step.
     """
     runs = [Run(Path(row["run"])) for row in comparison["runs"]]
     sizes = {setting["name"].get(_SIZE) for setting in comparison["settings"]}
@@ -71,7 +72,9 @@ def of_settings(
     groups += [(f"{path} (not finished)", [path]) for path in unfinished]
     histories = {str(run.path): run.history() for run in runs}
     charts = []
-    titles = {} if UNLIKE_DEV_NOTE in comparison["notes"] else _dev_titles([*histories.values()])
+    titles = (
+        {} if INCOMPARABLE_DEV_NOTE in comparison["notes"] else _dev_titles([*histories.values()])
+    )
     for y, title in (titles | {"loss": "Dev loss"}).items():
         curves = []
         for style, (name, paths) in enumerate(groups):
@@ -83,7 +86,10 @@ def of_settings(
 
 
 def _over_pairs(settings: list[Row], runs: list[Run], shorten: Callable[[str], str]) -> list[Chart]:
-    """Final scores by the pairs trained on. Settings that differ only in size make one curve."""
+    """Plot final scores against the number of training pairs.
+
+    Settings that differ only in `data.train_size` form one curve.
+    """
     if len({setting["basis"] for setting in settings}) != 1:
         raise ConfigError(
             "Scores by the number of pairs need finished runs that were all scored on one test "
@@ -101,8 +107,8 @@ def _over_pairs(settings: list[Row], runs: list[Run], shorten: Callable[[str], s
     for key, title in titles.items():
         curves = []
         for style, (label, group) in enumerate(groups.items()):
-            scores = [own[key]["mean"] for own in group]
-            spreads = [own[key]["spread"] or 0 for own in group]
+            scores = [setting[key]["mean"] for setting in group]
+            spreads = [setting[key]["spread"] or 0 for setting in group]
             curves.append(Curve(shorten(label), style, list(map(_pairs, group)), scores, spreads))
         charts.append(Chart(title, "training pairs", curves, "sizes"))
     return charts
@@ -123,19 +129,19 @@ def _dev_titles(histories: list[list[LogLine]]) -> dict[str, str]:
 
 def _points(history: list[LogLine], kind: str, x: str, y: str) -> Points:
     lines = [line for line in history if line["kind"] == kind and line.get(y) is not None]
-    return [(line[x], line[y]) for line in lines[:: len(lines) // _MOST_POINTS + 1]]
+    return [(line[x], line[y]) for line in lines[:: len(lines) // _MAX_POINTS + 1]]
 
 
 def _mean(name: str, style: int, seeds: Sequence[Points]) -> Curve:
-    """The mean of the curves of `seeds`, and their standard deviation.
+    """Return the mean of the curves in `seeds`, with their standard deviation.
 
-    Where they have unequal numbers of points, each is read at the points of the one that ended
-    first, so that the mean is always over all of them.
+    If they have different numbers of points, all are interpolated at the x values of the curve that
+    ends first, so that every mean includes every seed.
     """
-    curves = [np.array(own) for own in seeds]
+    curves = [np.array(points) for points in seeds]
     if len(set(map(len, curves))) > 1:
-        x = min(curves, key=lambda own: own[-1, 0])[:, 0]
-        curves = [np.column_stack([x, np.interp(x, own[:, 0], own[:, 1])]) for own in curves]
+        x = min(curves, key=lambda curve: curve[-1, 0])[:, 0]
+        curves = [np.column_stack([x, np.interp(x, curve[:, 0], curve[:, 1])]) for curve in curves]
     x, y = np.mean(curves, axis=0).T
     spread = np.std(curves, axis=0, ddof=1)[:, 1].tolist() if len(curves) > 1 else None
     return Curve(name, style, x.tolist(), y.tolist(), spread)

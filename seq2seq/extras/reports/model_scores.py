@@ -31,7 +31,7 @@ def evaluate_model(
         translator: The model.
         test: A test set that has sources.
         settings: The `evaluate` section of the config.
-        runs: Those that made the model. What they were not trained on is also scored by itself.
+        runs: The runs that trained the model. Sentences unseen by them also get a separate score.
         **search: Search settings, as for `Translator.translate`.
     """
     assert test.sources is not None
@@ -47,7 +47,7 @@ def evaluate_model(
 def with_known_words(
     scores: dict[str, Any], translations: list[str], test: TestSet, vocabulary: Vocabulary
 ) -> dict[str, Any]:
-    """Add known words to the `scores` of `translations` of `test`, by a model's `vocabulary`."""
+    """Return `scores` with the table of known words, or with a note if there is no lexicon."""
     if not vocabulary.lexicon.counts:
         return scores | {"notes": list(dict.fromkeys([*scores["notes"], _NO_LEXICON]))}
     return scores | {"known_words": known_words.known_words(translations, test, vocabulary)}

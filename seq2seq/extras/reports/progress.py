@@ -1,4 +1,4 @@
-"""Translating a dev or test set in parts, to show how far it has come."""
+"""Translating a dev or test set in chunks, so that progress can be shown."""
 
 import logging
 import time
@@ -11,9 +11,10 @@ from seq2seq.extras.typed_text.translator import Translator, search_width
 
 log = logging.getLogger(__name__)
 
-# A part is large enough to fill batches for two threads: its characters times their hypotheses.
-_LEAST_PART = 100_000
-_MOST_PARTS = 50
+# A chunk must be large enough to fill batches for two threads. Its size is measured as its
+# characters times the number of hypotheses in the search.
+_MIN_CHUNK_SIZE = 100_000
+_MAX_CHUNKS = 50
 
 
 def translate_with_progress(
@@ -21,13 +22,13 @@ def translate_with_progress(
 ) -> list[str]:
     """Return `translator.translate(sources, **search)`, with a progress bar named `label`."""
     total = sum(map(len, sources))
-    size = max(_LEAST_PART / search_width(translator, search), total / _MOST_PARTS)
+    size = max(_MIN_CHUNK_SIZE / search_width(translator, search), total / _MAX_CHUNKS)
     translations = [""] * len(sources)
     done = 0
     started = printed = time.monotonic()
     options: dict[str, Any] = {"bar_format": BAR_LAYOUT, "leave": False, "smoothing": 0}
     with tqdm(total=total or 1, desc=f"{label}: ", disable=not shows_bars(), **options) as bar:
-        for rows in _parts(sources, size):
+        for rows in _chunks(sources, size):
             texts = [sources[row] for row in rows]
             for row, text in zip(rows, translator.translate(texts, **search), strict=True):
                 translations[row] = text
@@ -41,14 +42,17 @@ def translate_with_progress(
     return translations
 
 
-def _parts(sources: list[str], size: float) -> list[list[int]]:
-    """Groups of rows with about `size` characters. The longest go first, and batch together."""
-    parts: list[list[int]] = []
+def _chunks(sources: list[str], size: float) -> list[list[int]]:
+    """Group the row numbers into chunks of about `size` characters.
+
+    The rows are sorted by decreasing length, so that batches need little padding.
+    """
+    chunks: list[list[int]] = []
     filled = size
     for row in sorted(range(len(sources)), key=lambda row: -len(sources[row])):
         if filled >= size:
-            parts.append([])
+            chunks.append([])
             filled = 0
-        parts[-1].append(row)
+        chunks[-1].append(row)
         filled += len(sources[row])
-    return parts
+    return chunks

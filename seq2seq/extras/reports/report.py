@@ -9,7 +9,6 @@ import jinja2
 from seq2seq import storage
 from seq2seq.corpus.cleaning import REASONS
 from seq2seq.corpus.report import DataReport
-from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.metrics import (
     MAIN_METRIC,
     METRICS,
@@ -21,7 +20,6 @@ from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.extras.reports import charts, comparison, curves, known_words, tables
 from seq2seq.extras.reports.advice import LogLine, advise
-from seq2seq.extras.reports.model_scores import with_known_words
 from seq2seq.extras.reports.robustness import as_table, robustness
 from seq2seq.extras.reports.short_paths import shortener
 from seq2seq.extras.reports.summary import (
@@ -36,13 +34,14 @@ from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.schema import Config
 from seq2seq.text.words import words
-from seq2seq.translation.model_folder import ModelDescription
 
 _EXAMPLES = 5  # of each kind: random, best and worst
 _ATTENTION_MAPS = 4
-# Each of these sentences is translated nine times, so a short run has fewer.
-_RETYPED_SENTENCES = (20, 100)
-_TOKENS_PER_RETYPED = 20_000  # of training
+# The robustness table translates each of its sentences nine times. To keep that quick relative to
+# training, it uses one sentence for every so many training tokens, within these limits.
+_TOKENS_PER_ROBUSTNESS_SENTENCE = 20_000
+_MIN_ROBUSTNESS_SENTENCES = 20
+_MAX_ROBUSTNESS_SENTENCES = 100
 _PREVIEW_SENTENCES = 200  # of the dev set, shown in place of the test set until the run finishes
 
 
@@ -54,21 +53,19 @@ class _Example(NamedTuple):
 
 
 def run_report(
-    run: Run, device: str, scores: dict[str, Any] | None = None, x_axis: str | None = None
+    run: Run, device: str, scores: dict[str, Any] | None, x_axis: str | None = None
 ) -> str:
     """Return the HTML report on a run, which need not be finished.
 
     Args:
         run: The run.
         device: Where to run its model, for examples and attention maps.
-        scores: Its final scores, if they are at hand. Otherwise they are read from the run.
-        x_axis: That of the curves.
+        scores: Its final scores, or None if it is not finished.
+        x_axis: What the curves are plotted against.
     """
     config = run.config()
     history = run.history()
     data = DataReport.load(run.data)
-    if scores is None and run.scores.is_file():
-        scores = _stored_scores(run, config)
     tuned = scores["tuned_search"] if scores else {}
     context: dict[str, Any] = {
         "title": run.path.resolve().name,
@@ -83,7 +80,7 @@ def run_report(
         "starts": run.starts(),
     }
     if scores:
-        context |= _about_test_scores(scores)
+        context |= _test_score_context(scores)
     if run.model.is_dir():
         translator = Translator.load(run.model, device)
         context |= _examples(run, config, translator, finished=bool(scores))
@@ -110,42 +107,29 @@ def comparison_report(runs: list[Run], x_axis: str | None = None) -> str:
 def figure(runs: list[Run], file_type: str, x_axis: str | None = None) -> bytes:
     """Return the curves of `runs` over `x_axis`, as a figure of that `file_type`."""
     if len(runs) == 1:
-        drawn = curves.of_run(runs[0].history(), x_axis)
+        plots = curves.of_run(runs[0].history(), x_axis)
     else:
-        drawn = curves.of_settings(comparison.compare(runs), x_axis, shortener(runs))
-    return charts.as_figure(drawn, file_type)
+        plots = curves.of_settings(comparison.compare(runs), x_axis, shortener(runs))
+    return charts.as_figure(plots, file_type)
 
 
 def run_summary(path: Path, scores: dict[str, Any], history: list[LogLine]) -> str:
     """Return HTML for a notebook, with the `scores` and the `history` of the run at `path`."""
-    drawn = curves.of_run(history)
-    context = {"run": path, "scores": scores, "gains": gains(scores), "charts": drawn}
+    plots = curves.of_run(history)
+    context = {"run": path, "scores": scores, "gains": gains(scores), "charts": plots}
     return _render("summary.html", context)
 
 
 def comparison_tables(result: comparison.Comparison) -> str:
     """Return HTML for a notebook, with the tables of the comparison `result`."""
-    return _render("embeddings.html", {**_tables_of(result), "shorten": str})
+    return _render("tables.html", {**_tables_of(result), "shorten": str})
 
 
 def _tables_of(result: comparison.Comparison) -> dict[str, Any]:
     return {"tables": tables.titled(result), "notes": result["notes"]}
 
 
-def _stored_scores(run: Run, config: Config) -> dict[str, Any]:
-    """The scores of a finished `run`, with those figures that its release did not compute."""
-    scores = run.read_scores()
-    if "known_words" in scores or not run.model.is_dir():
-        return scores
-    test = TestSet.of_run(run)
-    translations = storage.read_lines(run.translations)
-    now = evaluate(translations, test, Scorer(config.evaluate, test.target, config.normalize.form))
-    notes = list(dict.fromkeys([*scores["notes"], *now["notes"]]))
-    vocabulary = ModelDescription.read(run.model).vocabulary
-    return with_known_words(now | scores | {"notes": notes}, translations, test, vocabulary)
-
-
-def _about_test_scores(scores: dict[str, Any]) -> dict[str, Any]:
+def _test_score_context(scores: dict[str, Any]) -> dict[str, Any]:
     known = scores.get("known_words")
     return {
         "signature": scores[signature_key(MAIN_METRIC)],
@@ -161,8 +145,8 @@ def _robustness_table(
     rows = scores.get("robustness")
     if rows is None:
         scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
-        least, most = _RETYPED_SENTENCES
-        count = min(max(scores["training"]["tokens"] // _TOKENS_PER_RETYPED, least), most)
+        count = scores["training"]["tokens"] // _TOKENS_PER_ROBUSTNESS_SENTENCE
+        count = min(max(count, _MIN_ROBUSTNESS_SENTENCES), _MAX_ROBUSTNESS_SENTENCES)
         rows = robustness(translator, TestSet.of_run(run), scorer, count)
     return as_table(rows)
 
@@ -170,7 +154,7 @@ def _robustness_table(
 def _changed_settings(
     config: Config, requested: Config, tuned_search: dict[str, Any]
 ) -> list[tuple[str, Any, bool]]:
-    """List each setting that is not the default: its key, its value, and whether it was fitted."""
+    """List the non-default settings: key, value, and whether it was chosen automatically."""
     defaults = flatten(Config())
     asked = flatten(requested)
     tuned = flatten(tuned_search, "search.")
@@ -186,16 +170,16 @@ def _examples(run: Run, config: Config, translator: Translator, finished: bool) 
     merit = METRICS[SENTENCE_METRIC].merit
     worst_first = sorted(examples, key=lambda example: (merit(example.score), len(example.source)))
     best_first = worst_first[::-1]
-    drawn = random.Random(0).sample(examples, min(_EXAMPLES, len(examples)))
+    sampled = random.Random(0).sample(examples, min(_EXAMPLES, len(examples)))
     alignments = []
     if translator.has_attention:
-        sources = [example.source for example in drawn + best_first]
+        sources = [example.source for example in sampled + best_first]
         legible = [source for source in sources if 2 < len(words(source)) < 15]
         found = translator.n_best(legible[:_ATTENTION_MAPS], 1, alignments=True)
         alignments = [options[0].alignment for options in found]
     return {
         "examples": {
-            "Random": drawn,
+            "Random": sampled,
             "Best": best_first[:_EXAMPLES],
             "Worst": worst_first[:_EXAMPLES],
         },

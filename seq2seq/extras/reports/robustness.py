@@ -1,4 +1,4 @@
-"""How much of its score a model keeps when a test set is retyped, and what clean text loses."""
+"""Measuring how much of its score a model keeps when a test set is retyped in other styles."""
 
 import math
 import random
@@ -23,28 +23,29 @@ if TYPE_CHECKING:
 
 Retype = Callable[[list[str]], list[str]]
 
-_LEAST_CHANGED = 0.1  # a form that changes fewer of the sources does not apply to their script
-_ALIGNED_PAIRS = 3000  # of the test set, which show what each word becomes
+# A form that changes a smaller fraction of the sources does not apply to their script.
+_MIN_CHANGED_FRACTION = 0.1
+_MAX_ALIGNED_PAIRS = 3000  # test pairs that are aligned to learn each word's translation
 _LONG_WORD = regex.compile(r"\b\p{Ll}{5,}\b")
 
 
-def _each(change: Callable[[str], str]) -> Retype:
+def _per_line(change: Callable[[str], str]) -> Retype:
     return lambda lines: [change(line) for line in lines]
 
 
-def _unmarked(line: str) -> str:
+def _without_final_mark(line: str) -> str:
     return split_final_marks(line)[0]
 
 
 def _with_typo(line: str) -> str:
     """Swap two letters inside one long word."""
-    dice = random.Random(line)
+    rng = random.Random(line)
     words = list(_LONG_WORD.finditer(line))
     if not words:
         return line
-    word = dice.choice(words)
-    at = dice.randrange(word.start() + 1, word.end() - 2)
-    return line[:at] + line[at + 1] + line[at] + line[at + 2 :]
+    word = rng.choice(words)
+    index = rng.randrange(word.start() + 1, word.end() - 2)
+    return line[:index] + line[index + 1] + line[index] + line[index + 2 :]
 
 
 def _in_threes(lines: list[str]) -> list[str]:
@@ -52,52 +53,55 @@ def _in_threes(lines: list[str]) -> list[str]:
 
 
 class Form(NamedTuple):
-    """A way of typing."""
+    """A style of typing, as functions that rewrite a list of lines."""
 
     source: Retype
-    reference: Retype = list  # what it does to a correct translation
-    lenient: Retype = list  # applied to both sides, where several styles of output are right
+    reference: Retype = list  # how a correct translation changes with the source
+    # Applied to both translations and references, where several styles of output are correct.
+    lenient: Retype = list
 
 
 def ways_of_typing(source: Casing, target: Casing) -> dict[str, Form]:
     """Return each form by its name, for languages with the casings `source` and `target`."""
-    unmarked = _each(_unmarked)
-    tagged = _each(lambda line: f"<i>{line}</i>")
-    lower = _each(target.lower)
+    unmarked = _per_line(_without_final_mark)
+    tagged = _per_line(lambda line: f"<i>{line}</i>")
+    lower = _per_line(target.lower)
     return {
-        "ALL CAPS": Form(_each(source.upper), _each(target.upper)),
+        "ALL CAPS": Form(_per_line(source.upper), _per_line(target.upper)),
         "Title Case": Form(
-            _each(lambda line: " ".join(map(source.capitalised, line.split(" ")))), lenient=lower
+            _per_line(lambda line: " ".join(map(source.capitalised, line.split(" ")))),
+            lenient=lower,
         ),
-        "lower case": Form(_each(source.lower), lenient=lower),
+        "lower case": Form(_per_line(source.lower), lenient=lower),
         "no final mark": Form(unmarked, lenient=unmarked),
         "chat style": Form(
-            _each(lambda line: source.lower(_unmarked(line))),
-            lenient=_each(lambda line: target.lower(_unmarked(line))),
+            _per_line(lambda line: source.lower(_without_final_mark(line))),
+            lenient=_per_line(lambda line: target.lower(_without_final_mark(line))),
         ),
         "three sentences": Form(_in_threes, _in_threes),
         "inside a tag": Form(tagged, tagged),
-        "one typo": Form(_each(_with_typo)),
+        "one typo": Form(_per_line(_with_typo)),
     }
 
 
 def robustness(
-    translator: "Translator", test: TestSet, scorer: Scorer, most: int, **search: Any
+    translator: "Translator", test: TestSet, scorer: Scorer, max_sentences: int, **search: Any
 ) -> list[dict[str, Any]]:
-    """Return a row for each form that applies: its score, the clean score, and the share kept.
+    """Return a row for each form that applies: its score, the clean score, and their ratio.
 
-    Two more rows have no scores. They give the share of the tags round one word that end up round
-    its translation, and the share of the clean sentences in which no word is repaired.
+    Two more rows have no scores. One gives the fraction of tags around a single word that end up
+    around its translation. The other gives the fraction of clean sentences that the spelling
+    corrector leaves unchanged.
 
     Args:
         translator: The model.
         test: A test set with sources.
-        scorer: Computes the scores, by the metric for single sentences.
-        most: How many of its sentences to use, evenly spaced.
+        scorer: Computes the scores, with `SENTENCE_METRIC`.
+        max_sentences: How many of its sentences to use at most. They are evenly spaced.
         **search: Search settings, as for `Translator.translate`.
     """
     assert test.sources is not None
-    step = math.ceil(len(test.sources) / most)
+    step = math.ceil(len(test.sources) / max_sentences)
     sources = test.sources[::step]
     references = [reference[::step] for reference in test.references]
     forms = ways_of_typing(Casing.learn(sources), Casing.learn(references[0]))
@@ -108,16 +112,16 @@ def robustness(
     clean = [result.text for result in results]
     rows = []
     for name, form in forms.items():
-        if len(set(retyped[name]) - set(sources)) < _LEAST_CHANGED * len(retyped[name]):
+        if len(set(retyped[name]) - set(sources)) < _MIN_CHANGED_FRACTION * len(retyped[name]):
             continue
         expected = [form.lenient(form.reference(reference)) for reference in references]
         translations = form.lenient([translated[text] for text in retyped[name]])
         score = scorer.measure(SENTENCE_METRIC, translations, expected).score()
-        ideal = scorer.measure(
+        clean_score = scorer.measure(
             SENTENCE_METRIC, form.lenient(form.reference(clean)), expected
         ).score()
-        kept = score / ideal if ideal else None
-        rows.append({"form": name, SENTENCE_METRIC: score, "clean": ideal, "kept": kept})
+        kept = score / clean_score if clean_score else None
+        rows.append({"form": name, SENTENCE_METRIC: score, "clean": clean_score, "kept": kept})
     unscored = {SENTENCE_METRIC: None, "clean": None}
     if tags := _tags_in_place(translator, test, dict(zip(sources, clean, strict=True)), search):
         rows.append({"form": "tag round a word", **unscored, "kept": fmean(tags)})
@@ -128,13 +132,14 @@ def robustness(
 def _tags_in_place(
     translator: "Translator", test: TestSet, clean: dict[str, str], search: dict[str, Any]
 ) -> list[bool]:
-    """Tag one word of each source whose translation is plain to see, and tell where the tag went.
+    """Put a tag around one word of each source, and return whether each tag was placed correctly.
 
-    It is in place if it holds that translation, and at most one other word. Which words translate
-    each other is learnt from the test set, so it does not depend on the model's attention.
+    Only words with an unambiguous translation are tagged. A tag is correct if it encloses that
+    translation and at most one other word. The translations of words are learnt from the test set,
+    so the result does not depend on the model's attention.
     """
     pairs = zip(test.sources or [], test.references[0], strict=True)
-    mutual = learn_lexicon(list(islice(pairs, _ALIGNED_PAIRS))).mutual
+    mutual = learn_lexicon(list(islice(pairs, _MAX_ALIGNED_PAIRS))).mutual
     wanted = {}
     for source, translation in clean.items():
         written = LETTERS.findall(translation.lower())
@@ -145,12 +150,13 @@ def _tags_in_place(
         text.partition("<b>")[2].partition("</b>")[0]
         for text in translator.translate(wanted, **search)
     )
-    found = (LETTERS.findall(text.lower()) for text in tagged)
-    return [word in own and len(own) <= 2 for word, own in zip(wanted.values(), found, strict=True)]
+    enclosed = (LETTERS.findall(text.lower()) for text in tagged)
+    cases = zip(wanted.values(), enclosed, strict=True)
+    return [word in words and len(words) <= 2 for word, words in cases]
 
 
 def as_table(rows: list[dict[str, Any]]) -> list[list[str]]:
-    """Return the `rows` of `robustness` as cells, after a header."""
+    """Format the result of `robustness` as rows of cells. The first row is the header."""
     table = [["typed as", METRICS[SENTENCE_METRIC].label, "clean", "kept"]]
     for row in rows:
         if row["clean"] is None:

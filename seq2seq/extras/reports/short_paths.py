@@ -1,4 +1,4 @@
-"""Short names for the files that a report mentions. A report is for others to read."""
+"""Abbreviating paths, so that a shared report does not reveal its author's folders."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,12 +11,12 @@ from seq2seq.settings.schema import PATH_KEYS
 
 
 def shortener(runs: list[Run]) -> Callable[[Any], str]:
-    """Return a function that writes a value as text, without the absolute paths of `runs`.
+    """Return a function that formats a value as text, without the absolute paths of `runs`.
 
-    Each path keeps as much of its end as tells it from the others.
+    Each path is replaced by its shortest suffix that distinguishes it from the other paths.
     """
     paths = {path for run in runs for path in _paths_of(run) if path.is_absolute()}
-    names = {str(path): _shortest_end(path, paths - {path}) for path in paths}
+    names = {str(path): _unique_suffix(path, paths - {path}) for path in paths}
 
     def shorten(value: Any) -> str:
         if isinstance(value, list):
@@ -41,7 +41,7 @@ def _paths_of(run: Run) -> Iterator[Path]:
             yield Path(value)
 
 
-def _shortest_end(path: Path, others: set[Path]) -> str:
+def _unique_suffix(path: Path, others: set[Path]) -> str:
     length = 1
     while any(other.parts[-length:] == path.parts[-length:] for other in others):
         length += 1

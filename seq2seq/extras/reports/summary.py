@@ -1,13 +1,10 @@
-"""Scores in words, for the terminal and the report."""
+"""Formatting scores as text, for the terminal and the report."""
 
 from typing import Any
 
-from seq2seq.evaluation.metrics import (
-    METRICS,
-    leading_metric,
-    metrics_in,
-    signature_key,
-)
+from tabulate import tabulate
+
+from seq2seq.evaluation.metrics import METRICS, leading_metric, metrics_in, signature_key
 from seq2seq.extras.reports import known_words
 from seq2seq.extras.reports.robustness import as_table
 
@@ -20,13 +17,13 @@ HOW_TO_READ = (
 
 
 def interval_text(scores: dict[str, Any], name: str) -> str:
-    """Return the interval of the metric `name` in `scores` in words, or nothing if it has none."""
+    """Format the confidence interval of the metric `name`. The text is empty if it has none."""
     interval = scores[f"{name}_interval"]
     return f"95%: {interval[0]:.1f} to {interval[1]:.1f}" if interval else ""
 
 
 def gains(scores: dict[str, Any]) -> list[tuple[str, dict[str, float], dict[str, float]]]:
-    """Return a title, and the scores before and after, for each gain in a run's `scores`."""
+    """Return (title, scores before, scores after) for a run's fine-tuning and back-translation."""
     found = []
     if "before" in scores:
         found.append(("Before fine-tuning and after", scores["before"], scores))
@@ -52,8 +49,8 @@ def describe(scores: dict[str, Any], in_full: bool) -> str:
         interval = interval_text(scores, name)
         figures = f"{scores[name]:.2f}  ({interval})" if interval else f"{scores[name]:.2f}"
         lines.append(f"{metric.label:<{width}} {figures}  {scores[signature_key(name)]}")
-    if worth := length_and_copying(scores):
-        lines.append(worth)
+    if context := length_and_copying(scores):
+        lines.append(context)
     for title, before, after in gains(scores):
         changes = [
             f"{metric.label} {before[name]:.2f} to {after[name]:.2f}"
@@ -62,24 +59,27 @@ def describe(scores: dict[str, Any], in_full: bool) -> str:
         lines.append(f"{title}: {', '.join(changes)}")
     if in_full:
         name = leading_metric(scores["by_length"][0])
-        lines += ["", f"words  sentences {METRICS[name].label:>6}"]
+        table = [["words", "sentences", METRICS[name].label]]
         for group in scores["by_length"]:
-            lines.append(f"{group['words']:<6} {group['sentences']:>9} {group[name]:>6.1f}")
+            table.append([group["words"], str(group["sentences"]), f"{group[name]:.1f}"])
+        lines += ["", _aligned(table)]
     if in_full and "known_words" in scores:
-        lines += _about_known_words(scores["known_words"], scores["sentences"])
+        lines += _known_words_lines(scores["known_words"], scores["sentences"])
     if "robustness" in scores:
-        table = as_table(scores["robustness"])
-        lines += [
-            "",
-            *(f"{form:<16}{own:>6}{clean:>7}{kept:>6}" for form, own, clean, kept in table),
-        ]
+        lines += ["", _aligned(as_table(scores["robustness"]))]
     if in_full:
         lines += ["", HOW_TO_READ]
     return "\n".join([*lines, *scores["notes"]])
 
 
+def _aligned(table: list[list[str]]) -> str:
+    """Lay out `table` with the first column aligned to the left, and the figures to the right."""
+    alignments = ["left", *["right"] * (len(table[0]) - 1)]
+    return tabulate(table, tablefmt="plain", disable_numparse=True, colalign=alignments)
+
+
 def length_and_copying(scores: dict[str, Any]) -> str:
-    """Give the length ratio and the score of copying in words, as far as `scores` has them."""
+    """Describe the length ratio and the score of copying the source, if `scores` has them."""
     parts = []
     if "length_ratio" in scores:
         parts.append(f"Length ratio {scores['length_ratio']:.2f} (translations to references).")
@@ -89,11 +89,11 @@ def length_and_copying(scores: dict[str, Any]) -> str:
     return " ".join(parts)
 
 
-def _about_known_words(known: dict[str, Any], sentences: int) -> list[str]:
+def _known_words_lines(known: dict[str, Any], sentences: int) -> list[str]:
     lines = ["", "Of the test words that the corpus teaches:"]
-    lines += [f"{a:<20}{b:>11}{c:>12}" for a, b, c in known_words.as_table(known)]
+    lines.append(_aligned(known_words.as_table(known)))
     if known["lacking"]:
-        listing = ", ".join(f"{own['word']} ({own['sentences']})" for own in known["lacking"])
+        listing = ", ".join(f"{item['word']} ({item['sentences']})" for item in known["lacking"])
         count = f"{known['sentences_lacking']:,} of the {sentences:,} test sentences"
         lines.append(f"In {count}, the corpus lacks a word. The commonest: {listing}")
     return lines

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from tabulate import tabulate
+
 from seq2seq.evaluation.metrics import METRICS, SENTENCE_METRIC
 from seq2seq.extras.reports.comparison import Comparison, Row, means, score_labels
 from seq2seq.extras.reports.differences import LIKE, PAIRS, PARAMETERS, differing
@@ -13,8 +15,9 @@ from seq2seq.extras.reports.summary import DEV_METHOD
 
 Table = list[list[str]]  # the first row is the header
 
-_BESIDE_SCORES = (PAIRS, PARAMETERS)  # where they differ, no table of settings is honest without
-_SENTENCES_IN_TEXT = 2
+# Where these facts differ they are shown beside the scores, which would mislead without them.
+_BESIDE_SCORES = (PAIRS, PARAMETERS)
+_MAX_SENTENCES_IN_TEXT = 2
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -23,14 +26,14 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
-    "[": "{[}",  # this and * would belong to the \\ that ends the row before
+    "[": "{[}",  # LaTeX would read [ or * as an argument of the \\ that ends the previous row.
     "*": "{*}",
     "±": r"$\pm$",
 }
 
 
 def titled(comparison: Comparison) -> dict[str, Table]:
-    """Return the tables of `comparison` that have something to say, by their titles."""
+    """Return the non-empty tables of `comparison`, by title."""
     tables = {
         "Runs": _run_table(comparison["runs"]),
         "Settings": _setting_table(comparison["settings"]),
@@ -53,11 +56,11 @@ def _run_table(rows: list[Row]) -> Table:
     seed = ["seed"] * ("seed" in rows[0]["settings"])
     table = [["run", *seed, *keys, *labels.values()]]
     for row in rows:
-        figures = [_figure(row.get(key)) for key in labels]
+        cells = [_format_cell(row.get(key)) for key in labels]
         if "basis" not in row:
-            figures = [row["verdict"], *figures[1:]]
+            cells = [row["verdict"], *cells[1:]]
         seeds = [str(row["settings"][key]) for key in seed]
-        table.append([row["run"], *seeds, *_name_cells(row, keys), *figures])
+        table.append([row["run"], *seeds, *_name_cells(row, keys), *cells])
     return table
 
 
@@ -68,19 +71,19 @@ def _setting_table(settings: list[Row]) -> Table:
     labels |= {key: key for key in ("difference", "verdict") if any(key in s for s in settings)}
     table = [[*keys, "seeds", *facts, *labels.values()]]
     for setting in settings:
-        figures = {key: _figure(setting.get(key)) for key in labels}
+        cells = {key: _format_cell(setting.get(key)) for key in labels}
         if "seconds" in setting:
-            figures["seconds"] = f"{setting['seconds']['mean']:.0f}"
+            cells["seconds"] = f"{setting['seconds']['mean']:.0f}"
         if "difference" in setting:
-            figures["difference"] = f"{setting['difference']:+.2f}"
+            cells["difference"] = f"{setting['difference']:+.2f}"
         seeds = "" if "file" in setting["name"] else str(len(setting["runs"]))
         sizes = [_fact(setting, key) for key in facts]
-        table.append([*_name_cells(setting, keys), seeds, *sizes, *figures.values()])
+        table.append([*_name_cells(setting, keys), seeds, *sizes, *cells.values()])
     return table
 
 
 def _fact_table(settings: list[Row]) -> Table:
-    """A column for each setting, and a row for all else that differed."""
+    """Return a table with a column for each setting, and a row for each fact that differs."""
     trained = [setting for setting in settings if setting["facts"]]
     names = [", ".join(map(_value, setting["name"].values())) for setting in trained]
     keys = [key for key in _differing_facts(trained) if key not in _BESIDE_SCORES]
@@ -89,7 +92,7 @@ def _fact_table(settings: list[Row]) -> Table:
 
 
 def _labels(rows: list[Row]) -> dict[str, str]:
-    """The titles of the scores and the time. Beside test scores, dev scores name their search."""
+    """Return the column titles. Beside test scores, dev scores are marked as greedy."""
     labels = score_labels(rows)
     if labels.keys() & METRICS:
         for name in METRICS:
@@ -108,11 +111,13 @@ def _name_cells(row: Row, keys: list[str]) -> list[str]:
 
 def _differing_facts(settings: list[Row]) -> list[str]:
     trained = [setting for setting in settings if setting["facts"]]
-    return differing([{key: _fact(own, key) for key in own["facts"]} for own in trained])
+    return differing(
+        [{key: _fact(setting, key) for key in setting["facts"]} for setting in trained]
+    )
 
 
 def _fact(setting: Row, key: str) -> str:
-    """The values of one fact in the runs of `setting`. Numbers that vary are given as a range."""
+    """Format the values of one fact over the runs of `setting`. Varying numbers become a range."""
     values = setting["facts"].get(key, [None])
     if all(type(value) in (int, float) for value in values):
         return " to ".join(f"{value:,}" for value in sorted({min(values), max(values)}))
@@ -120,7 +125,7 @@ def _fact(setting: Row, key: str) -> str:
 
 
 def _value(value: Any) -> str:
-    """A setting's value as it is typed."""
+    """Format a value as it would be typed on the command line."""
     if isinstance(value, list):
         return f"[{','.join(map(_value, value))}]"
     if isinstance(value, bool):
@@ -128,16 +133,16 @@ def _value(value: Any) -> str:
     return "null" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
-def _figure(value: Any) -> str:
+def _format_cell(value: Any) -> str:
     if isinstance(value, dict):
         return " ± ".join(f"{part:.2f}" for part in value.values() if part is not None)
     return "" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
 def word_changes(setting: Row, direction: str) -> str:
-    """List the words on which `setting` most "gained" or "lost", whichever is the `direction`."""
+    """List the words that changed most in `setting`. `direction` is "gained" or "lost"."""
     words = setting[direction]["words"]
-    return ", ".join(f"{own['word']} {round(own['change'], 1):+g}" for own in words) or "none"
+    return ", ".join(f"{item['word']} {round(item['change'], 1):+g}" for item in words) or "none"
 
 
 def as_text(comparison: Comparison) -> str:
@@ -148,23 +153,24 @@ def as_text(comparison: Comparison) -> str:
     ]
     if judged := [setting for setting in comparison["settings"] if "gained" in setting]:
         merit = METRICS[SENTENCE_METRIC].merit
-        parts += _changes(max(judged, key=lambda own: merit(means(own)[SENTENCE_METRIC])))
+        parts += _changes(max(judged, key=lambda setting: merit(means(setting)[SENTENCE_METRIC])))
     return "\n\n".join([*parts, *comparison["notes"]])
 
 
 def _aligned(table: Table) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    return tabulate(table, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
 
 
 def _changes(setting: Row) -> list[str]:
     parts = []
     for direction in ("gained", "lost"):
         lines = [["words", word_changes(setting, direction)]]
-        for own in setting[direction]["sentences"][:_SENTENCES_IN_TEXT]:
-            lines += [[f"{METRICS[SENTENCE_METRIC].label} {own['change']:+.0f}", own["source"]]]
-            lines += [["  reference", own["reference"]], ["  baseline", own["baseline"]]]
-            lines += [["  this", own["translation"]]]
+        for example in setting[direction]["sentences"][:_MAX_SENTENCES_IN_TEXT]:
+            lines += [
+                [f"{METRICS[SENTENCE_METRIC].label} {example['change']:+.0f}", example["source"]]
+            ]
+            lines += [["  reference", example["reference"]], ["  baseline", example["baseline"]]]
+            lines += [["  this", example["translation"]]]
         if len(lines) > 1:
             parts.append(f"Where {name_of(setting)} {direction} most\n{_aligned(lines)}")
     return parts
@@ -177,7 +183,7 @@ def as_csv(comparison: Comparison) -> str:
     """
     rows = comparison["runs"]
     labels = score_labels(rows)
-    setting_of = {name: own for own in comparison["settings"] for name in own["runs"]}
+    setting_of = {name: setting for setting in comparison["settings"] for name in setting["runs"]}
     keys = list(rows[0]["settings"])
     further = [key for key in _name_keys(rows) if key not in (*keys, "file")]
     columns = labels | {"seconds": "seconds", "verdict": "verdict"}
@@ -187,10 +193,10 @@ def as_csv(comparison: Comparison) -> str:
     for row in rows:
         setting = setting_of.get(row["run"], {"runs": []})
         cells = [row["run"], *map(str, row["settings"].values())]
-        cells += [*(_figure(row.get(key)) for key in columns), *_name_cells(row, further)]
-        cells += [_figure(row["facts"].get(key)) for key in _BESIDE_SCORES]
+        cells += [*(_format_cell(row.get(key)) for key in columns), *_name_cells(row, further)]
+        cells += [_format_cell(row["facts"].get(key)) for key in _BESIDE_SCORES]
         cells += [DEV_METHOD if "seconds" in row else "", str(len(setting["runs"]))]
-        cells += [_figure(setting.get(key, {}).get(part)) for key in labels for part in parts]
+        cells += [_format_cell(setting.get(key, {}).get(part)) for key in labels for part in parts]
         table.append(cells)
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
@@ -201,12 +207,8 @@ def as_csv(comparison: Comparison) -> str:
 
 def as_markdown(comparison: Comparison) -> str:
     """Write the settings of `comparison` as Markdown tables, followed by its notes."""
-    parts = []
-    for table in _for_a_paper(comparison):
-        header, *rows = _escaped(table, _markdown)
-        lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
-        parts.append("\n".join(lines))
-    return "\n\n".join([*parts, *map(_markdown, comparison["notes"])])
+    parts = [_markup(table, "github", _escape_markdown) for table in _paper_tables(comparison)]
+    return "\n\n".join([*parts, *map(_escape_markdown, comparison["notes"])])
 
 
 def as_latex(comparison: Comparison) -> str:
@@ -214,31 +216,32 @@ def as_latex(comparison: Comparison) -> str:
 
     What else differed, and the notes, follow as comments.
     """
-    table, *others = _for_a_paper(comparison)
-    header, *rows = (" & ".join(row) + r" \\" for row in _escaped(table, _latex))
-    lines = [rf"\begin{{tabular}}{{{'l' * len(table[0])}}}", r"\hline", header, r"\hline"]
-    lines += [*rows, r"\hline", r"\end{tabular}"]
+    table, *others = _paper_tables(comparison)
+    # tabulate's "latex" format does not escape |, [, * or --, so the cells are escaped here.
+    lines = [_markup(table, "latex_raw", _escape_latex)]
     comments = "\n".join([*map(_aligned, others), *comparison["notes"]])
     return "\n".join([*lines, *(f"% {line}" for line in comments.splitlines())])
 
 
-def _for_a_paper(comparison: Comparison) -> list[Table]:
+def _paper_tables(comparison: Comparison) -> list[Table]:
     if not comparison["settings"]:
         return [_run_table(comparison["runs"])]
     facts = _fact_table(comparison["settings"])
     return [_setting_table(comparison["settings"]), *([facts] if len(facts) > 1 else [])]
 
 
-def _escaped(table: Table, escape: Callable[[str], str]) -> Table:
-    return [list(map(escape, row)) for row in table]
+def _markup(table: Table, table_format: str, escape: Callable[[str], str]) -> str:
+    """Lay out `table` in one of tabulate's formats, after applying `escape` to every cell."""
+    header, *rows = (list(map(escape, row)) for row in table)
+    return tabulate(rows, header, table_format, disable_numparse=True)
 
 
-def _markdown(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     # An underscore inside a word, as in max_steps, is plain text already.
     special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", " ".join(text.splitlines()))
 
 
-def _latex(text: str) -> str:
+def _escape_latex(text: str) -> str:
     escaped = "".join(_LATEX.get(character, character) for character in " ".join(text.splitlines()))
     return re.sub(r"^-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", escaped))

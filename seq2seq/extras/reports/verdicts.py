@@ -23,9 +23,10 @@ ONE_SEED = "cannot tell from one seed"
 TRAINED_ON_TEST = "no verdict: the test set was trained on"
 _MIN_UNSEEN_SENTENCES = 20  # the bootstrap overstates its confidence on fewer
 _SIGNIFICANCE_LEVEL = 0.05
-_SMALLEST_P = 0.001  # that is shown: the bootstrap has a thousand resamples
-_SENTENCES = 5  # that gained most, and as many that lost most
-_WORDS = 10
+_MIN_SHOWN_P = 0.001  # A thousand bootstrap resamples cannot resolve a smaller p-value.
+# How many sentences and words are listed as having gained most, and as having lost most.
+_MAX_SENTENCES = 5
+_MAX_WORDS = 10
 
 
 class Judge:
@@ -39,14 +40,14 @@ class Judge:
         settings: How to score. Stored scores are not used, since they may have had other settings.
 
     Attributes:
-        seen: The test sentences that any of `runs` was trained on. No verdict rests on them.
+        seen: The test sentences that any of `runs` was trained on. Verdicts ignore them.
     """
 
     def __init__(self, runs: list[Run], settings: EvaluateConfig) -> None:
         self.test = TestSet.of_run(runs[0])
         self._form = runs[0].config().normalize.form
         self.scorer = Scorer(settings, self.test.target, self._form)
-        # The baseline is compared with every other setting.
+        # These are cached because the baseline is compared with every other setting.
         self.translations = cache(self._read)
         self.measured = cache(self._measure)
         self._sentence_scores = cache(self._score_sentences)
@@ -88,18 +89,21 @@ class Judge:
             [self.measured(system, name).without(self.seen) for system in side]
             for side in (baseline, other)
         )
-        before, after = (statistics.mean(own.score() for own in side) for side in (first, second))
+        before, after = (
+            statistics.mean(system.score() for system in side) for side in (first, second)
+        )
         found: dict[str, Any] = {"metric": name, "difference": after - before}
         found |= self._changes(baseline, other)
         seeds = [len(side) for side in (baseline, other) if _is_run(side[0])]
         if len(seeds) == 2 and min(seeds) == 1:
             return found | {"verdict": ONE_SEED}
-        if len(first) == len(second) == 1:  # a file is compared with this very model, or file
+        # A file has no seed, so only the test set's noise counts.
+        if len(first) == len(second) == 1:
             p_value = first[0].p_value(second[0])
         else:
             p_value = bootstrap.p_value_over_seeds(
-                [own.statistics for own in first],
-                [own.statistics for own in second],
+                [measurement.statistics for measurement in first],
+                [measurement.statistics for measurement in second],
                 first[0].calculator.score,
             )
         metric = METRICS[name]
@@ -107,7 +111,7 @@ class Judge:
         if p_value >= _SIGNIFICANCE_LEVEL:
             return found | {"p_value": p_value, "verdict": f"no clear difference{by}"}
         direction = "better" if metric.merit(after) > metric.merit(before) else "worse"
-        shown = f"p<{_SMALLEST_P}" if round(p_value, 4) < _SMALLEST_P else f"p={p_value:.3f}"
+        shown = f"p<{_MIN_SHOWN_P}" if round(p_value, 4) < _MIN_SHOWN_P else f"p={p_value:.3f}"
         return found | {"p_value": p_value, "verdict": f"{direction}{by}, {shown}"}
 
     def _changes(self, baseline: list[str], other: list[str]) -> dict[str, Any]:
@@ -117,14 +121,14 @@ class Judge:
         """
         before, after = self._matched_words(baseline), self._matched_words(other)
         by_word = {word: after.get(word, 0) - before.get(word, 0) for word in before | after}
-        first, second = self._typical(baseline), self._typical(other)
+        first, second = self._typical_translations(baseline), self._typical_translations(other)
         by_sentence = {row: second[row][0] - first[row][0] for row in first}
         assert self.test.sources is not None
         return {
             direction: {
                 "words": [
                     {"word": word, "change": by_word[word]}
-                    for word in _largest(by_word, sign, _WORDS)
+                    for word in _largest(by_word, sign, _MAX_WORDS)
                 ],
                 "sentences": [
                     {
@@ -134,17 +138,20 @@ class Judge:
                         "translation": second[row][1],
                         "change": by_sentence[row],
                     }
-                    for row in _largest(by_sentence, sign, _SENTENCES)
+                    for row in _largest(by_sentence, sign, _MAX_SENTENCES)
                 ],
             }
             for direction, sign in (("gained", 1), ("lost", -1))
         }
 
     def _reference(self, row: int) -> str:
-        return next(filter(None, (own[row] for own in self.test.references)), "")
+        return next(filter(None, (reference[row] for reference in self.test.references)), "")
 
     def _matched_words(self, systems: list[str]) -> dict[str, float]:
-        """How often each word is written where the reference has it, less how often elsewhere."""
+        """Return each word's correct uses minus its incorrect uses, averaged over `systems`.
+
+        A use is correct if a reference of that sentence has the word.
+        """
         total: Counter[str] = Counter()
         for row in self._sentence_scores(systems[0]):
             expected: Counter[str] = Counter()
@@ -159,14 +166,14 @@ class Judge:
     def _words(self, text: str) -> Counter[str]:
         return Counter(lexicon_words(normalize(text, self._form)))
 
-    def _typical(self, systems: list[str]) -> dict[int, tuple[float, str]]:
-        """For each sentence, the mean merit of `systems`, and the translation nearest to that."""
+    def _typical_translations(self, systems: list[str]) -> dict[int, tuple[float, str]]:
+        """Return each sentence's mean score over `systems`, and the translation nearest to it."""
         merit = METRICS[SENTENCE_METRIC].merit
         typical = {}
         for row in self._sentence_scores(systems[0]):
-            merits = {own: merit(self._sentence_scores(own)[row]) for own in systems}
+            merits = {system: merit(self._sentence_scores(system)[row]) for system in systems}
             mean = statistics.fmean(merits.values())
-            _, nearest = min((abs(value - mean), own) for own, value in merits.items())
+            _, nearest = min((abs(value - mean), system) for system, value in merits.items())
             typical[row] = (mean, self.translations(nearest)[row])
         return typical
 
@@ -176,6 +183,6 @@ def _is_run(system: str) -> bool:
 
 
 def _largest(changes: Mapping[Any, float], sign: int, count: int) -> list[Any]:
-    """The keys of up to `count` of `changes` that have that `sign`, the largest first."""
+    """Return the keys of the `count` largest `changes` that have this `sign`, largest first."""
     keys = [key for key, change in changes.items() if sign * change > 1e-9]
     return sorted(keys, key=lambda key: (-sign * changes[key], key))[:count]

@@ -1,4 +1,4 @@
-"""Writing an exported model, and checking it against the model that it was made from."""
+"""The export job: prune a model, write its ONNX graphs, and check them against the original."""
 
 import logging
 import operator
@@ -19,6 +19,7 @@ from seq2seq.extras.exporting.privacy import make_shareable
 from seq2seq.extras.exporting.quantization import quantize
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.translator import Translator
+from seq2seq.jobs import migrations
 from seq2seq.readers.evaluation_sets import read_test_set
 from seq2seq.readers.sources import ModelInUse
 from seq2seq.runs import Run, run_at
@@ -28,8 +29,10 @@ from seq2seq.translation.trained_model import Model
 
 log = logging.getLogger(__name__)
 
-_MAX_TIE_SHARE = 0.02  # of the dev sentences; if more differ in fp32, the graphs are wrong
-_MAX_INT8_LOSS = 0.3  # BLEU
+# Ties between hypotheses can change a few translations. If a larger fraction of the dev set
+# differs in fp32, the graphs are wrong.
+_MAX_DIFFERENT_FRACTION = 0.02
+_MAX_INT8_LOSS = 0.3  # A larger loss of BLEU gives a warning.
 
 
 def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
@@ -38,18 +41,20 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
     Args:
         path: A run folder or a model folder.
         output: The new folder to write, or a new file whose name ends in `.zip`.
-        config: Has the precision, the threads, and perhaps another dev set.
+        config: The settings: the precision, the number of threads, and optionally a dev set.
     """
     precision = "int8" if config.precision == "int8" else "fp32"
     _check_output(output)
     model = Model.load(path)
     run = run_at(path)
     dev = _dev_set(run, config, model.description.vocabulary)
-    is_estimated = make_shareable(model, run).is_estimated
-    if is_estimated:
+    shareable = migrations.shareable(model.description.vocabulary, run)
+    make_shareable(model, shareable)
+    if shareable.is_estimated:
         log.warning(
-            f"{path} is, or started from, a model that does not record what only one training pair "
-            "has. That is estimated from its word counts, and its dictionary's words may be lost."
+            f"{path} (or the model that it was fine-tuned from) does not record which words occur "
+            "in only one training pair. They are estimated from its word counts, so words that "
+            "only a dictionary taught may be lost."
         )
     vocabulary = model.description.vocabulary
     settings = scoring_settings(run.config()) if run else config.evaluate
@@ -65,8 +70,8 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
         description.write(folder)
         models = {"original": path, "pruned": pruned, "exported": folder}
         check = _check(models, dev, settings, config.threads, precision) if dev else {}
-        card.write(folder, description, run, check, is_estimated)
-        _put_in_place(folder, output)
+        card.write(folder, description, run, check, shareable.is_estimated)
+        _write_output(folder, output)
     return {"output": str(output), "precision": precision, **check}
 
 
@@ -98,32 +103,32 @@ def _check(
     threads: int | None,
     precision: str,
 ) -> dict[str, Any]:
-    """Score the `models` on `dev`: the original, the same pruned for privacy, and its export."""
+    """Score the original, pruned and exported `models` on `dev`, and check that they agree."""
     assert dev.sources is not None
     log.info(f"Checking it on {len(dev.sources):,} dev sentences")
     check: dict[str, Any] = {"sentences": len(dev.sources)}
     outputs = {}
-    for name, place in models.items():
-        translator = Translator.load(place, "cpu", threads=threads)
+    for name, path in models.items():
+        translator = Translator.load(path, "cpu", threads=threads)
         scorer = Scorer(settings, translator.target, translator.normal_form)
         output = translator.translate(dev.sources)
         check[name] = {m: scorer.measure(m, output, dev.references).score() for m in scorer.names}
         outputs[name] = output
     check["different"] = sum(map(operator.ne, outputs["original"], outputs["exported"]))
     changed_by_tracing = sum(map(operator.ne, outputs["pruned"], outputs["exported"]))
-    if precision == "fp32" and changed_by_tracing > 1 + _MAX_TIE_SHARE * len(dev.sources):
+    if precision == "fp32" and changed_by_tracing > 1 + _MAX_DIFFERENT_FRACTION * len(dev.sources):
         raise ConfigError(
             f"The exported model translates {changed_by_tracing:,} of {len(dev.sources):,} dev "
             "sentences differently, so nothing was written. If you have changed the network, "
             "check that it takes the same path through its code for every input."
         )
-    loss = check["pruned"][MAIN_METRIC] - check["exported"][MAIN_METRIC]
-    if precision == "int8" and loss > _MAX_INT8_LOSS:
-        log.warning(f"int8 loses {loss:.2f} BLEU on this dev set. precision=fp32 loses none.")
+    bleu_loss = check["pruned"][MAIN_METRIC] - check["exported"][MAIN_METRIC]
+    if precision == "int8" and bleu_loss > _MAX_INT8_LOSS:
+        log.warning(f"int8 loses {bleu_loss:.2f} BLEU on this dev set. precision=fp32 loses none.")
     return check
 
 
-def _put_in_place(folder: Path, output: Path) -> None:
+def _write_output(folder: Path, output: Path) -> None:
     with storage.replacing(output.resolve()) as scratch:
         if _is_zip(output):
             with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -134,4 +139,4 @@ def _put_in_place(folder: Path, output: Path) -> None:
         for file in folder.iterdir():
             (scratch / file.name).write_bytes(file.read_bytes())
         if output.is_dir():
-            output.rmdir()  # it is empty, and Windows cannot rename onto it
+            output.rmdir()  # The folder is empty. Windows cannot rename onto an existing one.
