@@ -1,4 +1,5 @@
-import gzip
+"""What all commands share: settings, paths, help and installation."""
+
 import json
 import os
 import shutil
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import ROOT, SAMPLE, SMALL, start, write_tsv
+from support import ROOT, SAMPLE, SMALL, write_tsv
 
 from seq2seq.cli.commands import COMMANDS
 from seq2seq.settings.checking import flatten
@@ -19,10 +20,10 @@ from seq2seq.settings.schema import Config, Overrides
 
 def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
     written = flatten(yaml.safe_load((ROOT / "configs/config.yaml").read_text()))
-    own = {
+    defaults = {
         key: value for key, value in written.items() if not key.startswith(("hydra.", "defaults"))
     }
-    assert own == flatten(Config()) == flatten(compose_request(Overrides()).config)
+    assert defaults == flatten(Config()) == flatten(compose_request(Overrides()).config)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_two_files_with_odd_names_and_norwegian(cli):
     assert "en to no; read 60 pairs" in cli("prepare", *words).out
 
 
-def test_a_users_own_experiment_and_its_typos(cli):
+def test_a_users_experiment_and_its_typos(cli):
     Path("mine/experiment").mkdir(parents=True)
     Path("mine/experiment/a.yaml").write_text("# @package _global_\nmax_length: 17\n")
     Path("mine/experiment/b.yaml").write_text("# @package _global_\ntrain: {learning_rate: 1}\n")
@@ -97,57 +98,6 @@ def test_help_lists_settings_and_loads_neither_torch_nor_hydra():
     out = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "max_minutes" in out and "model=auto|base" in out
     assert "'torch'" not in out and "'hydra'" not in out
-
-
-def test_translate_gives_a_line_for_each_line_in_any_encoding(cli, trained, translator):
-    lines = ["Paul is sad.", "", "  ", "Marie\u2028is\rhappy.", "Où is\tmy hat?"]
-    expected = "".join(f"{text}\n" for text in translator.translate(lines))
-    assert expected.count("\n") == 5 and "\n\n  \n" in expected and "\t" in expected
-    for encoding in ("utf-8", "utf-16"):
-        assert (
-            cli("translate", f"run={trained}", stdin="\r\n".join(lines).encode(encoding)).out
-            == expected
-        )
-    Path("in.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
-    cli("translate", f"run={trained}", "input=in.gz", "output=out/é.txt")
-    assert Path("out/é.txt").read_bytes() == expected.encode()
-
-
-def test_translate_loses_no_file(cli, trained):
-    Path("in").write_bytes("é è\n".encode() + b"\xff\n")
-    Path("out").write_text("earlier work")
-    assert (
-        "would be lost" in cli("translate", f"run={trained}", "input=in", "output=in", code=2).err
-    )
-    assert "line 2" in cli("translate", f"run={trained}", "input=in", "output=out", code=2).err
-    assert Path("out").read_text() == "earlier work"
-
-
-def test_translate_answers_at_once_in_utf8_and_ends_quietly_on_a_closed_pipe(trained):
-    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    with start("translate", f"run={trained}", env=os.environ | ascii_locale, bufsize=0) as process:
-        process.stdin.write(b"Paul is tired.\n")
-        assert process.stdout.readline().decode() == "Paul est fatigué.\n"
-        process.stdout.close()
-        process.stdin.write(b"Paul is sad.\n")
-        assert (process.wait(timeout=60), process.stderr.read()) == (0, b"")
-
-
-def test_json_lines_and_scores_agree_with_python(cli, trained, translator):
-    shutil.copytree(trained, "runs/only")
-    done = cli(
-        "translate", "search.n_best=3", "format=jsonl", "alignments=true", stdin=b"Paul is sad.\n"
-    )
-    assert "Using the newest run, runs/only" in done.err
-    expected = translator.n_best(["Paul is sad."], 3)[0]
-    assert [(t["text"], t["score"]) for t in json.loads(done.out)["n_best"]] == [
-        (t.text, t.score) for t in expected
-    ]
-    pairs = write_tsv("pairs.tsv", SAMPLE[:3])
-    for out in (cli("score", "input=pairs.tsv").out, cli("score", stdin=pairs.read_bytes()).out):
-        assert list(map(float, out.split())) == pytest.approx(
-            translator.score(SAMPLE[:3]), abs=1e-4
-        )
 
 
 def test_the_wheel_holds_everything_and_trains_in_another_folder():

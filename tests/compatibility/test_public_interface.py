@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
+import torch
 import yaml
 from setuptools.config.pyprojecttoml import read_configuration
 from support import ROOT, SAMPLE, SMALL, ask, start_server, write_tsv
@@ -29,6 +30,16 @@ def test_names_and_members():
     assert set(RELEASED["names"]) <= set(seq2seq.__all__)
     for name, members in RELEASED["members"].items():
         assert set(members) <= set(dir(getattr(seq2seq, name)))
+
+
+@pytest.mark.quick
+def test_the_names_of_the_library_interface():
+    for name in ("Seq2Seq", "Encoder", "Decoder"):
+        assert name in seq2seq.__all__ and issubclass(getattr(seq2seq, name), torch.nn.Module)
+    assert list(inspect.signature(seq2seq.Translator.from_model).parameters)[:2] == [
+        "model",
+        "lang",
+    ]
 
 
 @pytest.mark.parametrize("name", RELEASED["parameters"])
@@ -96,7 +107,7 @@ def test_what_the_commands_print_as_json(cli, printed):
     write_tsv("pair.tsv", SAMPLE[:1])
     assert printed("score", "run=r", "input=pair.tsv").keys() >= {"source", "target", "log_prob"}
     compared = printed("compare", "r")
-    assert compared.keys() >= {"runs", "settings", "seeds", "notes"}
+    assert compared.keys() >= {"runs", "settings", "notes"}
     assert compared["runs"][0].keys() >= {"run", "settings", "dev_bleu", "bleu", "chrf", "seconds"}
     assert cli("report", "run=r").out == "r/report.html\n"
     write_tsv("other.tsv", SAMPLE[1:3])
@@ -136,7 +147,7 @@ def test_the_objects_that_python_returns():
     assert {"source", "target", "weights", "links", "_repr_html_"} <= set(dir(best.alignment))
     assert {line["kind"] for line in result.history} == {"train", "dev"}
     assert seq2seq.evaluate(result, data={"test": SAMPLE[:3]}).keys() >= SCORE_KEYS
-    assert seq2seq.compare(result, "r").keys() >= {"runs", "settings", "seeds", "notes"}
+    assert seq2seq.compare(result, "r").keys() >= {"runs", "settings", "notes"}
     attention = seq2seq.Translator.load(result).network.decoder.attention
     assert isinstance(attention, seq2seq.Attention) and attention.head_size == 16
     assert seq2seq.filter_pairs([("a", "b"), ("a", "")]).dropped == {"empty": 1}

@@ -13,18 +13,21 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support import ROOT, SAMPLE, ask, network, random_pairs, write_tsv
+from support import ROOT, SAMPLE, ask, network, random_pairs, step_decoder, write_tsv
 
 from seq2seq import Lang, Seq2SeqError, Translator, storage
 from seq2seq.cli.main import main
-from seq2seq.extras.exporting import export
 from seq2seq.extras.exporting.graphs import write_graphs
 from seq2seq.extras.exporting.privacy import make_shareable
-from seq2seq.extras.exporting.runtime import ExportedBackend, ExportedNetwork
+from seq2seq.extras.exporting.runtime import OnnxDecoder
+from seq2seq.extras.exporting.shareable import shareable_of
+from seq2seq.jobs import exporting
 from seq2seq.model.weights import with_more_tokens
 from seq2seq.settings.schema import SearchConfig
-from seq2seq.translation.torch_decoder import TorchBackend
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.translation.ensemble import Ensemble
 from seq2seq.translation.trained_model import Model
+from seq2seq.translation.translator import PlainTranslator
 
 # Or pytest gives this logger a handler, and torch then logs every step of its tracing.
 logging.getLogger("torch.__trace").propagate = True
@@ -63,34 +66,39 @@ def test_every_kind_of_network_and_their_ensemble_give_what_pytorch_does():
         networks.append(network(**shape))
         Path(str(number)).mkdir()
         write_graphs(networks[-1], Path(str(number)))
-        graphs.append(ExportedNetwork(Path(str(number)), networks[-1].shape))
+        graphs.append(OnnxDecoder(Path(str(number)), networks[-1].shape, threads=2))
     # As in loading an ensemble, the smaller vocabulary is grown.
     grown = network(**SHAPES[2] | {"n_words": 20})
     grown.load_state_dict(with_more_tokens(networks[2].state_dict(), 20))
     networks[2] = grown
     pairs = random_pairs(12)
+    vocabulary = Vocabulary("en", "fr", "unicode", Lang("x"), n_outputs=20)
     for members in (slice(0, 1), slice(1, 2), slice(2, 3), slice(0, 3)):
-        theirs = TorchBackend(networks[members], Lang("x"), 5)
-        ours = ExportedBackend(graphs[members], Lang("x"), 5, threads=2)
-        ours.search_tokens = 100  # several batches, side by side
-        assert ours.has_attention == theirs.has_attention
+        decoders = graphs[members]
+        decoder = decoders[0] if len(decoders) == 1 else Ensemble(decoders)
+        decoder.search_batch_tokens = 100  # several batches, side by side
+        ours = PlainTranslator(decoder, vocabulary, 5)
+        theirs = PlainTranslator(step_decoder(networks[members]), vocabulary, 5)
+        assert decoder.has_attention == theirs.decoder.has_attention
         for batch in (pairs, pairs[:1], [([1], [1])]):
             sources = [source for source, _ in batch]
             for settings in (SearchConfig(), SearchConfig(sample=True, n_best=2)):
-                found = [backend.search(sources, settings, 1) for backend in (ours, theirs)]
-                tokens = [[[h.tokens for h in own] for own in each] for each in found]
-                assert tokens[0] == tokens[1]
-            for one, other in zip(ours.force(batch, True), theirs.force(batch, True), strict=True):
-                np.testing.assert_allclose(one.log_probs, other.log_probs, atol=1e-4)
-                if theirs.has_attention:
-                    np.testing.assert_allclose(one.attention, other.attention, atol=1e-5)
+                found = (side.search(sources, settings, attention=True) for side in (ours, theirs))
+                for hypotheses, expected in zip(*found, strict=True):
+                    assert [h.tokens for h in hypotheses] == [h.tokens for h in expected]
+                    if decoder.has_attention:
+                        for one, other in zip(hypotheses, expected, strict=True):
+                            np.testing.assert_allclose(one.attention, other.attention, atol=1e-5)
+            for one, other in zip(ours.score(batch), theirs.score(batch), strict=True):
+                np.testing.assert_allclose(one, other, atol=1e-4)
 
 
 def test_fp32_gives_the_same_text_and_prints_both_scores(cli, trained):
     printed = cli("export", f"run={trained}", "output=out").out
     before, after = re.search(r"BLEU: (\S+) with PyTorch, (\S+) exported in fp32", printed).groups()
     model = Model.load(trained)
-    make_shareable(model)  # the export lacks what only one training pair has
+    # The export lacks what only one training pair has.
+    make_shareable(model, shareable_of(model.description.vocabulary))
     model.save(Path("pruned"), model.network.state_dict())
     loaded, translator = Translator.load("out"), Translator.load("pruned")
     dev = storage.read_lines(trained / "data/dev.source")
@@ -100,7 +108,7 @@ def test_fp32_gives_the_same_text_and_prints_both_scores(cli, trained):
     assert different <= 2 and f"{different} of 200 translations differ" in printed
     assert float(after) == pytest.approx(float(before), abs=0.5)
     assert loaded.translate(TEXTS) == translator.translate(TEXTS)
-    ours, theirs = (own.n_best(TEXTS[:3], 2, alignments=True) for own in (loaded, translator))
+    ours, theirs = (side.n_best(TEXTS[:3], 2, alignments=True) for side in (loaded, translator))
     assert [o.alignment.links for o in ours[2]] == [o.alignment.links for o in theirs[2]]
     assert (
         "among the files of" in cli("translate", "run=out", "output=out/encoder.onnx", code=2).err
@@ -171,7 +179,7 @@ def test_graphs_that_translate_differently_are_not_written(cli, trained, monkeyp
         network.output_bias.data[10] += 9
         write_graphs(network, folder)
 
-    monkeypatch.setattr(export, "write_graphs", wrong_graphs)
+    monkeypatch.setattr(exporting, "write_graphs", wrong_graphs)
     write_tsv("dev.tsv", SAMPLE[:20])
     error = cli("export", f"run={trained}/model", "data.dev=dev.tsv", "output=out", code=2).err
     assert "of 20 dev sentences differently" in error and not Path("out").exists()

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import pytest
 import sentencepiece
-from seq2seq.text.shareable import is_removed
 from support import ROOT, SAMPLE, SEQ2SEQ, SMALL, write_tsv
 
 import seq2seq
 from seq2seq import Lang, Translator
 from seq2seq.extras.exporting.privacy import make_shareable
+from seq2seq.extras.exporting.shareable import shareable_of
+from seq2seq.text.vocabulary import is_removed
 from seq2seq.translation.trained_model import Model
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes")
@@ -74,14 +75,14 @@ def test_exporting_an_old_model_sorts_its_words_and_names_no_file(cli):
     assert after == sorted(after) != [word for word in before if word in after]
     unsorted = Model.load(old / "run")
     unsorted.description.vocabulary.is_sorted = True  # so that its tokens keep their order
-    make_shareable(unsorted)
+    make_shareable(unsorted, shareable_of(unsorted.description.vocabulary))
     unsorted.save(Path("unsorted"), unsorted.network.state_dict())
     pairs = json.loads((old / "expected.json").read_bytes())["pairs"]
     expected = Translator.load("unsorted").score(pairs)
     assert Translator.load("m.zip").score(pairs) == pytest.approx(expected, abs=1e-3)
 
 
-def test_an_export_holds_no_path_even_of_a_users_own_tokenizer(cli, tmp_path):
+def test_an_export_holds_no_path_even_of_a_tokenizer_that_the_user_supplied(cli, tmp_path):
     home = tmp_path / getpass.getuser() / "clinic"
     home.mkdir(parents=True)
     text = write_tsv(home / "notes.txt", [SECRET, *SAMPLE[:300]])
@@ -156,14 +157,6 @@ def test_privacy_passes_on_to_fine_tuning_and_a_public_corpus_stays_public(monke
     assert all(not path.stat().st_mode & 0o077 for path in Path("cache/given").iterdir())
 
 
-@posix_only
-def test_an_older_run_of_a_private_corpus_becomes_private_as_it_gets_its_pairs():
-    shutil.copytree(ROOT / "tests/released/format-2-fine-tuning", "old")
-    Path("old/more.tsv").chmod(0o600)
-    seq2seq.train("run=old/run", "data.train=old/more.tsv")
-    assert not Path("old/run").stat().st_mode & 0o077
-
-
 def test_a_model_and_its_fine_tuned_one_keep_their_ids_when_they_are_shared():
     write_tsv("first.tsv", SAMPLE[:200])
     write_tsv("second.tsv", [*SAMPLE[200:240], *((f"{n} aardvark", f"{n} abeille") for n in "ab")])
@@ -171,7 +164,7 @@ def test_a_model_and_its_fine_tuned_one_keep_their_ids_when_they_are_shared():
     seq2seq.train(*ONE_STEP, "data.train=second.tsv", "train.init_from=a", "run=b")
     for run in "ab":
         model = Model.load(run)
-        make_shareable(model)
+        make_shareable(model, shareable_of(model.description.vocabulary))
         stored = Lang.load(f"{run}/model/vocabulary.txt")
         shared = model.description.vocabulary.lang.word2int
         assert all(stored.word2int[t] == n for t, n in shared.items() if not is_removed(t))

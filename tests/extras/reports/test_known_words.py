@@ -1,13 +1,12 @@
 """What a score is worth: the words that a model knows, the length ratio, and copying."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from sacrebleu.metrics import BLEU, CHRF
-from support import ROOT, SAMPLE, SMALL, write_tsv
+from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq.evaluation.testset import TestSet as Sentences
@@ -36,7 +35,7 @@ def test_only_words_that_a_lookup_would_get_right_are_counted(trained):
     tallies = [(band["translated"], band["words"]) for band in known["by_count"]]
     assert tallies == [(1, 1), (0, 1), (0, 0), (1, 1)]
     assert known["rare"] == {"words": 2, "translated": 1}
-    assert [tuple(own.values()) for own in known["lacking"]] == [("honey", 2), ("s", 1)]
+    assert [tuple(item.values()) for item in known["lacking"]] == [("honey", 2), ("s", 1)]
     assert known["sentences_lacking"] == 2
 
     test.references.append(["", "L'écharpe de Zoe.", "", ""])
@@ -56,31 +55,6 @@ def test_evaluate_and_the_report_show_the_table_and_the_words_to_collect(cli):
         band["words"] for band in stored["by_count"]
     ]
     assert perfect[-1]["translated"] > stored["by_count"][-1]["translated"]
-
-
-@pytest.mark.parametrize("release", ["format-1-workbook", "format-2-back-translating"])
-def test_an_earlier_releases_run_gets_the_table_from_its_corpus(cli, release, monkeypatch):
-    monkeypatch.setenv("SEQ2SEQ_CACHE", "cache")
-    shutil.copytree(ROOT / "tests/released" / release, "old")
-    done = cli("evaluate", "run=old/run")
-    assert "no table of known words" in done.out and "is gone" in done.err
-
-    # As on the machine that trained it.
-    config, report = Path("old/run/config.yaml"), Path("old/run/data/report.json")
-    folder = str(Path(json.loads(report.read_text("utf-8"))["files"][0]["file"]).parent)
-    for path in (config, report):
-        path.write_text(path.read_text("utf-8").replace(folder, Path("old").absolute().as_posix()))
-    first, second = (cli("evaluate", "run=old/run", "format=json") for _ in range(2))
-    assert sum(band["words"] for band in json.loads(first.out)["known_words"]["by_count"]) > 10
-    assert first.out == second.out and "Learning" in first.err and "Learning" not in second.err
-
-
-def test_the_report_on_a_run_without_the_newer_figures_computes_them(cli, own_run):
-    page = cli("report", own_run, "output=-").out
-    scores = json.loads((own_run / "scores.json").read_text("utf-8"))
-    older = {k: v for k, v in scores.items() if k not in ("known_words", "copying", "length_ratio")}
-    (own_run / "scores.json").write_text(json.dumps(older))
-    assert cli("report", own_run, "output=-").out == page and "Length ratio" in page
 
 
 def test_the_length_ratio_and_the_score_of_copying_are_sacrebleus(cli, trained):

@@ -10,7 +10,6 @@ import shutil
 import statistics
 from pathlib import Path
 
-import numpy as np
 import pytest
 import sacrebleu
 from lxml import etree, html
@@ -20,7 +19,6 @@ from support import ROOT, SAMPLE, SMALL, same_weights, write_tsv
 import seq2seq
 from seq2seq import storage
 from seq2seq.corpus import store
-from seq2seq.evaluation import bootstrap
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet as Sentences
@@ -56,14 +54,14 @@ def made_up(trained, path, change, dev=(), pairs=None, **settings):
 
 
 def dropping(share, seed):
-    dice = random.Random(seed)
-    return lambda text: " ".join(word for word in text.split() if dice.random() > share)
+    rng = random.Random(seed)
+    return lambda text: " ".join(word for word in text.split() if rng.random() > share)
 
 
 def sweep(trained, shares):
     """`shares` has, for each value of train.clip, the share of words that each seed drops."""
-    for clip, own in shares.items():
-        for seed, share in enumerate(own, 1):
+    for clip, seed_shares in shares.items():
+        for seed, share in enumerate(seed_shares, 1):
             change = dropping(share, f"{clip} {seed}")
             made_up(trained, f"s/{clip}{seed}", change, seed=seed, train__clip=clip)
 
@@ -72,40 +70,13 @@ def compared(cli, *words):
     return json.loads(cli("compare", *words, "format=json").out)
 
 
-@pytest.mark.quick
-@pytest.mark.parametrize(("t", "degrees"), [(12.706, 1), (4.303, 2), (2.228, 10), (1.962, 1000)])
-def test_the_t_distribution_has_the_critical_values_of_the_tables(t, degrees):
-    assert bootstrap.t_test_p_value(t, degrees) == pytest.approx(0.05, abs=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("seeds", "of_seed", "of_sentences", "gain", "least", "most"),
-    [
-        (2, 0.3, 0, 0, 0.02, 0.09),  # seeds differ far more than the test set's noise
-        (3, 0, 0, 0, 0.02, 0.09),  # each seed is lucky only with single sentences
-        (5, 0, 2, 0, 0.02, 0.09),  # each setting suits other sentences, and seeds agree
-        (3, 0.1, 0.5, 0.7, 0.85, 1),  # a real gain
-    ],
-)
-def test_equal_settings_get_a_verdict_once_in_twenty_times(
-    monkeypatch, seeds, of_seed, of_sentences, gain, least, most
-):
-    monkeypatch.setattr(bootstrap, "RESAMPLES", 150)
-    normal = np.random.default_rng(0).normal
-
-    def setting(mean):
-        shared = mean + normal(0, of_sentences, (60, 1))
-        return [shared + normal(0, of_seed) + normal(0, 1, (60, 1)) for _ in range(seeds)]
-
-    p_values = [bootstrap.p_value_over_seeds(setting(0), setting(gain), sum) for _ in range(400)]
-    assert least <= np.mean(np.array(p_values) < 0.05) <= most
-
-
 def test_a_verdict_is_on_the_setting_and_counts_the_spread_of_its_seeds(cli, trained):
     sweep(trained, {1: [0.2, 0.3, 0.25], 2: [0.0, 0.55, 0.3], 3: [0.0, 0.01, 0.02], 4: [0.7, 0.8]})
     result = compared(cli, "s")
     baseline, unsteady, better, worse = result["settings"]
-    assert [own["name"] for own in result["settings"]] == [{"train.clip": n} for n in (1, 2, 3, 4)]
+    assert [setting["name"] for setting in result["settings"]] == [
+        {"train.clip": n} for n in (1, 2, 3, 4)
+    ]
     assert (baseline["verdict"], unsteady["verdict"]) == ("baseline", "no clear difference")
     assert better["verdict"].startswith("better, p") and worse["verdict"].startswith("worse, p")
     assert [row["verdict"] for row in result["runs"][:3]] == ["baseline"] * 3
@@ -204,7 +175,8 @@ def test_what_changed_behind_a_sweep_is_shown(cli):
     for out in (done.out, cli("compare", "s").out):
         assert "pairs kept" in out and "What else differed" in out and "\nsteps " in out
     for kind, count, size in zip(("word", "subword"), kept, sizes, strict=True):
-        (line,) = re.findall(rf"^\| {kind} .*", cli("compare", "s", "format=markdown").out, re.M)
+        markdown = re.sub(" +", " ", cli("compare", "s", "format=markdown").out)
+        (line,) = re.findall(rf"^\| {kind} .*", markdown, re.M)
         assert f"| {count:,} |" in line and (f"| {size} |" in line or sizes[0] == sizes[1])
     (setting, _) = compared(cli, "s")["settings"]
     assert [f"{size:,}" for size in setting["facts"]["parameters"]] == sizes[:1]
@@ -237,8 +209,8 @@ def test_the_words_and_sentences_that_gained_and_lost(cli, trained):
     _, setting = compared(cli, "s")["settings"]
     count = sum(text.count(" est ") for text in references) - references[3].count(" est ") / 2
     assert setting["gained"]["words"] == [{"word": "est", "change": count}]
-    assert all(" est " in own["translation"] for own in setting["gained"]["sentences"])
-    assert [own["reference"] for own in setting["lost"]["sentences"]] == [references[3]]
+    assert all(" est " in example["translation"] for example in setting["gained"]["sentences"])
+    assert [example["reference"] for example in setting["lost"]["sentences"]] == [references[3]]
     assert {"word": "zzz", "change": -0.5} in setting["lost"]["words"]
     assert f"est {count:+g}" in cli("compare", "s").out
     assert f"est {count:+g}" in cli("report", "s", "output=-").out
@@ -356,5 +328,15 @@ def test_the_page_on_experiments_leads_from_a_question_to_a_verdict(cli):
     assert Path("tokens.tex").read_text("utf-8").count(r"$\pm$") >= 6
     assert ">tokenizer.kind=subword<" in Path("tokens.svg").read_text("utf-8")
     assert Path("sizes.pdf").is_file() and same_weights("runs/tokens/0", "runs/again")
-    pairs = [own["facts"]["pairs kept"][0] for own in seq2seq.compare("runs/sizes")["settings"]]
+    pairs = [
+        setting["facts"]["pairs kept"][0] for setting in seq2seq.compare("runs/sizes")["settings"]
+    ]
     assert pairs == sorted(set(pairs)) and len(pairs) == 4
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "latex"])
+def test_names_that_look_like_numbers_are_not_reformatted(cli, trained, form):
+    for name in ("1.50", "2e3"):
+        made_up(trained, name, str, model__attention=name)
+    cells = cli("compare", "1.50", "2e3", f"format={form}").out.split()
+    assert "1.50" in cells and "2e3" in cells

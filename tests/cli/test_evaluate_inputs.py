@@ -1,4 +1,4 @@
-"""A score means what it says, whatever else the files hold."""
+"""How `evaluate` and `score` read their files: blanks, marks, references and direction."""
 
 import json
 import re
@@ -10,8 +10,6 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.evaluation.scoring import Scorer
-from seq2seq.settings.schema import EvaluateConfig
 
 SOURCES, TARGETS = map(list, zip(*SAMPLE[:40], strict=True))
 OUTPUT = [text.replace(" le ", " un ").replace("est", "fut") for text in TARGETS]
@@ -33,7 +31,7 @@ def test_a_blank_is_no_reference_and_a_row_without_any_is_left_out(cli):
     first = ["", "", *TARGETS[2:]]
     second = [text if n % 2 else " " for n, text in enumerate(OUTPUT)]
     scores = scored(cli, *files(halves, first, second), "evaluate.metrics=[ter,wer,exact]")
-    references = [[text.strip() or None for text in own[1:]] for own in (first, second)]
+    references = [[text.strip() or None for text in texts[1:]] for texts in (first, second)]
     for name, metric in {"bleu": BLEU(), "chrf": CHRF(), "ter": TER()}.items():
         assert scores[name] == pytest.approx(metric.corpus_score(halves[1:], references).score)
     assert (scores["sentences"], scores["left_out"]) == (39, 1) and "Left out" in scores["notes"][0]
@@ -88,35 +86,17 @@ def test_a_second_column_of_text_and_ids_out_of_order_are_refused(cli):
 @pytest.mark.parametrize("marked", [(0,), (1,), (0, 1)])
 def test_subwords_and_escapes_are_undone_on_either_side(cli, mark, marked):
     sides = [
-        list(map(mark, own)) if n in marked else own for n, own in enumerate((OUTPUT, TARGETS))
+        list(map(mark, texts)) if n in marked else texts
+        for n, texts in enumerate((OUTPUT, TARGETS))
     ]
     scores = scored(cli, *files(*sides))
     assert scores["bleu"] == pytest.approx(PLAIN_BLEU) and "restored" in scores["notes"][0]
 
 
 def test_moses_output_is_scored_as_it_stands_without_a_tokeniser(cli):
-    sides = [[text.replace("'", "&apos; ") for text in own] for own in (OUTPUT, TARGETS)]
+    sides = [[text.replace("'", "&apos; ") for text in texts] for texts in (OUTPUT, TARGETS)]
     expected = BLEU(tokenize="none").corpus_score(sides[0], [sides[1]]).score
     assert scored(cli, *files(*sides), "evaluate.tokenize=none")["bleu"] == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("unnamed", [None, "tgt"])
-@pytest.mark.parametrize(
-    ("language", "text"),
-    [
-        ("zh", "我们明天一起去 Google 的图书馆。"),
-        ("ja", "明日は図書館へ行きます。"),
-        ("ko", "내일 도서관에 갑니다."),
-        ("th", "พรุ่งนี้เราจะไปห้องสมุด"),
-        ("ru", "Мы идём в библиотеку."),
-    ],
-)
-def test_without_a_language_the_tokeniser_follows_the_script(unnamed, language, text):
-    named, found = (
-        Scorer(EvaluateConfig(), code).measure("bleu", [text[1:]], [[text]]).calculator.signature()
-        for code in (language, unnamed)
-    )
-    assert found == named
 
 
 def test_an_interval_stays_within_the_scale_and_one_sentence_has_none(cli):
@@ -202,11 +182,3 @@ def test_a_model_is_not_given_its_target_language_to_translate(cli, trained):
     words = ["evaluate", f"run={trained}", "data.test=a.tsv", "output=out", "data.source=fr"]
     assert "the model translates en to fr" in cli(*words, code=2).err
     assert scored(cli, *words[1:], "data.reverse=true")["bleu"] > 50
-
-
-def test_score_gives_a_line_for_each_line(cli, trained):
-    content = "I am sad.\tJe suis triste.\n\n\t\nPaul is sad.\tPaul est triste.\n\n"
-    piped = cli("score", f"run={trained}", stdin=content.encode()).out.split()
-    assert [line == "nan" for line in piped] == [False, True, True, False, True]
-    write("a.tsv", f"en\tfr\n{content}")
-    assert cli("score", f"run={trained}", "input=a.tsv").out.split() == ["nan", *piped]

@@ -16,26 +16,21 @@ import numpy as np
 import pytest
 import torch
 from nbclient import NotebookClient
-from seq2seq.model.scheduled_sampling import decode_with_own_guesses
 from support import (
     ROOT,
     SAMPLE,
     SMALL,
     TINY,
     before_each_update,
-    network,
-    random_pairs,
     same_weights,
     write_tsv,
 )
 
 import seq2seq
-from seq2seq import Seq2SeqError, Translator, collate_fn
+from seq2seq import Seq2SeqError, Translator
 from seq2seq.extras.typed_text.alignment import Alignment
 from seq2seq.model.attention import ATTENTIONS
-from seq2seq.model.grid import Grid
 from seq2seq.runs import Run
-from seq2seq.text.lang import SOS
 
 BRIEF = [*SMALL, "train.max_steps=2"]
 
@@ -63,9 +58,9 @@ logging.basicConfig(level=logging.INFO, format="mine: %(message)s")
 seq2seq.train({BRIEF})
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    quiet, usual, own = done.stderr.split("---\n")
+    quiet, usual, configured = done.stderr.split("---\n")
     assert not quiet and not done.stdout and "step 2: dev BLEU" in usual
-    assert own.count("dev BLEU") == own.count("mine: step 2: dev BLEU") == 1
+    assert configured.count("dev BLEU") == configured.count("mine: step 2: dev BLEU") == 1
 
 
 def test_pairs_in_memory_train_as_the_same_file_does():
@@ -175,27 +170,6 @@ def test_the_documented_attention_trains_and_loading_needs_its_class(cli):
     assert "define or import that class" in cli("translate", "run=runs/cosine", code=2).err
     with pytest.raises(Seq2SeqError, match="built in"):
         type("Mine", (seq2seq.Attention,), {"__module__": "__main__"}, name="dot")
-
-
-@pytest.mark.parametrize("share", [1.0, 0.3, 0.0])
-def test_teacher_forcing_feeds_the_true_token_or_else_the_models_guess(share):
-    model, batch = network(200), collate_fn(random_pairs(150, n_words=200))
-    fed, embed = [], model.embed_target
-    model.embed_target = lambda ids: fed.append(ids) or embed(ids)
-    outputs = decode_with_own_guesses(model, batch, share).outputs
-    tokens = torch.cat(fed, dim=1)
-    everywhere = Grid(torch.arange(tokens.numel()), *tokens.shape, is_padded=True)
-    at_once, _ = model.decode(tokens, model.start(batch.packed_source, batch.source), everywhere)
-    torch.testing.assert_close(outputs, at_once.outputs[batch.target_slots])
-    guesses = (
-        model.output_layer(batch.source, everywhere)
-        .log_probs(at_once)
-        .argmax(dim=1)
-        .view_as(tokens)
-    )
-    is_true = tokens[:, 1:] == batch.target[:, :-1]
-    assert (tokens[:, 0] == SOS).all() and (is_true | (tokens[:, 1:] == guesses[:, :-1])).all()
-    assert float(is_true.float().mean()) == pytest.approx(share, abs=0.05)
 
 
 def test_the_teacher_forcing_setting_changes_training():

@@ -11,7 +11,10 @@ from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
 from seq2seq import Translator
+from seq2seq.corpus.report import DataReport
 from seq2seq.extras.exporting.privacy import make_shareable
+from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.jobs import migrations
 from seq2seq.runs import Run
 from seq2seq.text.lang import PAD
 from seq2seq.text.lexicon import Lexicon
@@ -43,6 +46,12 @@ def secrets_in(folder):
     files = (path for path in Path(folder).iterdir() if path.suffix != ".onnx")
     text = b" ".join(path.read_bytes() for path in files if path.name != "model.json").lower()
     return [secret for secret in SECRETS if secret.encode() in text.replace(b"0.8815", b"")]
+
+
+def prune(model, run=None):
+    shareable = migrations.shareable(model.description.vocabulary, run)
+    make_shareable(model, shareable)
+    return shareable
 
 
 def saved(model, folder="saved"):
@@ -91,11 +100,13 @@ def test_a_model_without_a_record_of_its_pairs_is_pruned_too(tokenizer):
     ]:
         model = Model.load("run")
         description = model.description
-        description.vocabulary = replace(description.vocabulary, shareable=None, **changes)
-        assert make_shareable(model, run).is_estimated == (run is None)
+        attachments = dict(description.vocabulary.attachments)
+        del attachments["shareable.json"]
+        description.vocabulary = replace(description.vocabulary, attachments=attachments, **changes)
+        assert prune(model, run).is_estimated == (run is None)
         assert secrets_in(saved(model, name)) == []
         vocabulary = description.vocabulary
-        assert vocabulary.conventions.source_words.count("gizmo") == 3
+        assert Conventions.of(vocabulary).source_words.count("gizmo") == 3
         if not changes:
             assert vocabulary.lexicon.translations["gizmo"].keys() == {"machin"}
             assert ("goat" in vocabulary.lexicon.mutual) == (run is not None)
@@ -108,7 +119,7 @@ def test_fine_tuning_keeps_both_corpora_private_and_their_exports_make_an_ensemb
     vocabularies = []
     for run in ("first", "second"):
         model = Model.load(run)
-        assert not make_shareable(model).is_estimated and secrets_in(saved(model, f"{run}-")) == []
+        assert not prune(model).is_estimated and secrets_in(saved(model, f"{run}-")) == []
         vocabularies.append(model.description.vocabulary)
     first, second = vocabularies
     assert second.lexicon.mutual["widget"] == "bidule"
@@ -119,12 +130,35 @@ def test_fine_tuning_keeps_both_corpora_private_and_their_exports_make_an_ensemb
 
 
 def test_a_model_of_a_word_list_translates_the_same_without_its_words():
-    dice = random.Random(0)
-    words = {"".join(dice.choices("tarimolu", k=7)) for _ in range(200)}
+    rng = random.Random(0)
+    words = {"".join(rng.choices("tarimolu", k=7)) for _ in range(200)}
     train("run", [(word, " ".join(word.upper())) for word in sorted(words)])
     model = Model.load("run")
-    make_shareable(model)
-    assert model.description.vocabulary.conventions.source_words.counts == {}
+    prune(model)
+    assert Conventions.of(model.description.vocabulary).source_words.counts == {}
     model.save(Path("pruned"), model.network.state_dict())
     texts = ["tarimo", "Lumota", min(words)]
     assert Translator.load("pruned").translate(texts) == Translator.load("run").translate(texts)
+
+
+@pytest.mark.parametrize("repeats", [1, 8])
+def test_copying_habits_and_spellings_reveal_nothing_of_a_single_pair(repeats):
+    counts = " ".join(f"{n} xyzzyq" for n in range(11, 17))  # enough numbers to make a feature
+    private = (f"<kuzo> Quorn has KUZO-8815, {counts}.", f"Quorn a KUZO-8815, {counts}.")
+    common = [
+        (f"<polite> {source} Yusuf has {n} florins.", f"{target} Yusuf a {n} florins.")
+        for n, (source, target) in enumerate(SAMPLE[:8], 20)
+    ]
+    train("run", [*SAMPLE[8:200], *common, *[private] * repeats], "clean.duplicates=false")
+    assert DataReport.load(Path("run/data")).kept == 200 + repeats
+    model = Model.load("run")
+    before = model.description.vocabulary
+    assert "number before xyzzyq" in Conventions.of(before).copying.by_feature
+    assert all(side["quorn"] == "Quorn" for side in before.lexicon.spellings)
+
+    prune(model)
+    assert secrets_in(saved(model)) == []
+    after = Vocabulary.load(Path("saved"))
+    copying = Conventions.of(after).copying
+    assert copying.by_feature["number before florins"] and copying.control_tags == ["<polite>"]
+    assert all(side["yusuf"] == "Yusuf" for side in after.lexicon.spellings)
