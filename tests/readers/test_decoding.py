@@ -1,4 +1,4 @@
-"""From bytes to lines."""
+"""Decoding bytes, and splitting the text into lines."""
 
 from pathlib import Path
 
@@ -56,18 +56,30 @@ JAPANESE = "駅はどこですか。今日は天気がいいですね。\n"
         ("It’s late, and it costs £5.\n", "cp1252"),
     ],
 )
-@pytest.mark.parametrize("plain_lines", [0, 100_000])
-def test_legacy_text_is_read_with_a_warning_however_late_it_starts(
-    text, encoding, plain_lines, caplog
-):
-    content = "A plain line.\n" * plain_lines + text * 3
+def test_legacy_text_is_read_with_a_warning(text, encoding, caplog):
+    content = "A plain line.\n" * 100 + text * 3
     assert list(read_lines(write("a.txt", content.encode(encoding)), None)) == content.splitlines()
-    assert "is not UTF-8 and was read as" in caplog.text
+    assert caplog.text.count("is not UTF-8 and was read as") == 1
 
 
-def test_a_guess_does_not_rest_on_the_first_accent_alone():
-    content = "Café.\n" + "A plain line.\n" * 100_000 + POLISH * 3
-    assert list(read_lines(write("a.txt", content.encode("cp1250")), None)) == content.splitlines()
+@pytest.mark.parametrize("plain_lines", [15_000, 100_000])
+def test_utf8_is_read_however_late_its_first_accent_comes(plain_lines, caplog):
+    content = "A plain line.\n" * plain_lines + FRENCH
+    assert list(read_lines(write("a.txt", content), None)) == content.splitlines()
+    assert not caplog.text
+
+
+def test_legacy_text_after_a_very_long_ascii_start_needs_its_encoding_named():
+    content = "A plain line.\n" * 100_000 + POLISH
+    write("a.txt", content.encode("cp1250"))
+    with pytest.raises(Seq2SeqError, match=r"line 100001 is not valid utf-8.*data\.encoding"):
+        list(read_lines("a.txt", None))
+    assert list(read_lines("a.txt", "cp1250")) == content.splitlines()
+
+
+@pytest.mark.parametrize("line", ["a +AGkAaQ- b +AOk-", "~{<:Ky2;S{#,~}", "<meta charset=latin1>"])
+def test_ascii_is_not_taken_for_an_escaped_or_declared_encoding(line):
+    assert list(stream_lines(iter([f"{line}\n".encode(), "é\n".encode()]))) == [line, "é"]
 
 
 @pytest.mark.parametrize(
@@ -93,17 +105,19 @@ def test_a_typed_line_is_given_before_the_next_is_read(typed):
     assert answered == typed
 
 
-@pytest.mark.parametrize("line", [1, 4, 9000])
-def test_a_damaged_byte_in_utf8_is_an_error_with_its_line(line):
-    content = FRENCH.encode() * (line - 1) + b"caf\xe9\n" + FRENCH.encode() * 5
+def damaged_utf8(line):
+    return write("a.txt", FRENCH.encode() * (line - 1) + b"caf\xe9\n" + FRENCH.encode() * 5)
+
+
+@pytest.mark.parametrize(("line", "encoding"), [(1, "utf-8"), (4, "utf-8"), (9000, None)])
+def test_a_damaged_byte_in_utf8_is_an_error_with_its_line(line, encoding):
     with pytest.raises(Seq2SeqError, match=f"line {line} is not valid utf-8"):
-        list(read_lines(write("a.txt", content), None))
+        list(read_lines(damaged_utf8(line), encoding))
 
 
-def test_utf8_after_legacy_text_is_an_error_with_its_line():
-    content = FRENCH.encode("cp1252") * 5000 + b"Plain.\n" * 50_000 + FRENCH.encode()
-    with pytest.raises(Seq2SeqError, match="line 55001 is not valid cp1252"):
-        list(read_lines(write("a.txt", content), None))
+def test_utf8_that_is_damaged_near_its_start_gets_a_warning_that_says_how_to_find_the_line(caplog):
+    list(read_lines(damaged_utf8(4), None))
+    assert "a.txt is not UTF-8" in caplog.text and "data.encoding=utf-8" in caplog.text
 
 
 @pytest.mark.parametrize(
