@@ -1,3 +1,3 @@
 # 11,639 Cherokee-English pairs, with in-domain dev and test sets (Zhang, Frey and Bansal, 2020).
-# For research.
+# For research. Its address and checksums are in downloads/chren.yaml.
 name: chren

@@ -1,2 +1,2 @@
-# Whatever stands between spaces, as it stands: for phones, and text that is already tokenised.
+# Splits at spaces and changes nothing: for phonemes, and for text that is already tokenised.
 kind: space

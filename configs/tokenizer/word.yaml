@@ -1,2 +1,2 @@
-# Words between spaces, with punctuation peeled off. Rare words become UNK.
+# Words, with punctuation as separate tokens. Rare words become UNK.
 kind: word

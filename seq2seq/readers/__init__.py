@@ -1,1 +1,1 @@
-"""Files to sentence pairs, with one module for each format. Nothing here imports torch."""
+"""Reading sentence pairs from files, with one module for each format. Nothing imports torch."""

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def read_test_set(config: Config, model: ModelInUse | None, split: str = "test") -> TestSet:
-    """Return `data.test` or `data.dev` of `config`, or else that `split` of its corpus."""
+    """Read the test or dev set (`split`) that `config` names, or else the one in its corpus."""
     sources = Sources(config, model)
     sources.add_corpus([split])
     if split not in sources.held_out:
@@ -43,7 +43,7 @@ def read_references(config: Config) -> TestSet:
 
 
 def with_references(test: TestSet, config: Config) -> TestSet:
-    """Return a copy of `test` that has the files in `evaluate.references` of `config` too."""
+    """Return a copy of `test` with the files in `evaluate.references` as further references."""
     data = replace(config.data, source=None, target=test.target, reverse=False)
     sources = Sources(replace(config, data=data))
     if test.sources:
@@ -52,7 +52,8 @@ def with_references(test: TestSet, config: Config) -> TestSet:
     for path in config.evaluate.references:
         count = len(references[0]) if references else None
         lines = sources.read_reference(path, test.name, count)
-        if test.sources is None or lines not in references[1:]:  # a run may have it already
+        # A run's stored test set may already include this reference.
+        if test.sources is None or lines not in references[1:]:
             references.append(lines)
     for warning in sources.inventory.warnings():
         log.warning(warning)
@@ -72,20 +73,25 @@ def read_hypotheses(test: TestSet, path: str, encoding: str | None) -> list[str]
 
 
 def check_direction(sources: Sources, model: ModelInUse) -> None:
-    """Refuse `sources` that would give the `model` its own target language to translate."""
+    """Raise an error if `sources` would give the `model` its target language to translate."""
     source, target = sources.languages
-    own = model.vocabulary
-    is_straight = languages.matches(source, own.source) and languages.matches(target, own.target)
-    is_crossed = languages.matches(source, own.target) or languages.matches(target, own.source)
-    if is_crossed and not is_straight and not languages.matches(own.source, own.target):
+    vocabulary = model.vocabulary
+    matches = languages.matches
+    is_same_direction = matches(source, vocabulary.source) and matches(target, vocabulary.target)
+    is_reversed = matches(source, vocabulary.target) or matches(target, vocabulary.source)
+    if is_reversed and not is_same_direction and not matches(vocabulary.source, vocabulary.target):
         raise ConfigError(
-            f"The settings ask for {source} to {target}, and the model translates {own.source} to "
-            f"{own.target}. Leave out data.source and data.target, or change data.reverse."
+            f"The settings ask for {source} to {target}, and the model translates "
+            f"{vocabulary.source} to {vocabulary.target}. Leave out data.source and data.target, "
+            "or change data.reverse."
         )
 
 
 def each_test_set(config: Config) -> list[Config]:
-    """Return a copy of `config` for each test set in its `data.test`. Two sides are one set."""
+    """Return a copy of `config` for each test set that its `data.test` names.
+
+    A list of two files is one test set if they are its source and target sides.
+    """
     location = config.data.test
 
     def is_one_side(path: Any) -> bool:
@@ -95,4 +101,4 @@ def each_test_set(config: Config) -> list[Config]:
 
     if not isinstance(location, list) or (len(location) == 2 and any(map(is_one_side, location))):
         return [updated(config, {"data.test": location})]
-    return [updated(config, {"data.test": own}) for own in location or [None]]
+    return [updated(config, {"data.test": test_set}) for test_set in location or [None]]

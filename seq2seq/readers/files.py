@@ -23,13 +23,16 @@ from typing import IO, Any
 from seq2seq import storage
 from seq2seq.errors import DataError
 
-CHUNK = 2**18
-MAX_EXPANSION = 250  # times that compressed data may grow ...
-EXPANSION_GRACE = 16 * 2**20  # ... once it is past this many bytes
-MAX_DOCUMENT = 256 * 2**20  # bytes in a JSON document or a gettext catalogue, which do not stream
+CHUNK_SIZE = 2**18
+# Compressed data may grow to MAX_EXPANSION times its size, or to MIN_CHECKED_SIZE bytes if that
+# is more.
+MAX_EXPANSION = 250
+MIN_CHECKED_SIZE = 16 * 2**20
+# The limit in bytes for a JSON document or a gettext catalogue, which must be loaded whole.
+MAX_DOCUMENT_SIZE = 256 * 2**20
 TAR_SIGNATURE = rb"(?s).{257}ustar[\0 ][ 0][\0 0]"
 
-_HEAD = 2**13
+_HEAD_SIZE = 2**13
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz", ".tbz2", ".txz")
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -55,14 +58,15 @@ class File:
 
     path: Path
     member: str | None = None
-    tar_entry: tarfile.TarInfo | None = field(default=None, compare=False)  # a tar has no index
+    # A tar archive has no index, so the entry is kept to find the member again.
+    tar_entry: tarfile.TarInfo | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return str(self.path) if self.member is None else f"{self.path}/{self.member}"
 
     @property
     def name(self) -> str:
-        """The file's own name in lower case, without a suffix for compression."""
+        """The file's base name in lower case, without any compression suffix."""
         name = PurePosixPath(self.member).name if self.member else self.path.name
         return re.sub(r"\.(gz|bz2|xz)$", "", name.lower())
 
@@ -71,7 +75,7 @@ class File:
         """Whether this is a pipe or device, which can be read only once."""
         return self.path.exists() and not (self.path.is_file() or self.path.is_dir())
 
-    def chunks(self, size: int = CHUNK) -> Iterator[bytes]:
+    def chunks(self, size: int = CHUNK_SIZE) -> Iterator[bytes]:
         """Yield the decompressed content, `size` bytes at a time."""
         with reading_file(self), ExitStack() as stack:
             stream = self._open(stack)
@@ -87,8 +91,8 @@ class File:
 
     @cached_property
     def head(self) -> bytes:
-        """Enough of the content to recognise its format, or nothing for a pipe."""
-        return b"" if self.is_pipe else next(self.chunks(_HEAD), b"")
+        """The first bytes of the content, from which its format is recognised. A pipe has none."""
+        return b"" if self.is_pipe else next(self.chunks(_HEAD_SIZE), b"")
 
     @property
     def start(self) -> str:
@@ -100,16 +104,16 @@ class File:
         content = bytearray()
         for chunk in self.chunks():
             content += chunk
-            if len(content) > MAX_DOCUMENT:
+            if len(content) > MAX_DOCUMENT_SIZE:
                 raise DataError(
-                    f"{self} is over {MAX_DOCUMENT // 2**20} MiB, and a file in its format has "
-                    "to be loaded whole. Split it, or convert it to JSON Lines or TSV."
+                    f"{self} is over {MAX_DOCUMENT_SIZE // 2**20} MiB, and a file in its format "
+                    "has to be loaded whole. Split it, or convert it to JSON Lines or TSV."
                 )
         return bytes(content)
 
     def check_expansion(self, size: int) -> None:
-        """Refuse a decompression bomb, given the `size` that the content has grown to."""
-        if size > EXPANSION_GRACE and size > MAX_EXPANSION * self.path.stat().st_size:
+        """Raise an error if the decompressed `size` so far shows a decompression bomb."""
+        if size > MIN_CHECKED_SIZE and size > MAX_EXPANSION * self.path.stat().st_size:
             raise DataError(
                 f"{self} expands to over {MAX_EXPANSION} times its size, which real text does "
                 "not. If you trust it, unpack it yourself and name the unpacked file."
@@ -145,12 +149,15 @@ def _decompressed(stream: Any) -> IO[bytes]:
 def stream_chunks(stream: IO[bytes] | io.BufferedIOBase) -> Iterator[bytes]:
     """Yield the bytes of `stream`, a pipe or terminal, as soon as they come."""
     read = getattr(stream, "read1", stream.read)
-    while chunk := read(CHUNK):
+    while chunk := read(CHUNK_SIZE):
         yield chunk
 
 
 def files_at(path: Path) -> list[File]:
-    """List the files that `path` is, holds, or is a prefix of. It may lead into an archive."""
+    """List the files at `path`, which is a file, a folder, an archive or a prefix of file names.
+
+    The path may also continue into an archive, as in `corpus.zip/train`.
+    """
     with reading_file(path):
         if path.is_dir():
             return list(_files_in_folder(path))
@@ -163,7 +170,7 @@ def files_at(path: Path) -> list[File]:
             inside = [file for file in members if f"{file.member}/".startswith(f"{name}/")]
             return inside or [file for file in members if str(file.member).startswith(name)]
         siblings = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
-        return [File(own) for own in siblings if own.is_file() and own.name.startswith(path.name)]
+        return [File(p) for p in siblings if p.is_file() and p.name.startswith(path.name)]
 
 
 def single_file(location: str | PathLike[str]) -> File:
@@ -171,15 +178,15 @@ def single_file(location: str | PathLike[str]) -> File:
     path = storage.expanded(location)
     files = files_at(path)
     if path.is_file() and len(files) > 1:
-        files = [file for file in files if not is_paperwork(file)]
+        files = [file for file in files if not is_documentation(file)]
     if len(files) != 1 or path.is_dir() or not (path.exists() or str(files[0]) == str(path)):
         problem = "is not a single file" if path.exists() else "does not exist"
         raise DataError(f"{path} {problem}. Name one file of text, with a sentence on each line.")
     return files[0]
 
 
-def is_paperwork(file: File) -> bool:
-    """Tell whether `file` is a README, a licence or the like."""
+def is_documentation(file: File) -> bool:
+    """Return whether `file` is a README, a licence or the like."""
     names = r"(_about|readme|licen[cs]e|copying|citation|sha\d+sums)\b|.*\.(md|ids)$"
     return bool(re.match(names, file.name))
 
@@ -195,7 +202,7 @@ def _files_in_folder(folder: Path) -> Iterator[File]:
 
 
 def _members(archive: File) -> list[File] | None:
-    """List the files in an archive. Return None for a workbook or any other file."""
+    """List the files in `archive`. Return None if it is not an archive, or is a workbook."""
     entries: dict[str, tarfile.TarInfo | None]
     if archive.head.startswith(_ZIP_SIGNATURES) and zipfile.is_zipfile(archive.path):
         with zipfile.ZipFile(archive.path) as opened:
@@ -203,7 +210,9 @@ def _members(archive: File) -> list[File] | None:
         if "[Content_Types].xml" in entries:
             return None
     elif re.match(TAR_SIGNATURE, archive.head):
-        entries = {posixpath.normpath(own.name).lstrip("/"): own for own in _tar_entries(archive)}
+        entries = {
+            posixpath.normpath(entry.name).lstrip("/"): entry for entry in _tar_entries(archive)
+        }
     else:
         return None
     names = [name for name in sorted(entries) if not _is_hidden(name)]
@@ -218,10 +227,10 @@ def _tar_entries(archive: File) -> Iterator[tarfile.TarInfo]:
                 archive.check_expansion(tar.offset)
                 if entry.isfile() or entry.issym() or entry.islnk():
                     yield entry
-            # tarfile takes a cut or a damaged header for the end, which is really all zeros.
-            # Reading on also makes the decompressor verify its checksum.
+            # tarfile treats a truncated or damaged header as the end of the archive, but the real
+            # end is all zeros. Reading on also makes the decompressor verify its checksum.
             content.seek(tar.offset)
-            if set(content.read(EXPANSION_GRACE)) != {0}:
+            if set(content.read(MIN_CHECKED_SIZE)) != {0}:
                 raise tarfile.ReadError("the archive does not end where its last file does")
 
 

@@ -1,4 +1,4 @@
-"""Sorting the files of a folder by their names: which two are aligned, and which split each is."""
+"""Grouping the files of a folder by their names, into aligned pairs of files and into splits."""
 
 import re
 from collections import defaultdict
@@ -9,14 +9,14 @@ from pathlib import Path, PurePath
 from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers import names
 from seq2seq.readers.decoding import Decoder
-from seq2seq.readers.files import File, is_paperwork
+from seq2seq.readers.files import File, is_documentation
 from seq2seq.readers.formats import aligned, tables_in
 from seq2seq.readers.names import Label
 from seq2seq.readers.tables import Table
 from seq2seq.readers.wanted import Tags, Wanted
 from seq2seq.text import languages
 
-PAPERWORK = "It is a README, a licence or the like."
+DOCUMENTATION = "It is a README, a licence or the like."
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,17 @@ class Candidate:
     """A file that may hold pairs, or two aligned files."""
 
     files: tuple[File, ...]
-    # For two files whose order follows from the settings: the languages in their names.
+    # The languages in the names of two files, if the settings decided the order of those files.
     tags: tuple[str | None, str | None] | None = None
-    is_essential: bool = False  # whether its name leaves no doubt that it is part of the corpus
-    problem: DataError | None = None  # raised if it comes to be read
+    # Whether its name shows that it is part of the corpus, so that it must not be skipped.
+    is_essential: bool = False
+    problem: DataError | None = None  # an error that is raised only if the candidate is read
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.files))
 
     def tables(self, decoder: Decoder) -> list[Table]:
-        """Return the tables that it holds."""
+        """Return the tables in the file, or the one table that two aligned files make."""
         if self.problem:
             raise self.problem
         if len(self.files) == 2:
@@ -44,36 +45,44 @@ class Candidate:
 Splits = dict[str | None, list[Candidate]]
 
 
-def sort(
+def group_by_split(
     files: list[File], root: Path, wanted: Wanted, decoder: Decoder, unread: dict[str, str]
 ) -> Splits:
-    """Sort the `files` below `root` by split. Those that are no corpus are put in `unread`."""
+    """Group the `files` below `root` by split, with those of no named split under None.
+
+    Each file that is not part of the corpus is added to `unread`, with the reason.
+    """
     for file in files:
-        if is_paperwork(file):
-            unread[str(file)] = PAPERWORK
-        elif names.is_tooling(file):
+        if is_documentation(file):
+            unread[str(file)] = DOCUMENTATION
+        elif names.is_tool_file(file):
             unread[str(file)] = "It is not a corpus, judging by its name."
     files = [file for file in files if str(file) not in unread]
-    candidates, alternatives = _aligned(files, root, wanted, decoder)
+    candidates, alternatives = _find_aligned(files, root, wanted, decoder)
     for file in alternatives:
         unread[str(file)] = "It is in another language, or is another version of a side."
     used = alternatives.union(*(candidate.files for candidate in candidates))
-    candidates += [_alone(file, wanted, decoder) for file in files if file not in used]
-    if len(candidates) == 1 and not root.is_dir():  # an archive of one set is like one file
+    candidates += [
+        _single_file_candidate(file, wanted, decoder) for file in files if file not in used
+    ]
+    # An archive that holds only one set is treated like a single file, whatever the set is named.
+    if len(candidates) == 1 and not root.is_dir():
         return {None: candidates}
-    paths = [_below(root, candidate.files[0]) for candidate in candidates]
+    paths = [_relative_path(root, candidate.files[0]) for candidate in candidates]
     words = [names.split_word(path, wanted.named) for path in paths]
     stems = {names.other_words(names.stem(PurePath(path).name), wanted.named) for path in paths}
-    sure = [word if word and _is_sure(word, words, stems) else None for word in words]
-    named = {word.split for word in sure if word}
+    certain_words = [
+        word if word and _names_a_split(word, words, stems) else None for word in words
+    ]
+    named = {word.split for word in certain_words if word}
     splits: Splits = defaultdict(list)
-    for candidate, word, sure_word in zip(candidates, words, sure, strict=True):
-        if sure_word:
-            splits[sure_word.split].append(_as_member(candidate, sure_word, wanted))
+    for candidate, word, certain_word in zip(candidates, words, certain_words, strict=True):
+        if certain_word:
+            splits[certain_word.split].append(_mark_if_essential(candidate, certain_word, wanted))
         elif word is None or word.split == "train" or not named:
             splits[None].append(candidate)
         elif not word.is_first:
-            splits[None].append(_as_doubtful(candidate, word))
+            splits[None].append(_mark_if_ambiguous(candidate, word))
         elif word.split in named:
             unread[str(candidate)] = f"Another file is named as the {word.split} set."
         else:
@@ -81,9 +90,9 @@ def sort(
     return dict(splits)
 
 
-def _alone(file: File, wanted: Wanted, decoder: Decoder) -> Candidate:
+def _single_file_candidate(file: File, wanted: Wanted, decoder: Decoder) -> Candidate:
     tag = names.last_language(file.name, wanted.named)
-    if tag and not names.promises_pairs(file) and not aligned.holds_pairs(file, decoder):
+    if tag and not names.has_pair_suffix(file) and not aligned.holds_pairs(file, decoder):
         problem = NotParallelError(
             f"{file} is in one language, and no other file completes it for {wanted}. Check those, "
             "or name the files of each set, as in data.test=[source_file,target_file]."
@@ -92,14 +101,21 @@ def _alone(file: File, wanted: Wanted, decoder: Decoder) -> Candidate:
     return Candidate((file,))
 
 
-def _is_sure(word: names.SplitWord, words: list[names.SplitWord | None], stems: set[str]) -> bool:
-    """A split is named by a whole stem, or by the one word in which two names differ."""
-    has_sibling = any(own and own.rest == word.rest and own.split != word.split for own in words)
+def _names_a_split(
+    word: names.SplitWord, words: list[names.SplitWord | None], stems: set[str]
+) -> bool:
+    """Return whether `word` certainly names a split, given the `words` and `stems` of all files.
+
+    It does if it is a whole stem, or if it is the only word in which two names differ.
+    """
+    has_sibling = any(
+        other and other.rest == word.rest and other.split != word.split for other in words
+    )
     return word.is_whole or has_sibling or word.rest in stems
 
 
-def _as_member(candidate: Candidate, word: names.SplitWord, wanted: Wanted) -> Candidate:
-    """A file such as `train.tsv` or `train.en.001` must not be skipped if it cannot be read."""
+def _mark_if_essential(candidate: Candidate, word: names.SplitWord, wanted: Wanted) -> Candidate:
+    """Mark a file such as `train.tsv` or `train.en.001`, which must never be skipped."""
     file = candidate.files[0]
     tags = [label.tag for label in names.labels(file.name, wanted.named) if label.tag]
     is_other = bool(tags) and not any(wanted.orders([tag, None]) for tag in tags)
@@ -110,10 +126,13 @@ def _as_member(candidate: Candidate, word: names.SplitWord, wanted: Wanted) -> C
     return replace(candidate, is_essential=True)
 
 
-def _as_doubtful(candidate: Candidate, word: names.SplitWord) -> Candidate:
-    """Beside `train.tsv`, `test_2016_flickr` is the test set, but `blood-test.tsv` may not be."""
+def _mark_if_ambiguous(candidate: Candidate, word: names.SplitWord) -> Candidate:
+    """Attach an error to a `candidate` whose name could be that of a split or of a topic.
+
+    Beside `train.tsv`, `test_2016_flickr` is the test set, but `blood-test.tsv` may not be.
+    """
     if candidate.problem or not (
-        len(candidate.files) == 2 or names.may_be_corpus(candidate.files[0])
+        len(candidate.files) == 2 or names.has_corpus_suffix(candidate.files[0])
     ):
         return candidate
     problem = DataError(
@@ -125,17 +144,17 @@ def _as_doubtful(candidate: Candidate, word: names.SplitWord) -> Candidate:
 
 def by_prefix(files: list[File], path: Path, wanted: Wanted, decoder: Decoder) -> list[Candidate]:
     """Return the aligned files among `files` whose names add only a language to `path`."""
-    own = [
+    matching = [
         file
         for file in files
         if not names.other_words(names.stem(file.name)[len(path.name) :], wanted.named)
         and not file.name[len(path.name) :][:1].isalnum()
     ]
-    candidates, _ = _aligned(own, path.parent, wanted, decoder)
-    # `train` is `train.en` and `train.fr` if there are such, and otherwise their shards.
-    whole = [own for own in candidates if not re.search(r"\d", own.files[0].name[len(path.name) :])]
+    candidates, _ = _find_aligned(matching, path.parent, wanted, decoder)
+    # The prefix `train` means `train.en` and `train.fr` if they exist, and otherwise their shards.
+    unsharded = [c for c in candidates if not re.search(r"\d", c.files[0].name[len(path.name) :])]
     if candidates:
-        return whole or candidates
+        return unsharded or candidates
     source, target = wanted.codes
     listing = f" (there is {', '.join(file.name for file in files[:6])})" if files else ""
     raise DataError(
@@ -159,30 +178,32 @@ def tags_of(files: tuple[File, File], wanted: Wanted) -> tuple[str | None, str |
 
 
 def named_languages(tables: list[Table], wanted: Wanted) -> list[Tags]:
-    """Return the languages in the name of each table's sheet, or file, or else of its folder.
+    """Return the languages in the name of each table's sheet or file, or else of its folder.
 
-    One language alone may be either side. It counts only if it is not wanted, and if it is surely
-    a language or another of the `tables` is named for one that is wanted.
+    A name with only one language does not say which side that is. It is reported only if it is not
+    a wanted language, so that the table can be skipped. Since such a word may also be a topic, it
+    must certainly be a language, or another of the `tables` must be named for a wanted one.
     """
     found = [_languages_in_name(table, wanted.named) for table in tables]
-    alone = {tags[0] for tags, _ in found if len(tags) == 1}
-    has_wanted = any(wanted.orders([tag, None]) for tag in alone)
+    single_tags = {tags[0] for tags, _ in found if len(tags) == 1}
+    has_wanted = any(wanted.orders([tag, None]) for tag in single_tags)
     are_languages = all(len(tags) == 1 for tags, _ in found) or any(sure for _, sure in found)
-    if len(alone) > 1 and are_languages and len(wanted.named) < 2:
+    if len(single_tags) > 1 and are_languages and len(wanted.named) < 2:
+        listing = " and ".join(sorted(single_tags))
         raise DataError(
-            f"{tables[0]} and those beside it are named for {' and '.join(sorted(alone))}. "
+            f"{tables[0]} and the tables beside it are named for {listing}. "
             "Choose among them with data.source and data.target."
         )
     named: list[Tags] = []
     for tags, is_sure in found:
         is_other = len(tags) == 1 and not wanted.orders([tags[0], None])
-        counts = is_other and (is_sure or has_wanted)
-        named.append(tags if len(tags) == 2 else (None, tags[0] if counts else None))
+        is_reported = is_other and (is_sure or has_wanted)
+        named.append(tags if len(tags) == 2 else (None, tags[0] if is_reported else None))
     return named
 
 
 def _languages_in_name(table: Table, wanted: list[str]) -> tuple[tuple[str, ...], bool]:
-    """Return two languages, one or none, and whether a single one is surely a language."""
+    """Return up to two languages in the table's name, and whether a single one is certain."""
     if table.tags and any(table.tags):
         return (), False
     file = table.files[0]
@@ -197,27 +218,31 @@ def _languages_in_name(table: Table, wanted: list[str]) -> tuple[tuple[str, ...]
 
 
 def plain_stem(table: Table, wanted: Wanted) -> str:
-    """Return the folder of `table`, and the words and numbers of its name but for languages."""
+    """Return the folder of `table` and its name, without languages and with plain separators."""
     file = table.files[0]
     name = names.without_languages(names.stem(file.name), wanted.named)
     return f"{PurePath(str(file)).parent}/{re.sub('[ ._-]+', ' ', name + ' ')}"
 
 
-def _below(root: Path, file: File) -> str:
+def _relative_path(root: Path, file: File) -> str:
     return PurePath(str(file)).relative_to(root).as_posix()
 
 
-def _aligned(
+def _find_aligned(
     files: list[File], root: Path, wanted: Wanted, decoder: Decoder
 ) -> tuple[list[Candidate], set[File]]:
-    """Pair the files whose names differ only in a label. Return their other siblings too."""
+    """Pair the files whose names differ only in a language or a role.
+
+    Also return the other files of their groups, such as the same text in a third language.
+    """
     groups: dict[str, dict[File, Label]] = defaultdict(dict)
     for file in files:
-        for label in names.labels(_below(root, file), wanted.named):
+        for label in names.labels(_relative_path(root, file), wanted.named):
             groups[label.rest][file] = label
     pairs = []
     used: set[File] = set()
-    # A language says more than a role, and `news-fr-*` more than `news-*`.
+    # The most specific groups come first: a language is better evidence than a role, and
+    # `news-fr-*` is better than `news-*`.
     for rest in sorted(groups, key=lambda rest: (-len(rest), rest)):
         group = {file: label for file, label in groups[rest].items() if file not in used}
         if len(group) > 1 and (pair := _pair_in(group, wanted, decoder)):
@@ -228,10 +253,10 @@ def _aligned(
 
 
 def _pair_in(group: dict[File, Label], wanted: Wanted, decoder: Decoder) -> Candidate | None:
-    """Choose the two sides among files: by language if both are set, and by role."""
+    """Choose the source and the target among a `group` of files, by language or else by role."""
 
     def are_sides(files: Iterable[File]) -> bool:
-        doubtful = (own for own in files if names.may_be_corpus(own) or own.name.endswith(".xml"))
+        doubtful = (f for f in files if names.has_corpus_suffix(f) or f.name.endswith(".xml"))
         return not any(aligned.holds_pairs(file, decoder) for file in doubtful)
 
     tags = list(dict.fromkeys(label.tag for label in group.values() if label.tag))
@@ -242,12 +267,12 @@ def _pair_in(group: dict[File, Label], wanted: Wanted, decoder: Decoder) -> Cand
         files = [file for file, label in group.items() if label.role == role]
         if tags and len(wanted.named) == 2:
             files = [
-                own for own in (*files, *group) if matching and group[own].tag in matching[side]
+                file for file in (*files, *group) if matching and group[file].tag in matching[side]
             ]
         chosen.append(files)
     if all(chosen) and are_sides(chosen[0] + chosen[1]):
-        for side, own in enumerate(matching or ()):
-            tag = wanted.closest(side, own, chosen[side][0].path.parent)
+        for side, side_tags in enumerate(matching or ()):
+            tag = wanted.closest(side, side_tags, chosen[side][0].path.parent)
             chosen[side] = [file for file in chosen[side] if group[file].tag == tag]
         source, target = chosen[0][0], chosen[1][0]
         named = (group[source].tag, group[target].tag)

@@ -1,4 +1,4 @@
-"""What a table says of itself: its header, and the language and role of each column."""
+"""Finding the header of a table, and the language and role that it gives each column."""
 
 import re
 from collections.abc import Iterator
@@ -16,14 +16,15 @@ from seq2seq.readers.tables import (
     column,
     holds_tags,
     is_text,
-    memory,
-    tagged,
+    table_of_units,
+    texts_by_tag,
 )
 from seq2seq.readers.wanted import Wanted
 from seq2seq.text import languages
 
-_TITLE_ROWS = 10  # how far down a header may stand
-# A header may name languages in these, or in the source or target language.
+_MAX_HEADER_ROW = 10  # a header must be within this many rows of the top
+# A header may give the names of languages in one of these languages, or in the source or target
+# language.
 _HEADER_LANGUAGES = ("en", "fr", "de", "es", "it", "pt", "nl", "pl", "ru", "zh", "ja")
 _SOURCE = "source|src|input|original|front|msgid|quelle|ausgangstext|origen"
 _TARGET = (
@@ -35,7 +36,8 @@ _OTHER = (
     "id|key|name|label|identifier|index|context|comments?|notes?|score|url|lang|language"
     "|mt|hyp|hypothesis|col|column|field|unnamed"
 )
-# Row numbers and machine translation, far more often than Indonesian, Norwegian and Maltese.
+# These mean a row number or machine translation far more often than Indonesian, Norwegian or
+# Maltese.
 _RARELY_LANGUAGES = ("id", "no", "mt")
 _MISSING_NUMBERS = ("", "n/a", "na", "nan", "null", "none")
 _SEPARATORS = " _-:*/."
@@ -51,24 +53,25 @@ _COLUMN_WORDS = _words(f"{_TEXT}|{_SOURCE}|{_TARGET}|{_OTHER}")
 
 
 class Heading(NamedTuple):
-    """What the name of a column says."""
+    """The language and role that the name of a column gives it."""
 
     tag: str | None = None  # its language
     role: str | None = None  # "source", "target", or "text" for a name such as "Sentence"
 
 
 def headings(cells: list[str], wanted: list[str]) -> list[Heading]:
-    """Read the `cells` of a header. The `wanted` languages count as such whatever their form."""
+    """Interpret the `cells` of a header. A cell that names a `wanted` language always counts."""
     found = [_heading(cell, wanted) for cell in cells]
-    for index, cell in enumerate(cells):  # `id` beside `Indonesian`
-        tags = [own.tag for own in found if own.tag and languages.same(own.tag, cell)]
+    # Beside a column named `Indonesian`, a column named `id` holds ids.
+    for index, cell in enumerate(cells):
+        tags = [other.tag for other in found if other.tag and languages.same(other.tag, cell)]
         if cell.casefold() in _RARELY_LANGUAGES and len(tags) > 1:
             found[index] = Heading()
     return found
 
 
 def two_sides(found: list[Heading]) -> tuple[int, int] | None:
-    """Find the only two columns that the headings show to be an original and its translation."""
+    """Return the source and target columns, if the headings leave only one choice."""
     sources = [i for i, heading in enumerate(found) if heading.role == "source"]
     targets = [i for i, heading in enumerate(found) if heading.role == "target"]
     tagged = [i for i, heading in enumerate(found) if heading.tag]
@@ -113,16 +116,16 @@ def with_tags_in_rows(table: Table) -> Table:
         rows, codes = (Bitext(table, (a, b), "").items() for a, b in (texts, tags))
         for (line, row), (_, code) in zip(rows, codes, strict=True):
             if isinstance(row, Row) and isinstance(code, Row):
-                yield line, tagged((code.source, code.target), (row.source, row.target))
+                yield line, texts_by_tag((code.source, code.target), (row.source, row.target))
             else:
-                yield line, next(own for own in (row, code) if not isinstance(own, Row))
+                yield line, code if isinstance(row, Row) else row
 
-    return replace(memory(table.files[0], units), part=table.part)
+    return replace(table_of_units(table.files[0], units), part=table.part)
 
 
 def _header_row(rows: list[list[str]], wanted: Wanted) -> int | None:
     names = {name.casefold() for name in wanted.columns or () if not name.isdecimal()}
-    candidates = [n for n, cells in enumerate(rows[:_TITLE_ROWS]) if sum(map(bool, cells)) > 1]
+    candidates = [n for n, cells in enumerate(rows[:_MAX_HEADER_ROW]) if sum(map(bool, cells)) > 1]
     for index in candidates:
         if _states_its_languages(rows[index], rows[index + 1 :]):
             candidates = candidates[: candidates.index(index)]
@@ -130,7 +133,8 @@ def _header_row(rows: list[list[str]], wanted: Wanted) -> int | None:
         tags = [heading.tag for heading in headings(rows[index], wanted.named)]
         if names <= set(map(str.casefold, rows[index])) if names else wanted.matching(tags):
             return index
-    # Other kinds of header are less certain, so they count only where titles alone stand above.
+    # A header that does not name the wanted languages or columns is less certain, so it counts only
+    # if there is nothing but titles above it.
     if candidates and _is_header(rows[candidates[0]], rows[candidates[0] + 1 :], wanted.named):
         return candidates[0]
     return None
@@ -147,14 +151,15 @@ def _is_header(cells: list[str], below: list[list[str]], wanted: list[str]) -> b
     names = [cell for cell in cells if cell]
     if len(set(names)) < len(names) or not all(map(_is_label, names)):
         return False
-    if sum(bool(heading.tag) for heading in found) == 1:  # "English, anglais" is a pair
+    # A row such as "English, anglais" may be a pair, so one language is not enough evidence.
+    if sum(bool(heading.tag) for heading in found) == 1:
         is_named = any(are_wanted) or any(map(_is_column_name, names))
         if is_named and not _starts_word_list(cells, below):
             return True
     may_be_words = len(cells) == 2 and all(map(str.isalpha, names))  # such as "note, notes"
     if below and not may_be_words and all(map(_is_column_name, names)):
         return True
-    return len(cells) > 2 and any(  # a word above a column of numbers
+    return len(cells) > 2 and any(  # a word above a column of numbers is its name
         cell.casefold() not in _MISSING_NUMBERS and is_text([cell]) and not re.search(r"\d", cell)
         for index, cell in enumerate(cells)
         if (values := column(below, index)) and not is_text(values)
@@ -162,7 +167,7 @@ def _is_header(cells: list[str], below: list[list[str]], wanted: list[str]) -> b
 
 
 def _states_its_languages(cells: list[str], below: list[list[str]]) -> bool:
-    """Tell whether a row has language tags in the same columns as the rows below it do."""
+    """Return whether a row has language tags in the same columns as the rows below it do."""
     others = [row for row in below if row != cells]
     columns = ((cell, column(others, index)) for index, cell in enumerate(cells))
     return len(cells) > 2 and any(
@@ -172,7 +177,7 @@ def _states_its_languages(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _starts_word_list(cells: list[str], below: list[list[str]]) -> bool:
-    """Tell whether a row such as `is, es` holds words that only happen to be language codes."""
+    """Return whether a row such as `is, es` holds words that only happen to be language codes."""
     has_code = any(cell.isalpha() and languages.is_tag(cell) for cell in cells)
     if not has_code or any(map(_is_column_name, cells)):
         return False
@@ -182,13 +187,13 @@ def _starts_word_list(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_column_name(cell: str) -> bool:
-    """Tell whether `cell` is made of words that name columns, as `string_id` and `Text 2` are."""
+    """Return whether `cell` is made of words that name columns, as `string_id` and `Text 2` are."""
     rest, count = _COLUMN_WORDS.subn("", cell.casefold())
     return count > 0 and bool(re.fullmatch(r"[\d _:-]*([ab]|string|msg)?[ _-]*", rest))
 
 
 def _is_label(cell: str) -> bool:
-    """Tell whether `cell` could be a column's name: it is short, and is not a sentence."""
+    """Return whether `cell` could be a column's name: it is short, and is not a sentence."""
     return len(cell) <= 50 and len(cell.split()) <= 4 and not cell.endswith(tuple(".!?。！？"))
 
 
@@ -214,7 +219,7 @@ def _language(name: str, wanted: list[str]) -> str | None:
     if not code or code in _RARELY_LANGUAGES or _ROLE_WORDS.fullmatch(code):  # `src` is Sardinian
         return None
     if languages.is_tag(code):
-        is_wanted = any(languages.matches(code, own) for own in wanted)
+        is_wanted = any(languages.matches(code, wanted_code) for wanted_code in wanted)
         if is_wanted or languages.is_major(languages.identify(code)):
             return code
     return languages.tag_of_name(name.strip(_SEPARATORS), [*wanted, *_HEADER_LANGUAGES])

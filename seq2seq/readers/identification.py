@@ -1,4 +1,4 @@
-"""What a text shows of its language: its script, and its commonest words."""
+"""Language identification from the script of a text and from its commonest words."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,14 +8,17 @@ from functools import cached_property
 from seq2seq.text import languages
 from seq2seq.text.words import CONTENT, fold
 
-_NO_FIT = 0.06  # text that fits a language this badly is not in it, and less says no more
-_CLEAR_RATIO = 4  # how much better one reading must fit than another
-# Added to both sides of a fit, so that a short text fits any language.
+# Text with a lower fit than this is not in the language. Fits are clamped to it, since differences
+# below it mean nothing.
+_MIN_FIT = 0.06
+_CLEAR_RATIO = 4  # the factor by which one fit must exceed another to count as better
+# Smoothing, added to the numerator and denominator of a fit so that a short text fits any language.
 _PRIOR_WORDS = 2
 _PRIOR_LETTERS = 10
 _COMMON_WORDS = 100
-_TELLING_SHARE = 0.1  # of a text, which a few words make up only in their own language
-_SAMPLE = 1000  # lines
+# A language's distinctive words make up this share of a text only if the text is in that language.
+_MIN_DISTINCTIVE_SHARE = 0.1
+_SAMPLE_LINES = 1000
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,17 @@ class CommonWords:
 
     @classmethod
     def of(cls, counts: Mapping[str, int], of_model: bool = False) -> "CommonWords":
-        """Return those of the `counts` of folded words in a corpus, which may be a model's."""
+        """Return the commonest words in `counts`, which has the case-folded words of a corpus.
+
+        They count as general only if they come from a model (`of_model`) with a large vocabulary.
+        """
         total = sum(counts.values())
         shares = {word: n / total for word, n in Counter(counts).most_common(_COMMON_WORDS) if n}
         return cls(shares, of_model and sum(shares.values()) > 0.3 and len(counts) > 2000)
 
 
-# Those that are not also common in other languages. Together they are about 15% of English text.
+# Common English words that are not also common in other languages. Together they make up about 15%
+# of English text.
 _ENGLISH_WORDS = "the you and that this with what have are it of she they his your from not were"
 _ENGLISH = CommonWords(dict.fromkeys(_ENGLISH_WORDS.split(), 0.15 / 18), is_general=True)
 
@@ -47,46 +54,56 @@ class Language:
 
 
 class Text:
-    """A sample of one side."""
+    """A sample of the lines of one side, from which its language is judged."""
 
     def __init__(self, lines: list[str]) -> None:
-        self.lines = [line[:500] for line in lines[:_SAMPLE]]
+        self.lines = [line[:500] for line in lines[:_SAMPLE_LINES]]
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """How often each folded word occurs. The `t` of `t'aime` is not that of `don't`."""
+        """The count of each case-folded word.
+
+        Apostrophes are removed, so that `t'aime` and `don't` do not share a word `t`.
+        """
         text = fold(" ".join(self.lines)).replace("'", "").replace("’", "")
         return Counter(CONTENT.findall(text))
 
     def fit(self, language: Language) -> float:
-        """Return how well this fits `language`, up to 1. Where nothing is known, it is 1."""
-        fits = [self._fit_of_script(language.code), *map(self._fit_of_words, _common_in(language))]
-        return _NO_FIT if self._is_english_instead(language.code) else max(min(fits), _NO_FIT)
+        """Return how well the text fits `language`, up to 1. It is 1 if nothing is known of it."""
+        fits = [
+            self._fit_of_script(language.code),
+            *map(self._fit_of_words, _common_words(language)),
+        ]
+        return _MIN_FIT if self._is_english_instead(language.code) else max(min(fits), _MIN_FIT)
 
-    def objection(self, language: Language) -> str | None:
-        """Say why this cannot be in `language`, or return None if it can."""
-        if _is_well_known(language.code) and self._fit_of_script(language.code) < _NO_FIT:
+    def mismatch(self, language: Language) -> str | None:
+        """Return the reason why the text cannot be in `language`, or None if it can."""
+        if _is_well_known(language.code) and self._fit_of_script(language.code) < _MIN_FIT:
             return "it is in another script"
         if self._is_english_instead(language.code):
             return "it is English"
         is_running_text = self.counts.total() > 5 * len(self.lines)
-        fits = [self._fit_of_words(own) for own in _common_in(language) if own.is_general]
-        if is_running_text and min(fits, default=1) < _NO_FIT:
+        fits = [self._fit_of_words(words) for words in _common_words(language) if words.is_general]
+        if is_running_text and min(fits, default=1) < _MIN_FIT:
             return "it lacks that language's commonest words"
         return None
 
-    def is_rather_in(self, first: Language, second: Language) -> bool:
-        """Tell whether this has the words that set the language `first` off from `second`."""
+    def is_closer_to(self, first: Language, second: Language) -> bool:
+        """Return whether the text has the words that distinguish language `first` from `second`."""
         if first.common is None or second.common is None:
             return False
 
-        def count(own: Mapping[str, float], other: Mapping[str, float]) -> int:
-            telling = (word for word in own if own[word] > _CLEAR_RATIO * other.get(word, 0))
-            return sum(self.counts[word] for word in telling)
+        def count(shares: Mapping[str, float], other: Mapping[str, float]) -> int:
+            distinctive = (
+                word for word in shares if shares[word] > _CLEAR_RATIO * other.get(word, 0)
+            )
+            return sum(self.counts[word] for word in distinctive)
 
         found = count(first.common.shares, second.common.shares)
         against = count(second.common.shares, first.common.shares) + _PRIOR_WORDS
-        return found > _TELLING_SHARE * self.counts.total() and clearly_better(found, against)
+        return found > _MIN_DISTINCTIVE_SHARE * self.counts.total() and clearly_better(
+            found, against
+        )
 
     def _fit_of_script(self, code: str | None) -> float:
         pattern = languages.letters_of(code) if code else None
@@ -104,21 +121,26 @@ class Text:
         if not _is_well_known(code) or languages.canonical(code or "") == "en":
             return False
         found = [self.counts[word] for word in _ENGLISH.shares if word in self.counts]
-        return len(found) >= 3 and sum(found) >= max(8, _TELLING_SHARE / 2 * self.counts.total())
+        return len(found) >= 3 and sum(found) >= max(
+            8, _MIN_DISTINCTIVE_SHARE / 2 * self.counts.total()
+        )
 
 
 def clearly_better(first: float, second: float) -> bool:
-    """Tell whether the fit `first` beats `second` by more than chance and subject matter do."""
+    """Return whether the fit `first` exceeds `second` by more than chance or topic explains."""
     return first > _CLEAR_RATIO * second
 
 
-def _common_in(language: Language) -> list[CommonWords]:
+def _common_words(language: Language) -> list[CommonWords]:
     built_in = _ENGLISH if languages.canonical(language.code or "") == "en" else None
-    return [own for own in (built_in, language.common) if own]
+    return [words for words in (built_in, language.common) if words]
 
 
 def _is_well_known(code: str | None) -> bool:
-    """Other codes may be the user's own labels, or name a close relative of English."""
+    """Return whether `code` names a major language, whose text can be checked.
+
+    Any other code may be a label that the user made up, or name a close relative of English.
+    """
     return (
         code is not None
         and code not in languages.UNNAMED

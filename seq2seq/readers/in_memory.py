@@ -18,7 +18,7 @@ _PAIR_KEYS = ("data.train", "data.dev", "data.test", "data.dictionary")
 
 
 def with_pairs_saved(settings: dict[str, Any]) -> dict[str, Any]:
-    """Return the flat `settings`, with the path of a file wherever they hold text in memory."""
+    """Save any text that the flat `settings` hold in memory, and put its path in its place."""
     saved = {key: _location(settings[key], key) for key in _PAIR_KEYS if key in settings}
     extra = settings.get("data.extra")
     if isinstance(extra, list | tuple):
@@ -40,7 +40,7 @@ def _is_path(value: Any) -> bool:
 
 
 def _names_files(value: Any) -> bool:
-    """A list of paths; or of several test sets, some of which are two aligned files."""
+    """Return whether `value` is a list of paths, in which an item may be two aligned files."""
 
     def is_location(item: Any) -> bool:
         if not isinstance(item, list | tuple):
@@ -84,14 +84,15 @@ def _saved(lines: Iterable[str], name: str) -> Path:
     with storage.writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, name)
-            with draft.open("wb") as file:
+            temporary = Path(scratch, name)
+            with temporary.open("wb") as file:
                 for line in lines:
                     content = f"{line}\n".encode(errors="backslashreplace")
                     checksum.update(content)
                     file.write(content)
-            storage.sync(draft)
-            storage.make_private(draft.parent)  # nothing says that others may read this text
+            storage.sync(temporary)
+            # The text has no file permissions to copy, so it is treated as private.
+            storage.make_private(temporary.parent)
             path = folder / f"{checksum.hexdigest()[:16]}-{name}"
-            storage.rename(draft, path)
+            storage.rename(temporary, path)
     return path

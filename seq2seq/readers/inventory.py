@@ -1,7 +1,7 @@
-"""The one step that decides what each file is: its role, its languages and its columns.
+"""Deciding what each file is: its role, its languages and its columns.
 
-Every command that reads pairs begins here. `folders.py` sorts the files of a folder by their
-names, and `sides.py` decides each table.
+Every command that reads pairs begins here. `folders.py` groups the files of a folder by their
+names, and `sides.py` chooses the source and target columns of each table.
 """
 
 from collections import Counter
@@ -23,25 +23,26 @@ from seq2seq.readers.identification import Language, Text
 from seq2seq.readers.rows import Bitext
 from seq2seq.readers.sides import NAME, POSITION, TEXT, decide
 from seq2seq.readers.tables import Table
-from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
+from seq2seq.readers.wanted import OVERRIDE_HINT, SETTINGS, OtherLanguagesError, Tags, Wanted
 from seq2seq.storage import expanded
 from seq2seq.text.words import letters_only
 
 Location = str | PathLike[str] | Sequence[str | PathLike[str]]
 
-_OTHER_SPLIT = "It is of a split that is not taken from there."
-_MOST_LISTED = 10  # file names in one warning
-_SAME_SET = 0.98  # the share of its pairs that a part, or another version, has in common with a set
+_OTHER_SPLIT = "It belongs to a split that is not read from this location."
+_MAX_LISTED_FILES = 10  # in one warning
+# A file is a part or another version of a set if the set has this share of the file's pairs.
+_MIN_CONTAINED_SHARE = 0.98
 
 
 @dataclass
 class Inventory:
-    """The files that some settings name, and what has been decided about each."""
+    """The files that the settings name, and what has been decided about each."""
 
     wanted: Wanted
     encoding: str | None = None
     unread: dict[str, str] = field(default_factory=dict)  # why each file or sheet is not read
-    notes: list[str] = field(default_factory=list)  # what else the user should know
+    notes: list[str] = field(default_factory=list)  # other warnings for the user
 
     def __post_init__(self) -> None:
         self.decoder = Decoder(self.encoding, self.notes.append)
@@ -51,8 +52,8 @@ class Inventory:
     def find(self, location: Location, split: str | None = None) -> list[Bitext]:
         """Return the bitexts at a file, a prefix, a folder, an archive or two aligned files.
 
-        Of a folder with named splits it takes `split`, which must be there. None means the
-        training set, or else the only set that there is.
+        If a folder has named splits, only `split` is read, and it must exist. None means the
+        training set, or the only set if there is just one.
         """
         splits = self.splits(location)
         if split is None:
@@ -60,11 +61,11 @@ class Inventory:
         if list(splits) == [None]:
             splits = {split: splits[None]}
         found = self.take(location, splits, split)
-        self.leave(splits)
+        self.mark_unread(splits)
         return found
 
     def splits(self, location: Location, others: Sequence[Any] = ()) -> folders.Splits:
-        """Sort the files at `location` by the split that they are named for, or under None.
+        """Group the files at `location` by the split in their names, or else under None.
 
         A folder's files are left out if they are among `others`, the paths in other settings.
         """
@@ -79,16 +80,16 @@ class Inventory:
         if path.exists() and not files:
             raise DataError(f"{path} holds no files. Name a file of sentence pairs.")
         if path.exists() or any(PurePath(str(file)).is_relative_to(path) for file in files):
-            files = _without(files, others)
-            return folders.sort(files, path, self.wanted, self.decoder, self.unread)
+            files = _without_named(files, others)
+            return folders.group_by_split(files, path, self.wanted, self.decoder, self.unread)
         return {None: folders.by_prefix(files, path, self.wanted, self.decoder)}
 
     def take(
         self, location: Location, splits: folders.Splits, split: str, required: bool = True
     ) -> list[Bitext]:
-        """Decide the files of one `split` among the `splits` of `location`, and remove them there.
+        """Remove one `split` from the `splits` of `location`, and return its bitexts.
 
-        If they hold no pairs, that is an error where the split is `required`.
+        If the split is `required`, it is an error for its files to hold no pairs.
         """
         candidates = splits.pop(split, []) + (splits.pop(None, []) if split == "train" else [])
         problems: list[tuple[Candidate, DataError]] = []
@@ -98,35 +99,37 @@ class Inventory:
         if problems:
             errors = (error for _, error in problems)
             raise max(errors, key=lambda error: isinstance(error, OtherLanguagesError))
-        others = ", ".join(str(own[0]) for own in splits.values() if own) or "nothing to read"
+        others = ", ".join(str(group[0]) for group in splits.values() if group) or "nothing to read"
         raise DataError(
             f"{location} has no {split} set, only {others}. Name the file that you mean with "
             f"data.{split}, and check data.source and data.target."
         )
 
-    def leave(self, splits: folders.Splits) -> None:
+    def mark_unread(self, splits: folders.Splits) -> None:
         """Record that the files still in `splits` are not read."""
-        self.unread |= {str(own): _OTHER_SPLIT for group in splits.values() for own in group}
+        self.unread |= {
+            str(candidate): _OTHER_SPLIT for group in splits.values() for candidate in group
+        }
 
     def unread_files(self) -> dict[str, str]:
-        """Return why each file or sheet is not read, unless another setting had it read."""
+        """Return the reason why each file or sheet is not read, unless another setting reads it."""
         return {name: why for name, why in self.unread.items() if name not in self._read}
 
     def check_side(self, file: File, lines: list[str], side: int) -> None:
-        """Refuse `lines` of a `file` of one language, unless that can be the language of `side`."""
+        """Raise an error if the `lines` of a monolingual `file` are in the wrong language."""
         text = Text(lines)
-        own, other = self.wanted.language(side), self.wanted.language(1 - side)
+        expected, other = self.wanted.language(side), self.wanted.language(1 - side)
         tag = names.last_language(file.name, self.wanted.named)
-        objection = text.objection(own)
-        if not objection and text.is_rather_in(other, own):
-            objection = "its words are those of the other side"
+        mismatch = text.mismatch(expected)
+        if not mismatch and text.is_closer_to(other, expected):
+            mismatch = "its words are those of the other side"
         is_named = tag and (names.is_surely_language(file.name, tag) or tag == other.code)
-        if is_named and not self.wanted.fits(tag, side) and not text.objection(Language(tag)):
-            objection = f"it is named for {tag}"
-        if objection and self.wanted.checks_languages:
+        if is_named and not self.wanted.fits(tag, side) and not text.mismatch(Language(tag)):
+            mismatch = f"it is named for {tag}"
+        if mismatch and self.wanted.checks_languages:
             raise DataError(
-                f"{file} should be in {own.code or 'the target language'}, but {objection}. "
-                f"Name another file, or check {SETTINGS[side]} and data.reverse. {OVERRIDE}"
+                f"{file} should be in {expected.code or 'the target language'}, but {mismatch}. "
+                f"Name another file, or check {SETTINGS[side]} and data.reverse. {OVERRIDE_HINT}"
             )
 
     def warnings(self) -> list[str]:
@@ -137,12 +140,12 @@ class Inventory:
                 found.append(
                     f"{' and '.join(tags)} were read as {code}. Name one to read it alone."
                 )
-        expected = (folders.PAPERWORK, _OTHER_SPLIT)
+        expected = (folders.DOCUMENTATION, _OTHER_SPLIT)
         if unread := [name for name, why in self.unread_files().items() if why not in expected]:
-            more = f" and {len(unread) - _MOST_LISTED} more" if len(unread) > _MOST_LISTED else ""
-            found.append(
-                f"Not read: {', '.join(unread[:_MOST_LISTED])}{more}. `seq2seq prepare` says why."
-            )
+            listing = ", ".join(unread[:_MAX_LISTED_FILES])
+            if len(unread) > _MAX_LISTED_FILES:
+                listing += f" and {len(unread) - _MAX_LISTED_FILES} more"
+            found.append(f"Not read: {listing}. `seq2seq prepare` says why.")
         return found
 
     def _two_files(self, paths: Sequence[str | PathLike[str]]) -> Candidate:
@@ -156,7 +159,7 @@ class Inventory:
             if file.is_pipe:
                 raise DataError(f"{file} is a pipe, which cannot be read twice. Name a file.")
         tables = [file for file in files if aligned.holds_pairs(file, self.decoder)]
-        if len(tables) == 2 or any(map(names.promises_pairs, tables)):
+        if len(tables) == 2 or any(map(names.has_pair_suffix, tables)):
             raise DataError(
                 f"{tables[0]} is a table or a file of pairs, so it cannot be one side of "
                 f"[{files[0]},{files[1]}], which means [source_file,target_file]. To use both, "
@@ -167,16 +170,17 @@ class Inventory:
     def _decide_all(
         self, candidates: list[Candidate], problems: list[tuple[Candidate, DataError]]
     ) -> list[Bitext]:
-        """Decide every table of the `candidates`. Those that are skipped join the `problems`."""
+        """Return a bitext for each table of the `candidates`. Add skipped ones to `problems`."""
 
         @contextmanager
         def skipping(candidate: Candidate, name: object) -> Iterator[None]:
             try:
                 yield
             except DataError as error:
-                is_corpus = len(candidate.files) == 2 or names.may_be_corpus(candidate.files[0])
+                is_corpus = len(candidate.files) == 2 or names.has_corpus_suffix(candidate.files[0])
                 is_damaged = is_corpus and not isinstance(error, NotParallelError)
-                # Among several languages, only the user can choose. The first file must not.
+                # If the files are in several languages and the settings name none, the user must
+                # choose. Otherwise the first file would decide.
                 if is_damaged or (
                     isinstance(error, OtherLanguagesError) and not self._had_languages
                 ):
@@ -209,14 +213,14 @@ class Inventory:
             raise DataError(
                 f"{table} are the wrong way round for {self.wanted}, judging by "
                 f"{bitext.evidence.replace('its', 'their')}. Swap the files or the languages, "
-                f"or check data.reverse. {OVERRIDE}"
+                f"or check data.reverse. {OVERRIDE_HINT}"
             )
         if is_swapped:
             self.notes.append(f"{table} was read from right to left, judging by {bitext.evidence}.")
         return bitext
 
     def _without_parts(self, bitexts: list[Bitext], split: str) -> list[Bitext]:
-        """Leave out each bitext that another holds already, so that a set counts once."""
+        """Leave out each bitext whose pairs are in another one, so that no set is counted twice."""
         stems = [folders.plain_stem(bitext.table, self.wanted) for bitext in bitexts]
 
         @lru_cache(2 if split == "train" else None)
@@ -224,25 +228,27 @@ class Inventory:
             rows = bitexts[index].rows(Counter(), skip_malformed=True)
             return {hash((letters_only(row.source), letters_only(row.target))) for row in rows}
 
-        def holds(whole: int, part: int) -> bool:
+        def contains(whole: int, part: int) -> bool:
             # Training sets are large, and are compared only if one name extends the other.
             if whole == part or (split == "train" and not stems[part].startswith(stems[whole])):
                 return False
-            return len(keys(whole) & keys(part)) >= _SAME_SET * len(keys(part))
+            return len(keys(whole) & keys(part)) >= _MIN_CONTAINED_SHARE * len(keys(part))
 
         kept = list(range(len(bitexts)))
         for part in sorted(kept, key=lambda index: (len(stems[index]), index), reverse=True):
-            if (whole := next((other for other in kept if holds(other, part)), None)) is not None:
+            if (
+                whole := next((other for other in kept if contains(other, part)), None)
+            ) is not None:
                 kept.remove(part)
                 self.unread[str(bitexts[part])] = f"Its pairs are in {bitexts[whole]} too."
         self._read.update(str(bitexts[index]) for index in kept)
         return [bitexts[index] for index in kept]
 
 
-def _without(files: list[File], locations: Sequence[Any]) -> list[File]:
-    """Leave out the files that `locations` name, also by a prefix, unless those are all."""
-    paths = [path for own in locations if own for path in (own if isinstance(own, list) else [own])]
-    named = {expanded(path).absolute() for path in paths}
+def _without_named(files: list[File], locations: Sequence[Any]) -> list[File]:
+    """Leave out the `files` that `locations` name in full or by prefix, unless none would stay."""
+    groups = [entry if isinstance(entry, list) else [entry] for entry in locations if entry]
+    named = {expanded(path).absolute() for paths in groups for path in paths}
 
     def is_named(file: File) -> bool:
         path = Path(str(file)).absolute()

@@ -1,4 +1,4 @@
-"""What the name of a file or sheet says: its languages, its side and its split."""
+"""Reading languages, sides and splits from the name of a file or sheet."""
 
 import re
 from collections.abc import Iterator
@@ -30,25 +30,25 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 class Label(NamedTuple):
-    """One way to read a name as that of one side of a corpus."""
+    """A language or role in a file's name, which may mark the file as one side of a corpus."""
 
     rest: str  # the name without the label, which the other side shares
     tag: str | None
     role: str | None  # "src" or "tgt"
 
 
-def is_tooling(file: File) -> bool:
-    """Tell whether `file` is a script, a log or a vocabulary, which may look like a corpus."""
+def is_tool_file(file: File) -> bool:
+    """Return whether `file` is a script, a log or a vocabulary, which may look like a corpus."""
     return bool(_TOOLS.search(file.name))
 
 
-def promises_pairs(file: File) -> bool:
-    """Tell whether the suffix of `file` is that of a format for tables or translations."""
+def has_pair_suffix(file: File) -> bool:
+    """Return whether the suffix of `file` is that of a format for tables or translations."""
     return bool(re.search(rf"\.({_PAIRS})$", file.name))
 
 
-def may_be_corpus(file: File) -> bool:
-    """Tell whether the suffix of `file` is one that corpora have, so that damage matters."""
+def has_corpus_suffix(file: File) -> bool:
+    """Return whether `file` has a suffix that corpora have. Damage to such a file is an error."""
     return bool(re.search(rf"\.({_PAIRS}|{_TEXT})$", file.name))
 
 
@@ -84,7 +84,10 @@ def last_language(name: str, wanted: list[str]) -> str | None:
 
 
 def is_surely_language(name: str, tag: str) -> bool:
-    """Tell `news.it.tsv`, `ita.txt` and `Italian` from `it.tsv`, which may be about computers."""
+    """Return whether `tag` in the file `name` is certainly a language and not a topic.
+
+    It is in `news.it.tsv`, `ita.txt` and `Italian`, but `it.tsv` may be about computers.
+    """
     is_anki_name = len(tag) == 3 and name == f"{tag}.txt"
     return is_anki_name or len(tag) > 3 or stem(name).endswith(f".{tag}")
 
@@ -103,19 +106,19 @@ def language_pair(name: str, wanted: list[str]) -> tuple[str, str] | None:
         if "-" in second or second_end not in subtags or _is_wanted(second, wanted)
     ]
 
-    def merit(pair: tuple[str, str]) -> tuple[int, int]:
+    def score(pair: tuple[str, str]) -> tuple[int, int]:
         return sum(_is_wanted(tag, wanted) for tag in pair), "".join(pair).count("-")
 
-    return max(pairs, key=merit, default=None)
+    return max(pairs, key=score, default=None)
 
 
 class SplitWord(NamedTuple):
-    """A word such as `test` in a name."""
+    """A word such as `test` in a file's name, which may name a split."""
 
     split: str
     rest: str  # the other words of the name, apart from languages, roles and numbers
     is_whole: bool  # whether it is all of a stem, as in `test2016.en` and `news.test.tsv`
-    is_first: bool
+    is_first: bool  # whether no other word comes before it
 
 
 def split_word(path: str, wanted: list[str]) -> SplitWord | None:
@@ -124,8 +127,8 @@ def split_word(path: str, wanted: list[str]) -> SplitWord | None:
     for name in reversed(PurePath(stem(path)).parts):
         if match := _SPLIT_WORD.search(name):
             before, after = name[: match.start()], name[match.end() :]
-            own_stem = f"{before.rpartition('.')[2]} {after.partition('.')[0]}"
-            is_whole = not other_words(own_stem, wanted)
+            word_stem = f"{before.rpartition('.')[2]} {after.partition('.')[0]}"
+            is_whole = not other_words(word_stem, wanted)
             rest = other_words(f"{before} {after}", wanted)
             is_first = not other_words(before, wanted)
             found.append(SplitWord(str(match.lastgroup), rest, is_whole, is_first))
@@ -155,7 +158,7 @@ def _tags(name: str, wanted: list[str]) -> Iterator[tuple[int, int, str]]:
         if following and name[word.end()] in "_-" and _is_subtag(following[0], word[0], wanted):
             yield word.start(), following.end(), f"{word[0]}-{following[0]}"
         yield word.start(), word.end(), word[0]
-    for code in wanted:  # a label of the user's own, such as `old_spelling`
+    for code in wanted:  # a label that the user made up, such as `old_spelling`
         if not languages.is_tag(code) and not code.isalnum() and code.lower() in name:
             start = name.rindex(code.lower())
             yield start, start + len(code), code
@@ -177,7 +180,7 @@ def _is_subtag(word: str, language: str, wanted: list[str]) -> bool:
 
 
 def _is_two_codes(word: str) -> bool:
-    """WMT writes a language pair as `enfi`."""
+    """Return whether `word` is a language pair as WMT writes it, such as `enfi`."""
     return (
         len(word) == 4
         and "en" in (word[:2], word[2:])

@@ -1,4 +1,4 @@
-"""Sentence pairs, and lines of text, from files in any supported format."""
+"""Reading sentence pairs, or lines of text, from files in any supported format."""
 
 import logging
 import re
@@ -93,9 +93,11 @@ def read_side(path: str, decoder: Decoder) -> Iterator[str]:
             f"{file} is a table or a file of pairs, where the text of one language is needed. "
             "Give plain lines. Pairs go in data.test or data.extra."
         )
-    lines = (own for own in aligned.side_lines(file, decoder) if isinstance(own, tuple))
+    lines = (line for line in aligned.side_lines(file, decoder) if isinstance(line, tuple))
     for before, (line_id, text) in pairwise(chain([("", "")], lines)):
-        if _numbers(line_id) < _numbers(before[0]) and _shape(line_id) == _shape(before[0]):
+        if _numbers(line_id) < _numbers(before[0]) and _id_pattern(line_id) == _id_pattern(
+            before[0]
+        ):
             raise DataError(f"{file} has the id {line_id} after {before[0]}. Sort it by its ids.")
         yield one_line(text)
 
@@ -104,7 +106,7 @@ def _numbers(line_id: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d{1,18}", line_id)]
 
 
-def _shape(line_id: str) -> str:
+def _id_pattern(line_id: str) -> str:
     return re.sub(r"\d+", "0", line_id)
 
 
@@ -114,5 +116,5 @@ def _segments(file: File, decoder: Decoder, side: int) -> list[str] | None:
         table = tables_in(file, decoder)[0]
         return [cells[side] for _, cells in table.records() if isinstance(cells, list)]
     if is_sgml(file):
-        return [own for own in sgml.lines(file, decoder, side) if isinstance(own, str)]
+        return [line for line in sgml.lines(file, decoder, side) if isinstance(line, str)]
     return None

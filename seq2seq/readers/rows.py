@@ -1,4 +1,4 @@
-"""The pairs in a table whose sides have been decided."""
+"""Reading the pairs of a table once its source and target columns are known."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +20,8 @@ from seq2seq.readers.tables import (
     trimmed,
 )
 
-RANGE = "<range>"  # in Bible corpora, a verse that is translated as part of the one before
+# In Bible corpora, this marks a verse that is translated as part of the previous one.
+RANGE = "<range>"
 # What a spreadsheet shows, and exports, where a formula has failed.
 _ERROR_VALUES = frozenset(
     ["#N/A", "#VALUE!", "#REF!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!"]
@@ -31,11 +32,11 @@ Columns = tuple[int, int]  # the positions of the source and the target
 
 @dataclass(frozen=True)
 class Bitext:
-    """A table, with what has been decided about it."""
+    """A table with its source and target columns."""
 
     table: Table
     columns: Columns
-    evidence: str  # what showed that those are the source and the target
+    evidence: str  # the evidence from which those columns were chosen
 
     def __str__(self) -> str:
         return str(self.table)
@@ -55,9 +56,10 @@ class Bitext:
         return max(self._width, median_low([len(cells) for _, cells in self.table.sample] or [0]))
 
     def rows(self, passed_over: Counter[str], skip_malformed: bool = False) -> Iterator[Row]:
-        """Yield the pairs, and count all else in `passed_over`. A malformed row is an error.
+        """Yield the pairs, and count the records that are not pairs in `passed_over`.
 
-        With `skip_malformed` it is marked instead, to be counted and dropped.
+        A malformed row is an error. With `skip_malformed` it is yielded with a mark instead, so
+        that cleaning counts and drops it.
         """
         previous = None
         for line, found in self.items():
@@ -80,7 +82,7 @@ class Bitext:
             yield previous
 
     def items(self) -> Iterator[tuple[int, Row | Skipped | Malformed]]:
-        """Yield the line of every record, with its pair or with what it is instead."""
+        """Yield the line number of every record, with its pair or the reason why it has none."""
         first, second = self.columns
         width = self._width
         unusual = {"", NOT_TEXT, *_ERROR_VALUES, *(self.table.header or ())}
@@ -110,7 +112,7 @@ class Bitext:
         if self.table.is_grid:
             if not cells:
                 return Skipped(BLANK_ROWS)
-            if cells == self.table.header:  # two tables were joined
+            if cells == self.table.header:  # the header is repeated where two tables were joined
                 return Skipped(HEADER_ROWS)
             if self._is_shifted(cells, raw_cells):
                 count = len(raw_cells) if len(cells) == self._width else len(cells)
@@ -124,7 +126,7 @@ class Bitext:
         return Row(line, source, target)
 
     def _is_shifted(self, cells: list[str], raw_cells: list[str]) -> bool:
-        """Tell whether a separator too many or too few has moved a row's cells."""
+        """Return whether a separator too many or too few has moved a row's cells."""
         text_end = max(self.columns) + 1
         if cells[-1].startswith(CREDIT) and len(cells) <= text_end + 1:
             return len(cells) <= text_end  # a credit may follow the text on some rows only
@@ -132,13 +134,13 @@ class Bitext:
             return True
         if len(raw_cells) <= self._cell_count:
             return False
-        # The surplus cells are empty. That is harmless, unless text was pushed into a later column
+        # The extra cells are empty. That is harmless unless text was pushed into a later column
         # that was empty, or a cell starts with the space that follows a comma in prose.
         return len(cells) > text_end or any(cell.startswith(" ") for cell in raw_cells[1:text_end])
 
 
 def _joined(verse: Row, following: Row) -> Row:
-    """Join two verses. A side that lacks one of them is empty, since it is no whole translation."""
+    """Join two verses. A side that lacks either verse becomes empty, since it is incomplete."""
 
     def join(first: str, second: str) -> str:
         if second == RANGE:

@@ -14,15 +14,15 @@ from seq2seq.readers.identification import Language, Text, clearly_better
 from seq2seq.readers.rows import Bitext, Columns
 from seq2seq.readers.tables import Record, Table, column, is_text
 from seq2seq.readers.term_lists import order_of_terms
-from seq2seq.readers.wanted import OVERRIDE, SETTINGS, OtherLanguagesError, Tags, Wanted
+from seq2seq.readers.wanted import OVERRIDE_HINT, SETTINGS, OtherLanguagesError, Tags, Wanted
 from seq2seq.text import languages
 
 STATED = "the languages that it states"
 TEXT = "its text"
 NAME = "its name"
 POSITION = "position"
-_MACHINE_OUTPUT = {"mt", "hyp", "hypothesis"}  # columns that are not for learning from
-_STRAIGHT = (0, 1)
+_MACHINE_OUTPUT = {"mt", "hyp", "hypothesis"}  # columns that must not be trained on
+_IN_ORDER = (0, 1)
 _SWAPPED = (1, 0)
 
 
@@ -31,13 +31,13 @@ def decide(table: Table, wanted: Wanted, named: Tags) -> Bitext:
 
     Args:
         table: The table.
-        wanted: The settings. They take over what the table shows and they leave open.
+        wanted: The settings. Languages that they leave open are filled in from the table.
         named: The languages that the table's name gives its two sides, from left to right.
     """
     table = headers.with_header(table, wanted)
     if not table.rows:
         raise NotParallelError(f"{table} is empty of pairs. Name a file that holds some.")
-    if columns := _columns_set(table, wanted):
+    if columns := _configured_columns(table, wanted):
         return _accepted(table, columns, "data.columns", wanted)
     table = _by_language(headers.with_tags_in_rows(table), wanted)
     tags = _tags(table, wanted)
@@ -47,19 +47,21 @@ def decide(table: Table, wanted: Wanted, named: Tags) -> Bitext:
     columns = _two_columns(table, wanted)
     stated = [tags[index] for index in columns]
     if not wanted.orders(stated):
-        raise _unsettled(table, wanted)
-    return _in_order(table, columns, stated, named, wanted)
+        raise _undecided_error(table, wanted)
+    return _order_columns(table, columns, stated, named, wanted)
 
 
-def _in_order(table: Table, columns: Columns, stated: Tags, named: Tags, wanted: Wanted) -> Bitext:
-    """Put the source first, by the strongest evidence that tells the two `columns` apart."""
+def _order_columns(
+    table: Table, columns: Columns, stated: Tags, named: Tags, wanted: Wanted
+) -> Bitext:
+    """Decide which of the two `columns` is the source, by the strongest evidence there is."""
     texts = _texts(table, columns)
-    tags = stated if any(stated) else _credible(named, texts)
-    by_tags = wanted.orders(tags) or ([] if wanted.checks_languages else [_STRAIGHT, _SWAPPED])
+    tags = stated if any(stated) else _plausible_tags(named, texts)
+    by_tags = wanted.orders(tags) or ([] if wanted.checks_languages else [_IN_ORDER, _SWAPPED])
     if not by_tags:
         raise OtherLanguagesError(
             f"{table} is named for {' and '.join(filter(None, tags))}, which contradicts {wanted}. "
-            + OVERRIDE
+            + OVERRIDE_HINT
         )
     if any(stated) and len(by_tags) == 1:
         order, evidence = by_tags[0], STATED
@@ -69,13 +71,13 @@ def _in_order(table: Table, columns: Columns, stated: Tags, named: Tags, wanted:
         order, evidence = by_tags[0], NAME if len(by_tags) == 1 else POSITION
     columns = (columns[order[0]], columns[order[1]])
     for side, index in enumerate(order):
-        objection = texts[index].objection(wanted.language(side))
-        if objection and wanted.checks_languages and not stated[index]:
+        mismatch = texts[index].mismatch(wanted.language(side))
+        if mismatch and wanted.checks_languages and not stated[index]:
             number = columns[side] + 1
             place = table.files[index] if len(table.files) == 2 else f"{table}, column {number}"
             raise DataError(
-                f"{place} is not in {wanted.codes[side]}: {objection}. Check {SETTINGS[side]}. "
-                + OVERRIDE
+                f"{place} is not in {wanted.codes[side]}: {mismatch}. Check {SETTINGS[side]}. "
+                + OVERRIDE_HINT
             )
     if order in by_tags:
         wanted.adopt([tags[index] for index in order])
@@ -83,20 +85,23 @@ def _in_order(table: Table, columns: Columns, stated: Tags, named: Tags, wanted:
 
 
 def _accepted(table: Table, columns: Columns, evidence: str, wanted: Wanted) -> Bitext:
-    """Accept a choice unless the table shows it to be backwards, and learn from it."""
+    """Return the bitext with these `columns`, and record its languages and words in `wanted`.
+
+    It is an error if the table shows that the columns are the wrong way round.
+    """
     texts = _texts(table, columns)
     tags = [_tags(table, wanted)[index] for index in columns]
     orders = wanted.orders(tags)
-    # The common words of other files do not count here, against a setting or a header.
+    # Words learnt from other files are too weak as evidence to overrule a setting or a header.
     without_common_words = replace(wanted, common_words=[None, None])
     by_text = None if evidence == TEXT else _order_of(texts, without_common_words)
     is_backwards = by_text == _SWAPPED or (orders == [_SWAPPED] and all(tags))
     if is_backwards and wanted.checks_languages:
         raise DataError(
             f"By {evidence}, the source in {table} is column {columns[0] + 1}, but that holds "
-            f"the target language. Check {wanted}. {OVERRIDE}"
+            f"the target language. Check {wanted}. {OVERRIDE_HINT}"
         )
-    if _STRAIGHT in orders:
+    if _IN_ORDER in orders:
         wanted.adopt(tags)
     wanted.learn(texts)
     return Bitext(table, columns, evidence)
@@ -107,24 +112,27 @@ def _order_of(texts: list[Text], wanted: Wanted) -> Columns | None:
     if wanted.is_term_list and (order := order_of_terms(entries, wanted.word_counts)):
         return order
     source, target = wanted.language(0), wanted.language(1)
-    straight = texts[0].fit(source) * texts[1].fit(target)
+    in_order = texts[0].fit(source) * texts[1].fit(target)
     swapped = texts[1].fit(source) * texts[0].fit(target)
-    if clearly_better(swapped, straight):
+    if clearly_better(swapped, in_order):
         return _SWAPPED
-    return _STRAIGHT if clearly_better(straight, swapped) else None
+    return _IN_ORDER if clearly_better(in_order, swapped) else None
 
 
-def _credible(named: Tags, texts: list[Text]) -> Tags:
-    """The text beats the name: `fra-eng.txt` has English first, and `my-fr.tsv` is not Burmese."""
+def _plausible_tags(named: Tags, texts: list[Text]) -> Tags:
+    """Return the languages in a table's name, in an order that its text allows, if any does.
+
+    The text outweighs the name: `fra-eng.txt` has English first, and `my-fr.tsv` is not Burmese.
+    """
     for tags in (named, named[::-1]):
         sides = zip(tags, texts, strict=True)
-        if not any(tag and text.objection(Language(tag)) for tag, text in sides):
+        if not any(tag and text.mismatch(Language(tag)) for tag, text in sides):
             return tags
     return None, None
 
 
 def _texts(table: Table, columns: Columns) -> list[Text]:
-    """Sample the two columns. Rows that are not translated say nothing of the languages."""
+    """Return a sample of each of the two `columns`, without untranslated rows."""
     first, second = columns
     full = [row for row in table.rows if len(row) > max(columns) and row[first] and row[second]]
     rows = [row for row in full if row[first] != row[second]]
@@ -133,12 +141,16 @@ def _texts(table: Table, columns: Columns) -> list[Text]:
 
 def _tags(table: Table, wanted: Wanted) -> list[str | None]:
     """Return the language that `table` states for each column, or None."""
-    tags = table.tags or [own.tag for own in headers.headings(table.header or [], wanted.named)]
+    tags = table.tags or [h.tag for h in headers.headings(table.header or [], wanted.named)]
     return tags + [None] * (max(map(len, table.rows), default=0) - len(tags))
 
 
-def _columns_set(table: Table, wanted: Wanted) -> Columns | None:
-    """Return the columns of `data.columns`. They are for tables, unless another format has them."""
+def _configured_columns(table: Table, wanted: Wanted) -> Columns | None:
+    """Return the columns that `data.columns` names, or None if it does not apply to `table`.
+
+    A format that states its languages, such as TMX, ignores it unless it has columns of those
+    names.
+    """
     if not wanted.columns:
         return None
     header = [name.casefold() for name in table.header or ()]
@@ -149,7 +161,7 @@ def _columns_set(table: Table, wanted: Wanted) -> Columns | None:
     if table.tags:
         return None
     width = len(_tags(table, wanted))
-    if not (are_numbers and all(1 <= int(own) <= width for own in (source, target))):
+    if not (are_numbers and all(1 <= int(number) <= width for number in (source, target))):
         raise NotParallelError(
             f"{table} has no columns {source} and {target}. Set data.columns to two names "
             f"from its header, or to two numbers from 1 to {width}."
@@ -158,20 +170,23 @@ def _columns_set(table: Table, wanted: Wanted) -> Columns | None:
 
 
 def _by_language(table: Table, wanted: Wanted) -> Table:
-    """Reduce a memory to two columns. Its units may differ in their tags, as en-US and en-GB."""
+    """Reduce a multilingual table, such as a translation memory, to the two wanted languages.
+
+    Its rows may use different tags for one language, such as en-US and en-GB.
+    """
     tags = table.tags or []
     if len(tags) < 3:
         return table
     codes = list(dict.fromkeys(languages.canonical(tag) for tag in tags if tag))
-    own = Wanted(list(codes)) if len(codes) == 2 and len(wanted.named) < 2 else wanted
-    matching = own.matching(tags)
+    chosen = Wanted(list(codes)) if len(codes) == 2 and len(wanted.named) < 2 else wanted
+    matching = chosen.matching(tags)
     if matching is None:
-        raise _unsettled(table, wanted)
+        raise _undecided_error(table, wanted)
     groups = [[tags.index(tag) for tag in side] for side in matching]
 
     @cache
     def closest(side: int, *filled: int) -> int:
-        return tags.index(own.closest(side, [str(tags[index]) for index in filled], table))
+        return tags.index(chosen.closest(side, [str(tags[index]) for index in filled], table))
 
     def text(cells: list[str], side: int) -> str:
         filled = [index for index in groups[side] if cells[index]]
@@ -181,25 +196,26 @@ def _by_language(table: Table, wanted: Wanted) -> Table:
         for line, cells in table.records():
             yield line, [text(cells, 0), text(cells, 1)] if isinstance(cells, list) else cells
 
-    return replace(table, records=records, header=own.named, tags=list(own.named))
+    return replace(table, records=records, header=chosen.named, tags=list(chosen.named))
 
 
 def _two_columns(table: Table, wanted: Wanted) -> Columns:
     """Find the only two columns that the header shows to be sides, or that hold text."""
     if table.tags and len(table.tags) == 2:
-        return _STRAIGHT
+        return _IN_ORDER
     found = headers.headings(table.header or [], wanted.named)
     if columns := headers.two_sides(found):
         return columns
     texts = [index for index in range(table.width) if is_text(column(table.rows, index))]
-    has_order = table.is_grid or table.header == ["1", "2"]  # the keys of a record have none
-    has_language = any(own.tag for n, own in enumerate(found) if n in texts or not texts)
+    # The keys of a JSON record have no order that could show the direction.
+    has_order = table.is_grid or table.header == ["1", "2"]
+    has_language = any(heading.tag for n, heading in enumerate(found) if n in texts or not texts)
     has_machine = not _MACHINE_OUTPUT.isdisjoint(map(str.casefold, table.header or ()))
     if not has_order or has_language or has_machine:
-        raise _unsettled(table, wanted)
+        raise _undecided_error(table, wanted)
     is_numbered_list = len(texts) == 1 and len(table.rows) > 2
     if table.width == 2 and not is_numbered_list:
-        return _STRAIGHT
+        return _IN_ORDER
     if len(texts) < 2:
         raise NotParallelError(
             f"{table} has no second column of text. Put a tab between each sentence and its "
@@ -213,7 +229,7 @@ def _two_columns(table: Table, wanted: Wanted) -> Columns:
     return texts[0], texts[1]
 
 
-def _unsettled(table: Table, wanted: Wanted) -> NotParallelError:
+def _undecided_error(table: Table, wanted: Wanted) -> NotParallelError:
     tags = sorted(set(filter(None, _tags(table, wanted))))
     stated = f" (its languages are: {', '.join(tags)})" if tags else ""
     return (OtherLanguagesError if len(tags) > 1 else NotParallelError)(

@@ -1,4 +1,4 @@
-"""From the `data` settings to the files of each split, read in the direction of training."""
+"""Finding the files of each split from the `data` settings, in the direction of training."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -12,14 +12,13 @@ from seq2seq import storage
 from seq2seq.corpus.cleaning import Row
 from seq2seq.corpus.inputs import Corpus, PairFile
 from seq2seq.errors import ConfigError, DataError
-from seq2seq.readers import downloads
 from seq2seq.readers.files import File, digest, single_file
 from seq2seq.readers.identification import CommonWords, Text
 from seq2seq.readers.inventory import Inventory, Location
 from seq2seq.readers.reading import read_side
 from seq2seq.readers.rows import RANGE, Bitext
 from seq2seq.readers.sides import POSITION
-from seq2seq.readers.tables import SAMPLE
+from seq2seq.readers.tables import SAMPLE_ROWS
 from seq2seq.readers.wanted import Wanted
 from seq2seq.readers.word_lists import dictionary_rows
 from seq2seq.settings.schema import Config, DataConfig
@@ -32,8 +31,8 @@ class ModelInUse(NamedTuple):
     """The model that the data is for. Its vocabulary shows which side is its source."""
 
     vocabulary: Vocabulary
-    word_counts: Mapping[str, int]  # of the folded words of its source language, if it knows them
-    # True if its run read its files from right to left, and data.reverse is not given now.
+    word_counts: Mapping[str, int]  # counts of its source language's case-folded words, if known
+    # True if the model's run read its files from right to left, and data.reverse is not given now.
     may_be_reversed: bool = False
 
 
@@ -44,11 +43,12 @@ class Sources:
     """
 
     def __init__(self, config: Config, model: ModelInUse | None = None) -> None:
-        """Begin with no files. `config` says how to read them, for the `model` if there is one."""
+        """Start with no files. `config` says how to read them, for the `model` if there is one."""
         data = with_languages_of(model.vocabulary, config.data) if model else config.data
         wanted = Wanted([data.source, data.target], data.columns, data.check_languages)
         self.inventory = Inventory(wanted, data.encoding)
-        self.corpora: list[list[Bitext]] = []  # data.train, each of data.extra, any dictionary
+        # The bitexts of data.train, of each corpus in data.extra, and of any dictionary.
+        self.corpora: list[list[Bitext]] = []
         self.dictionary: list[Bitext] = []
         self.held_out: dict[str, list[Bitext]] = {}  # dev and test, where they are given
         self.texts: list[tuple[str, File]] = []  # the role and file of each text in one language
@@ -83,13 +83,17 @@ class Sources:
         return sources
 
     def add_corpus(self, splits: list[str]) -> None:
-        """Add the `splits` of the corpus. `data.dev` and `data.test` take the place of its own."""
+        """Add the `splits` of the corpus. `data.dev` and `data.test` replace its dev and test."""
         data = self._config.data
         given = {"dev": data.dev, "test": data.test}
-        own = [split for split in splits if given.get(split) is None]
+        from_corpus = [split for split in splits if given.get(split) is None]
         found: dict[str, list[Bitext]] = {}
-        if own:
-            found = self._named_set(own) if data.train is None else self._own_splits(own)
+        if from_corpus:
+            found = (
+                self._named_data_set(from_corpus)
+                if data.train is None
+                else self._user_corpus(from_corpus)
+            )
         if "train" in found:
             self.corpora.append(found.pop("train"))
         for split in splits:
@@ -99,15 +103,15 @@ class Sources:
                 self.held_out[split] = found[split]
 
     def bitexts_at(self, location: Location, split: str | None) -> list[Bitext]:
-        """Return the bitexts at `location`. Of a folder with named splits, those of `split`."""
+        """Return the bitexts at `location`. If it has named splits, only `split` is read."""
         return self._directed(self.inventory.find(location, split))
 
     def add_text(self, role: str, path: str) -> None:
-        """Add the file at `path`, which must be in the target language alone, in that `role`."""
+        """Add the file at `path` in that `role`. It must hold only text in the target language."""
         file = single_file(path)
         if file.is_pipe:
             raise DataError(f"{file} is a pipe, which cannot be read twice. Name a file.")
-        lines = islice(read_side(path, self.inventory.decoder), SAMPLE)
+        lines = islice(read_side(path, self.inventory.decoder), SAMPLE_ROWS)
         self.inventory.check_side(file, list(lines), self._target_side)
         self.texts.append((role, file))
 
@@ -126,12 +130,12 @@ class Sources:
                 f"{path} has {len(lines)} lines and {test_name} has {count}. "
                 "A reference needs one line for each sentence."
             )
-        self.inventory.check_side(File(Path(path)), lines[:SAMPLE], self._target_side)
+        self.inventory.check_side(File(Path(path)), lines[:SAMPLE_ROWS], self._target_side)
         return lines
 
     @property
     def languages(self) -> tuple[str, str]:
-        """What the model translates from and to."""
+        """The source and target languages of the model."""
         codes = self.inventory.wanted.codes
         source, target = (
             codes[side] or UNNAMED[side] for side in (self._source_side, self._target_side)
@@ -139,7 +143,7 @@ class Sources:
         return source, target
 
     def corpus(self) -> Corpus:
-        """Return these files as the core takes them."""
+        """Return these files as a `Corpus`, which is the input of the core."""
         monolingual = self._config.data.monolingual
         return Corpus(
             languages=self.languages,
@@ -172,13 +176,13 @@ class Sources:
         """Read the further references of the test set, which has `count` pairs."""
         files = [file for role, file in self.texts if role == "reference"]
         return [
-            self.read_reference(str(own), str(self.held_out["test"][0]), count) for own in files
+            self.read_reference(str(file), str(self.held_out["test"][0]), count) for file in files
         ]
 
     @cached_property
     def files(self) -> list[dict[str, str]]:
         """Each file's role, name and checksum: enough to tell whether the data has changed."""
-        found = [(role, file) for role, own in self._by_role() for file in own.table.files]
+        found = [(role, file) for role, bitext in self._by_role() for file in bitext.table.files]
         found += self.texts
         paths = {file.path for _, file in found}
         digests = {path: self._verified.get(path) or digest(path) for path in paths}
@@ -200,7 +204,9 @@ class Sources:
             for role, bitext in self._by_role()
         ]
         target = [self.languages[1]]
-        read += [{"role": role, "name": str(own), "languages": target} for role, own in self.texts]
+        read += [
+            {"role": role, "name": str(file), "languages": target} for role, file in self.texts
+        ]
         unread = self.inventory.unread_files().items()
         return read + [{"role": "not read", "name": name, "reason": why} for name, why in unread]
 
@@ -212,8 +218,8 @@ class Sources:
         roles |= self.held_out
         return ((role, bitext) for role, bitexts in roles.items() for bitext in bitexts)
 
-    def _own_splits(self, wanted: list[str]) -> dict[str, list[Bitext]]:
-        """Read `data.train`, leaving to the other settings any file that they name in it."""
+    def _user_corpus(self, wanted: list[str]) -> dict[str, list[Bitext]]:
+        """Find the `wanted` splits in `data.train`, without the files that other settings name."""
         data = self._config.data
         others = [data.dev, data.test, data.monolingual, data.dictionary, *data.extra]
         splits = self.inventory.splits(data.train, [*others, *self._config.evaluate.references])
@@ -221,31 +227,41 @@ class Sources:
             split: self._directed(self.inventory.take(data.train, splits, split, split == "train"))
             for split in wanted
         }
-        self.inventory.leave(splits)
+        self.inventory.mark_unread(splits)
         return found
 
-    def _named_set(self, wanted: list[str]) -> dict[str, list[Bitext]]:
-        """A named data set has its own layout, whichever way round its languages are asked for."""
+    def _named_data_set(self, wanted: list[str]) -> dict[str, list[Bitext]]:
+        """Fetch the data set `data.name`, and return its `wanted` splits in the right direction."""
         data = self._config.data
-        offered = downloads.languages_of(data.name)
-        asked = _order_asked(data, offered)
-        files = downloads.fetch(data.name)
-        self._verified = downloads.checksums(data.name, files)
-        own = Inventory(Wanted(list(offered), checks_languages=False))  # its checksums are known
+        if data.name == "sample":
+            offered = ["en", "fr"]
+            asked = _order_asked(data, offered)
+            files = {"train": [storage.shipped("data") / "sample.tsv"]}
+        else:
+            # Imported here so that commands which download nothing start quickly.
+            from seq2seq.readers import downloads
+
+            offered = downloads.DATA_SETS[data.name].languages
+            asked = _order_asked(data, offered)
+            files = downloads.fetch(data.name)
+            self._verified = downloads.checksums(data.name, files)
+        # The content of these files is known, so their languages need no check.
+        inventory = Inventory(Wanted(list(offered), checks_languages=False))
         found = {
-            split: own.find(paths if len(paths) == 2 else paths[0])
+            split: inventory.find(paths if len(paths) == 2 else paths[0])
             for split, paths in files.items()
             if split in wanted
         }
         self.inventory.wanted.codes = list(asked)
         step = 1 if asked == offered else -1
-        self.inventory.wanted.common_words = own.wanted.common_words[::step]
-        self.inventory.wanted.word_counts = own.wanted.word_counts[::step]
-        if self.languages == offered:
+        self.inventory.wanted.common_words = inventory.wanted.common_words[::step]
+        self.inventory.wanted.word_counts = inventory.wanted.word_counts[::step]
+        if list(self.languages) == offered:
             return found
         return {split: [bitext.reversed() for bitext in group] for split, group in found.items()}
 
     def _directed(self, bitexts: list[Bitext]) -> list[Bitext]:
+        """Apply `data.reverse` to the `bitexts`, or ask for it if their direction is unknown."""
         for bitext in bitexts:
             is_undecided = bitext.evidence == POSITION and len(bitext.table.files) == 1
             if is_undecided and self._model and self._model.may_be_reversed:
@@ -254,7 +270,7 @@ class Sources:
                     f"from right to left. Set data.reverse=true if its {self.languages[0]} text "
                     "is on the right, and data.reverse=false if it is on the left."
                 )
-        return [own.reversed() for own in bitexts] if self._config.data.reverse else bitexts
+        return [bitext.reversed() for bitext in bitexts] if self._config.data.reverse else bitexts
 
     def _learn_from(self, model: ModelInUse) -> None:
         """Take the common words of the source language from the `model`."""
@@ -269,9 +285,12 @@ class Sources:
 
 
 def with_languages_of(vocabulary: Vocabulary, data: DataConfig) -> DataConfig:
-    """Return `data` with a model's languages for those not set, unless the others are not its."""
-    own = [vocabulary.source, vocabulary.target]
-    for source, target in (own[::-1], own) if data.reverse else (own, own[::-1]):
+    """Return `data` with its unset languages taken from a model's `vocabulary`.
+
+    It is returned unchanged if a language that it does set is not one of the model's.
+    """
+    forward = (vocabulary.source, vocabulary.target)
+    for source, target in (forward[::-1], forward) if data.reverse else (forward, forward[::-1]):
         sides = ((data.source, source), (data.target, target))
         if all(not given or languages.matches(given, code) for given, code in sides):
             return replace(data, source=data.source or source, target=data.target or target)
@@ -279,7 +298,10 @@ def with_languages_of(vocabulary: Vocabulary, data: DataConfig) -> DataConfig:
 
 
 def _source_only_words(vocabulary: Vocabulary) -> Counter[str]:
-    """A source without spaces has no lexicon. Its characters are in the tokens that only it has."""
+    """Count the words in the tokens that occur only on the source side.
+
+    This stands in for the word counts of a language without spaces, for which a model has none.
+    """
     lang = vocabulary.lang
     counts: Counter[str] = Counter()
     for token, index in lang.word2int.items():
@@ -288,13 +310,13 @@ def _source_only_words(vocabulary: Vocabulary) -> Counter[str]:
     return counts
 
 
-def _order_asked(data: DataConfig, own: tuple[str, str]) -> tuple[str, str]:
-    """A named data set's two languages, in the order of `data.source` and `data.target`."""
+def _order_asked(data: DataConfig, offered: list[str]) -> list[str]:
+    """Return the `offered` languages of a data set, in the order that `data` asks for."""
     asked = (data.source, data.target)
-    for offered in (own, own[::-1]):
-        if all(not a or languages.canonical(a) == b for a, b in zip(asked, offered, strict=True)):
-            return offered
+    for order in (offered, offered[::-1]):
+        if all(not a or languages.canonical(a) == b for a, b in zip(asked, order, strict=True)):
+            return order
     raise ConfigError(
-        f"data={data.name} is {own[0]} and {own[1]}, not data.source={data.source} and "
+        f"data={data.name} is {offered[0]} and {offered[1]}, not data.source={data.source} and "
         f"data.target={data.target}. Name your own corpus with data.train."
     )

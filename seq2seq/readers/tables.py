@@ -1,4 +1,7 @@
-"""What every format gives: a table. A format reports what a file holds, and chooses nothing."""
+"""The table that every format's reader returns.
+
+A reader reports what a file holds. Choosing the source and target columns is left to `sides.py`.
+"""
 
 import re
 from collections import Counter
@@ -11,14 +14,15 @@ from seq2seq.readers.files import File
 from seq2seq.readers.lines import one_line
 from seq2seq.text import languages
 
-SAMPLE = 1000  # the number of rows from which a table is judged
+SAMPLE_ROWS = 1000  # the number of rows from which a table is judged
 BLANK_ROWS = "blank rows"
 HEADER_ROWS = "title and header rows"
 CREDIT = "CC-BY"  # the start of the last cell in Anki's exports of Tatoeba
-NOT_TEXT = "\0"  # stands for a value such as a list. No text holds this character.
+# This stands for a value that is not text, such as a list. No real text has this character.
+NOT_TEXT = "\0"
 
 _NUMBER_OR_LINK = re.compile(rf"[\d\s.,:/+%TZ-]*|-?[\d.]+[eE][-+]?\d+|{CREDIT}.*|https?://\S+")
-# Such as menu.open, BTN_OK, a hash, or the verse GEN 1:1.
+# A key or id, such as menu.open, BTN_OK, a hash, or the verse number GEN 1:1.
 _KEY = re.compile(r"[A-Za-z\d]+([._][A-Za-z\d]+)+|[\da-f-]{16,}|(\d ?)?\w+ \d+:\d+")
 _NUMBERED = re.compile(r"[\w.:/#-]*\d[\w.:/#-]*", re.ASCII)
 
@@ -39,7 +43,8 @@ class Malformed:
 
 
 Record = tuple[int, list[str] | Skipped | Malformed]  # a line number, and the cells there
-Unit = tuple[int, dict[str, str] | Skipped | Malformed]  # likewise, with a text for each tag
+# A line number, and the text there for each language tag.
+Unit = tuple[int, dict[str, str] | Skipped | Malformed]
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,10 @@ class Table:
     files: tuple[File, ...]
     records: Callable[[], Iterator[Record]]  # each call reads from the start
     header: list[str] | None = None  # the names of the columns, where they are known
-    is_grid: bool = False  # if so, any header is one of its rows, and its cells may have shifted
-    tags: list[str | None] | None = None  # their languages, in a format that has a place for them
+    # In a grid, such as a CSV file, any header is one of the rows, and cells may be in the wrong
+    # column.
+    is_grid: bool = False
+    tags: list[str | None] | None = None  # the language of each column, if the format states it
     part: str = ""  # which of a file's several tables it is
 
     def __str__(self) -> str:
@@ -61,7 +68,7 @@ class Table:
     def sample(self) -> list[tuple[int, list[str]]]:
         """The first rows that are not blank, with their line numbers."""
         rows = ((line, cells) for line, cells in self.records() if isinstance(cells, list))
-        return list(islice(((line, cells) for line, cells in rows if trimmed(cells)), SAMPLE))
+        return list(islice(((line, cells) for line, cells in rows if trimmed(cells)), SAMPLE_ROWS))
 
     @cached_property
     def rows(self) -> list[list[str]]:
@@ -70,16 +77,16 @@ class Table:
 
     @property
     def width(self) -> int:
-        """The most columns that a third of the rows fill, since a last cell is often blank."""
+        """The number of columns that a third of the rows fill. A last cell is often blank."""
         if self.header:
             return len(self.header)
         widths = sorted(map(len, self.rows))
         return max(widths[len(widths) * 2 // 3], min(widths[-1], 2))
 
 
-def memory(file: File, units: Callable[[], Iterator[Unit]]) -> Table:
+def table_of_units(file: File, units: Callable[[], Iterator[Unit]]) -> Table:
     """Return a table with a column for each language tag in the `units` of `file`."""
-    names = list(dict.fromkeys(n for _, own in units() if isinstance(own, dict) for n in own))
+    names = list(dict.fromkeys(n for _, texts in units() if isinstance(texts, dict) for n in texts))
 
     def records() -> Iterator[Record]:
         for line, texts in units():
@@ -92,8 +99,8 @@ def memory(file: File, units: Callable[[], Iterator[Unit]]) -> Table:
     return Table((file,), records, header=names, tags=tags)
 
 
-def tagged(tags: Sequence[str | None], texts: Sequence[str]) -> dict[str, str]:
-    """Return two `texts` by their `tags`, or as "source" and "target" where those do not tell."""
+def texts_by_tag(tags: Sequence[str | None], texts: Sequence[str]) -> dict[str, str]:
+    """Key two `texts` by their `tags`. A missing or shared tag becomes "source" or "target"."""
     source, target = tags if tags[0] != tags[1] else (None, None)
     return {source or "source": texts[0], target or "target": texts[1]}
 
@@ -112,7 +119,7 @@ def column(rows: list[list[str]], index: int) -> list[str]:
 
 
 def is_text(cells: list[str]) -> bool:
-    """Tell whether `cells` hold text, and not ids, scores, dates, credits, links or tags."""
+    """Return whether `cells` hold text, and not ids, scores, dates, credits, links or tags."""
     if holds_tags(cells):
         return False
     rest = [cell for cell in cells if not (_NUMBER_OR_LINK.fullmatch(cell) or _KEY.fullmatch(cell))]
@@ -123,7 +130,7 @@ def is_text(cells: list[str]) -> bool:
 
 
 def holds_tags(cells: list[str]) -> bool:
-    """Tell whether most `cells` name a language. Unlike the words of a word list, tags repeat."""
+    """Return whether most `cells` name a language. Unlike the words of a word list, tags repeat."""
     counts = Counter(map(str.casefold, cells))
     tags = sum(count for cell, count in counts.items() if count > 1 and languages.identify(cell))
     return tags > len(cells) / 2

@@ -1,7 +1,7 @@
-"""Telling the direction of a dictionary or glossary from how its two languages spell words.
+"""Finding the direction of a dictionary or glossary from the spelling of its two languages.
 
-A list of terms has none of the common words that identify running text, and many of its terms are
-new to the corpus. So each term is scored by naive Bayes, over its words and character trigrams.
+A list of terms lacks the common words that identify running text, and many of its terms are not in
+the corpus. So each term is classified by naive Bayes, over its words and character trigrams.
 """
 
 import math
@@ -12,7 +12,8 @@ from seq2seq.readers.identification import clearly_better
 from seq2seq.readers.rows import Columns
 from seq2seq.text.words import CONTENT, fold
 
-_MIN_LOG_ODDS = 4.0  # for an entry to count towards one direction
+# An entry counts as evidence for a direction only if its log odds exceed this.
+_MIN_LOG_ODDS = 4.0
 _MIN_ENTRIES = 2
 
 
@@ -21,7 +22,7 @@ def order_of_terms(
 ) -> Columns | None:
     """Return which sides of the `entries` are source and target, or None if that is unclear.
 
-    `word_counts` are those of the folded words of the source language, and of the target language.
+    `word_counts` has the counts of the case-folded words of each language, with the source first.
     """
     if not all(word_counts):
         return None
@@ -41,7 +42,7 @@ def order_of_terms(
 
 
 def _log_odds(source: Mapping[str, int], target: Mapping[str, int]) -> Callable[[str], float]:
-    """Return a function for the log of how much commoner a key is in `source` than in `target`."""
+    """Return a function that gives a key's smoothed log frequency ratio, `source` to `target`."""
     source_total, target_total = sum(source.values()), sum(target.values())
     smoothing = 1 / min(source_total, target_total)
     return lambda key: math.log(

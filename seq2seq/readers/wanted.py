@@ -9,7 +9,7 @@ from seq2seq.readers.rows import Columns
 from seq2seq.text import languages
 
 SETTINGS = ("data.source", "data.target")
-OVERRIDE = "If the settings are right, set data.check_languages=false."
+OVERRIDE_HINT = "If the settings are right, set data.check_languages=false."
 
 Tags = Sequence[str | None]
 
@@ -20,9 +20,10 @@ class OtherLanguagesError(NotParallelError):
 
 @dataclass
 class Wanted:
-    """What the settings ask for. What they leave open is taken from the first file that tells.
+    """The languages and columns that the settings ask for.
 
-    The source is side 0, and the target is side 1.
+    A language that they leave open is taken from the first file that states it. The source is side
+    0, and the target is side 1.
     """
 
     codes: list[str | None]
@@ -31,6 +32,7 @@ class Wanted:
     common_words: list[CommonWords | None] = field(default_factory=lambda: [None, None])
     word_counts: list[Mapping[str, int]] = field(default_factory=lambda: [{}, {}])  # by side
     is_term_list: bool = False  # whether a dictionary or a glossary is being read
+    # For each side, the tags in files that have been matched to its language.
     tags_read: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
 
     def __str__(self) -> str:
@@ -39,7 +41,7 @@ class Wanted:
 
     @property
     def named(self) -> list[str]:
-        """Those of the two languages that are known."""
+        """The codes of the source and target languages, without any that is unknown."""
         return [code for code in self.codes if code and code not in languages.UNNAMED]
 
     def language(self, side: int) -> Language:
@@ -47,13 +49,13 @@ class Wanted:
         return Language(self.codes[side], self.common_words[side])
 
     def learn(self, texts: Sequence[Text]) -> None:
-        """Learn the words of the two sides from the first `texts` that are given."""
+        """Record the common words of each side from `texts`, unless they are known already."""
         for side, text in enumerate(texts):
             self.common_words[side] = self.common_words[side] or CommonWords.of(text.counts)
             self.word_counts[side] = self.word_counts[side] or text.counts
 
     def fits(self, tag: str | None, side: int) -> bool:
-        """Tell whether text that is marked `tag`, or is not marked, can be that `side`."""
+        """Return whether text with the language `tag`, or with no tag, can be that `side`."""
         code = self.codes[side]
         return not tag or code not in self.named or languages.matches(tag, str(code))
 
@@ -63,7 +65,7 @@ class Wanted:
         return [(a, b) for a, b in both if self.fits(tags[a], 0) and self.fits(tags[b], 1)]
 
     def matching(self, tags: Tags) -> list[list[str]] | None:
-        """Return those of `tags` that can be each side, if both languages are set and are there."""
+        """Return the `tags` that match each side, or None unless both sides have a match."""
         if len(self.named) < 2:
             return None
         found = [
@@ -75,7 +77,10 @@ class Wanted:
         return found if all(found) and found[0] != found[1] else None
 
     def closest(self, side: int, tags: list[str], place: object) -> str:
-        """Return the one of the matching `tags` at `place` that is closest to that `side`."""
+        """Return the one of the matching `tags` that is closest to the language of `side`.
+
+        It is an error, which names `place`, if several are equally close.
+        """
         found = languages.closest(tags, str(self.codes[side]))
         # A bare code such as `zh` matches several tags, but their scripts must not be mixed.
         read = self.tags_read[side]

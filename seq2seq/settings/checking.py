@@ -1,19 +1,20 @@
-"""Changing typed settings by dotted key. OmegaConf checks the types, and the schema the ranges."""
+"""Changing typed settings by dotted key, with a check of each value's type and range."""
 
 import difflib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import fields, is_dataclass, make_dataclass
 from functools import cache, reduce
-from typing import Any, NamedTuple, TypeVar
+from types import UnionType
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
 from seq2seq.errors import ConfigError
 
 Settings = TypeVar("Settings")
 
-_NEAR = 0.75  # how alike two names must be for one to be offered in place of the other
+_MIN_SIMILARITY = 0.75  # for one name to be suggested in place of another
 
 
 class Rule(NamedTuple):
@@ -42,15 +43,13 @@ def updated(settings: Settings, changes: Mapping[str, Any], prefix: str = "") ->
     Args:
         settings: A `Config`, or one of its sections.
         changes: The new values, by dotted key.
-        prefix: What stands before the keys in an error message, such as `search.`.
+        prefix: The text to put before a key in an error message, such as `search.`.
     """
     current = flatten(settings)
     result = deepcopy(settings)
     for key, value in changes.items():
         if key not in current:
             raise unknown_key(prefix + key, [prefix + name for name in current])
-        if type(value) is type(current[key]) and value == current[key]:
-            continue
         *path, name = key.split(".")
         section = reduce(getattr, path, result)
         setattr(section, name, _checked_value(type(section), name, value, prefix + key))
@@ -59,12 +58,28 @@ def updated(settings: Settings, changes: Mapping[str, Any], prefix: str = "") ->
 
 def _checked_value(section: Any, name: str, value: Any, key: str) -> Any:
     """Convert `value` to the type of the field `name` in `section`, and check its range."""
+    (field,) = (field for field in fields(section) if field.name == name)
+    converted = copy(value) if _has_type(value, field.type) else _convert(value, field.type, key)
+    rule = field.metadata.get("rule")
+    if rule and converted is not None and not rule.accepts(converted):
+        raise ConfigError(f"{key}={value} is not valid: it must be {rule.description}.")
+    return converted
+
+
+def _has_type(value: Any, kind: Any) -> bool:
+    """Return whether `value` plainly needs no conversion, which is true of nearly all settings."""
+    if isinstance(value, list):
+        return not value and get_origin(kind) is list
+    types = get_args(kind) if isinstance(kind, UnionType) else (kind,)
+    return type(value) in types or (kind is Any and value is None)
+
+
+def _convert(value: Any, kind: Any, key: str) -> Any:
+    """Convert `value` to the type `kind`, by OmegaConf's rules."""
     # Imported here so that `--help` starts quickly.
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
-    (field,) = (field for field in fields(section) if field.name == name)
-    kind: Any = field.type
     try:
         typed = OmegaConf.structured(_holder(kind))
         typed.value = literal(value)
@@ -74,15 +89,12 @@ def _checked_value(section: Any, name: str, value: Any, key: str) -> Any:
     except OmegaConfBaseException as error:
         type_name = getattr(kind, "__name__", str(kind).removesuffix(" | None"))
         raise ConfigError(f"{key}={value!r} is not of type {type_name}.") from error
-    rule = field.metadata.get("rule")
-    if rule and converted is not None and not rule.accepts(converted):
-        raise ConfigError(f"{key}={value} is not valid: it must be {rule.description}.")
     return converted
 
 
 @cache
 def _holder(kind: Any) -> Any:
-    """A dataclass with one field of that type. OmegaConf builds it far faster than a section."""
+    """Return a dataclass with one field of type `kind`. It is quicker to check than a section."""
     return make_dataclass("Holder", [("value", kind)])
 
 
@@ -98,7 +110,7 @@ def literal(value: Any) -> Any:
 
 
 def unknown_key(key: str, known: list[str]) -> ConfigError:
-    """Return the error for a `key` that does not exist, with any of `known` that is near it."""
+    """Return the error for a `key` that does not exist. It suggests any similar `known` key."""
     if inside := next((name for name in known if name.startswith(f"{key}.")), None):
         return ConfigError(f"{key} is a section. Give settings in it, such as {inside}, or none.")
     if key.startswith("experiment."):
@@ -112,20 +124,25 @@ def unknown_key(key: str, known: list[str]) -> ConfigError:
 
 
 def nearest_key(key: str, known: Iterable[str]) -> str | None:
-    """Return the one of `known` that `key` is a misspelling of, or has in the wrong section."""
+    """Return the `known` key that `key` misspells or puts in the wrong section, or None."""
     name = key.rpartition(".")[2]
 
-    def likeness(candidate: str) -> tuple[float, float]:
-        own_name = candidate.rpartition(".")[2]
-        of_names = difflib.SequenceMatcher(None, name, own_name).ratio()
-        if name in own_name.split("_") or key.replace(".", "_") == candidate.replace(".", "_"):
-            of_names = max(of_names, _NEAR)  # `epochs` for max_epochs, `train_lr` for train.lr
-        return of_names, difflib.SequenceMatcher(None, key, candidate).ratio()
+    def similarity(candidate: str) -> tuple[float, float]:
+        candidate_name = candidate.rpartition(".")[2]
+        name_score = difflib.SequenceMatcher(None, name, candidate_name).ratio()
+        if name in candidate_name.split("_") or key.replace(".", "_") == candidate.replace(
+            ".", "_"
+        ):
+            # This suggests max_epochs for `epochs`, and train.lr for `train_lr`.
+            name_score = max(name_score, _MIN_SIMILARITY)
+        return name_score, difflib.SequenceMatcher(None, key, candidate).ratio()
 
     def is_near(candidate: str) -> bool:
-        """A name that is only similar counts within a section that is similar too."""
-        of_names, of_keys = likeness(candidate)
-        return of_names == 1 or (of_names >= _NEAR and ("." not in key or of_keys >= _NEAR))
+        """An equal name is always near. A similar name is near only in a similar section."""
+        name_score, key_score = similarity(candidate)
+        return name_score == 1 or (
+            name_score >= _MIN_SIMILARITY and ("." not in key or key_score >= _MIN_SIMILARITY)
+        )
 
     near = filter(is_near, known)
-    return max(near, key=lambda candidate: sum(likeness(candidate)), default=None)
+    return max(near, key=lambda candidate: sum(similarity(candidate)), default=None)

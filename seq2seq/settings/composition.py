@@ -1,4 +1,4 @@
-"""Hydra composes the configs, and the result becomes typed settings, once."""
+"""Composing the configs with Hydra, and converting the result to typed settings."""
 
 import difflib
 import re
@@ -24,9 +24,11 @@ from seq2seq.settings.schema import GROUPS, PATH_KEYS, Config, Overrides, Reques
 from seq2seq.settings.yaml_files import explain
 from seq2seq.storage import expanded, shipped
 
-PRIMARY = "seq2seq_values"  # the config that lays the user's values over `configs/config.yaml`
+# The name of the config that applies the user's values on top of `configs/config.yaml`.
+PRIMARY = "seq2seq_values"
 _DEFAULTS = flatten(Config())
-# The setting that each of these groups chooses. `tokenizer=subword` gives it, as the default.
+# The setting that each of these groups chooses. Naming a group counts as giving that setting, even
+# if the choice is the default, as in `tokenizer=subword`.
 _CHOSEN_BY = {"data": "data.name", "tokenizer": "tokenizer.kind", "normalize": "normalize.form"}
 
 
@@ -73,7 +75,10 @@ def _reading_files(overrides: Overrides) -> Iterator[None]:
 
 @contextmanager
 def new_hydra(overrides: Overrides) -> Iterator[Any]:
-    """Yield a Hydra whose config `PRIMARY` has the values of `overrides`. Restore the caller's."""
+    """Yield a fresh Hydra whose config `PRIMARY` has the values of `overrides`.
+
+    Any Hydra that the calling program had set up is restored afterwards.
+    """
     before = dict(Singleton._instances)
     for kind in (GlobalHydra, HydraConfig):
         Singleton._instances.pop(kind, None)
@@ -100,8 +105,8 @@ def to_request(
 
     Args:
         composed: Hydra's config.
-        overrides: What it was composed with. They tell which settings the user gave.
-        folder_key: Hydra's own name for `run`.
+        overrides: The overrides that it was composed with, which show what the user gave.
+        folder_key: The key of Hydra's output folder, which is another way to set `run`.
     """
     with as_config_errors():
         values = flatten({key: _resolved(composed[key]) for key in composed if key != "hydra"})
@@ -120,6 +125,8 @@ def to_request(
         config.run = _full_path("run", folder)
     given = {_CHOSEN_BY.get(key, key) for key in overrides.given}
     given |= {key for key, value in flatten(config).items() if value != _DEFAULTS[key]}
+    # A path is the user's choice even if it was written into `configs/config.yaml` as a default.
+    given |= {key for key in PATH_KEYS if values.get(key)}
     known = frozenset(given & _DEFAULTS.keys())
     return Request(config, known, overrides.config_file, overrides.command, overrides.checksums)
 
@@ -131,9 +138,9 @@ def is_interpolated(key: str, composed: DictConfig) -> bool:
 
 
 def keys_in_own_files(composed: DictConfig, overrides: Overrides) -> set[str]:
-    """Return the keys that the user's own experiments and groups set. Call it in `composing`."""
+    """Return the keys that the user's experiment and group files set. Call it in `composing`."""
     sources = composed.hydra.runtime.config_sources
-    folders = [own.path for own in sources if own.schema == "file" and own.provider != "main"]
+    folders = [s.path for s in sources if s.schema == "file" and s.provider != "main"]
     if not folders:
         return set()
     loader = GlobalHydra.instance().config_loader()
@@ -151,19 +158,19 @@ def _resolved(value: Any) -> Any:
 
 
 def _is_label(key: str, overrides: Overrides) -> bool:
-    """Whether `key` was added with `+`, and is not an attempt at one of our settings."""
+    """Return whether `key` was added with `+`, and is not a misspelling of one of our settings."""
     is_added = any(re.match(rf"\++{re.escape(key)}=", word) for word in overrides.words)
     is_in_section = any(known.startswith(key.split(".")[0] + ".") for known in _DEFAULTS)
     return is_added and not is_in_section and not nearest_key(key, _DEFAULTS)
 
 
 def _full_path(key: str, value: Any) -> Any:
-    """Data paths are stored in full, so that a run resumes from any folder."""
+    """Expand the paths in `value`. Data paths become absolute, so that a run resumes anywhere."""
     if isinstance(value, list):
         return [_full_path(key, item) for item in value]
     if value is None:
         return None
-    if not str(value).strip():  # as from an unset variable of the shell
+    if not str(value).strip():  # for example, from a shell variable that is not set
         raise ConfigError(f"{key} is blank. Give it a path, or leave it out.")
     path = expanded(str(value))
     return str(path.absolute() if key.startswith(("data.", "tokenizer.", "train.")) else path)
@@ -171,7 +178,7 @@ def _full_path(key: str, value: Any) -> Any:
 
 @contextmanager
 def as_config_errors() -> Iterator[None]:
-    """Report the errors of Hydra, OmegaConf and YAML in one line, as our own."""
+    """Turn the errors of Hydra, OmegaConf and YAML into a `ConfigError` of one line."""
     try:
         yield
     except YAMLError as error:

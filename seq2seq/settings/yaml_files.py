@@ -1,4 +1,4 @@
-"""Settings as YAML."""
+"""Reading and writing settings as YAML."""
 
 import json
 import re
@@ -11,12 +11,12 @@ from seq2seq.errors import ConfigError
 
 
 class _Loader(yaml.SafeLoader):
-    """Reads `3e-3` as a number and refuses a repeated key, as Hydra does."""
+    """A YAML loader that reads `3e-3` as a number and rejects a repeated key, as Hydra does."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
-        for place, (key, _) in enumerate(node.value):
-            if key.value in keys[:place]:
+        for index, (key, _) in enumerate(node.value):
+            if key.value in keys[:index]:
                 problem = f"found duplicate key {key.value}"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
@@ -53,5 +53,5 @@ def explain(error: yaml.YAMLError) -> str:
 
 
 def as_yaml(settings: dict[str, Any]) -> str:
-    """Write nested `settings` as YAML, in their own order."""
+    """Return nested `settings` as YAML, with the keys in their given order."""
     return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)

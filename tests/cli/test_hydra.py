@@ -1,4 +1,4 @@
-"""The habits of people who know Hydra."""
+"""Hydra's features work as its users expect: interpolation, sweeps, `--cfg` and completion."""
 
 import json
 import os
@@ -175,7 +175,7 @@ def test_a_sweep_over_paths_takes_a_config_file_and_leaves_the_process_alone(cli
     before = (list(sys.argv), dict(os.environ))
     cli("train", "-m", *BRIEF, "--config", "a.yaml", "data.train=é 1.tsv,b=2.tsv", "run=s")
     configs = [Run(Path(f"s/x{number}")).config() for number in (0, 1)]
-    assert [(Path(own.data.train).name, own.seed) for own in configs] == [
+    assert [(Path(config.data.train).name, config.seed) for config in configs] == [
         ("é 1.tsv", 7),
         ("b=2.tsv", 7),
     ]

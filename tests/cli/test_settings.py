@@ -96,7 +96,7 @@ def test_a_blank_path_is_refused(line):
         request(line)
 
 
-def test_a_blank_corpus_in_python_or_in_an_own_group(cli):
+def test_a_blank_corpus_in_python_or_in_a_users_config_group(cli):
     with pytest.raises(seq2seq.Seq2SeqError, match="is blank"):
         seq2seq.train(data={"train": None})
     Path("mine/data").mkdir(parents=True)

@@ -67,8 +67,8 @@ def test_a_users_sentencepiece_model_does_not_rewrite_the_text():
         vocab_size=120,
         minloglevel=2,
     )
-    Path("own.model").write_bytes(model.getvalue())
-    words = [f"data.train={write_tsv('a.tsv', pairs)}", "tokenizer.model=own.model"]
+    Path("user.model").write_bytes(model.getvalue())
+    words = [f"data.train={write_tsv('a.tsv', pairs)}", "tokenizer.model=user.model"]
     seq2seq.train(*SMALL, *words, "train.max_steps=1", "run=r")
     lang = Lang.load(Path("r/model/vocabulary.txt"))
     stored = store.Prepared.open(Path("r/data")).train

@@ -33,7 +33,7 @@ from hypothesis import strategies as st
 
 from seq2seq import Seq2SeqError, normalize, read_pairs
 from seq2seq.readers import files
-from seq2seq.readers.lines import MAX_LINE
+from seq2seq.readers.lines import MAX_LINE_LENGTH
 
 pytestmark = pytest.mark.quick
 
@@ -111,8 +111,7 @@ def test_any_bytes_give_pairs_or_our_error(name, noise, start, length, alone):
 @pytest.mark.parametrize(
     ("name", "content", "mentions"),
     [
-        ("a.tsv", "é\tà\nü\tç\n".encode() + b"caf\xe9\tx\n", "line 3 is not valid utf-8"),
-        ("a.tsv", b"caf\xe9\tx\n" + b"a\tb\n" * 70_000 + "é\tà\n".encode(), "line 70002 is not"),
+        ("a.tsv", "é\tà\n".encode() * 70_000 + b"caf\xe9\tx\n", "line 70001 is not valid utf-8"),
         ("a.tsv", b"a\tb\tCC-BY\n" * 5 + b"c\td\te\tCC-BY\n", "line 6 has 4 columns"),
         ("a.tsv", b"a\tb\tCC-BY\n" * 5 + b"c\tCC-BY\n", "line 6 has 2 columns"),
         ("a.csv", b'en,fr\n"a,b\nc,d\ne",f\n', "line 2 .* on to line 4"),
@@ -123,8 +122,8 @@ def test_any_bytes_give_pairs_or_our_error(name, noise, start, length, alone):
         ("a.jsonl", b'{"en": "a", "fr": "b"}\n{"en": "a", "fr\n', "line 2"),
         ("a.jsonl", b'{"q": "a", "r": "b"}\n', "data.columns"),
         ("a.tmx", as_tmx(PAIRS).replace(b'"fr"', b'"de"'), "languages are: de, en"),
-        ("a.tsv", b"a\t" + b"b" * MAX_LINE + b"\n", "line 1 is longer than"),
-        ("a.tmx", as_tmx([("a", "b" * (MAX_LINE + 1))]), "longer than"),
+        ("a.tsv", b"a\t" + b"b" * MAX_LINE_LENGTH + b"\n", "line 1 is longer than"),
+        ("a.tmx", as_tmx([("a", "b" * (MAX_LINE_LENGTH + 1))]), "longer than"),
         ("a.jsonl", b'{"en": ' + b"[" * 20_000 + b"]" * 20_000 + b"}", "recursion depth"),
         ("a.tmx", b'<!DOCTYPE tmx [<!ENTITY a "b">]><tmx>&a;</tmx>', "entity"),
         ("a.tsv.bz2", bz2.compress((b"a\t" + b"b" * 9999 + b"\n") * 2000), "expands"),
@@ -138,7 +137,7 @@ def test_any_bytes_give_pairs_or_our_error(name, noise, start, length, alone):
         ("a.xml", as_mteval(PAIRS).replace(b"</seg>", b"", 1), "line 1 has a <seg>"),
         ("a.json", b'[\n{"en": "a", "fr": "b"},\n{"en": "a"', "not valid JSON .* line 3"),
         ("a.json", b"[" * 20_000 + b"]" * 20_000, "recursion depth"),
-        ("a.json", as_json([{"en": "a", "fr": "b" * (MAX_LINE + 1)}]), "longer than"),
+        ("a.json", as_json([{"en": "a", "fr": "b" * (MAX_LINE_LENGTH + 1)}]), "longer than"),
         ("a.tmx", memory({"en": "<hi>" * 300 + "</hi>" * 300}).encode(), "depth"),
         ("a.po", b'msgid "Open"\nmsgstr "Ouvr', "line 2 lacks a closing quotation mark"),
         ("a.po", b'msgid "Open"\nOuvrir\n', "line 2"),
@@ -156,7 +155,7 @@ def test_refusals_name_the_cause(name, content, mentions):
 
 
 def test_a_document_that_is_too_large_to_load_is_refused(monkeypatch):
-    monkeypatch.setattr(files, "MAX_DOCUMENT", 1000)
+    monkeypatch.setattr(files, "MAX_DOCUMENT_SIZE", 1000)
     with pytest.raises(Seq2SeqError, match="convert it to JSON Lines"):
         read(write("a.json", WRITERS["array.json"](PAIRS)))
 

@@ -81,7 +81,7 @@ def test_a_prefix_names_its_own_files_or_else_its_shards():
 )
 def test_a_topic_is_neither_a_split_nor_a_language(name):
     write_tables(**{name: TRAIN[:9], "zoo": TRAIN[9:], "training-manual": DEV})
-    assert {split: sorted(own) for split, own in splits_of("d").items()} == {
+    assert {split: sorted(pairs) for split, pairs in splits_of("d").items()} == {
         "train": sorted(TRAIN + DEV)
     }
 
@@ -282,7 +282,9 @@ def test_sides_whose_ids_differ_are_refused():
 
 @pytest.mark.parametrize("key", ["S{}", "menu.item_{}", "0b9f3c2e7d4a1f6b{}", "1.{}E+02"])
 def test_a_column_of_keys_in_a_table_is_not_text(key):
-    assert read(write_tsv("a.tsv", [(key.format(n), *own) for n, own in enumerate(PAIRS)])) == PAIRS
+    assert (
+        read(write_tsv("a.tsv", [(key.format(n), *pair) for n, pair in enumerate(PAIRS)])) == PAIRS
+    )
 
 
 @pytest.mark.parametrize("header", [",src,mt,ref", "id,source,hyp,reference", "n,en,mt,fr"])
@@ -327,8 +329,8 @@ def test_prepare_lists_every_file_with_what_was_decided_and_why(cli):
     write("d/README", "Collected in May.")
     report = prepare(cli, "data.train=d", *EN_FR)
     decided = {
-        own["name"].replace(f"{Path.cwd()}/", ""): (own["role"], own.get("evidence"))
-        for own in report["inventory"]
+        entry["name"].replace(f"{Path.cwd()}/", ""): (entry["role"], entry.get("evidence"))
+        for entry in report["inventory"]
     }
     assert decided == {
         "d/train.tsv": ("train", "its text"),

@@ -20,7 +20,8 @@ _UNSUPPORTED = {
     rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a": "compressed with zstd, 7z or RAR. Unpack it",
 }
 _PROLOGUE = r"(?s:<\?.*?\?>\s*|<!--.*?-->\s*|<![^>]*>\s*)*+"
-# A root element says more than a suffix, and a suffix more than any other start of the text.
+# A root element is better evidence than a suffix, and a suffix is better than any other start of
+# the text.
 _SGML = rf"{_PROLOGUE}<(mteval|srcset|refset|tstset|doc\s[^>]*docid|seg\s+id|url>http)"
 _ROOT_ELEMENTS = {
     "sgml": _SGML,
@@ -61,7 +62,7 @@ def format_of(file: File) -> str:
 
 
 def is_sgml(file: File) -> bool:
-    """Tell whether `file` is a test set in SGML, or one of IWSLT's tagged training files."""
+    """Return whether `file` is a test set in SGML, or one of IWSLT's tagged training files."""
     return bool(re.match(_SGML, file.start, re.I))
 
 

@@ -1,4 +1,4 @@
-"""Files that hold one side, with a sentence on each line, and two of them as a table."""
+"""Reading files of one language with a sentence on each line, and two such files as a table."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from seq2seq.readers.files import File
 from seq2seq.readers.formats import delimited, format_of, is_sgml, sgml
 from seq2seq.readers.tables import (
     BLANK_ROWS,
-    SAMPLE,
+    SAMPLE_ROWS,
     Record,
     Skipped,
     Table,
@@ -21,21 +21,23 @@ from seq2seq.readers.tables import (
 )
 
 _SEPARATOR = re.compile(r"\t| \|\|\| ")
-_SCORE_OR_ID = re.compile(r"(-\d+\.\d+|[A-Za-z]+[_-]?\d[\d_-]*) ")  # that only a space sets off
-_STRAY_TABS = 0.2  # the share of lines that may have a tab without being a table
+# A score or id at the start of a line, separated from the text by only a space.
+_SCORE_OR_ID = re.compile(r"(-\d+\.\d+|[A-Za-z]+[_-]?\d[\d_-]*) ")
+# A file is not a table if at most this share of its lines have a tab.
+_MAX_STRAY_TAB_SHARE = 0.2
 
-Line = tuple[str, str]  # an id, which is mostly empty, and the text
+Line = tuple[str, str]  # an id, which is usually empty, and the text
 
 
 def holds_pairs(file: File, decoder: Decoder) -> bool:
-    """Tell whether `file` is a table or a file of pairs, rather than the text of one language."""
+    """Return whether `file` is a table or a file of pairs, rather than the text of one language."""
     if file.is_pipe or is_sgml(file):
         return False
     return is_file_of_pairs(file, decoder) or len(_text_columns(_sample(file, decoder))) > 1
 
 
 def is_file_of_pairs(file: File, decoder: Decoder) -> bool:
-    """Tell whether `file` is in a format for pairs, other than lines with tabs."""
+    """Return whether `file` is in a format for pairs, other than lines with tabs."""
     if file.is_pipe or is_sgml(file):
         return False
     return format_of(file) != "delimited" or delimited.is_csv(file, decoder)
@@ -52,7 +54,8 @@ def table(source: File, target: File, decoder: Decoder) -> Table:
 def side_lines(file: File, decoder: Decoder) -> Iterator[Line | Skipped]:
     """Yield the lines of one side. Ids and scores beside the text are not part of it."""
     if is_sgml(file):
-        return (("", own) if isinstance(own, str) else own for own in sgml.lines(file, decoder, 1))
+        lines = sgml.lines(file, decoder, 1)
+        return (("", line) if isinstance(line, str) else line for line in lines)
     sample = [] if file.is_pipe else _sample(file, decoder)
     texts = _text_columns(sample)
     if len(texts) > 1:
@@ -63,27 +66,27 @@ def side_lines(file: File, decoder: Decoder) -> Iterator[Line | Skipped]:
     if not texts:
         return zip(repeat(""), decoder.lines(file))
     first = column(sample, 0)
-    has_ids = texts[0] > 0 and not any(re.fullmatch(r"-[\d.e-]+|\d*\.\d+", own) for own in first)
+    has_ids = texts[0] > 0 and not any(re.fullmatch(r"-[\d.e-]+|\d*\.\d+", cell) for cell in first)
     return _column_lines(file, decoder, texts[0], has_ids)
 
 
 def _tabbed_lines(file: File, decoder: Decoder) -> Iterator[str]:
-    """If every line begins with another score or id and a space, put a tab in place of that."""
-    starts = [_SCORE_OR_ID.match(line) for line in islice(decoder.lines(file), SAMPLE) if line]
+    """Yield the lines of `file`. If each starts with a score or id and a space, make that a tab."""
+    starts = [_SCORE_OR_ID.match(line) for line in islice(decoder.lines(file), SAMPLE_ROWS) if line]
     if all(starts) and len({start and start[1] for start in starts}) > max(3, len(starts) / 2):
         return (line.replace(" ", "\t", 1) for line in decoder.lines(file))
     return decoder.lines(file)
 
 
 def _sample(file: File, decoder: Decoder) -> list[list[str]]:
-    lines = islice(_tabbed_lines(file, decoder), SAMPLE)
+    lines = islice(_tabbed_lines(file, decoder), SAMPLE_ROWS)
     return [cells for line in lines if (cells := trimmed(_SEPARATOR.split(line)))]
 
 
 def _text_columns(rows: list[list[str]]) -> list[int]:
     """Return the columns that hold text, or an empty list if the rows have no columns."""
     split = [cells for cells in rows if sum(map(bool, cells)) > 1]
-    if len(split) < len(rows) and len(split) <= max(1, _STRAY_TABS * len(rows)):
+    if len(split) < len(rows) and len(split) <= max(1, _MAX_STRAY_TAB_SHARE * len(rows)):
         return []
     width = sorted(map(len, split))[len(split) // 2] if split else 0
     return [index for index in range(width) if is_text(column(split, index))]
@@ -131,9 +134,9 @@ def _records(source: File, target: File, decoder: Decoder) -> Iterator[Record]:
             f"{source} has {counts[0]} lines and {target} has {counts[1]}. Aligned files "
             "need the same number: find where a line was added, lost or broken in two."
         )
-    yield from ((0, own) for own in skipped)
+    yield from ((0, item) for item in skipped)
 
 
 def _numbers(line_id: str) -> list[str] | str:
-    """The ids `S-12` and `T-12` are of one pair."""
+    """Return the part of an id that both sides share, so that `S-12` matches `T-12`."""
     return re.findall(r"\d+", line_id) or line_id

@@ -19,7 +19,8 @@ from seq2seq.text import languages
 _MO_SIGNATURES = (b"\xde\x12\x04\x95", b"\x95\x04\x12\xde")
 _CHARSET = re.compile(rb"Content-Type:[^\n]*charset=([\w.:-]+)", re.I)
 _SCRIPT_MODIFIERS = {"latin": "Latn", "cyrillic": "Cyrl"}
-_SEVERAL = 3  # a count that takes the ordinary plural, also in languages that have a dual
+# A count that takes the ordinary plural, even in languages that have a dual.
+_PLURAL_COUNT = 3
 
 
 def tables(file: File, decoder: Decoder) -> list[Table]:
@@ -31,10 +32,10 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
     forms = _plural_forms(catalogue)
     source, target = stated_languages(catalogue, file)
     if source is None and languages.canonical(target or "") != "en":
-        source = "en"  # gettext's convention
+        source = "en"  # by gettext's convention, messages are in English
 
     def records() -> Iterator[Record]:
-        return ((own.line, row) for own in catalogue.entries for row in _rows(own, forms))
+        return ((entry.line, row) for entry in catalogue.entries for row in _rows(entry, forms))
 
     return [Table((file,), records, header=["msgid", "msgstr"], tags=[source, target])]
 
@@ -71,7 +72,7 @@ def _load(file: File, decoder: Decoder) -> po.Catalogue:
 def _known_charset(declared: str | None) -> str:
     try:
         return codecs.lookup(declared or "utf-8").name
-    except LookupError:  # a template says CHARSET
+    except LookupError:  # a template has the placeholder CHARSET
         return "utf-8"
 
 
@@ -114,7 +115,7 @@ def _plural_forms(catalogue: po.Catalogue) -> tuple[int, int] | None:
         return 0, 1
     try:
         form_for = gettext.c2py(rule[1].strip())
-        return form_for(1), form_for(_SEVERAL)
+        return form_for(1), form_for(_PLURAL_COUNT)
     except (ValueError, ArithmeticError):
         return None
 

@@ -10,12 +10,14 @@ from seq2seq.errors import DataError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
 from seq2seq.readers.formats.records import unnested
-from seq2seq.readers.lines import MAX_LINE
-from seq2seq.readers.tables import SAMPLE, Record, Table
+from seq2seq.readers.lines import MAX_LINE_LENGTH
+from seq2seq.readers.tables import SAMPLE_ROWS, Record, Table
 
 _FAST_ALIGN = " ||| "
 _CSV_SEPARATORS = ",;|"
-_REGULAR = 0.8  # the share of rows of one width that shows a table; prose has commas too
+# A file is a table if this share of its rows have the same width. The threshold is high because
+# prose has commas too.
+_MIN_REGULARITY = 0.8
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
 _QUOTED = r'"(?:[^"]|"")*+"'
 _CELL = rf'(?:{_QUOTED}|[^"\t\n]*+)'
@@ -42,19 +44,19 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
 
 
 def is_csv(file: File, decoder: Decoder) -> bool:
-    """Tell whether the commas, semicolons or bars in `file` part columns, and are not prose."""
+    """Return whether commas, semicolons or bars separate columns in `file`, and are not prose."""
     sample = [line.strip().replace(_FAST_ALIGN, "\t") for line in _sample(file, decoder)]
     for separator in _CSV_SEPARATORS:
-        lines_with_bare_one = sum(_has_bare(separator, line) for line in sample)
-        is_plausible = file.name.endswith(".csv") or lines_with_bare_one > max(2, len(sample) / 2)
-        if is_plausible and _regularity(sample, separator) > _REGULAR:
+        lines_with_separator = sum(_has_separator(separator, line) for line in sample)
+        is_plausible = file.name.endswith(".csv") or lines_with_separator > max(2, len(sample) / 2)
+        if is_plausible and _regularity(sample, separator) > _MIN_REGULARITY:
             return True
     return False
 
 
 def _sample(file: File, decoder: Decoder) -> list[str]:
-    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    return [line for line in islice(decoder.lines(file), SAMPLE) if line.strip()]
+    csv.field_size_limit(max(MAX_LINE_LENGTH, csv.field_size_limit()))
+    return [line for line in islice(decoder.lines(file), SAMPLE_ROWS) if line.strip()]
 
 
 def _separator(sample: list[str], file: File) -> str:
@@ -68,9 +70,9 @@ def _separator(sample: list[str], file: File) -> str:
         return "\t"
     regularity, best = max((_regularity(sample, mark), mark) for mark in _CSV_SEPARATORS)
     if not has_suffix:
-        return best if regularity > _REGULAR else "\t"
+        return best if regularity > _MIN_REGULARITY else "\t"
     # A CSV with one column has only the commas of its sentences.
-    has_columns = regularity > 0.5 or any(_has_bare(best, line) for line in sample)
+    has_columns = regularity > 0.5 or any(_has_separator(best, line) for line in sample)
     return best if has_columns else "\t"
 
 
@@ -82,18 +84,18 @@ def _regularity(sample: list[str], separator: str) -> float:
     except csv.Error:  # not a table with this separator
         return 0.0
     widths = Counter(len(row) for row in table if len(row) > 1)
-    # Between equals, take the separator that is not followed by a space, as punctuation is.
+    # To break ties, penalise a separator that is followed by a space, as punctuation is.
     as_punctuation = sum(line.count(f"{separator} ") for line in sample) / (len(sample) + 1)
     return max(widths.values(), default=0) / max(len(table), 1) / (1 + as_punctuation / 1000)
 
 
-def _has_bare(separator: str, text: str) -> bool:
-    """Tell whether `text` has a separator that is not punctuation, nor part of a number."""
+def _has_separator(separator: str, text: str) -> bool:
+    """Return whether `text` has a separator that is not punctuation, nor part of a number."""
     return bool(re.search(rf"{re.escape(separator)}(?![\s\d]|$)", text))
 
 
 def _is_quoted(file: File, decoder: Decoder) -> bool:
-    """Tell whether a TSV's quotation marks are a spreadsheet's, and not part of the sentences.
+    """Return whether the quotation marks in a TSV file are spreadsheet quoting, and not text.
 
     They are if every one of them encloses a cell, and either some cell could not have been
     written without them or they enclose just the cells that a spreadsheet would quote.
@@ -107,7 +109,7 @@ def _is_quoted(file: File, decoder: Decoder) -> bool:
     for line in decoder.lines(file):
         row += line
         if row.count('"') % 2:
-            if len(row) > MAX_LINE or not _SPREADSHEET_ROW.fullmatch(row + '"'):
+            if len(row) > MAX_LINE_LENGTH or not _SPREADSHEET_ROW.fullmatch(row + '"'):
                 return False
             row += "\n"
             continue
@@ -129,8 +131,8 @@ def _is_quoted(file: File, decoder: Decoder) -> bool:
     return not row and (some_need_quotes or all_are_quoted or commas_are_quoted)
 
 
-def _swallowed_rows(cells: list[str], separator: str) -> bool:
-    """Tell whether two stray quotation marks have made one cell of several rows.
+def _spans_several_rows(cells: list[str], separator: str) -> bool:
+    """Return whether two stray quotation marks have made one cell of several rows.
 
     Such a cell holds whole lines that look like rows, while its translation has no line breaks.
     """
@@ -138,7 +140,7 @@ def _swallowed_rows(cells: list[str], separator: str) -> bool:
     if len(broken) != 1:
         return False
     lines = [line for line in broken[0].split("\n")[:-1] if line]
-    return len(lines) > 1 and all(_has_bare(separator, line) for line in lines)
+    return len(lines) > 1 and all(_has_separator(separator, line) for line in lines)
 
 
 def _csv_records(raw_lines: Iterator[str], separator: str, file: File) -> Iterator[Record]:
@@ -148,9 +150,11 @@ def _csv_records(raw_lines: Iterator[str], separator: str, file: File) -> Iterat
     try:
         for cells in table:
             text = "".join(islice(copies, table.line_num - start + 1))
-            if '"' not in text:  # keep the spaces after separators, which tell of a stray one
+            # Keep the spaces after separators, since they reveal a separator that is really
+            # punctuation.
+            if '"' not in text:
                 cells = text[:-1].split(separator)
-            if table.line_num > start and _swallowed_rows(cells, separator):
+            if table.line_num > start and _spans_several_rows(cells, separator):
                 raise csv.Error(f"it runs on to line {table.line_num}")
             yield start, cells
             start = table.line_num + 1

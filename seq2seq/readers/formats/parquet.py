@@ -10,11 +10,11 @@ from seq2seq.readers.files import File
 from seq2seq.readers.formats.records import table_of
 from seq2seq.readers.tables import Table
 
-_BATCH = 1024  # rows in memory at a time
+_BATCH_SIZE = 1024  # rows in memory at a time
 
 
 def tables(file: File, decoder: Decoder) -> list[Table]:
-    """Return the records of `file`. A record's line is its position."""
+    """Return the table of records in `file`. A record's position serves as its line number."""
     return [table_of(file, lambda: enumerate(_records(file), 1))]
 
 
@@ -34,7 +34,7 @@ def _records(file: File) -> Iterator[dict[str, Any]]:
             groups = map(table.metadata.row_group, range(table.num_row_groups))
             file.check_expansion(sum(group.total_byte_size for group in groups))
             size = 0
-            for batch in table.iter_batches(_BATCH, use_threads=False):
+            for batch in table.iter_batches(_BATCH_SIZE, use_threads=False):
                 size += batch.nbytes  # dictionary encoding expands beyond the stated size
                 file.check_expansion(size)
                 yield from batch.to_pylist(maps_as_pydicts="strict")

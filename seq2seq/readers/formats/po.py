@@ -20,7 +20,7 @@ _FIELDS = re.compile(r"(msgctxt )?msgid (msgstr|msgid_plural( msgstr\[\d+\])+)")
 _ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]+)|(.))", re.DOTALL)
 _LETTERS = dict(zip('ntbrfva\\"', '\n\t\b\r\f\v\a\\"', strict=True))
 _ESCAPED = {character: f"\\{letter}" for letter, character in _LETTERS.items()}
-_RAW_BYTE = re.compile("[\udc80-\udcff]")  # as Python's "surrogateescape" holds one
+_RAW_BYTE = re.compile("[\udc80-\udcff]")  # an undecodable byte, as "surrogateescape" represents it
 
 
 @dataclass
@@ -28,15 +28,15 @@ class Entry:
     """A message and its translations."""
 
     strings: dict[str, str]  # by keyword, in order: msgctxt, msgid, msgid_plural, msgstr[0]...
-    comments: list[str] = field(default_factory=list)  # whole lines, the flags among them
+    comments: list[str] = field(default_factory=list)  # whole lines, including those with flags
     obsolete: bool = False
     line: int = 0
-    text: str | None = None  # as it stands in the file; None once it is changed
+    text: str | None = None  # the entry's text in the file, or None once it has been changed
     space_before: str = "\n\n"
 
     @property
     def key(self) -> tuple[str | None, str]:
-        """The context and the message, by which a program finds it."""
+        """The context and the message, which together identify the entry."""
         return self.strings.get("msgctxt"), self.strings["msgid"]
 
     @property
@@ -46,7 +46,7 @@ class Entry:
 
     @property
     def flags(self) -> list[str]:
-        """Such as `fuzzy` and `c-format`. They follow `#,` or, in newer catalogues, `#=`."""
+        """The flags, such as `fuzzy` and `c-format`. They follow `#,` or, in newer files, `#=`."""
         return self._flags_after("#,", "#=")
 
     def _flags_after(self, *prefixes: str) -> list[str]:
@@ -55,7 +55,7 @@ class Entry:
 
     @property
     def is_text(self) -> bool:
-        """False if its escapes stand for bytes that are not valid in the file's charset."""
+        """Whether all its byte escapes are valid in the file's charset."""
         return not _RAW_BYTE.search("".join(self.strings.values()))
 
     def set_translations(self, texts: list[str]) -> None:
@@ -66,7 +66,7 @@ class Entry:
         self.text = None
 
     def mark_fuzzy(self) -> None:
-        """Flag it as in need of review, after `#,`, which every version of gettext reads."""
+        """Flag the entry as needing review. The flag follows `#,`, which every gettext reads."""
         flags = ", ".join(dict.fromkeys(["fuzzy", *self._flags_after("#,")]))
         previous = [comment for comment in self.comments if comment.startswith(("#|", "#~|"))]
         others = [line for line in self.comments if line not in previous and line[:2] != "#,"]

@@ -11,11 +11,11 @@ from typing import Any
 from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
-from seq2seq.readers.lines import MAX_LINE, too_long
+from seq2seq.readers.lines import MAX_LINE_LENGTH, line_too_long_error
 from seq2seq.readers.tables import (
     BLANK_ROWS,
     NOT_TEXT,
-    SAMPLE,
+    SAMPLE_ROWS,
     Malformed,
     Record,
     Skipped,
@@ -30,7 +30,10 @@ Values = Callable[[], Iterator[tuple[int, Any]]]  # line numbers, each with an o
 
 
 def tables(file: File, decoder: Decoder) -> list[Table]:
-    """Return the records of a JSON `file`. In a document, a record's line is its position."""
+    """Return the table of records in a JSON `file`.
+
+    In a JSON document, unlike JSON Lines, a record's position serves as its line number.
+    """
     # The content decides, since files called `.json` often hold JSON Lines.
     if _WHOLE_LINE_AND_MORE.match("".join(islice(decoder.text(file), 4))):
         return [table_of(file, lambda: _json_lines(file, decoder))]
@@ -40,7 +43,7 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
 def table_of(file: File, values: Values) -> Table:
     """Return a table with a column for each key of the `values`, or for each item of an array."""
     # The first record may lack a language, so the keys come from many.
-    sample = [value for _, value in islice(values(), SAMPLE) if isinstance(value, dict)]
+    sample = [value for _, value in islice(values(), SAMPLE_ROWS) if isinstance(value, dict)]
     keys = list(dict.fromkeys(key for value in sample for key in _fields(value)))
 
     def records() -> Iterator[Record]:
@@ -60,7 +63,7 @@ def table_of(file: File, values: Values) -> Table:
 
 
 def unnested(table: Table) -> Table:
-    """If a Hugging Face set was saved as `table`, return the records in its `translation` cells."""
+    """If `table` is a saved Hugging Face data set, return the records in its `translation`."""
     if len(table.rows) < 2 or "translation" not in map(str.casefold, table.rows[0]):
         return table
     header = table.rows[0]
@@ -90,8 +93,8 @@ def _cell(value: Any, file: File, line: int) -> str:
         return ""
     if not isinstance(value, str) or _NOT_A_CHARACTER.search(value):
         return NOT_TEXT
-    if len(value) > MAX_LINE:
-        raise too_long(file, line)
+    if len(value) > MAX_LINE_LENGTH:
+        raise line_too_long_error(file, line)
     return value
 
 
@@ -109,7 +112,7 @@ def _parsed(text: str) -> Any:
 
 
 def _document(file: File, decoder: Decoder) -> list[Any]:
-    file.document()  # refuses one that is too large to load
+    file.document()  # raises an error if the file is too large to load
     text = "".join(decoder.text(file)).strip() or "[]"
     try:
         document = _from_json(text)

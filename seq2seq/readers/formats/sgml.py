@@ -1,7 +1,7 @@
 """The SGML of WMT's test sets up to 2020, and IWSLT's XML test sets and tagged training files.
 
 They are seldom well-formed, since `&` and `<` stand bare in the text. So their few tags are found
-by pattern, as the campaigns' own scripts find them.
+with regular expressions, as the scripts of those campaigns do.
 """
 
 import html
@@ -25,10 +25,11 @@ _TALK_TEXT = re.compile(r"</?(title|description)>")
 _TAG = re.compile(r"<(/?)(srcset|refset|tstset|doc|seg)((?:\s[^<>]*)?)>", re.I)
 _ATTRIBUTE = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
 _ENTITY = re.compile(r"&#?\w+;")
-_KINDS = ("srcset", "refset")  # of the source and the target
+_KINDS = ("srcset", "refset")  # the elements that hold the source and the target
 
 _Version = tuple[str, str, str | None]  # a text's kind of set, its author and its language
-# The line and text of each segment, by the ids of its document and itself, and their repeats.
+# The line number and text of each segment. The key is the document's id, the segment's id, and a
+# count that tells repeats of those ids apart.
 _Segments = dict[tuple[str, str, int], tuple[int, str]]
 
 
@@ -46,7 +47,7 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
 
 
 def has_segments(file: File) -> bool:
-    """Tell whether the SGML `file` is a test set, whose text stands in numbered segments."""
+    """Return whether the SGML `file` is a test set, whose text stands in numbered segments."""
     return not _TALK_START.match(file.start)
 
 
@@ -55,8 +56,9 @@ def aligned_records(source: File, target: File, decoder: Decoder) -> Iterator[Re
     versions = {file: _versions(file, decoder) for file in (source, target)}
     originals = versions[source].pop(_first(versions[source], 0))
     translations = versions[target].pop(_first(versions[target], 1))
-    for file, own, other in ((source, originals, translations), (target, translations, originals)):
-        for key, (line, _) in own.items():
+    sides = ((source, originals, translations), (target, translations, originals))
+    for file, segments, other in sides:
+        for key, (line, _) in segments.items():
             if key not in other:
                 raise DataError(
                     f"{file}, line {line}: segment {key[1]} of document {key[0]} is missing on "
@@ -64,11 +66,11 @@ def aligned_records(source: File, target: File, decoder: Decoder) -> Iterator[Re
                 )
     yield from ((line, [text, translations[key][1]]) for key, (line, text) in originals.items())
     for unused in versions[target].values():
-        yield from ((own, Skipped("segments of other references")) for own, _ in unused.values())
+        yield from ((line, Skipped("segments of other references")) for line, _ in unused.values())
 
 
 def lines(file: File, decoder: Decoder, side: int) -> Iterator[str | Skipped]:
-    """Yield the text of `file` without its markup. If it has both, `side` 0 is the source."""
+    """Yield the text of `file` without markup. If it has both sides, `side` 0 is the source."""
     if has_segments(file):
         versions = _versions(file, decoder)
         yield from (text for _, text in versions[_first(versions, side)].values())
@@ -79,7 +81,7 @@ def lines(file: File, decoder: Decoder, side: int) -> Iterator[str | Skipped]:
 
 
 def _first(versions: dict[_Version, _Segments], side: int) -> _Version:
-    """Take the first version for that `side`, or else the first that people wrote."""
+    """Return the first version for that `side`, or else the first that is not a system's output."""
     return min(versions, key=lambda version: (version[0] != _KINDS[side], version[0] == "tstset"))
 
 
@@ -95,7 +97,9 @@ def _versions(file: File, decoder: Decoder) -> dict[_Version, _Segments]:
         line += content.count("\n", position, tag.start())
         position = tag.start()
         name = tag[2].lower()
-        attributes[name] = {key.lower(): "".join(own) for key, *own in _ATTRIBUTE.findall(tag[3])}
+        attributes[name] = {
+            key.lower(): "".join(value) for key, *value in _ATTRIBUTE.findall(tag[3])
+        }
         if name.endswith("set"):
             kind, is_open = name, not tag[1]
         if name != "seg" or tag[1]:
@@ -103,12 +107,14 @@ def _versions(file: File, decoder: Decoder) -> dict[_Version, _Segments]:
         end = tag if tag[3].endswith("/") else next(tags, None)
         if end is None or (end is not tag and end[0].lower() != "</seg>"):
             raise DataError(f"{file}, line {line} has a <seg> that is not closed. Add </seg>.")
-        text = _ENTITY.sub(lambda own: html.unescape(own[0]), content[tag.end() : end.start()])
-        around = attributes["doc"] | attributes[kind]
-        language = around.get("srclang" if kind == "srcset" else "trglang", "any")
-        author = around.get("refid") or around.get("sysid", "")
+        text = _ENTITY.sub(
+            lambda entity: html.unescape(entity[0]), content[tag.end() : end.start()]
+        )
+        inherited = attributes["doc"] | attributes[kind]
+        language = inherited.get("srclang" if kind == "srcset" else "trglang", "any")
+        author = inherited.get("refid") or inherited.get("sysid", "")
         version = (kind, author, None if language == "any" else language)
-        ids = (around.get("docid", ""), attributes["seg"].get("id", ""))
+        ids = (inherited.get("docid", ""), attributes["seg"].get("id", ""))
         seen[version, *ids] += 1
         versions[version][*ids, seen[version, *ids]] = (line, one_line(text))
     if is_open:

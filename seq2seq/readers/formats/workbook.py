@@ -26,12 +26,11 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
     sheets = [sheet for sheet in _load(file).worksheets if sheet.sheet_state == "visible"]
     if not sheets:
         raise NotParallelError(f"{file} has no visible sheet. Unhide the one that holds the pairs.")
-    return [
-        unnested(
-            Table((file,), partial(_records, own, file), is_grid=True, part=f"sheet {own.title}")
-        )
-        for own in sheets
-    ]
+    grids = (
+        Table((file,), partial(_records, sheet, file), is_grid=True, part=f"sheet {sheet.title}")
+        for sheet in sheets
+    )
+    return [unnested(grid) for grid in grids]
 
 
 def _load(file: File) -> openpyxl.Workbook:
@@ -39,7 +38,8 @@ def _load(file: File) -> openpyxl.Workbook:
     with _parsing(file):
         parts = zipfile.ZipFile(content).infolist()
         file.check_expansion(sum(part.file_size for part in parts))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles
+        # openpyxl warns about styles that it does not support, which do not matter here.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             return openpyxl.load_workbook(content, read_only=True, data_only=True)
 
 
@@ -75,7 +75,7 @@ def _parsing(file: File) -> Iterator[None]:
         yield
     except Seq2SeqError:
         raise
-    except Exception as error:  # openpyxl meets damage with errors of every class
+    except Exception as error:  # for a damaged file, openpyxl raises errors of many classes
         raise DataError(
             f"{file} is not a workbook that can be read ({error.__cause__ or error!r}). "
             "Save it again as .xlsx or as CSV."

@@ -12,8 +12,8 @@ from seq2seq.errors import DataError, NotParallelError
 from seq2seq.readers.decoding import Decoder
 from seq2seq.readers.files import File
 from seq2seq.readers.formats import declared_encoding
-from seq2seq.readers.lines import MAX_LINE, one_line, too_long
-from seq2seq.readers.tables import Skipped, Table, Unit, memory, tagged
+from seq2seq.readers.lines import MAX_LINE_LENGTH, line_too_long_error, one_line
+from seq2seq.readers.tables import Skipped, Table, Unit, table_of_units, texts_by_tag
 from seq2seq.text import languages
 from seq2seq.text.languages import UNSPACED
 
@@ -29,7 +29,8 @@ _STANDALONE_CODES = {"ph", "x", "ut", "cp"}
 _BREAK = re.compile(
     r"</?(br|p|div|li|tr|td|h[1-6])\b|\\(n|par|line|tab)\b|\b(lb|linebreak|line_break)\b", re.I
 )
-# What the state of an XLIFF target says if it is not yet a translation of its source.
+# The states of an XLIFF target that is not yet a translation of its source, as patterns, each with
+# the reason under which it is counted.
 _FUZZY = Skipped("targets marked as fuzzy matches")
 _UNFINISHED = {
     "fuzzy": _FUZZY,
@@ -55,7 +56,7 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
                 found = _wmt_texts(element) if element.tag == "doc" else _xliff_texts(element)
             yield from ((element.sourceline, texts) for texts in found)
 
-    table = memory(file, units)
+    table = table_of_units(file, units)
     if not table.header:
         raise NotParallelError(
             f"{file} has no translation units. Name a TMX or XLIFF file, or a WMT test set."
@@ -64,9 +65,9 @@ def tables(file: File, decoder: Decoder) -> list[Table]:
 
 
 def _elements(file: File, decoder: Decoder) -> Iterator[Element]:
-    """Yield each unit, and then forget it. Tags lose their namespace, and are in lower case."""
+    """Yield each translation unit, and then free it. Tags are lower case, without a namespace."""
     parser = etree.XMLPullParser(
-        encoding="utf-8",  # whatever the file declares, since the decoder has been at work
+        encoding="utf-8",  # the text is already decoded, whatever the file declares
         resolve_entities=False,
         remove_comments=True,
         remove_pis=True,
@@ -76,11 +77,11 @@ def _elements(file: File, decoder: Decoder) -> Iterator[Element]:
             parser.feed((text if number else text.lstrip()).encode())
             for _, element in parser.read_events():
                 element.tag = tag = element.tag.rpartition("}")[2].lower()
-                if len(element.text or "") > MAX_LINE:
-                    raise too_long(file, element.sourceline)
+                if len(element.text or "") > MAX_LINE_LENGTH:
+                    raise line_too_long_error(file, element.sourceline)
                 if any(child.tag is etree.Entity for child in element):
                     raise DataError(
-                        f"{file}, line {element.sourceline} has an XML entity of its own, which "
+                        f"{file}, line {element.sourceline} has a custom XML entity, which "
                         "could expand without bound or name another file. Write its text out."
                     )
                 if tag in _UNITS:
@@ -102,9 +103,9 @@ def _language(element: Element) -> str | None:
 
 def _tmx_texts(unit: Element, source: str) -> Iterator[Texts]:
     """Yield the first segment in each language of a `unit`, beginning with that in `source`."""
-    variants = [(tag.strip().casefold(), own) for own in unit if (tag := _language(own))]
+    variants = [(tag.strip().casefold(), child) for child in unit if (tag := _language(child))]
     texts: dict[str, str] = {}
-    for tag, variant in sorted(variants, key=lambda own: not languages.matches(own[0], source)):
+    for tag, variant in sorted(variants, key=lambda item: not languages.matches(item[0], source)):
         if variant.tag == "tuv":
             texts.setdefault(tag, _plain_text(variant.find("seg")))
     yield texts
@@ -112,7 +113,7 @@ def _tmx_texts(unit: Element, source: str) -> Iterator[Texts]:
 
 def _xliff_texts(unit: Element) -> Iterator[Texts]:
     def inherited(*names: str) -> str | None:
-        values = (own.get(name) for own in (unit, *unit.iterancestors()) for name in names)
+        values = (element.get(name) for element in (unit, *unit.iterancestors()) for name in names)
         return next(filter(None, values), None)
 
     if inherited("translate") == "no":
@@ -123,11 +124,11 @@ def _xliff_texts(unit: Element) -> Iterator[Texts]:
     target = target or next(map(_language, unit.findall("target")), None)
     for original, translation, marked in _xliff_segments(unit):
         reason = _unfinished(unit, marked) if translation else None
-        yield reason or tagged((source, target), [original, translation])
+        yield reason or texts_by_tag((source, target), [original, translation])
 
 
 def _unfinished(unit: Element, marked: list[Element]) -> Skipped | None:
-    """Return why a target is no training data, going by the `marked` elements that describe it."""
+    """Return why a target must not be trained on, judging by the `marked` elements, or None."""
     marks = {
         name.rpartition("}")[2]: value
         for element in (unit, *marked)
@@ -171,7 +172,7 @@ def _xliff_segments(unit: Element) -> Iterator[tuple[str, str, list[Element]]]:
 
 
 def _wmt_texts(document: Element) -> Iterator[Texts]:
-    """Yield each source segment with its first reference in each language, and no system's."""
+    """Yield each source segment with its first reference in each language. Skip system outputs."""
     sides: dict[str, dict[str, str]] = {}
     for text in document:
         tag = _language(text) or ("source" if text.tag == "src" else "target")
@@ -195,7 +196,7 @@ def _by_id(element: Element | None, path: str, attribute: str) -> dict[str, str]
 
 
 def _plain_text(segment: Element | None) -> str:
-    """Return the text of `segment` without inline codes. One between two words becomes a space."""
+    """Return the text of `segment` without inline codes. A code between words becomes a space."""
     if segment is None:
         return ""
     text = "".join(_pieces(segment))
