@@ -118,7 +118,7 @@ def with_tags_in_rows(table: Table) -> Table:
             if isinstance(row, Row) and isinstance(code, Row):
                 yield line, texts_by_tag((code.source, code.target), (row.source, row.target))
             else:
-                yield line, code if isinstance(row, Row) else row
+                yield line, next(item for item in (row, code) if not isinstance(item, Row))
 
     return replace(table_of_units(table.files[0], units), part=table.part)
 
