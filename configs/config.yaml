@@ -65,13 +65,13 @@ tokenizer:
   min_count: null  # rarer words or characters become UNK; by default 2 for word, else 1
 
 model:
-  kind: lstm           # lstm, transformer, or a kind that you register
+  kind: lstm           # lstm or transformer; model/network.py says how to add one
   embedding_size: null
   hidden_size: null    # the size of the decoder's state
   encoder_size: null   # the size of the encoder's state, for both directions together
   encoder_layers: null
   decoder_layers: null
-  cell: lstm           # lstm, gru, or a cell that you register
+  cell: lstm           # lstm, gru, or a cell that you add to CELLS in model/lstm.py
   attention: dot       # dot, additive or none; or a subclass of seq2seq.Attention
   heads: 1             # attention heads
   input_feeding: false # feed each output into the next step; much slower

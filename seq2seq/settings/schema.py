@@ -151,14 +151,14 @@ class TokenizerConfig:
 class ModelConfig:
     """The network's architecture."""
 
-    kind: str = _any()  # the model checks this, `cell` and `attention` against its registries
+    kind: str = _any()  # the choices are in model/network.py
     embedding_size: int | None = _at_least(2)
     hidden_size: int | None = _at_least(2)
     encoder_size: int | None = _at_least(2)
     encoder_layers: int | None = _at_least(1)
     decoder_layers: int | None = _at_least(1)
-    cell: str = _any()
-    attention: str = _any()
+    cell: str = _any()  # the choices are in model/lstm.py
+    attention: str = _any()  # the choices are in model/attention.py
     heads: int = _at_least(1)
     input_feeding: bool = _any()
     tie: str = _one_of("all", "output", "none")
@@ -179,7 +179,7 @@ class TrainConfig:
     replay: float | None = _between(0, 100)
     both_directions: float | None = _between(0, 0.7)
     synthetic_ratio: float | None = _positive()
-    metric: str = _any()  # checked against the metrics in evaluation/
+    metric: str = _any()  # the choices are in evaluation/scoring.py
     tune_search: bool | None = _any()
     batch_tokens: int | None = _at_least(1)
     batch_sentences: int | None = _at_least(1)
