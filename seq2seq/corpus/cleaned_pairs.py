@@ -1,17 +1,24 @@
-"""The first pass over the training files: normalise, clean, and keep the rest on disk."""
+"""Cleaning a whole corpus. The text goes to a scratch file, so it need not fit in memory."""
 
 from array import array
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus import scripts, slippage
-from seq2seq.corpus.cleaning import Pair, PairFilter, Row, are_one_language, find_duplicates
+from seq2seq.corpus import misalignment, mixed_scripts
+from seq2seq.corpus.cleaning import (
+    Drops,
+    Pair,
+    PairFilter,
+    Row,
+    are_one_language,
+    find_duplicates,
+)
 from seq2seq.corpus.inputs import SAMPLE_SIZE, Corpus, PairFile
 from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
@@ -19,161 +26,213 @@ from seq2seq.settings.schema import Config
 from seq2seq.text.languages import canonical, stated_script
 from seq2seq.text.normalization import normalize, share_lost_to_ascii
 
+_MAX_LOST_TO_ASCII = 0.2  # the fraction of a side's letters that normalize=ascii may delete
+
+Rows = NDArray[np.intp] | list[int]  # indices of pairs in the scratch file
+
 
 class Entry(NamedTuple):
     """A cleaned pair, and where it came from."""
 
     pair: Pair  # normalised
-    original: Pair
+    original: Pair  # as it was read
     file: str  # empty for a pair that augmentation made
     line: int
 
 
+@dataclass
 class CleanedPairs:
-    """The cleaned pairs, in a scratch file. Only a few numbers for each stay in memory.
+    """The pairs that passed `PairFilter`. Their text is on disk, and only hashes are in memory.
 
-    The rules that need a whole file or corpus run afterwards, and only clear `is_kept`.
+    A later rule does not rewrite the file: `drop` only marks a pair in `is_kept`.
     """
 
-    def __init__(self, path: Path, corpus: Corpus, config: Config) -> None:
-        """Read `corpus`, normalise and clean it as `config` says, and write it to `path`."""
-        self.filter = PairFilter(config.clean)
-        self.drops = self.filter.drops
-        self.rows_read: list[int] = []  # for each corpus
-        self.ends: list[int] = []  # for each corpus, the index after its last pair
-        self._path = path
-        self._corpus = corpus
-        self._config = config
-        self._file_names: list[str] = []
-        keys, exact_keys, pair_hashes = array("Q"), array("Q"), array("q")
-        slipped = []
-        with path.open("w", encoding="utf-8", newline="\n") as file:
-            for files in corpus.train:
-                self.rows_read.append(0)
-                for pair_file in files:
-                    lines = array("I")
-                    slips: list[slippage.Stretch] = []
-                    for row, pair in self._clean(pair_file, self._read(pair_file, files, slips)):
-                        keys.extend(map(sentence_key, pair))
-                        exact_keys.extend(map(exact_key, pair))
-                        pair_hashes.append(hash(pair))
-                        lines.append(row.line)
-                        file.write(self._line(row, pair))
-                    slipped.append(slippage.are_within(lines, slips))
-                self.ends.append(len(pair_hashes))
-        # The entries of a dictionary come last.
-        self.dictionary_start = self.ends[-2 if corpus.has_dictionary else -1]
-        self.keys: NDArray[np.uint64] = np.frombuffer(keys, dtype=np.uint64).reshape(-1, 2)
-        self.exact_keys = np.frombuffer(exact_keys, dtype=np.uint64).reshape(-1, 2)
+    path: Path  # the scratch file, which has one line for each of the N pairs
+    filter: PairFilter  # also counts the dropped pairs
+    file_names: list[str]  # the files that the pairs came from
+    rows_read: list[int]  # for each training corpus, the number of rows before cleaning
+    ends: list[int]  # for each training corpus, the index after its last pair
+    dictionary_start: int  # the entries of any dictionary come last, from this index on
+    keys: NDArray[np.uint64]  # [N, 2]: the `sentence_key` of each source and target
+    exact_keys: NDArray[np.uint64]  # [N, 2]: their `exact_key`
+    is_kept: NDArray[np.bool_] = field(init=False)  # [N]
+
+    def __post_init__(self) -> None:
         self.is_kept = np.ones(len(self.keys), dtype=bool)
-        self.drop(np.concatenate(slipped), "slipped")
-        if config.data.check_languages:
-            self._keep_one_script(corpus.languages[1])
-        if config.clean.duplicates:
-            rows = np.flatnonzero(self.is_kept)
-            is_duplicate = find_duplicates(self.exact_keys[rows, 0], np.array(pair_hashes)[rows])
-            self.drop(self._mask(rows[is_duplicate]), "duplicate")
 
-    def drop(self, mask: NDArray[np.bool_], reason: str) -> None:
-        """Drop the pairs for which `mask` is true, and count those still kept under `reason`."""
-        for entry in self.where(mask & self.is_kept):
+    @property
+    def drops(self) -> Drops:
+        """The counts and examples of the pairs that have been dropped so far."""
+        return self.filter.drops
+
+    def drop(self, rows: Rows, reason: str) -> None:
+        """Drop the pairs at `rows`, and count under `reason` those that were still kept."""
+        rows = np.asarray(rows, dtype=np.intp)
+        for entry in self.at(rows[self.is_kept[rows]]):
             self.drops.add(reason, entry.original, entry.line, entry.file)
-        self.is_kept &= ~mask
+        self.is_kept[rows] = False
 
-    def _read(
-        self, file: PairFile, files: list[PairFile], slips: list[slippage.Stretch]
-    ) -> Iterator[Row]:
-        """Yield the rows of `file`, one of `files`, and then add its slipped lines to `slips`."""
-        corpus = self._corpus
-        is_dictionary = corpus.has_dictionary and files is corpus.train[-1]
-        if is_dictionary or not self._config.data.check_alignment:  # words are too short to tell
-            yield from corpus.rows(file)
-            return
-        yield from slippage.checked(corpus.rows(file), file.name, report=slips.extend)
-        if slips:
-            lines = ", ".join(f"{first} to {last}" for first, last in slips)
-            corpus.notes.append(
-                f"The sides of {file.name} are out of line at about lines {lines}. Those pairs are "
-                "dropped."
-            )
-
-    def _clean(self, file: PairFile, rows: Iterator[Row]) -> Iterator[tuple[Row, Pair]]:
-        """Yield the `rows` of `file` that stay, each with its normalised pair."""
-        name = file.name
-        self._file_names.append(name)
-        form = self._config.normalize.form
-        first_rows = list(islice(rows, SAMPLE_SIZE))
-        rows = chain(first_rows, rows)
-        source, target = map(canonical, self._corpus.languages)
-        keeps_copies = source == target or are_one_language(row[1:3] for row in first_rows)
-        rules = self._config.clean
-        self.filter.rules = replace(rules, copies=rules.copies and not keeps_copies)
-        for row in _checked_for_latin(rows, name) if form == "ascii" else rows:
-            self.rows_read[-1] += 1
-            pair = normalize(row.source, form), normalize(row.target, form)
-            origin = ((row.source, row.target), row.line, name)
-            if row.malformed:
-                self.drops.add("malformed", *origin)
-            elif row.ambiguous:
-                self.drops.add("ambiguous", *origin)
-            elif self.filter.is_clean(pair, origin):
-                yield row, pair
-
-    def _keep_one_script(self, language: str) -> None:
-        """Drop the targets that are not in the script that the tag `language` names, if it does."""
-        rows = np.arange(len(self.keys))
-        if not stated_script(language):
-            sample = np.random.default_rng(0).permutation(self.dictionary_start)[:SAMPLE_SIZE]
-            scripts.check_one_script(list(self.pairs_at(sample)), language)
-            return
-        others = (scripts.is_in_other_script(pair, language) for pair in self.pairs_at(rows))
-        self.drop(np.fromiter(others, dtype=bool), "script")
-
-    def _line(self, row: Row, pair: Pair) -> str:
-        """The original text is written only where it differs from the normalised one."""
-        original = "\t" if pair == (row.source, row.target) else f"{row.source}\t{row.target}"
-        return f"{len(self._file_names) - 1}\t{row.line}\t{pair[0]}\t{pair[1]}\t{original}\n"
-
-    def where(self, mask: NDArray[np.bool_]) -> Iterator[Entry]:
-        """Yield the pairs for which `mask` is true, in order."""
-        for text in self._lines(mask):
-            name, line, source, target, read_source, read_target = text[:-1].split("\t")
+    def at(self, rows: Rows) -> Iterator[Entry]:
+        """Yield the pairs at `rows`, in the order of the file."""
+        for text in self._lines(rows):
+            file, line, source, target, raw_source, raw_target = text[:-1].split("\t")
             pair = (source, target)
-            as_read = (read_source, read_target) if read_source or read_target else pair
-            yield Entry(pair, as_read, self._file_names[int(name)], int(line))
+            original = (raw_source, raw_target) if raw_source or raw_target else pair
+            yield Entry(pair, original, self.file_names[int(file)], int(line))
 
-    def at(self, indices: NDArray[np.intp] | list[int]) -> Iterator[Entry]:
-        """Yield the pairs at `indices`, in the order of the file."""
-        return self.where(self._mask(indices))
-
-    def pairs_at(self, indices: NDArray[np.intp]) -> Iterator[Pair]:
-        """Yield only the normalised text of the pairs at `indices`, which is quicker than `at`."""
-        for text in self._lines(self._mask(indices)):
+    def pairs_at(self, rows: Rows) -> Iterator[Pair]:
+        """Yield only the normalised text of the pairs at `rows`, which is faster than `at`."""
+        for text in self._lines(rows):
             _, _, source, target, _ = text.split("\t", 4)
             yield source, target
 
-    def _mask(self, indices: NDArray[np.intp] | list[int]) -> NDArray[np.bool_]:
-        mask = np.zeros(len(self.keys), dtype=bool)
-        mask[indices] = True
-        return mask
-
-    def _lines(self, mask: NDArray[np.bool_]) -> Iterator[str]:
-        with self._path.open("rb") as file:  # only the chosen lines are decoded
-            yield from map(bytes.decode, compress(file, mask.tobytes().rstrip(b"\0")))
+    def _lines(self, rows: Rows) -> Iterator[str]:
+        is_wanted = np.zeros(len(self.keys), dtype=bool)
+        is_wanted[rows] = True
+        # Only the wanted lines are decoded, and reading stops after the last of them.
+        with self.path.open("rb") as file:
+            yield from map(bytes.decode, compress(file, is_wanted.tobytes().rstrip(b"\0")))
 
 
-def _checked_for_latin(rows: Iterator[Row], name: str) -> Iterator[Row]:
-    while block := list(islice(rows, 1000)):
-        _check_latin(block, name)
+def clean_corpus(corpus: Corpus, config: Config, path: Path) -> CleanedPairs:
+    """Normalise and clean the training pairs of `corpus`, using `path` as the scratch file.
+
+    The rules for single pairs apply while reading. Those that need a whole file come afterwards.
+    """
+    writer = _Writer(corpus, config)
+    cleaned = writer.write(path)
+    cleaned.drop(writer.misaligned_rows, "slipped")
+    if config.data.check_languages:
+        _keep_one_script(cleaned, corpus.languages[1])
+    if config.clean.duplicates:
+        _drop_duplicates(cleaned, np.array(writer.pair_hashes))
+    return cleaned
+
+
+def _keep_one_script(cleaned: CleanedPairs, language: str) -> None:
+    """Drop the targets that are not in the script that the tag `language` specifies.
+
+    If the tag specifies no script, it is an error for the targets to be in two.
+    """
+    if stated_script(language):
+        pairs = cleaned.pairs_at(np.arange(len(cleaned.keys)))
+        is_other = [mixed_scripts.is_in_other_script(pair, language) for pair in pairs]
+        cleaned.drop(np.flatnonzero(is_other), "script")
+    else:
+        sample = np.random.default_rng(0).permutation(cleaned.dictionary_start)[:SAMPLE_SIZE]
+        mixed_scripts.check_one_script(list(cleaned.pairs_at(sample)), language)
+
+
+def _drop_duplicates(cleaned: CleanedPairs, pair_hashes: NDArray[np.int64]) -> None:
+    rows = np.flatnonzero(cleaned.is_kept)
+    is_duplicate = find_duplicates(cleaned.exact_keys[rows, 0], pair_hashes[rows])
+    cleaned.drop(rows[is_duplicate], "duplicate")
+
+
+class _Writer:
+    """Reads the training files once, and writes the pairs that pass `PairFilter` to one file."""
+
+    def __init__(self, corpus: Corpus, config: Config) -> None:
+        self.pair_hashes = array("q")
+        self.misaligned_rows: list[int] = []
+        self._corpus = corpus
+        self._config = config
+        self._filter = PairFilter(config.clean)
+        self._file_names: list[str] = []
+        self._rows_read: list[int] = []
+        self._keys = array("Q")
+        self._exact_keys = array("Q")
+
+    def write(self, path: Path) -> CleanedPairs:
+        """Write the clean pairs of every training corpus to `path`."""
+        corpus = self._corpus
+        ends = []
+        with path.open("w", encoding="utf-8", newline="\n") as output:
+            for files in corpus.train:
+                # The lengths of single words do not correlate enough to check their alignment.
+                is_dictionary = corpus.has_dictionary and files is corpus.train[-1]
+                check_alignment = self._config.data.check_alignment and not is_dictionary
+                self._rows_read.append(0)
+                for file in files:
+                    self._copy_file(file, check_alignment, output)
+                ends.append(len(self.pair_hashes))
+        return CleanedPairs(
+            path=path,
+            filter=self._filter,
+            file_names=self._file_names,
+            rows_read=self._rows_read,
+            ends=ends,
+            dictionary_start=ends[-2 if corpus.has_dictionary else -1],
+            keys=np.frombuffer(self._keys, dtype=np.uint64).reshape(-1, 2),
+            exact_keys=np.frombuffer(self._exact_keys, dtype=np.uint64).reshape(-1, 2),
+        )
+
+    def _copy_file(self, file: PairFile, check_alignment: bool, output: TextIO) -> None:
+        """Write the clean pairs of `file` to `output`, and record which of them are misaligned."""
+        self._file_names.append(file.name)
+        first_row = len(self.pair_hashes)
+        spans: list[misalignment.Span] = []  # filled once the whole file has been read
+        rows = self._corpus.rows(file)
+        if check_alignment:
+            rows = misalignment.checked(rows, file.name, report=spans.extend)
+        line_numbers = array("I")
+        for row, pair in self._clean(rows, file.name):
+            self._write_pair(row, pair, output)
+            line_numbers.append(row.line)
+        if spans:
+            is_misaligned = misalignment.are_within(line_numbers, spans)
+            self.misaligned_rows += (first_row + np.flatnonzero(is_misaligned)).tolist()
+            self._corpus.notes.append(misalignment.warning_about(file.name, spans))
+
+    def _clean(self, rows: Iterator[Row], name: str) -> Iterator[tuple[Row, Pair]]:
+        """Yield each row of the file `name` that passes the filter, with its normalised pair."""
+        first_rows = list(islice(rows, SAMPLE_SIZE))
+        self._filter.rules = replace(self._config.clean, copies=self._drops_copies(first_rows))
+        rows = chain(first_rows, rows)
+        form = self._config.normalize.form
+        if form == "ascii":
+            rows = _checked_for_ascii(rows, name)
+        for row in rows:
+            self._rows_read[-1] += 1
+            pair = normalize(row.source, form), normalize(row.target, form)
+            origin = ((row.source, row.target), row.line, name)
+            if row.malformed:
+                self._filter.drops.add("malformed", *origin)
+            elif row.ambiguous:
+                self._filter.drops.add("ambiguous", *origin)
+            elif self._filter.is_clean(pair, origin):
+                yield row, pair
+
+    def _drops_copies(self, sample: list[Row]) -> bool:
+        """Return whether to drop pairs with identical sides from the file that `sample` is from.
+
+        They are valid data when both sides are in one language, as in grammar correction.
+        """
+        source, target = map(canonical, self._corpus.languages)
+        pairs = ((row.source, row.target) for row in sample)
+        return self._config.clean.copies and source != target and not are_one_language(pairs)
+
+    def _write_pair(self, row: Row, pair: Pair, output: TextIO) -> None:
+        """Write one line: the file's index, the line number, the pair, and the pair as read.
+
+        The last two fields are empty if normalisation changed nothing.
+        """
+        original = "\t" if pair == (row.source, row.target) else f"{row.source}\t{row.target}"
+        output.write(f"{len(self._file_names) - 1}\t{row.line}\t{pair[0]}\t{pair[1]}\t{original}\n")
+        self._keys.extend(map(sentence_key, pair))
+        self._exact_keys.extend(map(exact_key, pair))
+        self.pair_hashes.append(hash(pair))
+
+
+def _checked_for_ascii(rows: Iterator[Row], name: str) -> Iterator[Row]:
+    """Yield `rows`, but raise a `DataError` if normalize=ascii would delete much of their text."""
+    while block := list(islice(rows, SAMPLE_SIZE)):
+        for side in ([row.source for row in block], [row.target for row in block]):
+            if (lost := share_lost_to_ascii("".join(side))) > _MAX_LOST_TO_ASCII:
+                first = next(index for index, text in enumerate(side) if share_lost_to_ascii(text))
+                raise DataError(
+                    f"normalize=ascii keeps only the letters a to z, and would delete {lost:.0%} "
+                    f"of one side of {name} (line {block[first].line}: {side[first][:40]}). "
+                    "Use normalize=unicode."
+                )
         yield from block
-
-
-def _check_latin(rows: list[Row], name: str) -> None:
-    for side in ([row.source for row in rows], [row.target for row in rows]):
-        if (lost := share_lost_to_ascii("".join(side))) > 0.2:
-            first = next(index for index, text in enumerate(side) if share_lost_to_ascii(text))
-            raise DataError(
-                f"normalize=ascii keeps only the letters a to z, and would delete {lost:.0%} of "
-                f"one side of {name} (line {rows[first].line}: {side[first][:40]}). "
-                "Use normalize=unicode."
-            )

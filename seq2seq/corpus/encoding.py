@@ -1,14 +1,18 @@
-"""Writing the training pairs as ids, and counting their tokens."""
+"""Encoding the training pairs as token ids on disk, and counting their tokens.
+
+A new vocabulary is ordered by frequency, which is known only after the whole corpus has been read.
+So the pairs are first written with provisional ids, and that file is then renumbered.
+"""
 
 import math
 from array import array
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,101 +20,130 @@ from numpy.typing import NDArray
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Pair, PairFilter
-from seq2seq.corpus.vocabularies import DEFAULT_WORDS, min_count
+from seq2seq.corpus.learning import TrainingText
+from seq2seq.corpus.vocabularies import DEFAULT_VOCAB_SIZE, Inherited, min_count
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.tokenizers import Tokenizer
+from seq2seq.text.vocabulary import Vocabulary
 
-_BLOCK_TOKENS = 2**20  # renumbered at a time
-_ID_BYTES = 4
-
-# A fitted `max_length` keeps this share of the pairs, unless that would take more than the most.
+_CHUNK_BYTES = 2**22  # of provisional ids, renumbered at a time
 _KEPT_PERCENTILE = 99
-_MOST_FITTED_LENGTH = 300
-LENGTH_SAMPLE = 5000  # pairs
+_MAX_CHOSEN_LENGTH = 300
+_LENGTH_SAMPLE_SIZE = 5000  # pairs
 
 
-def fitted_max_length(samples: list[list[Pair]], lang: Lang, least: int) -> int:
-    """Return a `max_length` of at least `least` that nearly all of each of `samples` fits."""
+def choose_max_length(text: TrainingText, vocabulary: Vocabulary, inherited: Inherited) -> int:
+    """Return a `max_length` that keeps 99% of each training corpus, within fixed limits."""
 
     def needed_for(sample: list[Pair]) -> int:
-        lengths = [max(len(lang.encode(side)) for side in pair) for pair in sample[:LENGTH_SAMPLE]]
+        lengths = [max(len(vocabulary.lang.encode(side)) for side in pair) for pair in sample]
         return int(np.percentile(lengths, _KEPT_PERCENTILE, method="higher"))
 
-    needed = max(map(needed_for, samples))
-    return max(least, min(10 * math.ceil(needed / 10), _MOST_FITTED_LENGTH))
+    needed = max(map(needed_for, text.sample_each_corpus(_LENGTH_SAMPLE_SIZE)))
+    rounded_up = 10 * math.ceil(needed / 10)
+    return max(inherited.least_max_length, min(rounded_up, _MAX_CHOSEN_LENGTH))
 
 
 @dataclass
 class EncodedCorpus:
-    """What `encode` found."""
+    """The result of `encode`, apart from the ids that it wrote."""
 
-    lang: Lang
-    n_outputs: int
-    lengths: NDArray[np.int32]  # [N, 2], of every pair given, kept or not
-    kept: NDArray[np.bool_]  # [N]
+    vocabulary: Vocabulary  # with its final ids and counts
+    max_length: int
+    kept_rows: NDArray[np.intp]  # the rows of `CleanedPairs` that fit `max_length`
+    lengths: NDArray[np.int32]  # [N, 2]: tokens in each sentence pair, including those too long
+    n_augmented: int  # the number of augmented pairs that fit `max_length`
 
 
 def encode(
-    entries: Iterator[Entry],
-    lang: Lang,
-    learn: bool,
+    text: TrainingText,
+    augmented: list[Pair],
+    vocabulary: Vocabulary,
+    max_length: int,
     config: Config,
+    inherited: Inherited,
     folder: Path,
-    rules: PairFilter,
 ) -> EncodedCorpus:
-    """Write the ids of the pairs that fit `config.max_length`.
+    """Write into `folder` the ids of the pairs that fit `max_length`, and count the others.
 
-    Args:
-        entries: The training pairs.
-        lang: The vocabulary.
-        learn: Whether to add the corpus's tokens to it, and then trim and reorder it.
-        config: The length limit and the tokenizer's settings.
-        folder: Where the ids go.
-        rules: Counts the pairs that are too long, unless augmentation made them.
+    The sentence pairs of `text` come first, then its dictionary, then the `augmented` pairs.
+    Unless the `vocabulary` is `inherited`, it gains their tokens, and is trimmed and reordered.
     """
-    assert config.max_length is not None
-    quick = copy(lang)  # it has the same words, and adds to them
-    quick.tokenizer = _Remembering(lang.tokenizer)
-    to_ids = quick.add_sentence if learn else quick.encode
-    uncounted = PairFilter(config.clean)
-    draft = folder / "draft.bin"  # ids from before the vocabulary is reordered
-    lengths = array("i")
-    kept = bytearray()
-    target_ids: set[int] = set()
-    with draft.open("wb") as file:
-        for pair, original, name, line in entries:
-            source, target = map(to_ids, pair)
-            own_lengths = (len(source), len(target))
-            lengths.extend(own_lengths)
-            own_rules = rules if name else uncounted
-            kept.append(own_rules.fits(own_lengths, config.max_length, (original, line, name)))
-            if kept[-1]:
-                target_ids.update(target)
-                file.write(array("I", source + target))
-            elif learn:  # the words of a dropped pair do not count
-                for word in lang.words(source) + lang.words(target):
-                    lang.add_word(word, count=-1)
-    final = _final_lang(lang, target_ids, config.tokenizer) if learn else lang
+    is_new = inherited.vocabulary is None
+    lang = vocabulary.lang
+    rows = np.concatenate([text.rows, text.dictionary_rows])
+    entries = chain(text.cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in augmented))
+    draft = _write_draft(entries, lang, is_new, max_length, text.cleaned.filter, folder)
+    kept_rows = rows[draft.is_kept[: len(rows)]]
+    if not len(kept_rows):
+        raise text.cleaned.drops.nothing_left()
+
+    final = _final_lang(lang, draft.target_ids, config.tokenizer) if is_new else lang
     new_ids = np.array([*range(UNK + 1), *final.ids(lang.word2int)], store.id_type(final.n_words))
-    _renumber(draft, new_ids, folder / store.TOKENS)
+    _renumber(draft.path, new_ids, folder / store.TOKENS)
+    np.save(folder / store.LENGTHS, draft.lengths[draft.is_kept])
+
+    n_outputs = max(vocabulary.n_outputs, int(new_ids[[UNK, *draft.target_ids]].max()) + 1)
     return EncodedCorpus(
-        lang=final,
-        n_outputs=int(new_ids[[UNK, *target_ids]].max()) + 1,
-        lengths=np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2),
-        kept=np.frombuffer(kept, dtype=bool),
+        vocabulary=replace(vocabulary, lang=final, n_outputs=n_outputs),
+        max_length=max_length,
+        kept_rows=kept_rows,
+        lengths=draft.lengths[: len(text.rows)],
+        n_augmented=int(draft.is_kept[len(rows) :].sum()),
     )
 
 
-def _renumber(draft: Path, new_ids: NDArray[Any], path: Path) -> None:
-    with draft.open("rb") as old, path.open("wb") as new:
-        while chunk := old.read(_ID_BYTES * _BLOCK_TOKENS):
-            new.write(new_ids[np.frombuffer(chunk, dtype=np.uint32)].tobytes())
-    draft.unlink()
+class _Draft(NamedTuple):
+    """A file of provisional ids, which has those of the N given pairs that fit `max_length`."""
+
+    path: Path
+    lengths: NDArray[np.int32]  # [N, 2]
+    is_kept: NDArray[np.bool_]  # [N]
+    target_ids: set[int]  # the ids that occur in the kept targets
 
 
-class _Remembering(Tokenizer):
-    """Cuts normalised text as another tokenizer does, but each distinct word only once."""
+def _write_draft(
+    entries: Iterator[Entry],
+    lang: Lang,
+    adds_words: bool,
+    max_length: int,
+    pair_filter: PairFilter,
+    folder: Path,
+) -> _Draft:
+    """Write the ids of the `entries` that fit `max_length`. With `adds_words`, `lang` grows."""
+    caching_lang = copy(lang)  # a shallow copy, so the words that it adds are added to `lang`
+    caching_lang.tokenizer = _CachingTokenizer(lang.tokenizer)
+    to_ids = caching_lang.add_sentence if adds_words else caching_lang.encode
+    augmented_filter = PairFilter(pair_filter.rules)  # its drops are not in the data report
+    lengths = array("i")
+    is_kept = bytearray()
+    target_ids: set[int] = set()
+    path = folder / "draft.bin"
+    with path.open("wb") as file:
+        for pair, original, file_name, line in entries:
+            source, target = map(to_ids, pair)
+            pair_lengths = (len(source), len(target))
+            rules = pair_filter if file_name else augmented_filter
+            fits = rules.fits(pair_lengths, max_length, (original, line, file_name))
+            lengths.extend(pair_lengths)
+            is_kept.append(fits)
+            if fits:
+                target_ids.update(target)
+                file.write(array("I", source + target))
+            elif adds_words:  # take back the counts of a dropped pair
+                for word in lang.words(source) + lang.words(target):
+                    lang.add_word(word, count=-1)
+    return _Draft(
+        path=path,
+        lengths=np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2),
+        is_kept=np.frombuffer(is_kept, dtype=bool),
+        target_ids=target_ids,
+    )
+
+
+class _CachingTokenizer(Tokenizer):
+    """Wraps a tokenizer, and caches the tokens of each word. The text must be normalised."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._by_words = tokenizer.works_word_by_word()
@@ -122,11 +155,19 @@ class _Remembering(Tokenizer):
 
 
 def _final_lang(lang: Lang, target_ids: set[int], settings: TokenizerConfig) -> Lang:
-    """Trim, and put the target side's tokens first, so that the output layer covers only those."""
-    if settings.kind == "subword":  # every piece stays, or some text could not be spelt
+    """Trim `lang`, and put the target tokens first, so that the output layer covers only those."""
+    if settings.kind == "subword":  # every piece is kept, so that any text can be encoded
         trimmed = lang.trimmed(min_count=0)
     else:
-        trimmed = lang.trimmed(min_count(settings), settings.vocab_size or DEFAULT_WORDS)
+        trimmed = lang.trimmed(min_count(settings), settings.vocab_size or DEFAULT_VOCAB_SIZE)
         trimmed = trimmed.with_ties_sorted()
     ordered = sorted(trimmed.word2int, key=lambda word: lang.word2int[word] not in target_ids)
     return trimmed.restricted(ordered)
+
+
+def _renumber(draft: Path, new_ids: NDArray[Any], path: Path) -> None:
+    """Copy the file `draft` to `path` with each id `i` replaced by `new_ids[i]`, and delete it."""
+    with draft.open("rb") as old, path.open("wb") as new:
+        while chunk := old.read(_CHUNK_BYTES):
+            new.write(new_ids[np.frombuffer(chunk, dtype=np.uint32)].tobytes())
+    draft.unlink()

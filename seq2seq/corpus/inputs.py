@@ -1,4 +1,4 @@
-"""What the core is given to prepare: pairs of text, wherever they came from.
+"""`Corpus`, the input to preparation: pairs of text, independent of any file format.
 
 `readers/sources.py` makes a `Corpus` from the user's files.
 """
@@ -11,57 +11,70 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from seq2seq.corpus import slippage
+from seq2seq.corpus import misalignment
 from seq2seq.corpus.cleaning import Pair, Row
 from seq2seq.errors import DataError
 from seq2seq.text.languages import UNNAMED
 from seq2seq.text.preprocessing_marks import START_AND_END
 
-SAMPLE_SIZE = 1000  # pairs from which a habit of a file or of the corpus is judged
+SAMPLE_SIZE = 1000  # pairs that are examined to detect a property of a file or a corpus
 
 
 class PairFile(NamedTuple):
     """The pairs of one table, or of two aligned files."""
 
-    name: str  # for messages
-    path: str  # of its first file
+    name: str  # what messages call it
+    path: str  # the table, or the first of the two files
     read: Callable[[], Iterator[Row]]
 
 
 @dataclass
 class Corpus:
-    """All the text of one run. Nothing is read until it is needed."""
+    """All the text of one run. The files are not read until they are needed.
+
+    Attributes:
+        languages: The codes of the source and the target language.
+        train: The files of each training corpus: `data.train`, each of `data.extra`, and then any
+            `data.dictionary`.
+        has_dictionary: Whether the last item of `train` is a dictionary.
+        held_out: The files of the "dev" and "test" sets, if the user gave them.
+        read_references: Reads any additional references of the test set, given its size.
+        read_monolingual: Reads the lines of `data.monolingual`, if that is set.
+        files: The role, name and checksum of each file. They identify the corpus in the cache.
+        inventory: The role of each file and how it was read, for the data report.
+        is_private: Whether other users of the machine must not be able to read the prepared data.
+        passed_over: The number of skipped rows that are not pairs, such as headers, by kind.
+        notes: Warnings from cleaning. Preparation adds to them.
+        reading_warnings: Returns the warnings from reading the files so far.
+    """
 
     languages: tuple[str, str]
-    train: list[list[PairFile]]  # data.train, each of data.extra, and then any dictionary
+    train: list[list[PairFile]]
     has_dictionary: bool = False
-    held_out: dict[str, list[PairFile]] = field(default_factory=dict)  # dev and test, if given
-    # Reads the further references of a test set that has so many pairs.
+    held_out: dict[str, list[PairFile]] = field(default_factory=dict)
     read_references: Callable[[int], list[list[str]]] = lambda count: []
     read_monolingual: Callable[[], Iterator[str]] | None = None
-
-    # These identify the text in the cache, and describe it in the data report.
-    files: list[dict[str, str]] = field(default_factory=list)  # each one's role, name and checksum
-    inventory: list[dict[str, Any]] = field(default_factory=list)  # what each was taken to be
-    is_private: bool = True  # whether other users of the machine must not read it
-    passed_over: Counter[str] = field(default_factory=Counter)  # rows that are not pairs, by kind
-    notes: list[str] = field(default_factory=list)  # what the user should know about its cleaning
+    files: list[dict[str, str]] = field(default_factory=list)
+    inventory: list[dict[str, Any]] = field(default_factory=list)
+    is_private: bool = True
+    passed_over: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
     reading_warnings: Callable[[], list[str]] = list
 
     @classmethod
     def of_pairs(cls, pairs: Sequence[Pair], languages: tuple[str, str] = UNNAMED) -> "Corpus":
-        """Return a corpus of `pairs` that are in memory. Its dev and test sets will be held out."""
+        """Return a corpus of in-memory `pairs`. Preparation takes dev and test sets from them."""
         rows = [Row(line, *pair) for line, pair in enumerate(pairs, 1)]
         checksum = hashlib.sha256(json.dumps([languages, rows]).encode()).hexdigest()
         file = {"role": "corpus 1", "file": "pairs", "member": "", "sha256": checksum}
         return cls(languages, [[PairFile("pairs", "pairs", rows.__iter__)]], files=[file])
 
     def rows(self, file: PairFile) -> Iterator[Row]:
-        """Yield the rows of `file`, without marks such as <start> and <end> round every line."""
+        """Yield the rows of `file`. Marks such as <start> are removed if nearly all have them."""
         rows = file.read()
         sample = list(islice(rows, SAMPLE_SIZE))
         sides = ([row.source for row in sample], [row.target for row in sample])
-        if not any(map(START_AND_END.runs_through, sides)):
+        if not any(map(START_AND_END.occurs_throughout, sides)):
             yield from chain(sample, rows)
             return
         self.notes.append(f"Removed the {START_AND_END.description} from {file.name}.")
@@ -69,12 +82,13 @@ class Corpus:
             source, target = map(START_AND_END.undo, (row.source, row.target))
             yield row._replace(source=source, target=target)
 
-    def whole(self, split: str, check_alignment: bool) -> list[Pair]:
-        """Return every pair of the given dev or test `split`, without cleaning them."""
+    def read_held_out(self, split: str, check_alignment: bool) -> list[Pair]:
+        """Return every pair in the files of `split`, which is "dev" or "test", without cleaning."""
         pairs: list[Pair] = []
         for file in self.held_out[split]:
             rows = self.rows(file)
-            rows = slippage.checked(rows, file.name, report=None) if check_alignment else rows
+            if check_alignment:
+                rows = misalignment.checked(rows, file.name, report=None)
             pairs += [(row.source, row.target) for row in rows]
         if not any(map(all, pairs)):
             name = self.held_out[split][0].name
@@ -84,5 +98,5 @@ class Corpus:
         return pairs
 
     def warnings(self) -> list[str]:
-        """Return what was guessed, changed or left out so far, for the user to check."""
+        """Return the warnings so far from reading and cleaning, without duplicates."""
         return list(dict.fromkeys([*self.reading_warnings(), *self.notes]))

@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -24,59 +24,86 @@ from seq2seq.text.tokenizers import SubwordTokenizer, Tokenizer
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import words
 
-_SAMPLE = 50_000  # pairs from which subwords and the habits of the text are learnt
-# Words are counted and aligned in a random part of a larger corpus.
-_MOST_PAIRS = 400_000
-_MOST_CELLS = 80_000_000  # source words times target words, summed over the pairs
-_RECURRENCE_SAMPLE = 20_000  # pairs
+_SAMPLE_SIZE = 50_000  # pairs from which the subwords are learnt
+# Word counts and word alignment use a random subset of a corpus that exceeds either of these.
+_MAX_ALIGNED_PAIRS = 400_000
+_MAX_ALIGNMENT_CELLS = 80_000_000  # source words times target words, summed over the pairs
+_RECURRENCE_SAMPLE_SIZE = 20_000  # pairs
+_MIN_RECURRING_FRACTION = 0.3  # of the source words; a corpus with fewer is a word list
 
 
 class TrainingText:
-    """The `rows` of `cleaned` that are trained on, and the entries of any `dictionary`."""
+    """The normalised training pairs, and random samples of them to learn from.
+
+    Attributes:
+        cleaned: The store that holds the text.
+        rows: The rows of `cleaned` that are sentence pairs to train on.
+        dictionary_rows: The rows of `cleaned` that are dictionary entries.
+        size: The number of `rows`.
+        dictionary: The dictionary entries.
+        dev: The dev pairs. They show the desired style of translation, and must not be trained on.
+        sample: A random sample of the sentence pairs.
+        entries: The same sample, with the original text and the origin of each pair.
+    """
 
     def __init__(
         self,
         cleaned: CleanedPairs,
         rows: NDArray[np.intp],
-        dictionary: list[Pair],
+        dictionary_rows: NDArray[np.intp],
         dev: Sequence[Pair],
     ) -> None:
+        self.cleaned = cleaned
+        self.rows = rows
+        self.dictionary_rows = dictionary_rows
         self.size = len(rows)
-        self.dictionary = dictionary
-        self.dev = dev  # it shows how translations are wanted, and must not be learnt
+        self.dictionary = list(cleaned.pairs_at(dictionary_rows))
+        self.dev = dev
+
         shuffled = np.random.default_rng(0).permutation(rows)
-        self.entries = list(cleaned.at(shuffled[:_SAMPLE]))
+        self.entries = list(cleaned.at(shuffled[:_SAMPLE_SIZE]))
         random.Random(0).shuffle(self.entries)
         self.sample = [entry.pair for entry in self.entries]
-        cells = fmean(len(words(s)) * len(words(t)) for s, t in self.sample[:1000])
-        self._counted = shuffled[: min(_MOST_PAIRS, int(_MOST_CELLS / max(cells, 1)) + 1)].copy()
-        self._cleaned = cleaned
+
+        cells_per_pair = fmean(len(words(s)) * len(words(t)) for s, t in self.sample[:1000])
+        count = min(_MAX_ALIGNED_PAIRS, int(_MAX_ALIGNMENT_CELLS / max(cells_per_pair, 1)) + 1)
+        self._aligned_rows = shuffled[:count].copy()
 
     def pairs(self) -> Iterator[Pair]:
-        """Yield the pairs whose words are counted."""
-        return self._cleaned.pairs_at(self._counted)
+        """Yield the pairs for word counts and alignment: all of them, unless there are too many."""
+        return self.cleaned.pairs_at(self._aligned_rows)
 
     def main_pairs(self) -> Iterator[Pair]:
-        """Yield those of `pairs` that are from `data.train`."""
-        return self._cleaned.pairs_at(self._counted[self._counted < self._cleaned.ends[0]])
+        """Yield those of `pairs` that come from `data.train`, and not from `data.extra`."""
+        return self.cleaned.pairs_at(self._aligned_rows[self._aligned_rows < self.cleaned.ends[0]])
 
     def pairs_and_entries(self) -> Iterator[Pair]:
-        """Yield `pairs`, and then the dictionary, of which each entry is one more example."""
+        """Yield `pairs`, and then each dictionary entry as one more pair."""
         return chain(self.pairs(), self.dictionary)
+
+    def sample_each_corpus(self, size: int) -> Iterator[list[Pair]]:
+        """Yield up to `size` random sentence pairs from each training corpus that has any."""
+        if len(self.cleaned.ends) == 1:
+            yield self.sample[:size]
+            return
+        for start, end in pairwise([0, *self.cleaned.ends]):
+            rows = self.rows[(start <= self.rows) & (self.rows < end)]
+            if len(rows):
+                yield list(self.cleaned.pairs_at(np.random.default_rng(0).permutation(rows)[:size]))
 
 
 class Additions(NamedTuple):
     """What an `Extension` adds to a corpus."""
 
-    pairs: list[Pair]  # to train on
+    pairs: list[Pair]  # augmented pairs to train on
     attachments: dict[str, bytes]  # files to keep beside the model, by name
 
 
 class Extension:
-    """Work that a part outside the core does while a corpus is prepared."""
+    """A hook through which code outside the core learns from a corpus while it is prepared."""
 
     def reserved_tokens(self, text: TrainingText) -> list[str]:
-        """Return the tokens that its pairs for `text` will need."""
+        """Return any special tokens that this extension's augmented pairs will need."""
         return []
 
     def learn(
@@ -86,9 +113,13 @@ class Extension:
         vocabulary: Vocabulary,
         parent: Vocabulary | None,
     ) -> Additions:
-        """Learn from `text`, whose own `lexicon` is given.
+        """Learn from `text`, and return the pairs and files to add.
 
-        `vocabulary` is the model's. In fine-tuning, it has taken over from that of the `parent`.
+        Args:
+            text: The training text.
+            lexicon: The lexicon of `text` alone.
+            vocabulary: The new model's vocabulary. In fine-tuning it extends that of `parent`.
+            parent: The vocabulary of the model that is being fine-tuned, if there is one.
         """
         raise NotImplementedError
 
@@ -100,43 +131,49 @@ def learn_vocabulary(
     inherited: Inherited,
     extensions: Sequence[Extension],
 ) -> tuple[Vocabulary, list[Pair]]:
-    """Return the vocabulary of `text`, with no counts if it is new, and any further pairs.
+    """Return the vocabulary for `text`, and the augmented pairs that the `extensions` add.
+
+    A new vocabulary has no token counts yet. `encoding.encode` fills them in.
 
     Args:
-        text: What is trained on.
-        languages: Its source and target.
+        text: The training text.
+        languages: The codes of its source and target language.
         config: The settings.
-        inherited: What is taken over from an existing model.
-        extensions: What else is to be learnt from the text.
+        inherited: What to reuse from an existing model.
+        extensions: Hooks that also learn from the text.
     """
     reserved = [token for extension in extensions for token in extension.reserved_tokens(text)]
     tokenizer = vocabularies.learn_tokenizer(text.sample, text.size, config, reserved, inherited)
     lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
-    # Neither a dictionary nor a word list in data.extra makes a word list of a corpus of sentences.
+    # `data.train` is also tested alone, so that a long word list in `data.extra` cannot make a
+    # corpus of sentences count as a word list.
     lexicon.is_of_word_list = not (
         _words_recur(text.main_pairs(), tokenizer) or _words_recur(text.sample, tokenizer)
     )
-    lang = _lang(text, "-".join(languages), tokenizer, lexicon, config, inherited)
+
+    lang = _build_lang(text, "-".join(languages), tokenizer, lexicon, config, inherited)
     vocabulary = Vocabulary(*languages, config.normalize.form, lang, n_outputs=0, lexicon=lexicon)
     if inherited.vocabulary:
-        _take_over(vocabulary, inherited.vocabulary, inherited.fine_tunes)
+        _inherit(vocabulary, inherited.vocabulary, inherited.fine_tunes)
+
     parent = inherited.vocabulary if inherited.fine_tunes else None
-    extra_pairs = []
+    augmented = []
     for extension in extensions:
         additions = extension.learn(text, lexicon, vocabulary, parent)
-        extra_pairs += additions.pairs
+        augmented += additions.pairs
         vocabulary.attachments |= additions.attachments
-    return vocabulary, extra_pairs
+    return vocabulary, augmented
 
 
 def _words_recur(pairs: Iterable[Pair], tokenizer: Tokenizer) -> bool:
-    """Whether much of the source text is words that are in three or more of the `pairs`."""
-    sources = (source for source, _ in islice(pairs, _RECURRENCE_SAMPLE))
+    """Return whether enough of the source text is words that occur in three or more `pairs`."""
+    sources = (source for source, _ in islice(pairs, _RECURRENCE_SAMPLE_SIZE))
     counts = Counter(word for source in sources for word in set(lexicon_words(source, tokenizer)))
-    return sum(count for count in counts.values() if count > 2) > 0.3 * counts.total()
+    recurring = sum(count for count in counts.values() if count >= 3)
+    return recurring > _MIN_RECURRING_FRACTION * counts.total()
 
 
-def _lang(
+def _build_lang(
     text: TrainingText,
     name: str,
     tokenizer: Tokenizer,
@@ -144,23 +181,25 @@ def _lang(
     config: Config,
     inherited: Inherited,
 ) -> Lang:
-    if given := inherited.vocabulary:
+    """Return the inherited `Lang`, extended if it is fine-tuned, or a new one for `tokenizer`."""
+    if old := inherited.vocabulary:
         if not inherited.fine_tunes:
-            return given.lang
-        return vocabularies.grown_lang(given.lang, text.sample, text.dictionary, config.tokenizer)
-    is_fitted = inherited.tokenizer is None and config.tokenizer.vocab_size is None
-    if isinstance(tokenizer, SubwordTokenizer) and is_fitted and lexicon.is_of_sentences:
+            return old.lang
+        return vocabularies.extend_lang(old.lang, text.sample, text.dictionary, config.tokenizer)
+    has_automatic_size = inherited.tokenizer is None and config.tokenizer.vocab_size is None
+    if isinstance(tokenizer, SubwordTokenizer) and has_automatic_size and lexicon.is_of_sentences:
         tokenizer = with_whole_words(tokenizer, text.pairs(), text.dictionary)
-    return vocabularies.lang_of(name, tokenizer)
+    return vocabularies.new_lang(name, tokenizer)
 
 
-def _take_over(vocabulary: Vocabulary, given: Vocabulary, fine_tunes: bool) -> None:
-    """Keep in `vocabulary` what a model with the `given` one must not lose."""
-    vocabulary.n_outputs = given.n_outputs
-    vocabulary.is_sorted = given.is_sorted
-    if fine_tunes and canonical(given.source) == canonical(vocabulary.source):
-        # A model without a lexicon knows many words that one of the new text alone would lack.
-        if not given.lexicon.counts:
+def _inherit(vocabulary: Vocabulary, old: Vocabulary, fine_tunes: bool) -> None:
+    """Copy the output size of `old` into `vocabulary`. In fine-tuning, merge the lexicons too."""
+    vocabulary.n_outputs = old.n_outputs
+    vocabulary.is_sorted = old.is_sorted
+    if fine_tunes and canonical(old.source) == canonical(vocabulary.source):
+        # A model that had no lexicon gets none, since a lexicon of the new text alone would lack
+        # most of the words that the model knows.
+        if not old.lexicon.counts:
             vocabulary.lexicon = Lexicon()
-        elif canonical(given.target) == canonical(vocabulary.target):
-            vocabulary.lexicon = given.lexicon.updated_by(vocabulary.lexicon)
+        elif canonical(old.target) == canonical(vocabulary.target):
+            vocabulary.lexicon = old.lexicon.updated_by(vocabulary.lexicon)

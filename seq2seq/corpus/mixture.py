@@ -1,4 +1,4 @@
-"""Several sets of encoded pairs as one data set, each with its weight in an epoch."""
+"""Combining several sets of encoded pairs into one data set, with a sampling weight for each."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -13,11 +13,12 @@ from seq2seq.corpus.store import Prepared
 from seq2seq.text.lang import EOS, SOS
 
 Ids = NDArray[Any]
-# The tags that mark a pair. No other source starts with one.
+# Tags that are put before the source of a reversed or a back-translated pair. They reuse special
+# tokens that no ordinary source starts with.
 REVERSED = SOS
 SYNTHETIC = EOS
 _MAX_COUNTED_PAIRS = 200_000
-_MOST_ENTRIES = 0.5  # of a dictionary in an epoch, for each pair of sentences
+_MAX_DICTIONARY_RATIO = 0.5  # the maximum dictionary entries in an epoch, per sentence pair
 
 
 class Pairs(Protocol):
@@ -25,37 +26,40 @@ class Pairs(Protocol):
 
     @property
     def lengths(self) -> NDArray[np.int32]:
-        """Of each source and target, [N, 2]."""
+        """The number of tokens in each source and target. [N, 2]"""
 
     def __getitem__(self, index: int) -> tuple[Ids, Ids]: ...
 
 
 @dataclass
 class Mixture:
-    """What a run trains on."""
+    """The training data of a run: several data sets, concatenated.
+
+    A corpus's weight is the average number of times that an epoch sees each of its pairs.
+    """
 
     parts: list[Pairs]
-    corpora: list[tuple[int, float]]  # the size and the weight of each stretch of pairs, in order
+    corpora: list[tuple[int, float]]  # the size and the weight of each corpus, in order
 
     @classmethod
     def of(cls, data: Prepared, weights: list[float] | None) -> "Mixture":
-        """Return the training pairs of `data`, whose corpora have these `weights`, or else 1."""
+        """Return the training pairs of `data`, with a weight for each corpus. The default is 1."""
         sizes = [corpus.kept for corpus in data.report.corpora]
         weights = list(weights or [1.0] * len(sizes))
-        if data.report.has_dictionary:  # it comes last, and has no weight of the user's
-            share = _MOST_ENTRIES * sum(sizes[:-1]) / max(sizes[-1], 1)
-            weights = [*weights[: len(sizes) - 1], min(1.0, share)]
+        if data.report.has_dictionary:  # it comes last, and `weights` does not cover it
+            max_weight = _MAX_DICTIONARY_RATIO * sum(sizes[:-1]) / max(sizes[-1], 1)
+            weights = [*weights[: len(sizes) - 1], min(1.0, max_weight)]
         corpora = list(zip(sizes, weights, strict=True))
         if augmented := data.report.augmented:  # these come after the corpora
             corpora.append((augmented, 1.0))
         return cls([data.train], corpora)
 
     def plus(self, pairs: Pairs, weight: float) -> "Mixture":
-        """Return this with further `pairs`, each of which an epoch sees `weight` times."""
+        """Return this mixture with `pairs` added as one more corpus of the given `weight`."""
         return Mixture([*self.parts, pairs], [*self.corpora, (len(pairs.lengths), weight)])
 
     def target_counts(self, n_words: int) -> NDArray[np.float32]:
-        """Return how often an epoch has each token in its targets, from an even sample of them."""
+        """Return the weighted count of each token in an evenly spaced sample of the targets."""
         rows = np.arange(0, len(self), len(self) // _MAX_COUNTED_PAIRS + 1)
         sizes, weights = zip(*self.corpora, strict=True)
         token_weights = np.repeat(weights, sizes)[rows].repeat(self.lengths[rows, 1])
@@ -70,7 +74,7 @@ class Mixture:
 
     @cached_property
     def lengths(self) -> NDArray[np.int32]:
-        """As `Pairs.lengths`."""
+        """The number of tokens in each source and target. [N, 2]"""
         if len(self.parts) == 1:
             return self.parts[0].lengths
         return np.concatenate([part.lengths for part in self.parts])
@@ -97,7 +101,7 @@ class Tagged:
 
     @cached_property
     def lengths(self) -> NDArray[np.int32]:
-        """As `Pairs.lengths`."""
+        """The number of tokens in each source, including its tag, and in each target. [N, 2]"""
         lengths = self.pairs.lengths[:, ::-1] if self.reverse else self.pairs.lengths
         return lengths + np.array([1, 0], dtype=np.int32)
 
@@ -107,5 +111,5 @@ class Tagged:
 
 
 def in_both_directions(pairs: Mixture) -> Mixture:
-    """Return `pairs`, and the same reversed."""
+    """Return `pairs`, followed by a tagged copy with the source and the target swapped."""
     return Mixture([pairs, Tagged(pairs, REVERSED, reverse=True)], 2 * pairs.corpora)

@@ -7,11 +7,12 @@ from typing import Any
 from seq2seq import migrations, storage
 
 REPORT_FILE = "report.json"
+PERCENTILES = (50, 90, 95, 99, 100)  # of sentence length
 
 
 @dataclass
 class CorpusCounts:
-    """What became of the pairs of `data.train`, or of one of `data.extra`."""
+    """How many pairs were read and kept from `data.train`, or from one corpus of `data.extra`."""
 
     name: str
     read: int
@@ -20,34 +21,38 @@ class CorpusCounts:
 
 @dataclass
 class SplitCounts:
-    """A dev or test set."""
+    """The size and the origin of a dev or test set."""
 
     pairs: int
     held_out: bool  # whether it was taken out of the training corpus
 
 
 @dataclass
-class VocabularyFacts:
+class VocabularyStatistics:
     """The vocabulary that the pairs were encoded with."""
 
     tokenizer: str
     size: int
-    dev_coverage: dict[str, float]  # for each side, the share of its tokens that training has
+    dev_coverage: dict[str, float]  # for each side, the fraction of dev tokens seen in training
 
 
 @dataclass
 class MonolingualCounts:
-    """What became of the lines of `data.monolingual`."""
+    """How many lines of `data.monolingual` were read, kept and dropped."""
 
     read: int
     kept: int
     dropped: dict[str, int]  # by reason
-    interpolation_weight: float = 0.0  # from 0 to 1, how like the dev set they are
+    interpolation_weight: float = 0.0  # from 0 to 1: how similar the lines are to the dev set
 
 
 @dataclass
 class DataReport:
-    """`read` is `kept`, plus all that is `dropped`, plus what was held out."""
+    """The statistics of a prepared corpus.
+
+    Every pair is accounted for: `read` is the sum of `kept`, the counts in `dropped`, and the pairs
+    that were held out for the dev and test sets.
+    """
 
     source: str
     target: str
@@ -57,20 +62,20 @@ class DataReport:
     dropped: dict[str, int]  # by reason
     examples: dict[str, list[dict[str, Any]]]  # the first few pairs dropped for each reason
     passed_over: dict[str, int]  # rows that are not pairs, by kind
-    inventory: list[dict[str, Any]]  # what each file was taken to be, and why
+    inventory: list[dict[str, Any]]  # each file's role and how it was read
     corpora: list[CorpusCounts]
     dev: SplitCounts
     test: SplitCounts
     max_length: int
     lengths: dict[str, dict[str, int]]  # for each side, percentiles of its length in tokens
     length_for_99_percent: int
-    vocabulary: VocabularyFacts
+    vocabulary: VocabularyStatistics
     warnings: list[str]
-    augmented: int = 0  # further pairs, which come after those of the corpora
+    augmented: int = 0  # the number of augmented pairs, which are stored after the corpora
     monolingual: MonolingualCounts | None = None
     files: list[dict[str, str]] = field(default_factory=list)  # each one's role, name and checksum
-    fingerprint: str = ""  # of the ids and of the dev and test text
-    key: str = ""  # in the cache
+    fingerprint: str = ""  # a hash of the training ids and of the dev and test text
+    key: str = ""  # the name of the corpus's folder in the cache
 
     @property
     def has_dictionary(self) -> bool:
@@ -87,11 +92,11 @@ class DataReport:
 
     @classmethod
     def load(cls, folder: Path) -> "DataReport":
-        """Read what `save` wrote into `folder`."""
+        """Load a report that `save` wrote into `folder`."""
         with storage.reading_stored(folder / REPORT_FILE):
             stored = migrations.data_report(storage.read_json(folder / REPORT_FILE))
             stored["corpora"] = [CorpusCounts(**corpus) for corpus in stored["corpora"]]
-            stored["vocabulary"] = VocabularyFacts(**stored["vocabulary"])
+            stored["vocabulary"] = VocabularyStatistics(**stored["vocabulary"])
             for split in ("dev", "test"):
                 stored[split] = SplitCounts(**stored[split])
             if "monolingual" in stored:

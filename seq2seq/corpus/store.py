@@ -1,6 +1,6 @@
-"""Prepared data on disk: token ids mapped into memory, with the dev and test text beside them.
+"""Prepared data on disk: a folder with memory-mapped token ids and the dev and test text.
 
-The cache holds such folders, each named by a hash of what went into it.
+The cache holds these folders, each named by a hash of its input files and settings.
 """
 
 import hashlib
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 TOKENS = "tokens.bin"
 LENGTHS = "lengths.npy"
-KEYS = "train-keys.npy"
-SEEN_KEYS = "seen-keys.npy"  # those of KEYS, and of the runs that this one was fine-tuned from
+KEYS = "train-keys.npy"  # the `sentence_key` of each source that is trained on
+SEEN_KEYS = "seen-keys.npy"  # the same, plus the keys of the runs that this one was fine-tuned from
 REFERENCES = "test.references.json"
 MONOLINGUAL = "monolingual.txt"
 
@@ -86,20 +86,29 @@ class Prepared:
         return cls(folder, vocabulary, train, read_split(folder, "dev"), DataReport.load(folder))
 
 
+def write_source_keys(
+    folder: Path, keys: NDArray[np.uint64], inherited_keys: NDArray[np.uint64] | None
+) -> None:
+    """Store the `keys` of the training sources, and any keys of a model that is fine-tuned."""
+    np.save(folder / KEYS, np.unique(keys))
+    if inherited_keys is not None:
+        np.save(folder / SEEN_KEYS, np.union1d(keys, inherited_keys))
+
+
 def seen_keys(folder: Path) -> NDArray[np.uint64]:
-    """Return the keys of all sources that the model of the corpus in `folder` is trained on."""
+    """Return the keys of the training sources in `folder`, including those before fine-tuning."""
     path = folder / (SEEN_KEYS if (folder / SEEN_KEYS).exists() else KEYS)
     with storage.reading_stored(path):
         return np.asarray(np.load(path))
 
 
 def read_references(folder: Path) -> list[list[str]]:
-    """Return the further references of the test set in `folder`."""
+    """Return any additional references of the test set in `folder`."""
     return storage.read_json(folder / REFERENCES) if (folder / REFERENCES).exists() else []
 
 
 def fingerprint(folder: Path) -> str:
-    """Return a hash of exactly what a run on the data in `folder` trains and is scored on."""
+    """Return a hash of the data in `folder` that a run is trained and scored on."""
     names = [TOKENS, "dev.source", "dev.target", "test.source", "test.target"]
     if (folder / MONOLINGUAL).exists():
         names.append(MONOLINGUAL)
@@ -134,9 +143,9 @@ def open_cached(key: str) -> Prepared | None:
 
 
 def open_or_build(key: str, build: Callable[[Path], None], private: bool) -> Prepared:
-    """Return the corpus that is cached under `key`. If need be, `build` first fills a folder.
+    """Return the corpus that is cached under `key`. If it is missing, `build(folder)` writes it.
 
-    With `private`, other users can at no time read that folder.
+    With `private`, other users cannot read the folder, even while it is being written.
     """
     folder = _cache_folder(key)
     with storage.writing(folder):

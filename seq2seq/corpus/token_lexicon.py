@@ -1,4 +1,4 @@
-"""The lexicon in terms of tokens, which is how a network holds it."""
+"""Converting the lexicon from words to token ids, which is the form that a network totals."""
 
 from collections import Counter, defaultdict
 from functools import cache
@@ -19,7 +19,7 @@ def token_translations(
     whole = _whole_word_tokens(lang)
 
     def tokens_of(word: str, spellings: dict[str, str], limit: int) -> dict[int, float]:
-        """The ids below `limit` that spell `word`, each with the share of its uses."""
+        """Map each id below `limit` that encodes `word` to the fraction of uses that have it."""
         if forms := {index: n for index, n in whole.get(word, {}).items() if index < limit}:
             return {index: n / sum(forms.values()) for index, n in forms.items()}
         pieces = lang.encode(spellings.get(word, word))
@@ -30,24 +30,24 @@ def token_translations(
         return tokens_of(word, target_spellings, n_outputs)
 
     links: dict[int, dict[int, float]] = defaultdict(lambda: defaultdict(float))
-    uses: dict[int, float] = defaultdict(float)
+    totals: dict[int, float] = defaultdict(float)
     for word, translations in lexicon.translations.items():
-        for source, share in tokens_of(word, source_spellings, lang.n_words).items():
-            weight = lexicon.counts[word] * share
-            uses[source] += weight
+        for source, source_fraction in tokens_of(word, source_spellings, lang.n_words).items():
+            weight = lexicon.counts[word] * source_fraction
+            totals[source] += weight
             for translation, probability in translations.items():
-                for target, target_share in target_tokens(translation).items():
-                    # The root keeps a rarer form, such as one with a capital, among the best.
-                    links[source][target] += weight * probability * target_share**0.5
+                for target, target_fraction in target_tokens(translation).items():
+                    # The square root keeps a rarer form, such as a capitalised one, highly ranked.
+                    links[source][target] += weight * probability * target_fraction**0.5
 
     return {
-        source: [(target, n / uses[source]) for target, n in Counter(weights).most_common()]
+        source: [(target, n / totals[source]) for target, n in Counter(weights).most_common()]
         for source, weights in links.items()
     }
 
 
 def _whole_word_tokens(lang: Lang) -> dict[str, dict[int, int]]:
-    """For each word, the tokens in use that spell it alone, in any case, with their counts."""
+    """Map each word to the ids and counts of the single tokens that spell it, ignoring case."""
     whole: dict[str, dict[int, int]] = defaultdict(dict)
     for token, index in lang.word2int.items():
         words = lexicon_words(lang.tokenizer.surface(token), lang.tokenizer)

@@ -1,4 +1,4 @@
-"""The `Lang` that a corpus is encoded with: learnt from it, taken over, or taken over and grown."""
+"""Choosing a corpus's tokens: learning a tokenizer, or extending that of an existing model."""
 
 import string
 from collections import Counter
@@ -15,35 +15,47 @@ from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer, Tokenize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import words
 
-DEFAULT_WORDS = 30000
-_WORDS_FOR_A_MERGE = 8
-_MOST_MERGES = 4000
-_GROWTH_SENTENCES = 5000  # from which pieces are learnt for new characters
-_LEAST_PIECE_COUNT = 5  # in those
+DEFAULT_VOCAB_SIZE = 30000  # for the tokenizers other than subword
+_DISTINCT_WORDS_PER_MERGE = 8
+_MAX_MERGES = 4000
+# In fine-tuning, pieces for new characters are learnt from this many sentences at most, and a
+# piece is added only if it occurs this often in them.
+_MAX_EXTENSION_SENTENCES = 5000
+_MIN_PIECE_COUNT = 5
 
 
 class Inherited(NamedTuple):
-    """What a corpus takes over from an existing model, instead of learning it."""
+    """What preparation reuses from an existing model, instead of learning it from the corpus.
 
-    vocabulary: Vocabulary | None = None  # its tokens keep their ids
-    tokenizer: SubwordTokenizer | None = None  # only the pieces, from a SentencePiece file
-    fine_tunes: bool = False  # if so, the vocabulary may grow, and keeps its lexicon
+    Attributes:
+        vocabulary: The model's vocabulary. Its tokens keep their ids.
+        tokenizer: A tokenizer from a SentencePiece file, to use when there is no `vocabulary`.
+        fine_tunes: Whether the model is fine-tuned. If so, its vocabulary may gain tokens, and its
+            lexicon is merged with that of the new corpus.
+        least_max_length: The lower limit for a `max_length` that is chosen automatically.
+        held_out: The "dev" and "test" pairs to use, instead of reading or choosing them.
+        seen: The keys of the sources that the model was trained on.
+    """
+
+    vocabulary: Vocabulary | None = None
+    tokenizer: SubwordTokenizer | None = None
+    fine_tunes: bool = False
     least_max_length: int = 50
-    held_out: dict[str, list[Pair]] | None = None  # the dev and test sets
-    seen: NDArray[np.uint64] | None = None  # the keys of the sources that it was trained on
+    held_out: dict[str, list[Pair]] | None = None
+    seen: NDArray[np.uint64] | None = None
 
 
 def learn_tokenizer(
     sample: list[Pair], n_pairs: int, config: Config, reserved: list[str], inherited: Inherited
 ) -> Tokenizer:
-    """Return the tokenizer that a corpus begins with, before it is given whole words.
+    """Return the tokenizer for a corpus. `whole_words.py` may add more pieces to it later.
 
     Args:
         sample: Pairs of the corpus, from which subwords are learnt.
-        n_pairs: The size of the corpus, which decides how many.
-        config: Has the tokenizer's settings.
-        reserved: Each of these becomes a token of its own.
-        inherited: What is given already.
+        n_pairs: The size of the corpus, which determines the number of subwords.
+        config: The settings.
+        reserved: Strings that must each be a single token.
+        inherited: An existing vocabulary or tokenizer, which is used instead of learning one.
     """
     if inherited.vocabulary:
         return inherited.vocabulary.lang.tokenizer
@@ -52,13 +64,13 @@ def learn_tokenizer(
     if inherited.tokenizer:
         return inherited.tokenizer
     sentences = _with_word_lists_spelt_out(sample)
-    merges = min(max(_merges(n_pairs), _merges_for_word_forms(sentences)), _MOST_MERGES)
-    size = SubwordTokenizer.least_size(sentences) + merges + len(reserved)
+    merges = min(max(_merges_for_size(n_pairs), _merges_for_word_forms(sentences)), _MAX_MERGES)
+    size = SubwordTokenizer.min_size(sentences) + merges + len(reserved)
     return SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
 
 
-def lang_of(name: str, tokenizer: Tokenizer) -> Lang:
-    """Return a `Lang` of that `name` with the tokens that `tokenizer` needs, and no counts."""
+def new_lang(name: str, tokenizer: Tokenizer) -> Lang:
+    """Return a `Lang` that has the fixed inventory of `tokenizer`, with all counts zero."""
     lang = Lang(name, tokenizer)
     for piece in tokenizer.inventory():
         lang.add_word(piece, count=0)
@@ -71,10 +83,10 @@ def min_count(settings: TokenizerConfig) -> int:
 
 
 def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
-    """Both sides of each pair, with spaces between the letters of a side that is single words.
+    """Return both sides of each pair. A side that consists of single words is split into letters.
 
-    No subwords are then learnt from that side. In a list of words and their pronunciations, say,
-    each word occurs once, and what there is to learn is in its letters.
+    No subwords are then learnt from that side. In a pronunciation dictionary, for example, each
+    word occurs only once, so the model has to learn from its letters.
     """
     is_word_list = [
         sum(" " not in line and len(words(line)) == 1 for line in side) > 0.9 * len(side)
@@ -87,59 +99,63 @@ def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
     ]
 
 
-def _merges(n_pairs: int) -> int:
-    """How many pieces longer than a character a corpus has enough examples for."""
+def _merges_for_size(n_pairs: int) -> int:
+    """Return the number of BPE merges that a corpus of `n_pairs` has enough examples to train."""
     return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
 
 
 def _merges_for_word_forms(sentences: list[str]) -> int:
-    """A language that inflects a lot has many distinct words, and needs more pieces for them."""
+    """Return a number of merges in proportion to the distinct words, for inflected languages."""
     forms = {word for sentence in sentences for word in sentence.lower().split()}
     distinct = {word.strip(string.punctuation) for word in forms}
-    return len(distinct) // _WORDS_FOR_A_MERGE
+    return len(distinct) // _DISTINCT_WORDS_PER_MERGE
 
 
-def grown_lang(
+def extend_lang(
     lang: Lang, sample: list[Pair], dictionary: list[Pair], settings: TokenizerConfig
 ) -> Lang:
-    """Return a copy of `lang` with new tokens at its end, as `settings` allow.
+    """Return `lang` with tokens appended for fine-tuning. The existing tokens keep their ids.
 
-    They are for what it cannot write of `sample`, and for the words of the `dictionary`.
+    The new tokens cover the characters or words of `sample` that `lang` lacks, and the words of
+    the `dictionary`. `lang` itself is not changed.
     """
     sentences = [sentence for pair in sample + dictionary for sentence in pair]
-    grown = lang.restricted(lang.word2int)
+    extended = lang.restricted(lang.word2int)
     if isinstance(lang.tokenizer, SubwordTokenizer):
         tokenizer = lang.tokenizer.with_pieces(_pieces_for_new_characters(lang, sentences))
-        grown.tokenizer = with_whole_words(tokenizer, [], dictionary)
+        extended.tokenizer = with_whole_words(tokenizer, [], dictionary)
         old = set(lang.tokenizer.inventory())
-        added = [piece for piece in grown.tokenizer.inventory() if piece not in old]
+        added = [piece for piece in extended.tokenizer.inventory() if piece not in old]
         if not added:
             return lang
-        counts = Counter(token for text in sentences for token in grown.tokenizer.split(text))
+        counts = Counter(token for text in sentences for token in extended.tokenizer.split(text))
     else:
         counts = Counter(token for text in sentences for token in lang.tokenizer.split(text))
         new = [word for word, _ in counts.most_common() if word not in lang.word2int]
-        added = [word for word in new[:DEFAULT_WORDS] if counts[word] >= min_count(settings)]
+        added = [word for word in new[:DEFAULT_VOCAB_SIZE] if counts[word] >= min_count(settings)]
         added.sort(key=lambda word: (-counts[word], word))
     for token in added:
-        grown.add_word(token, counts[token])
-    return grown
+        extended.add_word(token, counts[token])
+    return extended
 
 
 def _pieces_for_new_characters(lang: Lang, sentences: list[str]) -> list[str]:
-    """Each piece has a new character, so text without one is cut as it was before."""
+    """Learn pieces for the characters of `sentences` that `lang` lacks.
+
+    Every such piece contains a new character, so other text is tokenised exactly as before.
+    """
     new = set().union(*sentences) - lang.word2int.keys() - {" "}
     if not new:
         return []
     affected = [sentence for sentence in sentences if not new.isdisjoint(sentence)]
-    affected = affected[:_GROWTH_SENTENCES]
-    size = SubwordTokenizer.least_size(affected) + _merges(len(affected))
+    affected = affected[:_MAX_EXTENSION_SENTENCES]
+    size = SubwordTokenizer.min_size(affected) + _merges_for_size(len(affected))
     learnt = SubwordTokenizer.learn(affected, size)
     text = " " + " ".join(affected)
     merges = [
         piece
         for piece in learnt.inventory()
         if len(piece) > 1 and piece not in lang.word2int and not new.isdisjoint(piece)
-        if text.count(learnt.surface(piece)) >= _LEAST_PIECE_COUNT
+        if text.count(learnt.surface(piece)) >= _MIN_PIECE_COUNT
     ]
     return [*merges, *sorted(new)]

@@ -1,7 +1,8 @@
-"""Giving a token of its own to each word that a corpus can teach.
+"""Adding whole words to a subword tokenizer: each word that occurs repeatedly becomes one token.
 
-A word in one token is far easier to learn from a few examples than one in several pieces. The
-pieces stay few, so that the words that occur only once give every piece some training.
+A word that is one token is much easier to learn from a few examples than a word in several pieces.
+Only words that occur once are then split, so the number of subword pieces is kept small enough for
+those words to train all of them.
 """
 
 from collections import Counter
@@ -14,8 +15,8 @@ from seq2seq.corpus.cleaning import Pair
 from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.words import LETTER
 
-_LEAST_COUNT = 2
-_MOST_WORDS = 40_000  # of the corpus, and as many again of a dictionary
+_MIN_COUNT = 2
+_MOST_WORDS = 40_000  # applies separately to the corpus and to the dictionary
 _LETTERS = regex.compile(rf"{SubwordTokenizer.space}?{LETTER}*", regex.V1)
 
 Pieces = tuple[str, ...]
@@ -24,17 +25,17 @@ Pieces = tuple[str, ...]
 def with_whole_words(
     tokenizer: SubwordTokenizer, pairs: Iterable[Pair], dictionary: list[Pair]
 ) -> SubwordTokenizer:
-    """Return `tokenizer` with the words that `pairs` repeat, and all those of the `dictionary`."""
+    """Add a token for each word that is in `dictionary`, or that occurs repeatedly in `pairs`."""
     counts = _count_words(tokenizer, pairs)
-    # Words in the order of their first occurrence would spell out training sentences.
+    # Ties are sorted, because the order of first occurrence would reveal training sentences.
     ranked = sorted(counts, key=lambda word: (-counts[word], word))
-    repeated = [word for word in ranked[:_MOST_WORDS] if counts[word] >= _LEAST_COUNT]
-    given = sorted(_count_words(tokenizer, dictionary), key=lambda word: (len(word), word))
-    return tokenizer.with_words([*repeated, *given[:_MOST_WORDS]])
+    repeated = [word for word in ranked[:_MOST_WORDS] if counts[word] >= _MIN_COUNT]
+    entries = sorted(_count_words(tokenizer, dictionary), key=lambda word: (len(word), word))
+    return tokenizer.with_words([*repeated, *entries[:_MOST_WORDS]])
 
 
 def _count_words(tokenizer: SubwordTokenizer, pairs: Iterable[Pair]) -> Counter[Pieces]:
-    """Count the runs of letters that `tokenizer` cuts into several pieces."""
+    """Count the runs of letters that `tokenizer` splits into several pieces."""
     between_spaces = Counter(chain.from_iterable(f"{s} {t}".split() for s, t in pairs))
     counts: Counter[Pieces] = Counter()
     for text, count in between_spaces.items():

@@ -14,11 +14,13 @@ UNKNOWN_TEXT = "<unk>"
 
 
 class Lang:
-    """A vocabulary, and the tokenizer that cuts text into its words.
+    """A vocabulary that maps words to ids, and the tokenizer that splits text into those words.
 
-    The default tokenizer cuts at spaces and splits off punctuation.
-    The special tokens have ids but are absent from `word2int`, so text that spells one of them
-    is ordinary text.
+    A "word" is any token: with a subword tokenizer, it is a subword. The default tokenizer splits
+    at spaces and separates punctuation.
+
+    The ids 0 to 3 are the special tokens SOS, EOS, PAD and UNK. They are not in `word2int`, so the
+    word "EOS" in a sentence gets an ordinary id.
     """
 
     def __init__(self, name: str, tokenizer: Tokenizer | None = None) -> None:
@@ -30,11 +32,11 @@ class Lang:
 
     @property
     def n_words(self) -> int:
-        """The number of ids, those of the special tokens included."""
+        """The size of the vocabulary, including the special tokens."""
         return len(self.int2word)
 
     def add_word(self, word: str, count: int = 1) -> int:
-        """Count `word`, and return its id."""
+        """Add `word` if it is new, increase its count by `count`, and return its id."""
         if word in self.word2int:
             self.word2count[word] += count
             return self.word2int[word]
@@ -45,7 +47,7 @@ class Lang:
         return index
 
     def add_sentence(self, sentence: str) -> list[int]:
-        """Count the words of `sentence`, and return what `encode` now gives for it."""
+        """Add the words of `sentence` to the vocabulary, and return their ids, ending with EOS."""
         return [*map(self.add_word, self.tokenizer.split(sentence)), EOS]
 
     def encode(self, sentence: str) -> list[int]:
@@ -57,7 +59,7 @@ class Lang:
         return self.tokenizer.join(self.words(ids))
 
     def ids(self, words: Iterable[str]) -> list[int]:
-        """Return the id of each of `words`, or UNK."""
+        """Return the id of each word in `words`. An unknown word becomes UNK."""
         return [self.word2int.get(word, UNK) for word in words]
 
     def words(self, ids: Iterable[int]) -> list[str]:
@@ -73,7 +75,8 @@ class Lang:
     def trimmed(self, min_count: int = 1, max_size: int | None = None) -> "Lang":
         """Return a copy with the most frequent words first.
 
-        It keeps words seen `min_count` times, up to `max_size` ids with the special tokens.
+        The copy has the words that occur at least `min_count` times. Its size, including the
+        special tokens, is at most `max_size`.
         """
         words = [word for word, count in self.word2count.items() if count >= min_count]
         words.sort(key=lambda word: -self.word2count[word])
@@ -84,8 +87,9 @@ class Lang:
     def with_ties_sorted(self, boundary: int = 0) -> "Lang":
         """Return a copy in which neighbouring words of equal count are in alphabetical order.
 
-        In the order in which they were added, rare words spell out the sentences that they came
-        from. No word moves from below the id `boundary` to above it.
+        This protects the training text: rare words that stay in the order in which they were
+        added reveal the sentences that they came from. The words with ids below `boundary` are
+        sorted separately from the others, so their ids stay below it.
         """
         ties = groupby(
             self.word2int, lambda word: (self.word2int[word] < boundary, self.word2count[word])
@@ -100,9 +104,10 @@ class Lang:
         return lang
 
     def save(self, path: str | Path) -> None:
-        """Write to `path` a header line, then a JSON `[word, count]` for each id from 4 on.
+        """Write the vocabulary to `path` as JSON lines: a header, then `[word, count]` in id order.
 
-        A subword tokenizer's model goes beside it, with `.spm` added to the name.
+        The special tokens are not written. A subword tokenizer's model is saved in a second file,
+        whose name is `path` with `.spm` added.
         """
         header = {"name": self.name, "tokenizer": self.tokenizer.kind, "n_words": self.n_words}
         if isinstance(self.tokenizer, SubwordTokenizer):
@@ -112,7 +117,7 @@ class Lang:
 
     @classmethod
     def load(cls, path: str | Path) -> "Lang":
-        """Read what `save` wrote to `path`."""
+        """Load a vocabulary that `save` wrote to `path`."""
         with storage.reading_stored(Path(path)):
             header, *rows = map(json.loads, storage.read_lines(Path(path)))
             lang = cls(header["name"], _load_tokenizer(header["tokenizer"], Path(f"{path}.spm")))

@@ -14,19 +14,26 @@ from babel.languages import get_official_languages
 if TYPE_CHECKING:
     from langcodes import Language
 
-# Scripts written without spaces between words, with their own punctuation.
+# The characters of the scripts that have no spaces between words, including their punctuation.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー　-〿！-･"
-UNNAMED = ("src", "tgt")  # the languages of a corpus that does not name them
+UNNAMED = ("src", "tgt")  # placeholder codes for a corpus whose languages are not known
 
 _TAG = re.compile(
     r"(?P<language>[a-z]{2,3})"
     r"(-[a-z]{4})?"  # script
     r"(-[a-z]{2}|-[0-9]{3})?"  # region
-    r"(-valencia|-tarask|-[0-9]{4})?"  # the variants in common use; others look like plain words
+    r"(-valencia|-tarask|-[0-9]{4})?"  # common variants only; any word could be a variant
     r"(-x(-[a-z0-9]{1,8})+)?"  # private use
 )
-_SCRIPTS_OF = {"Hans": "Han", "Hant": "Han", "Jpan": "Han Hiragana Katakana", "Kore": "Hangul Han"}
-_OTHER_REGION = 5  # the distance that langcodes gives from `es-419` to `es-ES`; `es-MX` is nearer
+_UNICODE_SCRIPTS = {
+    "Hans": "Han",
+    "Hant": "Han",
+    "Jpan": "Han Hiragana Katakana",
+    "Kore": "Hangul Han",
+}
+# The distance that langcodes gives between a group of countries and a country outside it, such as
+# `es-419` (Latin America) and `es-ES`. A country inside the group, such as `es-MX`, is closer.
+_OTHER_REGION_DISTANCE = 5
 
 
 def identify(label: str) -> str | None:
@@ -39,7 +46,7 @@ def identify(label: str) -> str | None:
 
 
 def canonical(code: str) -> str:
-    """Return one spelling for the language of `code`. An unknown code is only put in lower case."""
+    """Return the standard code for the language of `code`. An unknown code is only lowercased."""
     return identify(code) or code.strip().casefold()
 
 
@@ -75,7 +82,7 @@ def tag_of_name(name: str, written_in: Iterable[str]) -> str | None:
 
 
 def matching(tags: Iterable[str], wanted: str) -> list[str]:
-    """Return those of `tags` whose text can be used where the language `wanted` is asked for.
+    """Return the `tags` whose text can be used when the language `wanted` is requested.
 
     These are the tags that `wanted` covers, as in BCP 47 filtering: `pt` covers `pt-BR`, and
     `zh-Hans` covers `zh-CN`. If there are none, they are the tags that cover `wanted`, as in
@@ -87,14 +94,14 @@ def matching(tags: Iterable[str], wanted: str) -> list[str]:
 
 
 def closest(tags: Iterable[str], wanted: str) -> list[str]:
-    """Return those of `tags` that mean exactly `wanted`, or else all that match it."""
+    """Return the `tags` that mean exactly `wanted`. If there are none, return all that match it."""
     found = matching(tags, wanted)
     spelt_alike = [tag for tag in found if _hyphenated(tag) == _hyphenated(wanted)]
     return spelt_alike or [tag for tag in found if same(tag, wanted)] or found
 
 
 def matches(tag: str, wanted: str) -> bool:
-    """Tell whether text marked with `tag` can be used where `wanted` is asked for."""
+    """Tell whether text marked with `tag` can be used when the language `wanted` is requested."""
     return _covers(wanted, tag) or _covers(tag, wanted)
 
 
@@ -110,7 +117,7 @@ def script(tag: str) -> str | None:
 
 
 def stated_script(tag: str) -> str | None:
-    """Return the script that `tag` asks for, as `sr-Cyrl` and `zh-TW` do and `sr` does not."""
+    """Return the script that `tag` specifies, or None: `sr-Cyrl` and `zh-TW` do, `sr` does not."""
     subtags = _hyphenated(tag).split("-")
     is_stated = is_tag(tag) and len(subtags) > 1 and (len(subtags[1]) == 4 or subtags[0] == "zh")
     return script(tag) if is_stated else None
@@ -118,17 +125,19 @@ def stated_script(tag: str) -> str | None:
 
 @cache
 def letters_of(tag: str) -> regex.Pattern[str] | None:
-    """Return a pattern for a letter of the scripts that `tag` is written in, if they are known."""
+    """Return a pattern that matches a letter of any script of `tag`, or None if none is known."""
     code = (tag not in UNNAMED and identify(tag)) or ""
-    usual = get_global("likely_subtags").get(code)
+    likely_tag = get_global("likely_subtags").get(code)
     if stated := stated_script(tag):
         scripts = {stated}
-    elif usual is None:
+    elif likely_tag is None:
         return None
-    else:  # Serbian, for one, has locales in two scripts
+    else:  # a language may have locales in several scripts, as Serbian does
         locales = [name for name in localedata.locale_identifiers() if name.startswith(f"{code}_")]
-        scripts = set(re.findall(r"_([A-Z][a-z]{3})(?![a-z])", " ".join([str(usual), *locales])))
-    names = " ".join(_SCRIPTS_OF.get(name, name) for name in scripts).split()
+        scripts = set(
+            re.findall(r"_([A-Z][a-z]{3})(?![a-z])", " ".join([str(likely_tag), *locales]))
+        )
+    names = " ".join(_UNICODE_SCRIPTS.get(name, name) for name in scripts).split()
     try:
         return regex.compile("|".join(rf"\p{{{name}}}" for name in names))
     except regex.error:  # a script that is newer than the `regex` package
@@ -140,7 +149,7 @@ def _covers(broad_tag: str, narrow_tag: str) -> bool:
     """Tell whether all text in `narrow_tag` is also in `broad_tag`."""
     if _hyphenated(broad_tag) == _hyphenated(narrow_tag):
         return True
-    # Most comparisons end here, without the 30 MB that the tables of langcodes take.
+    # Most comparisons end here, which avoids loading the 30 MB of tables in langcodes.
     codes = {identify(tag) or _primary_subtag(tag) or tag for tag in (broad_tag, narrow_tag)}
     if len(codes) > 1 and codes != {"no", "nb"}:  # "Norwegian" nearly always means Bokmål
         return False
@@ -157,7 +166,7 @@ def _covers(broad_tag: str, narrow_tag: str) -> bool:
             return False
     if broad.territory and broad.territory != narrow.territory:
         spans_countries = broad.territory.isdigit()
-        if not (spans_countries and tag_distance(narrow, broad) < _OTHER_REGION):
+        if not (spans_countries and tag_distance(narrow, broad) < _OTHER_REGION_DISTANCE):
             return False
     if broad.private and broad.private != narrow.private:
         return False
@@ -172,15 +181,15 @@ def _parse(label: str) -> "Language | None":
         tag = _names_in("en").get(_folded(label), "")
     if not tag:
         return None
-    from langcodes import Language  # imported late, since most tables name no language
+    from langcodes import Language  # imported here because it is large and often not needed
 
     language = Language.get(tag).prefer_macrolanguage()
-    # A column name such as `fr_note` has the form of a tag with a script.
+    # A column name such as `fr_note` looks like a tag with a script, so validate the script.
     return language if Language.make(script=language.script).is_valid() else None
 
 
 def _primary_subtag(label: str) -> str | None:
-    """Return the usual code for the language of a tag: `fre` and `cmn-Hans` give `fr` and `zh`."""
+    """Return the likely_tag code for the language of a tag: `fre` and `cmn-Hans` give `fr` and `zh`."""
     match = _TAG.fullmatch(_hyphenated(label))
     if match is None:
         return None
@@ -206,7 +215,7 @@ def _qualified(tag: str, qualifier: str, written_in: str) -> str:
 
 @cache
 def _names_in(code: str) -> dict[str, str]:
-    """Map the names of languages, as the language `code` writes them, to their tags."""
+    """Map each language's name, written in the language `code`, to its tag."""
     if not code.isalpha() or not localedata.exists(code):
         return {}
     names = {_folded(name): tag.replace("_", "-") for tag, name in Locale(code).languages.items()}

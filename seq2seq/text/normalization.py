@@ -1,4 +1,4 @@
-"""The one normaliser, applied alike to training text and to text to translate."""
+"""Text normalisation. Training text and text to translate are normalised in the same way."""
 
 import re
 import unicodedata
@@ -11,20 +11,23 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f"
     "\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff]"
 )
-_MARKS = re.compile("[\u0300-\u036f]")
-_UNACCENTED = str.maketrans(
+_COMBINING_ACCENTS = re.compile("[\u0300-\u036f]")
+_ASCII_SPELLINGS = str.maketrans(
     {"œ": "oe", "æ": "ae", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
 )
 _ASCII_TOKEN = re.compile("[a-z]+|[.!?]")
 
 
 def normalize(text: str, form: str = "unicode") -> str:
-    """Return one sentence, `text`, in a normal `form`.
+    """Normalise one sentence.
 
-    `unicode`: NFC, single plain spaces, no invisible marks; case, accents and scripts stay.
-    `ascii`: lower case, no accents, `.!?` split off, everything else but letters dropped.
+    Args:
+        text: The sentence.
+        form: `unicode` applies NFC, collapses white space and removes invisible characters. It
+            keeps case, accents and scripts. `ascii` lowercases, removes accents, separates `.!?`
+            from the words, and drops every other character that is not a letter from a to z.
     """
-    if form == "unicode" and text.isprintable() and "  " not in text:  # as nearly all text is
+    if form == "unicode" and text.isprintable() and "  " not in text:  # the common case, made fast
         return unicodedata.normalize("NFC", text.strip())
     text = composed(text)
     if form == "unicode":
@@ -35,17 +38,19 @@ def normalize(text: str, form: str = "unicode") -> str:
 
 
 def composed(text: str) -> str:
-    """Return `text` in NFC and without invisible marks. Its spaces stay as they are."""
+    """Return `text` in NFC and without invisible characters. White space is left unchanged."""
     if not text.isprintable():
         text = _INVISIBLE.sub("", text)
     return unicodedata.normalize("NFC", text)
 
 
 def share_lost_to_ascii(text: str) -> float:
-    """Return the share of the letters in `text` that the `ascii` form would delete."""
+    """Return the fraction of the letters in `text` that the `ascii` form would delete."""
     letters = [character for character in _unaccented(text) if character.isalpha()]
     return sum(not letter.isascii() for letter in letters) / max(len(letters), 1)
 
 
 def _unaccented(text: str) -> str:
-    return _MARKS.sub("", unicodedata.normalize("NFD", text.lower())).translate(_UNACCENTED)
+    return _COMBINING_ACCENTS.sub("", unicodedata.normalize("NFD", text.lower())).translate(
+        _ASCII_SPELLINGS
+    )

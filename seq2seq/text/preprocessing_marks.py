@@ -1,4 +1,4 @@
-"""Signs that another toolkit has already split or escaped a text."""
+"""Detecting and undoing another toolkit's preprocessing, such as BPE marks and Moses escapes."""
 
 import html
 import re
@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 
 class Mark(NamedTuple):
-    """One way in which text is split or escaped."""
+    """One kind of mark that preprocessing leaves in a text."""
 
     description: str
     pattern: re.Pattern[str]
-    least_share: float  # of the lines; ordinary text may hold the odd one by chance
-    remedy: str
-    undo: Callable[[str], str]
+    min_fraction: float  # of lines with a match, since ordinary text may have a few by chance
+    remedy: str  # tells the user how to remove the marks
+    undo: Callable[[str], str]  # removes them from one line
     is_escape: bool = False
 
-    def runs_through(self, texts: Sequence[str]) -> bool:
-        """Return whether `texts`, or a sample of them, have this throughout."""
+    def occurs_throughout(self, texts: Sequence[str]) -> bool:
+        """Return whether enough of `texts` have this mark to show that they were preprocessed."""
         texts = [text for text in texts if text]
         count = sum(1 for text in texts if self.pattern.search(text))
-        # One line is not a pattern, unless there is hardly any other.
+        # A single match is not evidence, unless there are only a few lines.
         is_repeated = count > 1 or len(texts) < 5
-        return is_repeated and count > self.least_share * len(texts)
+        return is_repeated and count > self.min_fraction * len(texts)
 
 
 def _join_sentencepiece(text: str) -> str:
@@ -30,13 +30,21 @@ def _join_sentencepiece(text: str) -> str:
 
 
 def _unescape_moses(text: str) -> str:
-    """Moses also puts a space beside an apostrophe, which 13a would not have split there."""
+    """Undo Moses's escapes, and the space that its tokenizer puts beside an apostrophe.
+
+    The space would change BLEU, because sacreBLEU's 13a tokenizer does not split at apostrophes.
+    """
     text = re.sub(r"(?<=\w)(&apos; | &apos;)(?=\w)", "'", text)
-    return re.sub(r"&(apos|quot|amp|lt|gt|#91|#93|#124);", lambda own: html.unescape(own[0]), text)
+    escapes = r"&(apos|quot|amp|lt|gt|#91|#93|#124);"
+    return re.sub(escapes, lambda match: html.unescape(match[0]), text)
 
 
 def _spellings(names: str, bare_names: str) -> str:
-    """A pattern for `<start>`, `[start]`, `<|start|>`, `START_` and `SOS`, given their names."""
+    """Return a pattern for the usual ways to write a start or end mark.
+
+    Each of `names` needs brackets or underscores, as in `<start>`, `[start]`, `<|start|>` or
+    `START_`. Each of `bare_names`, such as `SOS`, may stand alone.
+    """
     unbracketed = rf"_+(?:{names})_*|(?:{names})_+|{bare_names}"
     return rf"[<\[]\|?(?:{names})\|?[>\]]|(?<!\S)(?:{unbracketed})(?!\S)"
 
@@ -90,12 +98,12 @@ _MARKS = (
 
 
 def marks_in(texts: Sequence[str]) -> list[Mark]:
-    """Return each kind of subword mark or escape that runs through `texts`, or a sample of them."""
-    return [mark for mark in _MARKS if mark.runs_through(texts)]
+    """Return the kinds of preprocessing mark that occur throughout `texts`."""
+    return [mark for mark in _MARKS if mark.occurs_throughout(texts)]
 
 
 def warnings_about(name: str, texts: Sequence[str]) -> list[str]:
-    """Return a warning for each of the `marks_in` the training `texts` called `name`."""
+    """Return a warning for each kind of mark in the training `texts`, which it calls `name`."""
     return [
         f"Found {mark.description} in {name}. The model will learn them as text. {mark.remedy}"
         for mark in marks_in(texts)

@@ -1,4 +1,4 @@
-"""Cutting a sentence into tokens, and joining tokens into a sentence."""
+"""Tokenizers: they split a sentence into tokens, and join tokens back into a sentence."""
 
 import codecs
 import io
@@ -11,27 +11,27 @@ import sentencepiece
 
 from seq2seq.errors import ConfigError
 
-_MOST_BYTES = 4192  # of a sentence from which SentencePiece learns
-_MOST_PIECE_BYTES = 100
-_UNUSED_TYPE = 5  # of a piece, in SentencePiece's model
+_MAX_SENTENCE_BYTES = 4192  # SentencePiece's trainer skips longer sentences
+_MAX_PIECE_BYTES = 100
+_UNUSED_TYPE = 5  # the piece type UNUSED in SentencePiece's model format
 
 
 class Tokenizer:
-    """What every tokenizer does."""
+    """The base class of the tokenizers."""
 
     kind: str
-    space = " "  # the token that is only a space
+    space = " "  # the token that represents a space on its own
 
     def split(self, sentence: str) -> list[str]:
-        """Cut `sentence` into tokens."""
+        """Split `sentence` into tokens."""
         raise NotImplementedError
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
-        """Return what each of `tokens` adds to the sentence, with any space before it."""
+        """Return the text that each token adds to the sentence, including any leading space."""
         raise NotImplementedError
 
     def join(self, tokens: Sequence[str]) -> str:
-        """Return the sentence that `tokens` spell."""
+        """Join `tokens` into a sentence. This is the inverse of `split`."""
         return "".join(self.texts(tokens)).removeprefix(" ")
 
     def surface(self, token: str) -> str:
@@ -43,7 +43,7 @@ class Tokenizer:
         return []
 
     def works_word_by_word(self) -> bool:
-        """Return whether a sentence's tokens are those of its words, each cut by itself."""
+        """Return whether tokenising each word separately equals tokenising the whole sentence."""
         return True
 
 
@@ -75,7 +75,7 @@ class SpaceTokenizer(Tokenizer):
     kind = "space"
 
     def split(self, sentence: str) -> list[str]:
-        """Return what stands between the spaces of `sentence`."""
+        """Split `sentence` at white space."""
         return sentence.split()
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
@@ -84,40 +84,45 @@ class SpaceTokenizer(Tokenizer):
 
 
 class WordTokenizer(Tokenizer):
-    """Splits at spaces, and splits off punctuation, marking the side where it was attached."""
+    """Splits at spaces, and separates punctuation from words.
+
+    A punctuation token has a joiner character on the side where it was attached, so that `join`
+    can restore the original spacing.
+    """
 
     kind = "word"
-    _GLUE = "\u2060"  # the word joiner, which normalised text never holds
+    _JOINER = "\u2060"  # Unicode's word joiner, which normalised text never contains
     _OPENING = '("«“¿¡'
     _CLOSING = '.,;:!?…)"»”'
 
     def split(self, sentence: str) -> list[str]:
-        """Cut `sentence` into words and punctuation marks."""
-        return [token for word in sentence.split() for token in self._split_off_marks(word)]
+        """Split `sentence` into words and punctuation marks."""
+        return [token for word in sentence.split() for token in self._split_punctuation(word)]
 
-    def _split_off_marks(self, word: str) -> list[str]:
+    def _split_punctuation(self, word: str) -> list[str]:
         opened = word.lstrip(self._OPENING)
         core = opened.rstrip(self._CLOSING)
         if not core or core == word:
             return [word]
-        before = [mark + self._GLUE for mark in word[: len(word) - len(opened)]]
-        return [*before, core, *(self._GLUE + mark for mark in opened[len(core) :])]
+        before = [mark + self._JOINER for mark in word[: len(word) - len(opened)]]
+        return [*before, core, *(self._JOINER + mark for mark in opened[len(core) :])]
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
         """Put a space before each of `tokens` that was not attached to the one before."""
-        glue = self._GLUE
+        joiner = self._JOINER
         return [
-            ("" if before.endswith(glue) or token.startswith(glue) else " ") + token.strip(glue)
-            for before, token in pairwise(["", *tokens])
+            ("" if previous.endswith(joiner) or token.startswith(joiner) else " ")
+            + token.strip(joiner)
+            for previous, token in pairwise(["", *tokens])
         ]
 
 
 class SubwordTokenizer(Tokenizer):
-    """Byte-pair encoding by SentencePiece. Characters that it never saw are spelt as bytes."""
+    """Byte-pair encoding with SentencePiece. An unknown character falls back to its UTF-8 bytes."""
 
     kind = "subword"
     space = "▁"
-    # SentencePiece writes a space as ▁, so a real ▁ goes through it as a noncharacter.
+    # SentencePiece writes a space as ▁, so a literal ▁ is escaped as this Unicode noncharacter.
     _ESCAPE = "\ufdd0"
     _BYTES = {f"<0x{byte:02X}>": byte for byte in range(256)}  # noqa: RUF012
 
@@ -131,14 +136,14 @@ class SubwordTokenizer(Tokenizer):
     ) -> "SubwordTokenizer":
         """Learn up to `size` pieces from `sentences`. A small corpus yields fewer.
 
-        If there is room, each of `reserved` becomes a piece that is never merged with another.
+        If `size` leaves room, each token in `reserved` becomes a piece that is never merged.
         """
         sentences = [part for sentence in sentences for part in _parts(cls._escape(sentence))]
-        least = cls.least_size(sentences)
-        if size < least:
+        min_size = cls.min_size(sentences)
+        if size < min_size:
             raise ConfigError(
                 f"tokenizer.vocab_size={size} cannot hold this corpus's characters and the 256 "
-                f"bytes. Use {least} or more, or leave it unset."
+                f"bytes. Use {min_size} or more, or leave it unset."
             )
         model = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
@@ -149,7 +154,7 @@ class SubwordTokenizer(Tokenizer):
             hard_vocab_limit=False,
             character_coverage=1.0,
             byte_fallback=True,
-            user_defined_symbols=list(reserved) if size >= least + len(reserved) else [],
+            user_defined_symbols=list(reserved) if size >= min_size + len(reserved) else [],
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
             bos_id=-1,
@@ -159,12 +164,13 @@ class SubwordTokenizer(Tokenizer):
         return cls(model.getvalue())
 
     def with_pieces(self, pieces: list[str], unused: Container[str] = ()) -> "SubwordTokenizer":
-        """Return a tokenizer that has the new `pieces` too, and merges them last, in that order.
+        """Return a copy with `pieces` added. They are merged last, in the order given.
 
-        Those that are `unused` are only steps towards others: a text is never cut into them.
+        A piece that is also in `unused` is only an intermediate merge, and is never output.
         """
-        # The model is a protocol buffer, to whose list of pieces (field 1) one can simply append.
-        # A piece has its text in field 1, its score in 2 and its type in 3. It is under 128 bytes.
+        # The model is a protocol buffer, so appending entries extends its list of pieces (field 1).
+        # An entry has the text in field 1, the score in field 2 and the type in field 3. It is
+        # shorter than 128 bytes, so each length fits in one byte.
         parts = [self.model]
         for rank, piece in enumerate(pieces, self._processor.get_piece_size()):
             text = piece.encode()
@@ -174,24 +180,23 @@ class SubwordTokenizer(Tokenizer):
         return SubwordTokenizer(b"".join(parts))
 
     def with_words(self, words: Iterable[Sequence[str]]) -> "SubwordTokenizer":
-        """Return a tokenizer in which each of `words`, given as its present pieces, is one."""
-        words = [word for word in words if len("".join(word).encode()) <= _MOST_PIECE_BYTES]
-        # Merges join two pieces at a time, so each start of a word must be a piece too.
-        starts = dict.fromkeys(start for word in words for start in accumulate(word))
-        new = [
-            own for own in starts if self._processor.is_unknown(self._processor.piece_to_id(own))
-        ]
+        """Return a copy in which each of `words` is one piece. Give each as its current pieces."""
+        words = [word for word in words if len("".join(word).encode()) <= _MAX_PIECE_BYTES]
+        # Merges join two pieces at a time, so each prefix of a word must be a piece too.
+        prefixes = dict.fromkeys(prefix for word in words for prefix in accumulate(word))
+        processor = self._processor
+        new = [prefix for prefix in prefixes if processor.is_unknown(processor.piece_to_id(prefix))]
         return self.with_pieces(new, unused=set(new).difference(map("".join, words)))
 
     def without_normalizer(self) -> "SubwordTokenizer":
-        """Return a tokenizer with the same pieces that leaves the characters of a text alone."""
+        """Return a copy with the same pieces that does not apply SentencePiece's normalisation."""
         # A later field of a protocol buffer overrides an earlier one. This empties the table of
         # replacements (field 2) in the normaliser (field 3).
         return SubwordTokenizer(self.model + bytes([0x1A, 2, 0x12, 0]))
 
     @classmethod
-    def least_size(cls, sentences: list[str]) -> int:
-        """Return the smallest vocabulary that holds the bytes and the characters of `sentences`."""
+    def min_size(cls, sentences: list[str]) -> int:
+        """Return the smallest vocabulary size that fits all bytes and characters of `sentences`."""
         return len(set().union(*sentences)) + len(cls._BYTES) + 2  # 2: the space and <unk>
 
     @classmethod
@@ -199,12 +204,12 @@ class SubwordTokenizer(Tokenizer):
         return sentence.replace(cls.space, cls._ESCAPE)
 
     def split(self, sentence: str) -> list[str]:
-        """Cut `sentence` into pieces."""
+        """Split `sentence` into pieces."""
         pieces: list[str] = self._processor.encode(self._escape(sentence), out_type=str)
         return pieces
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
-        """Return the text of each of `tokens`. A character's last byte carries the character."""
+        """Return the text of each token. A character in several bytes belongs to the last one."""
         texts = tokens
         if not self._BYTES.keys().isdisjoint(tokens):
             utf8 = codecs.getincrementaldecoder("utf-8")("replace")
@@ -223,16 +228,20 @@ class SubwordTokenizer(Tokenizer):
         ]
 
     def works_word_by_word(self) -> bool:
-        """Return True for pieces learnt here. Someone else's may span spaces, or start no word."""
+        """Return True for any model from `learn`.
+
+        A model that was trained elsewhere may have pieces that span a space, or may not mark the
+        start of a sentence's first word.
+        """
         marks_first_word = self.split("a")[0].startswith(self.space)
         return marks_first_word and not any(self.space in piece[1:] for piece in self.inventory())
 
 
 def _parts(sentence: str) -> list[str]:
-    """Cut a sentence that SentencePiece's trainer would skip for its length."""
-    if len(sentence.encode()) <= _MOST_BYTES:
+    """Split `sentence` into parts that are short enough for SentencePiece's trainer."""
+    if len(sentence.encode()) <= _MAX_SENTENCE_BYTES:
         return [sentence]
-    return textwrap.wrap(sentence, _MOST_BYTES // 4, break_on_hyphens=False)
+    return textwrap.wrap(sentence, _MAX_SENTENCE_BYTES // 4, break_on_hyphens=False)
 
 
 PLAIN_TOKENIZERS: dict[str, type[Tokenizer]] = {

@@ -1,4 +1,4 @@
-"""What counts as a word, in any script."""
+"""Patterns and functions for finding and comparing words in any script."""
 
 import unicodedata
 from functools import lru_cache
@@ -9,8 +9,10 @@ from seq2seq.text.languages import UNSPACED
 
 APOSTROPHES = "'’´`‘"
 
-LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"  # of a script that has spaces
-WORD_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"  # a letter or digit of such a script
+# A letter of a script that has spaces between words.
+LETTER = rf"[[\p{{L}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
+# A letter or a digit of such a script.
+WORD_PART = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 
 # Anything between spaces. In a script without spaces, one character.
 WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
@@ -18,18 +20,19 @@ WORD = regex.compile(rf"[{UNSPACED}]\p{{M}}*|[^\s{UNSPACED}]+")
 LETTERS = regex.compile(rf"(?=\p{{L}}){LETTER}+", regex.V1)
 # A run of letters and digits, or one letter of a script without spaces.
 CONTENT = regex.compile(rf"(?=[\p{{L}}\p{{N}}]){WORD_PART}+|\p{{L}}\p{{M}}*", regex.V1)
+# A word that is immediately repeated, as in "the the".
 DOUBLED_WORD = regex.compile(r"(?i)\b(\p{L}++)(?: \1\b)++")
 _WORD_PART = regex.compile(WORD_PART, regex.V1)
 _LETTER = regex.compile(r"\p{L}")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
-_ESCAPES_AND_KEYS = regex.compile(r"&#?\w+;|\([_~&]\w\)")
+_ESCAPES_AND_ACCESS_KEYS = regex.compile(r"&#?\w+;|\([_~&]\w\)")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]+")
-_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
+_ASCII_NON_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 _ACCENTS = regex.compile("[\u0300-\u036f]")
 
 
 def words(text: str) -> list[str]:
-    """Return the words of `text`; in scripts that have no spaces, its characters."""
+    """Return the words of `text`. In a script without spaces, each character counts as a word."""
     return WORD.findall(text)
 
 
@@ -49,21 +52,21 @@ def is_unspaced(text: str) -> bool:
 
 
 def fold(word: str) -> str:
-    """Return one spelling for every case of `word`, the Turkish i's included."""
+    """Case-fold `word`. The Turkish dotted and dotless i both become a plain i."""
     if word.isascii():
         return word.lower()
     return word.casefold().replace("i\u0307", "i").replace("ı", "i")
 
 
 def letters_only(text: str) -> str:
-    """Return the letters and digits of `text`, folded, by which two sentences count as the same.
+    """Return the case-folded letters and digits of `text`, for finding near-identical sentences.
 
-    Case, spaces, punctuation, access keys such as `~` and escapes such as `&apos;` go. A text
-    that has nothing else stays as it is.
+    This removes spaces, punctuation, access keys such as `(~A)` and escapes such as `&apos;`. A
+    text that has no letters or digits is returned unchanged.
     """
-    rest = _ESCAPES_AND_KEYS.sub("", text) if "&" in text or "(" in text else text
-    # Deleting the marks of ASCII as bytes is much faster than a pattern, and mostly enough.
-    rest = rest.encode(errors="ignore").translate(None, _ASCII_MARKS).decode()
+    rest = _ESCAPES_AND_ACCESS_KEYS.sub("", text) if "&" in text or "(" in text else text
+    # Deleting ASCII punctuation from the bytes is much faster than a regex, and is usually enough.
+    rest = rest.encode(errors="ignore").translate(None, _ASCII_NON_ALPHANUMERIC).decode()
     return fold(rest if rest.isalnum() else _NOT_LETTERS.sub("", rest)) or text
 
 

@@ -1,4 +1,4 @@
-"""Noticing a target side that is written in two scripts. A model would switch between them."""
+"""Detecting targets that are written in two scripts. A model trained on both would mix them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,14 +11,15 @@ from seq2seq.errors import DataError
 from seq2seq.text import languages
 from seq2seq.text.words import CONTENT, script_of
 
-MIN_SECOND_SCRIPT_SHARE = 0.05  # of the targets
+MIN_SECOND_SCRIPT_FRACTION = 0.05  # of the targets; a rarer script is ignored
 _EAST_ASIAN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー]")
-# The two forms of Chinese share most characters. The encoding of each lacks the rest of the other.
+# Simplified and traditional Chinese share most characters. The others can be told apart by which
+# of these two encodings contains them.
 _CHINESE_ENCODINGS = {"Hans": "gb2312", "Hant": "big5"}
 
 
 def check_one_script(pairs: Sequence[Pair], language: str) -> None:
-    """Stop if the targets of `pairs`, in a `language` whose tag names no script, are in two."""
+    """Raise a `DataError` if the targets of `pairs`, which are in `language`, use two scripts."""
     examples: dict[str, str] = {}
     counts: Counter[str] = Counter()
     for pair in pairs:
@@ -26,7 +27,7 @@ def check_one_script(pairs: Sequence[Pair], language: str) -> None:
             counts[script] += 1
             examples.setdefault(script, pair[1])
     ranked = counts.most_common(2)
-    if len(ranked) < 2 or ranked[1][1] < max(MIN_SECOND_SCRIPT_SHARE * len(pairs), 3):
+    if len(ranked) < 2 or ranked[1][1] < max(MIN_SECOND_SCRIPT_FRACTION * len(pairs), 3):
         return
     found = " and ".join(
         f"{count / len(pairs):.0%} in {script} ({examples[script][:30]!r})"
@@ -49,9 +50,10 @@ def is_in_other_script(pair: Pair, language: str) -> bool:
 
 
 def _main_script(pair: Pair, language: str) -> tuple[str, str]:
-    """The script of most words of the target, and a letter of it. Both are empty if none is clear.
+    """Return the script of most words in the target, and an example letter in that script.
 
-    Words that are copied from the source, such as the names of products, do not count.
+    Both are empty if the script is unclear. Words that are copied from the source, such as product
+    names, are ignored.
     """
     source, target = pair
     if _EAST_ASIAN.search(target):
@@ -67,12 +69,16 @@ def _main_script(pair: Pair, language: str) -> tuple[str, str]:
 
 @lru_cache(4096)
 def _has_script(letter: str) -> bool:
-    """Digits and modifier letters, such as the ʼ of many alphabets, belong to no script."""
+    """Return whether `letter` belongs to one script, unlike a digit or a modifier such as ʼ."""
     return bool(regex.match(r"(?![\p{Common}\p{Inherited}\p{Lm}])\p{L}", letter))
 
 
 def _east_asian_script(target: str, language: str) -> tuple[str, str]:
-    """Japanese and Korean mix several scripts in one line, so those count as one."""
+    """Return the script of an East Asian `target`, and an example letter.
+
+    Chinese is simplified or traditional. Japanese and Korean normally mix several scripts in one
+    line, so those count as one script.
+    """
     letters = "".join(_EAST_ASIAN.findall(target))
     if languages.canonical(language) != "zh":
         return "East Asian characters", letters[0]
