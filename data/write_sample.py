@@ -1,4 +1,4 @@
-"""Write `sample.tsv` from sentence frames. `README.md` in this folder says what it is for."""
+"""Write `sample.tsv` from sentence templates. `README.md` in this folder says what it is for."""
 
 import random
 import re
@@ -24,6 +24,7 @@ class Noun(NamedTuple):
 
 
 def table(text: str) -> list[list[str]]:
+    """Parse rows that are separated by `;`, with cells that are separated by `/`."""
     return [[cell.strip() for cell in row.split("/")] for row in text.split(";")]
 
 
@@ -62,13 +63,13 @@ MOODS = table(
     """tired/fatigué/fatiguée; happy/content/contente; calm/calme/calme; ill/malade/malade;
     busy/occupé/occupée; sad/triste/triste; worried/inquiet/inquiète; surprised/surpris/surprise"""
 )
-# English base, third person and past; the French verb, all of the first group.
-HANDLING = table(
+# Each verb has its English base form, third person and past, then a French infinitive in -er.
+TRANSITIVE_VERBS = table(
     """buy/buys/bought/acheter; find/finds/found/trouver; forget/forgets/forgot/oublier;
     bring/brings/brought/apporter; clean/cleans/cleaned/nettoyer; borrow/borrows/borrowed/emprunter;
     hide/hides/hid/cacher; draw/draws/drew/dessiner"""
 )
-DOING = table(
+INTRANSITIVE_VERBS = table(
     """work/works/worked/travailler; sing/sings/sang/chanter; dance/dances/danced/danser;
     cook/cooks/cooked/cuisiner; study/studies/studied/étudier; play/plays/played/jouer"""
 )
@@ -95,7 +96,7 @@ WANT = ["veux", "veux", "veut", "voulons", "voulez", "veulent"]
 ENDINGS = ["e", "es", "e", "ons", "ez", "ent"]
 
 
-def opens_with_vowel(word: str) -> bool:
+def starts_with_vowel(word: str) -> bool:
     return word[0] in "aeiouéœh"
 
 
@@ -106,26 +107,27 @@ def the(noun: Noun) -> str:
 def to_the(place: Noun) -> str:
     return (
         f"au {place.fr}"
-        if place.gender == "m" and not opens_with_vowel(place.fr)
+        if place.gender == "m" and not starts_with_vowel(place.fr)
         else f"à {the(place)}"
     )
 
 
-def owned(noun: Noun) -> Pair:
+def with_possessive(noun: Noun) -> Pair:
     en, masculine, feminine = pick(table("my/mon/ma; your/ton/ta; his/son/sa; our/notre/notre"))
-    owner = masculine if noun.gender == "m" or opens_with_vowel(noun.fr) else feminine
-    return f"{en} {noun.en}", f"{owner} {noun.fr}"
+    possessive = masculine if noun.gender == "m" or starts_with_vowel(noun.fr) else feminine
+    return f"{en} {noun.en}", f"{possessive} {noun.fr}"
 
 
 def some_thing() -> Pair:
     noun, colour = pick(THINGS), pick(COLOURS)
     article, form = ("un", colour[1]) if noun.gender == "m" else ("une", colour[2])
     coloured = f"a {colour[0]} {noun.en}", f"{article} {noun.fr} {form}"
-    return pick([coloured, owned(noun), (f"the {noun.en}", the(noun))])
+    return pick([coloured, with_possessive(noun), (f"the {noun.en}", the(noun))])
 
 
-def third(who: Subject, plain: str, singular: str) -> str:
-    return singular if who.person == 2 else plain
+def agreeing(who: Subject, base: str, third_singular: str) -> str:
+    """Return the form of an English verb that agrees with the subject `who`."""
+    return third_singular if who.person == 2 else base
 
 
 def feeling(who: Subject) -> Pair:
@@ -140,23 +142,23 @@ def feeling(who: Subject) -> Pair:
 
 
 def habit(who: Subject) -> Pair:
-    verb, when = pick(DOING), pick(HABITS)
-    en, fr = third(who, verb[0], verb[1]), verb[3][:-2] + ENDINGS[who.person]
-    denied = f"{third(who, 'do', 'does')} not {verb[0]}", f"ne {fr} pas"
-    en, fr = pick([(en, fr), denied])
+    verb, when = pick(INTRANSITIVE_VERBS), pick(HABITS)
+    en, fr = agreeing(who, verb[0], verb[1]), verb[3][:-2] + ENDINGS[who.person]
+    negated = f"{agreeing(who, 'do', 'does')} not {verb[0]}", f"ne {fr} pas"
+    en, fr = pick([(en, fr), negated])
     return f"{who.en} {en} {when[0]}.", f"{who.fr} {fr} {when[1]}."
 
 
 def did(who: Subject) -> Pair:
-    verb, thing, when = pick(HANDLING), some_thing(), pick(PAST)
+    verb, thing, when = pick(TRANSITIVE_VERBS), some_thing(), pick(PAST)
     rest = f"{who.fr} {HAVE[who.person]} {verb[3][:-2]}é {thing[1]} {when[1]}"
-    told = f"{who.en} {verb[2]} {thing[0]} {when[0]}.", f"{rest}."
-    asked = f"did {who.en} {verb[0]} {thing[0]} {when[0]}?", f"est-ce que {rest} ?"
-    return pick([told, told, asked])
+    statement = f"{who.en} {verb[2]} {thing[0]} {when[0]}.", f"{rest}."
+    question = f"did {who.en} {verb[0]} {thing[0]} {when[0]}?", f"est-ce que {rest} ?"
+    return pick([statement, statement, question])
 
 
 def will(who: Subject) -> Pair:
-    verb, thing, when = pick(HANDLING), some_thing(), pick(FUTURE)
+    verb, thing, when = pick(TRANSITIVE_VERBS), some_thing(), pick(FUTURE)
     return (
         f"{who.en} {BE_EN[who.person]} going to {verb[0]} {thing[0]} {when[0]}.",
         f"{who.fr} {GO[who.person]} {verb[3]} {thing[1]} {when[1]}.",
@@ -182,15 +184,15 @@ def wants(who: Subject) -> Pair:
             (f"to live in {city[0]}", f"vivre à {city[1]}"),
         ]
     )
-    return f"{who.en} {third(who, 'want', 'wants')} {en}.", f"{who.fr} {WANT[who.person]} {fr}."
+    return f"{who.en} {agreeing(who, 'want', 'wants')} {en}.", f"{who.fr} {WANT[who.person]} {fr}."
 
 
 def whereabouts(who: Subject) -> Pair:
-    thing, spot, place = owned(pick(THINGS)), pick(SPOTS), pick(PLACES)
+    thing, spot, place = with_possessive(pick(THINGS)), pick(SPOTS), pick(PLACES)
     en, fr = pick([thing, (f"the {place.en}", the(place))])
     know = ["sais", "sais", "sait", "savons", "savez", "savent"][who.person]
     unaware = (
-        f"{who.en} {third(who, 'do', 'does')} not know where {en} is.",
+        f"{who.en} {agreeing(who, 'do', 'does')} not know where {en} is.",
         f"{who.fr} ne {know} pas où est {fr}.",
     )
     placed = f"{thing[0]} is {spot[0]}.", f"{thing[1]} est {spot[1]}."
@@ -200,7 +202,7 @@ def whereabouts(who: Subject) -> Pair:
 def errand(_: Subject) -> Pair:
     noun, place, food = pick(THINGS), pick(PLACES), pick(FOODS)
     price, hour = pick(range(2, 100)), pick(range(6, 12))
-    this = "cette" if noun.gender == "f" else "cet" if opens_with_vowel(noun.fr) else "ce"
+    this = "cette" if noun.gender == "f" else "cet" if starts_with_vowel(noun.fr) else "ce"
     return pick(
         [
             (f"this {noun.en} costs {price} euros.", f"{this} {noun.fr} coûte {price} euros."),
@@ -218,21 +220,22 @@ def reason(who: Subject) -> Pair:
     return f"{first[0][:-1]}{en} {second[0]}", f"{first[1][:-1]}{fr} {second[1]}"
 
 
-def finished(sentence: str) -> str:
+def capitalized(sentence: str) -> str:
     return sentence[0].upper() + sentence[1:]
 
 
 def elided(french: str) -> str:
+    """Apply French elision, as in "j'ai" for "je ai"."""
     return re.sub(r"\b(j|n|l|qu)[ea] (?=[aeiouéE]|hôtel)", r"\1'", french)
 
 
 def main() -> None:
-    frames: list[Callable[[Subject], Pair]] = [feeling, habit, did, will, went, wants]
-    frames += [whereabouts, errand, reason]
+    templates: list[Callable[[Subject], Pair]] = [feeling, habit, did, will, went, wants]
+    templates += [whereabouts, errand, reason]
     pairs: dict[str, str] = {}
     while len(pairs) < 4000:
-        english, french = pick(frames)(pick(SUBJECTS))
-        pairs.setdefault(finished(english), finished(elided(french)))
+        english, french = pick(templates)(pick(SUBJECTS))
+        pairs.setdefault(capitalized(english), capitalized(elided(french)))
     rows = "".join(f"{english}\t{french}\n" for english, french in pairs.items())
     Path(__file__).with_name("sample.tsv").write_bytes(f"en\tfr\n{rows}".encode())
 

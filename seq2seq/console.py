@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 BAR_LAYOUT = "{desc}{percentage:3.0f}%|{bar}| {remaining} left{postfix}"
-SECONDS_BETWEEN_LINES = 15  # where there is no terminal for a progress bar
+SECONDS_BETWEEN_LINES = 15  # between progress lines, when there is no terminal for a bar
 
 _log = logging.getLogger("seq2seq")
 
@@ -26,9 +26,9 @@ class _Console(logging.Handler):
 
 @contextmanager
 def showing_log(quiet: bool = False) -> Iterator[None]:
-    """Print progress, or with `quiet` only warnings. Afterwards logging is as it was.
+    """Print progress inside this context, or only warnings if `quiet`. Then restore logging.
 
-    A program whose own logging shows the package's progress already is left to do so.
+    No handler is added if the calling program's logging already shows the package's progress.
     """
     level = _log.level
     propagates = _log.propagate
@@ -55,7 +55,7 @@ def log_to_console() -> None:
 
 
 def shows_bars() -> bool:
-    """Return whether progress is wanted, and goes where a line can be redrawn."""
+    """Return whether to draw progress bars: progress is on, in a terminal or a notebook."""
     ipython = sys.modules.get("IPython")
     in_notebook = ipython is not None and hasattr(ipython.get_ipython(), "kernel")
     return _log.isEnabledFor(logging.INFO) and (in_notebook or sys.stderr.isatty())

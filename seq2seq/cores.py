@@ -9,38 +9,45 @@ from pathlib import Path
 from seq2seq.errors import ConfigError
 
 _CGROUP = Path("/sys/fs/cgroup")
-_MOST_THREADS = 8  # these models are too small to keep more busy
-_SPINS = 3000
+_MAX_DEFAULT_THREADS = 8  # these models are too small to benefit from more threads
+_SPIN_COUNT = 3000  # how many times an idle OpenMP thread spins before it sleeps
 
 
 def thread_count(threads: int | None, processes: int = 1) -> int:
-    """Return `threads`, or OMP_NUM_THREADS, or an equal share of the cores among `processes`."""
+    """Return the number of threads for one process.
+
+    That is `threads` if it is given, then OMP_NUM_THREADS if that is set, and otherwise the cores
+    divided equally among the `processes`.
+    """
     cores = usable_cores()
-    most = max(_MOST_THREADS, 2 * cores)
-    if threads is not None and threads > most:
+    limit = max(_MAX_DEFAULT_THREADS, 2 * cores)
+    if threads is not None and threads > limit:
         raise ConfigError(
             f"threads={threads} is far more than the {cores} cores that can be used here. "
             f"Give threads={cores} or fewer."
         )
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    usual = int(asked) if asked.isdecimal() else min(cores // processes, _MOST_THREADS)
-    return threads or max(1, min(usual, most))
+    variable = os.environ.get("OMP_NUM_THREADS", "")
+    default = (
+        int(variable) if variable.isdecimal() else min(cores // processes, _MAX_DEFAULT_THREADS)
+    )
+    return threads or max(1, min(default, limit))
 
 
 @contextmanager
 def spinning_briefly() -> Iterator[None]:
-    """If torch is first imported inside this, its threads soon sleep when they have no work.
+    """Make torch's idle OpenMP threads sleep soon. Torch must first be imported in this context.
 
-    By default they spin for milliseconds. Beside one busy program, that keeps the thread that they
-    wait for off its core, and two threads work far more slowly than one.
+    By default an idle thread spins for milliseconds. When another program is busy too, a spinning
+    thread occupies the core that the working thread needs, and two threads are much slower than
+    one. A spin count or wait policy that the user has set is left unchanged.
     """
-    is_chosen = "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ
-    if not is_chosen:
-        os.environ["GOMP_SPINCOUNT"] = str(_SPINS)
+    is_set_by_user = "GOMP_SPINCOUNT" in os.environ or "OMP_WAIT_POLICY" in os.environ
+    if not is_set_by_user:
+        os.environ["GOMP_SPINCOUNT"] = str(_SPIN_COUNT)
     try:
         yield
     finally:
-        if not is_chosen:
+        if not is_set_by_user:
             os.environ.pop("GOMP_SPINCOUNT", None)
 
 

@@ -16,7 +16,7 @@ from seq2seq.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
-# What MPS, torch's CPU allocator, C++ and oneDNN say when they get no memory.
+# The out-of-memory messages of MPS, torch's CPU allocator, C++ and oneDNN.
 _OUT_OF_MEMORY = re.compile(
     "MPS backend out of memory|DefaultCPUAllocator|bad.alloc"
     "|could not (create|execute) a primitive$"
@@ -24,9 +24,9 @@ _OUT_OF_MEMORY = re.compile(
 
 
 def choose_device(name: str, local_rank: int = 0) -> torch.device:
-    """Return the device of that `name`. `auto` is CUDA, then MPS, then the CPU.
+    """Return the device called `name`. `auto` prefers CUDA, then MPS, then the CPU.
 
-    Each process on a machine takes the next GPU, by its `local_rank`.
+    With several processes on one machine, each adds its `local_rank` to the GPU's index.
     """
     gpus = torch.cuda.device_count()
     has_mps = torch.backends.mps.is_available()
@@ -52,7 +52,7 @@ def choose_device(name: str, local_rank: int = 0) -> torch.device:
 
 
 def check_processes(count: int, device_name: str) -> None:
-    """Refuse to start `count` processes that cannot train together on the device of that name."""
+    """Raise a `ConfigError` if `count` processes cannot train together on `device_name`."""
     if count == 1:
         return
     device = choose_device(device_name, local_rank=count - 1)
@@ -61,15 +61,18 @@ def check_processes(count: int, device_name: str) -> None:
             f"train.processes={count} cannot work on {device.type} here: several GPUs need NCCL, "
             "which PyTorch has only on Linux. Use train.processes=1, or device=cpu."
         )
-    # Two are allowed anywhere, so that one can try them out.
-    if device.type == "cpu" and count > (most := max(2, usable_cores())):
+    # Two processes are always allowed, so that distributed training can be tried on any machine.
+    if device.type == "cpu" and count > (limit := max(2, usable_cores())):
         raise ConfigError(
-            f"train.processes={count} is more than this machine has cores for. Use up to {most}."
+            f"train.processes={count} is more than this machine has cores for. Use up to {limit}."
         )
 
 
 def describe_device(device: torch.device) -> str:
-    """Name `device` for a run's record. On a CPU, results depend on its kind and on the threads."""
+    """Describe `device` for a run's record.
+
+    For a CPU this includes the instruction set and the thread count, since both affect results.
+    """
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).name
     if device.type == "cpu":
@@ -81,31 +84,31 @@ def total_memory(device: torch.device) -> float:
     """Return the bytes of memory that `device` has, or infinity if the system does not say."""
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    if not hasattr(os, "sysconf"):  # Windows, where taking too much fails with an error
+    if not hasattr(os, "sysconf"):  # Windows, where allocating too much raises an error
         return math.inf
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def _why_unusable(index: int) -> str | None:
-    """Say what to install if this build of PyTorch cannot run on that GPU, although it sees it."""
-    if not torch.cuda.is_available():  # cards are counted without starting CUDA
+    """Return why this build of PyTorch cannot use the visible GPU `index`, or None if it can."""
+    if not torch.cuda.is_available():  # `device_count` sees GPUs even if CUDA cannot start
         return (
             f"PyTorch {torch.__version__} cannot start CUDA {torch.version.cuda}, most likely "
             "since the NVIDIA driver is too old. Update it, or install a build for an older CUDA."
         )
     built = [
-        (found[1], int(found[2]))
+        (match[1], int(match[2]))
         for target in torch.cuda.get_arch_list()
-        if (found := re.match(r"(sm|compute)_(\d+)", target))  # AMD's builds have neither
+        if (match := re.match(r"(sm|compute)_(\d+)", target))  # AMD's builds have neither
     ]
     major, minor = torch.cuda.get_device_capability(index)
-    card = 10 * major + minor
+    capability = 10 * major + minor
     # Machine code (sm) runs within its own generation, and PTX (compute) on any later card too.
     if not built or any(
-        level <= card and (kind == "compute" or level // 10 == major) for kind, level in built
+        level <= capability and (kind == "compute" or level // 10 == major) for kind, level in built
     ):
         return None
-    is_too_old = card < min(level for _, level in built)
+    is_too_old = capability < min(level for _, level in built)
     build = "CUDA 12.6, which runs on cards from 5.0 to 9.0" if is_too_old else "a newer CUDA"
     return (
         f"PyTorch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)} "
@@ -119,7 +122,7 @@ def _warn_once(message: str) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Return whether `error` says that memory is full. Only CUDA has a class for that in torch."""
+    """Return whether `error` means out of memory. Torch has an exception class only for CUDA."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
         _OUT_OF_MEMORY.search(str(error))
     )
@@ -127,7 +130,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 @contextmanager
 def using_threads(threads: int | None) -> Iterator[None]:
-    """Have torch use so many `threads` for a while. None leaves their number as it is."""
+    """Set torch's thread count to `threads` inside this context. None leaves it unchanged."""
     before = torch.get_num_threads()
     if threads is None or threads == before:
         yield

@@ -20,7 +20,7 @@ class DataError(Seq2SeqError):
 
 
 class NotParallelError(DataError):
-    """A file holds something other than sentence pairs in the wanted languages."""
+    """A file does not contain sentence pairs in the requested languages."""
 
 
 class StorageError(Seq2SeqError):

@@ -1,4 +1,4 @@
-"""The run folder: where things are in it, who may write to it, and which run is the newest."""
+"""The run folder: its layout, its stored settings, its lock, and finding the newest run."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from seq2seq.settings.yaml_files import as_yaml, read_yaml
 
 ROOT = Path("runs")
 _LOCK = ".lock"
-_RECORD = "# Checked by --config: "  # starts the last line of config.yaml
+_RECORD_PREFIX = "# Checked by --config: "  # starts the last line of config.yaml
 _RUN_FILES = (
     _LOCK,
     "run.json",
@@ -52,7 +52,7 @@ _MODEL_FILES = (
 
 @dataclass(frozen=True)
 class Run:
-    """A run folder."""
+    """The folder that holds one training run: its settings, data, checkpoints and results."""
 
     path: Path
 
@@ -73,12 +73,12 @@ class Run:
 
     @property
     def general(self) -> Path:
-        """In a fine-tuning run, the folder of the first run's test set and of pairs to replay."""
+        """In a fine-tuning run, the folder with the original run's test set and replay pairs."""
         return self.path / "general"
 
     @property
     def back_translation(self) -> Path:
-        """With `data.monolingual`, the folder of the synthetic pairs and the model behind them."""
+        """With `data.monolingual`, the folder with the synthetic pairs and the reverse model."""
         return self.path / "back-translation"
 
     @property
@@ -108,12 +108,12 @@ class Run:
 
     @property
     def exists(self) -> bool:
-        """Whether this is a run, fully set up: `config.yaml` is written last."""
+        """Whether the folder is a fully set up run. Setting up writes `config.yaml` last."""
         return (self.path / "run.json").is_file() and (self.path / "config.yaml").is_file()
 
     @property
     def has_trained(self) -> bool:
-        """Whether it holds any result of training. If not, it may be started anew."""
+        """Whether the run has any result of training. If not, it is safe to start it again."""
         return self.model.exists() or self.scores.exists() or any(self.checkpoints.glob("step-*"))
 
     def history(self) -> list[dict[str, Any]]:
@@ -124,7 +124,7 @@ class Run:
             return [json.loads(line) for line in storage.read_lines(self.metrics)]
 
     def clear(self) -> None:
-        """Delete what an earlier start left, except `run.json`. The user's own files stay."""
+        """Delete the files of an earlier attempt, except `run.json`. The user's files are kept."""
         with storage.writing(self.path):
             storage.remove(self.path / "config.yaml")  # first, since it marks the run as set up
             for name in {*_RUN_FILES, *_RUN_FOLDERS} - {_LOCK, "run.json"}:
@@ -138,30 +138,30 @@ class Run:
         )
 
     def requested(self) -> Config:
-        """Return the settings as the user gave them, before the open ones were chosen."""
+        """Return the settings as the user gave them, before any unset value was chosen."""
         with storage.reading_stored(self.path / "run.json"):
             stored = flatten(self._description()["requested"])
             return self._config(migrations.requested_settings(stored))
 
     def starts(self) -> list[dict[str, Any]]:
-        """Return the command, the versions and the hardware of each time that it was trained."""
+        """Return the command, versions and hardware of each start or resumption of training."""
         return list(self._description().get("starts", []))
 
     def add_start(self, start: dict[str, Any], config: Config) -> None:
-        """Record a `start` of training with `config`, unless it is just like the last."""
+        """Record a `start` of training with `config`, unless it equals the previous start."""
         if [start] != self.starts()[-1:]:
             description = self._description() | {"starts": [*self.starts(), start]}
             storage.write_json(self.path / "run.json", description)
             self.write_config(config)
 
     def write_config(self, config: Config) -> None:
-        """Store `config` as the run's settings, and mark the run as one of the newest format."""
+        """Store `config` as the run's settings, and mark the run as having the current format."""
         description = self._description() | {"format_version": migrations.FORMAT}
         storage.write_json(self.path / "run.json", description)
         text = as_yaml(_without_path(config))
-        if starts := self.starts():  # the file may be passed on alone
+        if starts := self.starts():  # so that config.yaml alone is enough to repeat the run
             record = {key: starts[0][key] for key in ("seq2seq", "code", "torch", "files")}
-            text += f"{_RECORD}{json.dumps(record)}\n"
+            text += f"{_RECORD_PREFIX}{json.dumps(record)}\n"
         storage.write_bytes(self.path / "config.yaml", text.encode())
 
     def config(self) -> Config:
@@ -170,7 +170,7 @@ class Run:
         return self._config(migrations.run_settings(flatten(read_yaml(self.path / "config.yaml"))))
 
     def read_scores(self) -> dict[str, Any]:
-        """Return the scores of this run, which is finished."""
+        """Return the test scores. The run must be finished."""
         with storage.reading_stored(self.scores):
             return migrations.scores(storage.read_json(self.scores))
 
@@ -225,12 +225,12 @@ class Run:
         elif self.path.exists() and not (self.path.is_dir() and self._is_empty()):
             raise StorageError(
                 f"{self.path} exists and is not a run. Give run= a new or empty folder; "
-                "to go on from a model, use train.init_from=."
+                "to continue from a model, use train.init_from=."
             )
 
 
 def _without_path(config: Config) -> dict[str, Any]:
-    """The settings without the folder's own path, so that the folder can move."""
+    """Return the settings without the run's path, so that the folder can be moved."""
     return {key: value for key, value in asdict(config).items() if key != "run"}
 
 
@@ -239,20 +239,20 @@ def record_in(path: Path) -> dict[str, Any] | None:
     with storage.reading_stored(path):
         content = path.read_bytes()
         for line in content.decode(json.detect_encoding(content), "replace").splitlines():
-            if line.startswith(_RECORD):
-                record = json.loads(line.removeprefix(_RECORD))
+            if line.startswith(_RECORD_PREFIX):
+                record = json.loads(line.removeprefix(_RECORD_PREFIX))
                 versions = {key: record[key] for key in ("seq2seq", "code", "torch")}
                 return versions | {"files": dict(record["files"])}
     return None
 
 
 def new_folder(prefix: str = "") -> Path:
-    """Name a new folder after `prefix` and the time. A random part keeps it unique."""
+    """Return a path for a new run, made of `prefix`, the time and a random suffix."""
     return ROOT / f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
 
 
 def run_at(path: Path) -> Run | None:
-    """Return the run that `path` is, or whose model it is."""
+    """Return the run at `path`, which may be a run folder or the `model` folder inside one."""
     if Run(path).exists:
         return Run(path)
     if path.name == "model" and Run(path.parent).exists:
@@ -261,7 +261,7 @@ def run_at(path: Path) -> Run | None:
 
 
 def stored_paths(folder: Path) -> list[Path]:
-    """Return what seq2seq keeps in `folder` if it is a run or a model. The rest is the user's."""
+    """Return the paths that seq2seq manages in a run or model `folder`, and none for any other."""
     if os.path.isfile(folder / "run.json") and os.path.isfile(folder / "config.yaml"):
         return [folder / name for name in (*_RUN_FILES, *_RUN_FOLDERS)]
     if os.path.isfile(folder / "model.json") and os.path.isfile(folder / "text.json"):
@@ -271,8 +271,8 @@ def stored_paths(folder: Path) -> list[Path]:
 
 def runs_in(folder: Path) -> list[Run]:
     """List the runs in `folder` and in its sweeps, the most recently trained first."""
-    marks = [*folder.glob("*/run.json"), *folder.glob("*/*/run.json")]
-    runs = [run for mark in marks if (run := Run(mark.parent)).exists]
+    paths = [*folder.glob("*/run.json"), *folder.glob("*/*/run.json")]
+    runs = [run for path in paths if (run := Run(path.parent)).exists]
     return sorted(runs, key=_last_trained, reverse=True)
 
 

@@ -17,12 +17,12 @@ import platformdirs
 
 from seq2seq.errors import DamagedError, StorageError
 
-PARTIAL = ".partial"  # the ending of a file or folder that is still being written
+PARTIAL = ".partial"  # the suffix of a file or folder that is still being written
 CHECKSUMS = "checksums.json"
 _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
-_IN_USE = (5, 32)  # Windows's errors for a file that is open elsewhere
-_LONGEST_WAIT = 30.0  # seconds
-# How Windows and some network and cloud drives say that they do not sync folders.
+_FILE_IN_USE_ERRORS = (5, 32)  # Windows's errors for a file that is open elsewhere
+_MAX_RENAME_WAIT_SECONDS = 30.0
+# The errors from Windows, and from some network and cloud drives, which cannot sync a folder.
 _CANNOT_SYNC_FOLDER = {
     errno.EINVAL,
     errno.ENOTSUP,
@@ -44,7 +44,7 @@ def expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def shipped(name: str) -> Path:
-    """Find the folder `name`, which is inside the installed package, and beside it in a clone."""
+    """Return the bundled folder `name`: inside the installed package, or beside it in a clone."""
     package = Path(__file__).resolve().parent
     return package / name if (package / name).is_dir() else package.parent / name
 
@@ -64,7 +64,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def check_writable(path: Path) -> None:
-    """Raise the error that writing a file at `path` would, before any work is spent on it."""
+    """Raise a `StorageError` if `path` cannot be written, so that a job can fail early."""
     with writing(path):
         try:
             mode = path.stat().st_mode
@@ -111,15 +111,18 @@ def replacing(path: Path) -> Iterator[Path]:
 def rename(old: Path, new: Path) -> None:
     """Move `old` to `new`, replacing any file there.
 
-    Windows refuses while a program has either open, as one that is loading the model does, or a
-    virus scanner. That passes, so wait for it.
+    Windows refuses to rename while another program has either path open, for example a virus
+    scanner or a process that is loading the model. That is temporary, so this retries for a while.
     """
-    deadline = time.monotonic() + _LONGEST_WAIT
+    deadline = time.monotonic() + _MAX_RENAME_WAIT_SECONDS
     while True:
         try:
             old.replace(new)
         except PermissionError as error:
-            if getattr(error, "winerror", None) not in _IN_USE or time.monotonic() > deadline:
+            if (
+                getattr(error, "winerror", None) not in _FILE_IN_USE_ERRORS
+                or time.monotonic() > deadline
+            ):
                 raise
             time.sleep(0.05)
         else:
@@ -128,7 +131,7 @@ def rename(old: Path, new: Path) -> None:
 
 def _copy_permissions(old: os.stat_result, path: Path) -> None:
     new = path.stat()
-    # Only root may give a file away, and others may choose only among their own groups.
+    # Only root may change a file's owner, and other users may choose only a group that they are in.
     if new.st_gid != old.st_gid:
         with suppress(PermissionError):
             os.chown(path, -1, old.st_gid)
@@ -215,7 +218,7 @@ def write_checksums(folder: Path) -> None:
 
 
 def verify_checksums(folder: Path) -> None:
-    """Raise a `DamagedError` unless the files in `folder` are those that it has checksums of."""
+    """Raise a `DamagedError` unless the files in `folder` match their recorded checksums."""
     expected = read_json(folder / CHECKSUMS)
     with reading_stored(folder / CHECKSUMS):
         if not (isinstance(expected, dict) and expected):
@@ -227,17 +230,17 @@ def verify_checksums(folder: Path) -> None:
 
 
 def is_private(path: Path) -> bool:
-    """Return whether the mode of `path` keeps some users from reading it."""
+    """Return whether `path` is not world-readable."""
     return not status_of(path).st_mode & stat.S_IROTH
 
 
 def status_of(path: Path) -> os.stat_result:
     """Return the status of the file or folder at `path`, or of the archive that holds it."""
-    return next(own for own in (path, *path.parents) if os.path.exists(own)).stat()
+    return next(item for item in (path, *path.parents) if os.path.exists(item)).stat()
 
 
 def make_private(folder: Path) -> None:
-    """Let only its owner use `folder` and what is in it."""
+    """Remove all permissions except the owner's from `folder` and everything in it."""
     with writing(folder):
         for path in (folder, *folder.rglob("*")):
             mode = stat.S_IMODE(path.lstat().st_mode)
