@@ -24,7 +24,7 @@ from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
 from seq2seq.settings.schema import Config
 from seq2seq.text.languages import canonical, stated_script
-from seq2seq.text.normalization import normalize, share_lost_to_ascii
+from seq2seq.text.normalization import normalize, fraction_lost_to_ascii
 
 _MAX_LOST_TO_ASCII = 0.2  # the fraction of a side's letters that normalize=ascii may delete
 
@@ -228,8 +228,8 @@ def _checked_for_ascii(rows: Iterator[Row], name: str) -> Iterator[Row]:
     """Yield `rows`, but raise a `DataError` if normalize=ascii would delete much of their text."""
     while block := list(islice(rows, SAMPLE_SIZE)):
         for side in ([row.source for row in block], [row.target for row in block]):
-            if (lost := share_lost_to_ascii("".join(side))) > _MAX_LOST_TO_ASCII:
-                first = next(index for index, text in enumerate(side) if share_lost_to_ascii(text))
+            if (lost := fraction_lost_to_ascii("".join(side))) > _MAX_LOST_TO_ASCII:
+                first = next(n for n, text in enumerate(side) if fraction_lost_to_ascii(text))
                 raise DataError(
                     f"normalize=ascii keeps only the letters a to z, and would delete {lost:.0%} "
                     f"of one side of {name} (line {block[first].line}: {side[first][:40]}). "

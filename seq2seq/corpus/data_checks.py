@@ -37,8 +37,8 @@ def check_dropped_pairs(cleaned: CleanedPairs, corpus: Corpus, config: Config) -
         elif dropped.total() > usable / 2:
             main_reason = REASONS[dropped.most_common(1)[0][0]]
             problem = (
-                f"{dropped.total():,} of the {usable:,} pairs in {name} are dropped, most of "
-                f"them as: {main_reason.description}. {main_reason.remedy}."
+                f"{dropped.total():,} of the {usable:,} pairs in {name} are dropped. The main "
+                f"reason is: {main_reason.description}. {main_reason.remedy}."
             )
             if sum(dropped[reason] for reason in default_rules) > usable / 2:
                 raise DataError(problem)

@@ -1,4 +1,4 @@
-"""Converting the lexicon from words to token ids, which is the form that a network totals."""
+"""Converting the lexicon from words to token ids, which is the form that a network uses."""
 
 from collections import Counter, defaultdict
 from functools import cache

@@ -16,7 +16,7 @@ from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.words import LETTER
 
 _MIN_COUNT = 2
-_MOST_WORDS = 40_000  # applies separately to the corpus and to the dictionary
+_MAX_WORDS = 40_000  # applies separately to the corpus and to the dictionary
 _LETTERS = regex.compile(rf"{SubwordTokenizer.space}?{LETTER}*", regex.V1)
 
 Pieces = tuple[str, ...]
@@ -29,9 +29,9 @@ def with_whole_words(
     counts = _count_words(tokenizer, pairs)
     # Ties are sorted, because the order of first occurrence would reveal training sentences.
     ranked = sorted(counts, key=lambda word: (-counts[word], word))
-    repeated = [word for word in ranked[:_MOST_WORDS] if counts[word] >= _MIN_COUNT]
+    repeated = [word for word in ranked[:_MAX_WORDS] if counts[word] >= _MIN_COUNT]
     entries = sorted(_count_words(tokenizer, dictionary), key=lambda word: (len(word), word))
-    return tokenizer.with_words([*repeated, *entries[:_MOST_WORDS]])
+    return tokenizer.with_words([*repeated, *entries[:_MAX_WORDS]])
 
 
 def _count_words(tokenizer: SubwordTokenizer, pairs: Iterable[Pair]) -> Counter[Pieces]:

@@ -107,9 +107,8 @@ def _add_translations(
         translations = lexicon.translations.setdefault(word, {})
         if best_sources.setdefault(translation, word) == word and not translations:
             lexicon.mutual[word] = translation
-        if not translations or (
-            len(translations) < _MAX_TRANSLATIONS and -negative_count >= _MIN_LINK_COUNT
-        ):
+        has_room = len(translations) < _MAX_TRANSLATIONS
+        if not translations or (has_room and -negative_count >= _MIN_LINK_COUNT):
             translations[translation] = round(-negative_count / int(occurrences[index]), 4)
 
 
@@ -158,7 +157,7 @@ def _indices_in(keys: Keys, distinct: Keys) -> Words:
 
 
 def _conditional_probabilities(counts: Floats, given: Words) -> Floats:
-    """Return each link's count divided by the total count of its `given` word, plus one."""
+    """Normalise `counts` over the links of each `given` word. Each total is smoothed by 1."""
     totals = np.bincount(given, counts) + 1
     return counts / totals.astype(np.float32)[given]
 

@@ -189,7 +189,7 @@ def _parse(label: str) -> "Language | None":
 
 
 def _primary_subtag(label: str) -> str | None:
-    """Return the likely_tag code for the language of a tag: `fre` and `cmn-Hans` give `fr` and `zh`."""
+    """Return the usual code for the language of a tag: `fre` and `cmn-Hans` give `fr` and `zh`."""
     match = _TAG.fullmatch(_hyphenated(label))
     if match is None:
         return None

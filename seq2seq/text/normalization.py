@@ -44,7 +44,7 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def share_lost_to_ascii(text: str) -> float:
+def fraction_lost_to_ascii(text: str) -> float:
     """Return the fraction of the letters in `text` that the `ascii` form would delete."""
     letters = [character for character in _unaccented(text) if character.isalpha()]
     return sum(not letter.isascii() for letter in letters) / max(len(letters), 1)
