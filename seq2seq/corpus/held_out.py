@@ -49,7 +49,7 @@ def split_held_out(
     A set that is neither given by the user nor inherited is taken out of the training corpus.
     """
     given = inherited.held_out or {
-        split: corpus.read_held_out(split, config.data.check_alignment) for split in corpus.held_out
+        split: corpus.whole(split, config.data.check_alignment) for split in corpus.held_out
     }
     references = corpus.read_references(len(given.get("test", ())))
     protected = _protected_sentences(given, references, corpus, config)

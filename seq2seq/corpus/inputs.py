@@ -82,7 +82,7 @@ class Corpus:
             source, target = map(START_AND_END.undo, (row.source, row.target))
             yield row._replace(source=source, target=target)
 
-    def read_held_out(self, split: str, check_alignment: bool) -> list[Pair]:
+    def whole(self, split: str, check_alignment: bool) -> list[Pair]:
         """Return every pair in the files of `split`, which is "dev" or "test", without cleaning."""
         pairs: list[Pair] = []
         for file in self.held_out[split]:
