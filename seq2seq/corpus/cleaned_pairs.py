@@ -24,7 +24,7 @@ from seq2seq.corpus.splitting import exact_key, sentence_key
 from seq2seq.errors import DataError
 from seq2seq.settings.schema import Config
 from seq2seq.text.languages import canonical, stated_script
-from seq2seq.text.normalization import normalize, fraction_lost_to_ascii
+from seq2seq.text.normalization import fraction_lost_to_ascii, normalize
 
 _MAX_LOST_TO_ASCII = 0.2  # the fraction of a side's letters that normalize=ascii may delete
 
