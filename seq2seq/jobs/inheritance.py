@@ -1,4 +1,7 @@
-"""What a new run takes over from `train.init_from` or `tokenizer.model`. No torch is imported."""
+"""What a new run inherits from `train.init_from` or `tokenizer.model`.
+
+`seq2seq prepare` uses this module too, so it must not import torch.
+"""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -17,15 +20,16 @@ from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.model_folder import ModelDescription
 
-_MOST_MODEL_BYTES = 2**26  # of a SentencePiece file; one of 250,000 pieces has 5 MB
-_ABOUT_OTHER_DATA = (
+MAX_SENTENCEPIECE_BYTES = 2**26  # a model of 250,000 pieces takes only 5 MB
+# A user who sets one of these has probably not meant to train on the built-in sample.
+_KEYS_THAT_NEED_TRAINING_DATA = (
     *("data.dev", "data.test", "data.extra", "data.monolingual", "data.columns", "data.encoding"),
     *("data.dictionary", "train.init_from", "tokenizer.model", "evaluate.references"),
 )
 
 
 def inherit(request: Request) -> tuple[Config, Inherited, ModelInUse | None]:
-    """Return the settings of a new run, what its corpus takes over, and any model to fine-tune."""
+    """Return the settings of a new run, what its corpus inherits, and any model to fine-tune."""
     _check_sample_is_meant(request)
     if request.config.train.init_from:
         return _for_fine_tuning(request, request.config.train.init_from)
@@ -38,7 +42,7 @@ def _check_sample_is_meant(request: Request) -> None:
     if request.config.data.train is not None or "data.name" in request.given:
         return
     values = flatten(request.config)
-    if key := next((key for key in _ABOUT_OTHER_DATA if values[key]), None):
+    if key := next((key for key in _KEYS_THAT_NEED_TRAINING_DATA if values[key]), None):
         raise ConfigError(
             f"{key} is set, but there is nothing to train on. Name the training pairs with "
             "data.train=, or ask for the built-in sample with data=sample."
@@ -54,8 +58,8 @@ def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, Mo
         if key != "dropout"
     }
     fixed |= _settings_of(vocabulary) | {"tokenizer.model": None}
-    why = "the model in train.init_from, which keeps its own shape, vocabulary and normaliser"
-    config = _with_fixed(request, fixed, why, bool(placeholders_of(vocabulary)))
+    origin = "the model in train.init_from, which keeps its architecture, vocabulary and normaliser"
+    config = _with_fixed(request, fixed, origin, bool(placeholders_of(vocabulary)))
     if config.data.train is not None:
         config.data = with_languages_of(vocabulary, config.data)
     run = run_at(Path(path))
@@ -69,16 +73,16 @@ def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, Mo
 
 
 def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherited]:
-    why = "the vocabulary in tokenizer.model, which is used as it is"
+    origin = "the vocabulary in tokenizer.model, which is used as it is"
     if not path.is_file() or path.suffix.lower() == ".zip":
         vocabulary = ModelDescription.of(path).vocabulary
         config = _with_fixed(
-            request, _settings_of(vocabulary), why, bool(placeholders_of(vocabulary))
+            request, _settings_of(vocabulary), origin, bool(placeholders_of(vocabulary))
         )
         return config, Inherited(vocabulary)
     try:
         with path.open("rb") as file:
-            tokenizer = SubwordTokenizer(file.read(_MOST_MODEL_BYTES)).without_normalizer()
+            tokenizer = SubwordTokenizer(file.read(MAX_SENTENCEPIECE_BYTES)).without_normalizer()
         pieces = tokenizer.inventory()
         if not pieces:
             raise ValueError("it has no pieces")
@@ -88,7 +92,7 @@ def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherite
             "file that SentencePiece wrote (not the .vocab file), or a run or model folder."
         ) from error
     fixed = {"tokenizer.kind": "subword", "tokenizer.vocab_size": None, "tokenizer.min_count": None}
-    config = _with_fixed(request, fixed, why, set(PLACEHOLDERS) <= set(pieces))
+    config = _with_fixed(request, fixed, origin, set(PLACEHOLDERS) <= set(pieces))
     return config, Inherited(tokenizer=tokenizer)
 
 
@@ -102,13 +106,17 @@ def _settings_of(vocabulary: Vocabulary) -> dict[str, Any]:
 
 
 def _with_fixed(
-    request: Request, fixed: dict[str, Any], why: str, has_placeholders: bool
+    request: Request, fixed: dict[str, Any], origin: str, has_placeholders: bool
 ) -> Config:
-    """Apply the `fixed` settings, and refuse those that the user gave otherwise."""
-    asked = flatten(request.config)
+    """Apply the `fixed` settings. If the user gave another value for one, refuse it.
+
+    `origin` names what fixes them, for the message. Augmentation is turned off unless the inherited
+    vocabulary `has_placeholders`.
+    """
+    requested = flatten(request.config)
     for key in sorted(request.given & fixed.keys()):
-        if asked[key] not in (None, fixed[key]):
-            raise ConfigError(f"{key}={asked[key]} cannot apply to {why}. Leave it out.")
+        if requested[key] not in (None, fixed[key]):
+            raise ConfigError(f"{key}={requested[key]} cannot apply to {origin}. Leave it out.")
     config = updated(request.config, fixed)
     if not has_placeholders:
         config.data.augment = False

@@ -1,4 +1,4 @@
-"""From the `data` settings to a prepared corpus: the readers, then the core with its extensions."""
+"""Reading the files that the `data` settings name, and preparing their pairs for training."""
 
 from seq2seq.corpus import preparation
 from seq2seq.corpus.inputs import Corpus
@@ -15,7 +15,7 @@ from seq2seq.text.vocabulary import Vocabulary
 
 
 def read_corpus(config: Config, model: ModelInUse | None = None) -> Corpus:
-    """Find the files that `config` trains and tests on, perhaps to fine-tune a `model`."""
+    """Find the files that `config` trains and tests on. `model` is the one to fine-tune, if any."""
     return Sources.find(config, model).corpus()
 
 
@@ -28,7 +28,11 @@ def prepare(config: Config, corpus: Corpus, inherited: Inherited | None = None) 
 def model_in_use(
     vocabulary: Vocabulary, run: Run | None = None, request: Request | None = None
 ) -> ModelInUse:
-    """Return what a model tells the readers. It has that `vocabulary`, and may be of a `run`."""
+    """Describe an existing model to the readers, which use it to tell the sides of new data apart.
+
+    If the model's `run` read its files in reverse, new files are read in reverse too, unless
+    `request` sets `data.reverse` itself.
+    """
     word_counts = Conventions.of(vocabulary).source_words.folded_counts
     if run is None or request is None or "data.reverse" in request.given:
         return ModelInUse(vocabulary, word_counts)

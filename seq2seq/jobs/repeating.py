@@ -1,6 +1,6 @@
 """What someone else needs to repeat a run: a record of it, and checks against that record.
 
-No torch is imported.
+Every command that takes `--config` uses this module, so it must not import torch.
 """
 
 import hashlib
@@ -25,16 +25,16 @@ from seq2seq.translation.model_folder import WEIGHTS, find_model
 log = logging.getLogger(__name__)
 
 _INPUT_KEYS = [key for key in PATH_KEYS if "." in key and key != "evaluate.hypotheses"]
-_FOLDERS_UP = 3  # from runs/sweep/0 to the folder that holds runs/
+_MAX_PARENT_FOLDERS = 3  # from runs/sweep/0 to the folder that holds runs/
 
-Checksums = dict[str, str]  # by the path of a file, which may lead into an archive
+Checksums = dict[str, str]  # maps a file's path, which may lead into an archive, to its SHA-256
 
 
 @cache
 def source_hash() -> str:
-    """Return a hash of the package's source, as it was when this process first asked.
+    """Return a hash of the package's source code. Windows line endings give the same hash.
 
-    Files that are edited later are not what runs. Windows's line ends give the same hash.
+    The result is cached, because later edits to the files do not affect the running process.
     """
     package = Path(__file__).resolve().parent.parent
     checksum = hashlib.sha256()
@@ -45,7 +45,7 @@ def source_hash() -> str:
 
 
 def record_start(run: Run, config: Config, request: Request, hardware: str) -> None:
-    """Record in `run`, which has `config`, that `request` now trains it on that `hardware`."""
+    """Record the command, versions, `hardware` and input files with which `run` now starts."""
     earlier = run.starts()
     start = {
         "command": f"seq2seq train {request.command}".rstrip(),
@@ -60,6 +60,7 @@ def record_start(run: Run, config: Config, request: Request, hardware: str) -> N
 
 
 def _files_read(config: Config, data: DataReport) -> Checksums:
+    """Return the checksums of the corpus files, and of any inherited model or vocabulary."""
     files = {file["file"]: file["sha256"] for file in data.files}
     for name, part in (
         (config.train.init_from, WEIGHTS),
@@ -85,7 +86,7 @@ def locate_files(path: Path, values: dict[str, Any]) -> tuple[dict[str, Any], di
             return [locate(item) for item in value]
         if not isinstance(value, str) or not value.strip() or "${" in value:
             return value
-        checksums = _within(value, recorded)
+        checksums = _files_under(value, recorded)
         found = _best_place(value, path.absolute().parent, checksums)
         if checksums:
             expected[str(found.absolute())] = sorted(set(checksums.values()))
@@ -101,33 +102,46 @@ def _recorded_files(path: Path) -> Checksums:
     if record := runs.record_in(path):
         return record["files"]
     run = Run(path.parent)
-    if path.name == "config.yaml" and run.exists and run.data.is_dir():  # of an earlier release
+    if path.name == "config.yaml" and run.exists and run.data.is_dir():  # a run without a record
         return {file["file"]: file["sha256"] for file in DataReport.load(run.data).files}
     return {}
 
 
-def _within(location: str, files: Checksums) -> Checksums:
-    """Those of `files` that `location` is, holds or is a prefix of, by the rest of their paths."""
+def _files_under(location: str, files: Checksums) -> Checksums:
+    """Select the `files` that `location` names: as a file, as a folder, or as a prefix of names.
+
+    The keys of the result are the parts of their paths that follow `location`.
+    """
     if location in files:
         return {"": files[location]}
-    rests = {
+    suffixes = {
         name.removeprefix(location): files[name] for name in files if name.startswith(location)
     }
-    rests = {rest.replace("\\", "/"): checksum for rest, checksum in rests.items()}
-    inside = {rest: checksum for rest, checksum in rests.items() if rest.startswith("/")}
-    return inside or {rest: checksum for rest, checksum in rests.items() if "/" not in rest}
+    suffixes = {suffix.replace("\\", "/"): checksum for suffix, checksum in suffixes.items()}
+    inside = {suffix: checksum for suffix, checksum in suffixes.items() if suffix.startswith("/")}
+    return inside or {
+        suffix: checksum for suffix, checksum in suffixes.items() if "/" not in suffix
+    }
 
 
 def _best_place(location: str, folder: Path, checksums: Checksums) -> Path:
-    """Where `location` has its recorded files; or else where it exists; or else as it stands."""
+    """Return the path on this machine for a `location` that a config file in `folder` names.
+
+    The first choice is a place whose files have the recorded `checksums`, and the second is one
+    that exists. Otherwise `location` is returned unchanged.
+    """
     places = list(dict.fromkeys(_places(location, folder, widely=bool(checksums))))
     if not checksums:
-        return next((own for own in places if os.path.exists(own) or files_at(own)), places[0])  # noqa: PTH110
-    holders = {place: [_holder(Path(f"{place}{rest}")) for rest in checksums] for place in places}
-    present = [place for place in places if any(holders[place])]
+        existing = (place for place in places if os.path.exists(place) or files_at(place))  # noqa: PTH110
+        return next(existing, places[0])
+    files = {
+        place: [_containing_file(Path(f"{place}{suffix}")) for suffix in checksums]
+        for place in places
+    }
+    present = [place for place in places if any(files[place])]
     if len(present) > 1:
         for place in present:
-            if [file and digest(file) for file in holders[place]] == list(checksums.values()):
+            if [file and digest(file) for file in files[place]] == list(checksums.values()):
                 return place
     if not present:
         name = PureWindowsPath(location).name
@@ -136,23 +150,27 @@ def _best_place(location: str, folder: Path, checksums: Checksums) -> Path:
 
 
 def _places(location: str, folder: Path, widely: bool) -> Iterator[Path]:
-    """Yield `location`, and then each end of it inside `folder`, or `widely` around that."""
-    own = storage.expanded(location)
-    yield own
+    """Yield the paths at which to look for `location`, starting with `location` itself.
+
+    A relative path is also looked for in `folder`. With `widely`, every trailing part of the path
+    is looked for in `folder`, in the folders above it and in the working directory.
+    """
+    given = storage.expanded(location)
+    yield given
     path = PureWindowsPath(location)  # it takes both kinds of slash
     parts = path.parts[bool(path.anchor) :]
     if not widely and not path.anchor:
-        yield folder / own
+        yield folder / given
     elif widely:
-        for base in (folder, *folder.parents[:_FOLDERS_UP], Path.cwd()):
+        for base in (folder, *folder.parents[:_MAX_PARENT_FOLDERS], Path.cwd()):
             for start in range(len(parts)):
                 if (place := base.joinpath(*parts[start:])) not in runs.stored_paths(base):
                     yield place
 
 
-def _holder(path: Path) -> Path | None:
-    """The file at `path`, or the archive that it leads into."""
-    return next((own for own in (path, *path.parents) if os.path.isfile(own)), None)  # noqa: PTH113
+def _containing_file(path: Path) -> Path | None:
+    """Return the file at `path`, or the archive that `path` leads into, if either exists."""
+    return next(filter(os.path.isfile, (path, *path.parents)), None)
 
 
 def check_against_record(request: Request, config: Config, data: DataReport) -> None:
@@ -164,7 +182,7 @@ def check_against_record(request: Request, config: Config, data: DataReport) -> 
         return
     files = _files_read(config, data)
     for location, expected in request.checksums.items():
-        found = set(_within(location, files).values())
+        found = set(_files_under(location, files).values())
         if found and found != set(expected):
             raise DataError(
                 f"{location} is not what the run of {request.config_file} was trained or tested "

@@ -36,8 +36,8 @@ def resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     if run.has_trained and not (run.exists and has_checkpoints):
         raise ConfigError(
             f"{run.path} has been trained, but its "
-            f"{'checkpoints are' if run.exists else 'config.yaml is'} gone, so it cannot go on. To "
-            f"train further, give a new run= folder and train.init_from={run.path}."
+            f"{'checkpoints are' if run.exists else 'config.yaml is'} gone, so it cannot resume. "
+            f"To train further, give a new run= folder and train.init_from={run.path}."
         )
     before = run.config()
     config = with_allowed_changes(run, before, request)
@@ -62,9 +62,10 @@ def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
     given = {key: value for key, value in flatten(request.config).items() if key in request.given}
     changes = {}
     for key, value in given.items():
-        # What the first command left open or could not have was settled then.
-        is_settled = value is None or not key.startswith((*_MAY_CHANGE, *_DATA_PATHS))
-        is_repeated = is_settled and value == first_request[key]
+        # The stored value may differ from the first command's, because it was fitted or inherited.
+        # Giving the first command's value again is not a change.
+        was_resolved = value is None or not key.startswith((*_MAY_CHANGE, *_DATA_PATHS))
+        is_repeated = was_resolved and value == first_request[key]
         if key != "run" and value != stored[key] and not is_repeated:
             changes[key] = value
 
@@ -75,7 +76,7 @@ def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
     if refused:
         listing = "; ".join(f"{key} was {stored[key]}, now {changes[key]}" for key in refused)
         raise ConfigError(
-            f"{run.path} cannot go on with other settings: {listing}. Leave them as they were, or "
+            f"{run.path} cannot resume with other settings: {listing}. Leave them as they were, or "
             f"give a new run= folder, with train.init_from={run.path} to start from its model."
         )
     if changes.keys() & BUDGET_KEYS:  # a new budget replaces all limits of the old one
@@ -90,9 +91,9 @@ def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:
 
 
 def check_new_budget(run: Run, before: Config, config: Config, progress: Progress) -> None:
-    """Refuse a new budget that is already spent: `run` would end before its rate had decayed."""
+    """Refuse a new budget that is already spent, since the learning rate could not decay in it."""
     schedule = Schedule(config.train)
-    if schedule.budget != Schedule(before.train).budget and schedule.spent(progress) == 1:
+    if schedule.budget != Schedule(before.train).budget and schedule.fraction_spent(progress) == 1:
         raise ConfigError(
             f"{run.path} has already had {progress.seconds / 60:.1f} minutes, "
             f"{progress.epochs:.1f} epochs and {progress.step} steps. A budget is the total, "
@@ -101,7 +102,7 @@ def check_new_budget(run: Run, before: Config, config: Config, progress: Progres
 
 
 def check_data_files(run: Run, config: Config, request: Request) -> None:
-    """Stop if `request` asks for other pairs than those of which `run` has its copy."""
+    """Stop if `request` names data files whose content is not what `run` was started on."""
     values = flatten(config)
     if not any(values[key] for key in _DATA_PATHS):
         return
@@ -110,13 +111,13 @@ def check_data_files(run: Run, config: Config, request: Request) -> None:
     except DataError as error:
         if config.data != run.config().data:
             raise
-        log.info(f"The run goes on with its own copy of the pairs. Of its files: {error}")
+        log.info(f"The run resumes with its copy of the pairs. Its files cannot be read: {error}")
         return
     if changed and request.given.intersection(_DATA_PATHS):
         raise DataError(
-            f"The data is not what {run.path} was started on: {changed} differs. To go on with "
-            f"the run's own copy of the pairs, give only run={run.path}. To train on the new "
+            f"The data is not what {run.path} was started on: {changed} differs. To resume with "
+            f"the run's copy of the pairs, give only run={run.path}. To train on the new "
             f"ones, give a new run= folder, and perhaps train.init_from={run.path}."
         )
     if changed:
-        log.warning(f"{changed} has changed. The run goes on with its own copy of the old pairs.")
+        log.warning(f"{changed} has changed. The run resumes with its copy of the old pairs.")

@@ -49,7 +49,8 @@ def request_for_new_run(run: Run, request: Request) -> Request | None:
         return None
     if not (run.path / "run.json").is_file():
         return request
-    # It ended before its first checkpoint, so there is nothing to lose by starting anew.
+    # The run stopped before its first checkpoint, so it has nothing to lose and any setting may
+    # change. A command that names no data changes the settings that the run was first given.
     if run.exists and request.given <= {"run"}:
         return None
     if request.given.isdisjoint(("data.name", "data.train")):
@@ -58,7 +59,7 @@ def request_for_new_run(run: Run, request: Request) -> Request | None:
 
 
 def _as_changes_to(first: Config, request: Request) -> Request:
-    """Return the settings of a `first` command, with those that `request` gives in their place."""
+    """Return the settings of a `first` command, overridden by those that `request` gives."""
     defaults = flatten(Config())
     given = {key for key, value in flatten(first).items() if value != defaults[key]}
     values = flatten(request.config)

@@ -20,6 +20,7 @@ from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
 from seq2seq.training.progress import Progress
 from seq2seq.training.recipes.back_translation import BackTranslation
+from seq2seq.training.schedule import Schedule
 from seq2seq.translation.model_folder import ModelDescription
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class Result:
     """A finished run. It can be given wherever the path of a run can."""
 
     run: Path
-    dev_bleu: float  # of the best model, by greedy search: the figure to tune by
+    dev_bleu: float  # the best model's, by greedy search; hyperparameter searches maximise it
     scores: dict[str, Any]  # as in scores.json: `bleu`, `chrf` and `signature` are the test set's
     history: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
 
@@ -49,12 +50,12 @@ class Result:
 
 
 def score_run(run: Run, config: Config, progress: Progress) -> dict[str, Any]:
-    """Tune and score the best model of `run`, which has `config` and ended at `progress`."""
+    """Tune the search of the best model of `run`, score it on the test set, and save the scores."""
     if progress.best is None:
         raise TrainingError(
             f"No validation of {run.path} gave a finite loss. Train again with a lower train.lr."
         )
-    tuned = _tune_model(run, config, progress.tokens)
+    tuned, tuning_notes = _tune_model(run, config, progress.tokens)
     test = TestSet.of_run(run)
     settings = scoring_settings(config)
     log.info(f"Scoring the model of step {progress.best['step']:,} on the test set")
@@ -62,6 +63,7 @@ def score_run(run: Run, config: Config, progress: Progress) -> dict[str, Any]:
     scores, translations = evaluate_model(translator, test, settings, [run])
     vocabulary = ModelDescription.read(run.model).vocabulary
     scores = with_known_words(scores, translations, test, vocabulary)
+    scores["notes"] += tuning_notes
     if progress.best["step"] == 0:
         scores["notes"].append(
             "Fine-tuning never beat the starting model on the dev set, so this run keeps that "
@@ -70,12 +72,14 @@ def score_run(run: Run, config: Config, progress: Progress) -> dict[str, Any]:
     scores["tuned_search"] = tuned
     scores["dev"] = {**progress.best, "set": TestSet.of_run(run, "dev").fingerprint}
     counters = ("step", "epochs", "tokens", "seconds", "validation_seconds", "saving_seconds")
-    scores["training"] = {name: getattr(progress, name) for name in counters}
-    scores["training"]["parameters"] = sum(own.numel() for own in translator.network.parameters())
-    scores["training"]["stopped_early"] = progress.stale >= (config.train.patience or float("inf"))
-    scores |= _gains(run, config, translator, asdict(config.search) | tuned)
+    scores["training"] = {
+        **{name: getattr(progress, name) for name in counters},
+        "parameters": sum(parameter.numel() for parameter in translator.network.parameters()),
+        "stopped_early": Schedule(config.train).out_of_patience(progress),
+    }
+    scores |= _baseline_scores(run, config, translator, asdict(config.search) | tuned)
     storage.write_lines(run.translations, translations)
-    storage.remove(run.report)  # an earlier one is about another model
+    storage.remove(run.report)  # any existing report describes an earlier model
     storage.write_json(run.scores, scores)  # this marks the run as finished
     return scores
 
@@ -94,40 +98,45 @@ def write_report(run: Run, device: str, scores: dict[str, Any]) -> None:
         )
 
 
-def _tune_model(run: Run, config: Config, tokens: int) -> dict[str, Any]:
-    """Give the model the search settings that suit the dev set, and return those that changed."""
+def _tune_model(run: Run, config: Config, tokens: int) -> tuple[dict[str, Any], list[str]]:
+    """Store in the run's model the search settings that suit the dev set.
+
+    Returns:
+        The settings that changed, and notes about them for the user.
+    """
     description = ModelDescription.read(run.model)
     if description.search != config.search:  # it was tuned before, or the settings have changed
         replace(description, search=config.search).write(run.model)
     translator = Translator.load(run.model, config.device)
     dev = TestSet.of_run(run, "dev")
-    tuned = tune_search(translator, dev, config, tokens)
+    notes: list[str] = []
+    tuned = tune_search(translator, dev, config, tokens, notes)
     tuned_config = replace(config, search=replace(config.search, **tuned))
     tuned = tuned | tune_unsure(translator, dev, tuned_config)
     if tuned:
         replace(description, search=replace(config.search, **tuned)).write(run.model)
-    return tuned
+    return tuned, notes
 
 
-def _gains(
+def _baseline_scores(
     run: Run, config: Config, translator: Translator, search: dict[str, Any]
 ) -> dict[str, Any]:
-    """The scores from before fine-tuning and from before back-translation, by the same search."""
+    """Score the models from before fine-tuning and back-translation, with the same `search`."""
     settings = replace(scoring_settings(config), robustness=False)
 
     def scored(model: Translator, test: TestSet) -> dict[str, float]:
         scores, _ = evaluate_model(model, test, settings, [], **search)
         return {name: scores[name] for name in metrics_in(scores)}
 
-    gains: dict[str, Any] = {}
+    baselines: dict[str, Any] = {}
     test = TestSet.of_run(run)
     if config.train.init_from:
         log.info("Scoring the model from before fine-tuning")
         start = Translator.load(run.start_model, config.device)
-        gains["before"] = scored(start, test)
+        baselines["before"] = scored(start, test)
         if (run.general / "test.source").exists():
             general = TestSet.of_pairs(str(run.general), store.read_split(run.general, "test"))
-            gains["general"] = {
+            baselines["general"] = {
                 "before": scored(start, general),
                 "after": scored(translator, general),
             }
@@ -135,8 +144,8 @@ def _gains(
         log.info("Scoring the model from before back-translation")
         synthetic = BackTranslation(run.back_translation)
         before = scored(Translator.load(synthetic.model, config.device), test)
-        gains["back_translation"] = {"lines": synthetic.state()["lines"], "before": before}
-    return gains
+        baselines["back_translation"] = {"lines": synthetic.state()["lines"], "before": before}
+    return baselines
 
 
 def read_result(run: Run) -> Result:

@@ -1,10 +1,12 @@
-"""Choosing the search settings on the dev set, at the end of a run.
+"""Tuning the search settings on the dev set, at the end of a run.
 
-Every stage around the network is a claim about the corpus, so each run checks that the stages do
-no harm.
+First, the run checks the stages around the network: the shortlist, the rewriting of typed text, and
+the protection of spans. Each rests on assumptions about the corpus, and is turned off for a model
+that it clearly harms.
 
-A model with little data writes too little, since every further token costs probability. A higher
-length penalty corrects that, but only if pruning does not drop the longer hypotheses first.
+Then the length of the output is tuned. A model with little data writes too little, since every
+further token costs probability. A higher length penalty corrects that, but only if pruning does not
+drop the longer hypotheses first.
 """
 
 import json
@@ -23,35 +25,40 @@ from seq2seq.settings.schema import Config, Request, SearchConfig
 
 log = logging.getLogger(__name__)
 
-_TUNED_KEYS = ("search.length_penalty", "search.prune", "search.mbr", "search.unsure")
-# The settings that turn off each stage around the network, starting with the one least missed.
+TUNED_KEYS = ("search.length_penalty", "search.prune", "search.mbr", "search.unsure")
+
+# The budget of tuning. Costs are counted in source characters translated by plain beam search.
+MAX_COST_FRACTION = 0.1  # of the cost of training
+TOKENS_PER_CHARACTER = 1.5  # the training tokens that cost a CPU as much as one such character
+MIN_BUDGET_CHARACTERS = 20_000  # a few seconds of work
+MIN_BUDGET_SECONDS = 3.0
+MAX_SAMPLE_CHARACTERS = 50_000  # of the dev set's sources, translated in each trial
+MIN_SENTENCES = 100  # with fewer, the choice of a length penalty would be noise
+STAGE_CHECK_COST = 5  # the maximum cost of checking the stages, in translations of the sample
+LENGTH_TUNING_COST = 11  # the maximum cost of all other trials, in translations of the sample
+
+# The setting that turns off each stage around the network. The least useful stage comes first.
 NETWORK_ALONE = {"shortlist": False, "verbatim": True, "protect": False}
-_MIN_STAGE_HARM = 0.3  # chrF
-_MAX_P_VALUE = 0.05
-_COST_OF_CHECK = 5  # of the stages, in translations by plain beam search
-_SHARE = 0.1  # of the training's cost that tuning may take
-_TOKENS_PER_CHARACTER = 1.5  # on a CPU, training on so many costs as much as translating one
-_LEAST_ALLOWANCE = 20_000  # characters: a few seconds' work
-_LEAST_SECONDS = 3.0
-_DEV_CHARACTERS = 50_000  # the most source text that each candidate translates
-_COST_OF_ALL = 11  # candidates, in translations by plain beam search
-_FEWEST_SENTENCES = 100  # on fewer, the choice would be noise
-_UNSURE_CHARACTERS = 10_000  # of dev text, from which `search.unsure` is chosen
-_LENGTH_TOLERANCE = 0.03  # within this of the references' length, there is nothing to correct
-_LEAST_GAIN = 0.2  # points
-# chrF goes on rising when a model rambles, so output may be only this much longer than references.
-_LONGEST_RATIO = 1.1
-_LONGER: list[dict[str, Any]] = [
+MIN_STAGE_HARM = 0.3  # points of chrF
+MAX_P_VALUE = 0.05
+
+LENGTH_TOLERANCE = 0.03  # output whose length is this close to the references' is not corrected
+MIN_GAIN = 0.2  # points of the metric
+# chrF keeps rising when a model rambles, so this limits the output's length over the references'.
+MAX_LENGTH_RATIO = 1.1
+SETTINGS_FOR_LONGER_OUTPUT: list[dict[str, Any]] = [
     {"length_penalty": penalty, "prune": margin}
     for penalty, margin in ((1.2, 2.0), (1.5, 2.0), (1.5, 4.0), (2.0, 4.0), (2.0, None))
 ]
-_SHORTER: list[dict[str, Any]] = [{"length_penalty": p} for p in (0.5, 0.0)]
-# Minimum Bayes risk decoding is several times slower, and gains only in metrics of characters.
-_MBR = {"mbr": 20}
-_LEAST_MBR_GAIN = 1.0
-_CHARACTER_METRICS = ("chrf", "chrf++")
+SETTINGS_FOR_SHORTER_OUTPUT: list[dict[str, Any]] = [{"length_penalty": p} for p in (0.5, 0.0)]
+# Minimum Bayes risk decoding is several times slower, and gains only in character-level metrics.
+MBR_SETTINGS = {"mbr": 20}
+MIN_MBR_GAIN = 1.0
+CHARACTER_METRICS = ("chrf", "chrf++")
 
-# Translates the sample with changed settings. It gives None once the time for tuning is spent.
+UNSURE_SAMPLE_CHARACTERS = 10_000  # of the dev set's sources, from which `search.unsure` is chosen
+
+# Translates the sample with changed settings. It returns None if the budget does not allow that.
 Translate = Callable[[dict[str, Any]], list[str] | None]
 
 
@@ -61,20 +68,23 @@ class _Trial(NamedTuple):
     length_ratio: float
 
 
-class _Allowance:
+class _Budget:
     """What tuning may spend. It is counted in characters, so that a seed gives the same choice.
 
-    A run whose budget is time depends on the clock anyway, so there the clock is a limit too.
+    A run with a time budget depends on the clock anyway, so there the clock is a limit too.
     """
 
-    def __init__(self, tokens: int, minutes: float | None) -> None:
-        self.characters = max(_SHARE * tokens / _TOKENS_PER_CHARACTER, _LEAST_ALLOWANCE)
-        self._seconds = max(_SHARE * 60 * minutes, _LEAST_SECONDS) if minutes else math.inf
+    def __init__(self, training_tokens: int, training_minutes: float | None) -> None:
+        characters = MAX_COST_FRACTION * training_tokens / TOKENS_PER_CHARACTER
+        self.characters = max(characters, MIN_BUDGET_CHARACTERS)
+        self._seconds = math.inf
+        if training_minutes:
+            self._seconds = max(MAX_COST_FRACTION * 60 * training_minutes, MIN_BUDGET_SECONDS)
         self._started = time.monotonic()
         self._spent = 0.0
 
     def spend(self, characters: float) -> bool:
-        """Take so many `characters`, and return whether there was that much left."""
+        """Deduct `characters` if enough of the budget is left, and return whether it was."""
         total = self._spent + characters
         seconds = (time.monotonic() - self._started) * total / self._spent if self._spent else 0
         if total > self.characters or seconds > self._seconds:
@@ -84,43 +94,49 @@ class _Allowance:
 
 
 def may_tune(request: Request) -> bool:
-    """Return whether tuning would leave alone every search setting that `request` gives."""
+    """Return whether the search may be tuned without overriding a setting that the user gave."""
     given = request.given_in("search")
     asks_for_stage = any(given.get(key, off) != off for key, off in NETWORK_ALONE.items())
-    return request.given.isdisjoint(_TUNED_KEYS) and not asks_for_stage
+    return request.given.isdisjoint(TUNED_KEYS) and not asks_for_stage
 
 
 def tune_search(
-    translator: Translator, dev: TestSet, config: Config, tokens: int
+    translator: Translator,
+    dev: TestSet,
+    config: Config,
+    training_tokens: int,
+    notes: list[str] | None = None,
 ) -> dict[str, Any]:
-    """Return the search settings to change for `translator`, judged on `dev` as `config` says.
+    """Return the search settings to change for `translator`, judged by its scores on `dev`.
 
-    It takes about a tenth as long as training on `tokens` target tokens did, at most.
+    This takes at most about a tenth as long as training on `training_tokens` target tokens did.
+    If it turns off a stage, it logs a warning and also appends that to `notes`.
     """
-    assert dev.sources is not None
     search = config.search
     if not config.train.tune_search or search.sample:
         return {}
-    allowance = _Allowance(tokens, config.train.max_minutes)
-    rows = _sample(dev.sources, min(allowance.characters / _COST_OF_ALL, _DEV_CHARACTERS))
-    while sum(len(dev.sources[row]) for row in rows) > allowance.characters / _COST_OF_CHECK:
-        rows = rows[1::2]
-    sources = [dev.sources[row] for row in rows]
-    sample = TestSet(dev.name, sources, [[texts[row] for row in rows] for texts in dev.references])
+    budget = _Budget(training_tokens, config.train.max_minutes)
+    sample = _affordable_sample(dev, budget)
+    sources = sample.sources
+    assert sources is not None
     if not any(map(any, sample.references)):
         return {}
     log.info(f"Tuning the search on {len(sources):,} dev sentences")
     scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
-    size = sum(map(len, sources))
+    characters = sum(map(len, sources))
 
     def translate(changes: dict[str, Any]) -> list[str] | None:
-        if allowance.spend(size * _relative_cost(changes)):
+        if budget.spend(characters * _relative_cost(changes)):
             return translator.translate(sources, **changes)
-        log.info(f"  {_as_words(changes)}: not tried, to keep the tuning short")
+        log.info(f"  {_as_overrides(changes)}: not tried, to keep the tuning short")
         return None
 
-    stages, translations = _without_harmful_stages(translate, scorer, sample, search)
-    if search.beam_size == 1 or search.mbr or len(sources) < _FEWEST_SENTENCES:
+    stages, translations, note = _turn_off_harmful_stages(translate, scorer, sample, search)
+    if note:
+        log.warning(note)
+        if notes is not None:
+            notes.append(note)
+    if search.beam_size == 1 or search.mbr or len(sources) < MIN_SENTENCES:
         return stages
     criterion = Criterion(config.train.metric)
     return stages | _tune_length(
@@ -128,13 +144,28 @@ def tune_search(
     )
 
 
-def _without_harmful_stages(
-    translate: Translate, scorer: Scorer, dev: TestSet, search: SearchConfig
-) -> tuple[dict[str, Any], list[str]]:
-    """The settings that turn off any stage that harms this model, and its translations then.
+def _affordable_sample(dev: TestSet, budget: _Budget) -> TestSet:
+    """Return a sample of `dev` on which `budget` covers at least the check of the stages."""
+    assert dev.sources is not None
+    characters = min(budget.characters / LENGTH_TUNING_COST, MAX_SAMPLE_CHARACTERS)
+    rows = _evenly_spaced_rows(dev.sources, characters)
+    while sum(len(dev.sources[row]) for row in rows) > budget.characters / STAGE_CHECK_COST:
+        rows = rows[1::2]
+    sources = [dev.sources[row] for row in rows]
+    return TestSet(dev.name, sources, [[texts[row] for row in rows] for texts in dev.references])
 
-    A stage does much for text that a dev set lacks, such as links. So it stays unless its harm is
-    beyond chance.
+
+def _turn_off_harmful_stages(
+    translate: Translate, scorer: Scorer, dev: TestSet, search: SearchConfig
+) -> tuple[dict[str, Any], list[str], str | None]:
+    """Compare the whole pipeline with the network alone, and find any stages that do harm.
+
+    A stage helps most on text that a dev set lacks, such as links. So it stays on unless its harm
+    is statistically significant.
+
+    Returns:
+        The settings that turn those stages off, the translations under those settings, and a note
+        for the user if there are any such stages.
     """
 
     def measure(translations: list[str]) -> Measurement:
@@ -142,29 +173,29 @@ def _without_harmful_stages(
 
     def is_better(first: list[str], second: list[str]) -> bool:
         one, other = measure(first), measure(second)
-        return one.score() >= other.score() + _MIN_STAGE_HARM and one.p_value(other) < _MAX_P_VALUE
+        return one.score() >= other.score() + MIN_STAGE_HARM and one.p_value(other) < MAX_P_VALUE
 
     changes: dict[str, Any] = {}
     best = translate(changes)
-    assert best is not None
-    stages = {key: off for key, off in NETWORK_ALONE.items() if getattr(search, key) != off}
-    alone = translate(stages) if stages else None
-    if alone is None or not is_better(alone, best):
-        return changes, best
+    assert best is not None  # the sample was chosen to fit the budget
+    all_off = {key: off for key, off in NETWORK_ALONE.items() if getattr(search, key) != off}
+    network_alone = translate(all_off) if all_off else None
+    if network_alone is None or not is_better(network_alone, best):
+        return changes, best, None
     before = measure(best).score()
-    for key, off in stages.items():
-        if (found := translate(changes | {key: off})) and is_better(found, best):
-            changes[key], best = off, found
-        if not is_better(alone, best):
+    for key, off in all_off.items():
+        if (without_stage := translate(changes | {key: off})) and is_better(without_stage, best):
+            changes[key], best = off, without_stage
+        if not is_better(network_alone, best):
             break
-    else:  # no one stage is to blame, or there was no time to find it
-        changes, best = stages, alone
-    log.warning(
+    else:  # no single stage is to blame, or there was no time to find it
+        changes, best = all_off, network_alone
+    note = (
         f"The network alone translates the dev set better, so this model's defaults are now "
-        f"{_as_words(changes)}. That takes its chrF from {before:.1f} to "
+        f"{_as_overrides(changes)}. That takes its dev chrF from {before:.1f} to "
         f"{measure(best).score():.1f}."
     )
-    return changes, best
+    return changes, best, note
 
 
 def _tune_length(
@@ -174,7 +205,7 @@ def _tune_length(
     criterion: Criterion,
     dev: TestSet,
 ) -> dict[str, Any]:
-    """The length penalty and pruning, or MBR, that do better than the `translations` so far."""
+    """Return a length penalty and pruning margin, or MBR, if that improves on `translations`."""
     references = dev.references
     scores = criterion.dev_scores(scorer, translations, references)
     name = criterion.metric_for(scores)
@@ -184,68 +215,71 @@ def _tune_length(
         if (output := translate(changes)) is None:
             return None
         score = scorer.measure(name, output, references).score()
-        log.info(f"  {_as_words(changes)}: {metric.label} {score:.1f}, from {scores[name]:.1f}")
+        log.info(f"  {_as_overrides(changes)}: {metric.label} {score:.1f}, from {scores[name]:.1f}")
         return _Trial(changes, metric.merit(score), _length_ratio(output, references[0]))
 
     untuned = _Trial({}, metric.merit(scores[name]), _length_ratio(translations, references[0]))
-    longest = max(untuned.length_ratio + _LENGTH_TOLERANCE, _LONGEST_RATIO)
-    best = _with_length_corrected(untuned, attempt, longest)
-    trial = attempt(_MBR) if name in _CHARACTER_METRICS else None
-    if trial and trial.merit >= best.merit + _LEAST_MBR_GAIN and trial.length_ratio <= longest:
+    max_ratio = max(untuned.length_ratio + LENGTH_TOLERANCE, MAX_LENGTH_RATIO)
+    best = _correct_length(untuned, attempt, max_ratio)
+    trial = attempt(MBR_SETTINGS) if name in CHARACTER_METRICS else None
+    if trial and trial.merit >= best.merit + MIN_MBR_GAIN and trial.length_ratio <= max_ratio:
         best = trial
     if best.changes:
-        log.info(f"The model's defaults are now {_as_words(best.changes)}")
+        log.info(f"The model's defaults are now {_as_overrides(best.changes)}")
     return dict(best.changes)  # a copy, since later runs try the same candidates
 
 
-def tune_unsure(translator: Translator, dev: TestSet, config: Config) -> dict[str, Any]:
-    """Return a lower `search.unsure`, if `config`'s search would flag over a tenth of `dev`.
+def _correct_length(
+    best: _Trial, attempt: Callable[[dict[str, Any]], _Trial | None], max_ratio: float
+) -> _Trial:
+    """Try ever longer or ever shorter output, until its length is right or its score falls."""
+    ratio = best.length_ratio
+    for changes in SETTINGS_FOR_LONGER_OUTPUT if ratio < 1 else SETTINGS_FOR_SHORTER_OUTPUT:
+        if abs(ratio - 1) <= LENGTH_TOLERANCE:
+            break
+        trial = attempt(changes)
+        if trial is None or trial.merit < best.merit or trial.length_ratio > max_ratio:
+            break
+        ratio = trial.length_ratio
+        if trial.merit >= best.merit + MIN_GAIN:
+            best = trial
+    return best
 
-    A doubt that nearly every output of `translator` has would not say where to look.
+
+def tune_unsure(translator: Translator, dev: TestSet, config: Config) -> dict[str, Any]:
+    """Return a lower threshold for `search.unsure`, if the present one flags over 10% of `dev`.
+
+    A warning that nearly every translation gets would not tell the user which ones to check.
     """
     assert dev.sources is not None
     search = config.search
-    if not config.train.tune_search or search.sample or len(dev.sources) < _FEWEST_SENTENCES:
+    if not config.train.tune_search or search.sample or len(dev.sources) < MIN_SENTENCES:
         return {}
-    sources = [dev.sources[row] for row in _sample(dev.sources, _UNSURE_CHARACTERS)]
-    # With this penalty a score is a mean for each token. MBR's are far lower than a beam's.
-    found = translator.n_best(sources, 1, length_penalty=1.0, mbr=search.mbr)
-    limit = round(statistics.quantiles([best.score for (best,) in found], n=10)[0], 2)
-    return {"unsure": limit} if limit < search.unsure else {}
+    rows = _evenly_spaced_rows(dev.sources, UNSURE_SAMPLE_CHARACTERS)
+    sources = [dev.sources[row] for row in rows]
+    # With a length penalty of 1, a score is the mean log-probability per token. MBR's output scores
+    # far lower than beam search's, so the threshold must be measured with the search in use.
+    hypotheses = translator.n_best(sources, 1, length_penalty=1.0, mbr=search.mbr)
+    threshold = round(statistics.quantiles([best.score for (best,) in hypotheses], n=10)[0], 2)
+    return {"unsure": threshold} if threshold < search.unsure else {}
 
 
-def _sample(sources: list[str], characters: float) -> list[int]:
-    """Evenly spaced rows of `sources` with about so many `characters`, but not too few rows."""
-    share = characters / max(sum(map(len, sources)), 1)
-    count = min(max(round(share * len(sources)), _FEWEST_SENTENCES), len(sources))
+def _evenly_spaced_rows(sources: list[str], characters: float) -> list[int]:
+    """Pick rows of `sources` with about `characters` in total, but at least MIN_SENTENCES rows."""
+    fraction = characters / max(sum(map(len, sources)), 1)
+    count = min(max(round(fraction * len(sources)), MIN_SENTENCES), len(sources))
     return [number * len(sources) // count for number in range(count)]
 
 
 def _relative_cost(changes: dict[str, Any]) -> int:
+    """Return the cost of a search with `changes`, as a multiple of that of plain beam search."""
     if "mbr" in changes:
         return 3
     return 2 if "prune" in changes and changes["prune"] is None else 1
 
 
-def _as_words(changes: dict[str, Any]) -> str:
+def _as_overrides(changes: dict[str, Any]) -> str:
     return " ".join(f"search.{key}={json.dumps(value)}" for key, value in changes.items())
-
-
-def _with_length_corrected(
-    best: _Trial, attempt: Callable[[dict[str, Any]], _Trial | None], longest: float
-) -> _Trial:
-    """Try ever longer or ever shorter output, until its length is right or its score falls."""
-    ratio = best.length_ratio
-    for changes in _LONGER if ratio < 1 else _SHORTER:
-        if abs(ratio - 1) <= _LENGTH_TOLERANCE:
-            break
-        trial = attempt(changes)
-        if trial is None or trial.merit < best.merit or trial.length_ratio > longest:
-            break
-        ratio = trial.length_ratio
-        if trial.merit >= best.merit + _LEAST_GAIN:
-            best = trial
-    return best
 
 
 def _length_ratio(translations: list[str], references: list[str]) -> float:

@@ -1,4 +1,7 @@
-"""The whole job of `seq2seq train`: read, prepare, build, train, score and report."""
+"""The whole job of `seq2seq train`: read, prepare, build, train, score and report.
+
+`training/train.py` builds the model and trains it, and `training/loop.py` has the training step.
+"""
 
 import logging
 import shlex
@@ -22,27 +25,32 @@ log = logging.getLogger(__name__)
 
 
 def train(request: Request) -> Result | None:
-    """Train the run that `request` names, or resume it. Only the leading process has a result."""
+    """Train or resume the run that `request` describes, then score it and write its report.
 
-    def set_up(run: Run) -> OpenRun:
-        new_request = request_for_new_run(run, request)
-        if new_request is None:
-            return resuming.resume(run, request, cluster)
-        return read_and_prepare(run, new_request, cluster)
+    With several processes, all of them train. Only the leader (rank 0) prepares the data, scores
+    the model and returns a result.
+    """
+
+    def start_or_resume(run: Run) -> OpenRun:
+        if new_request := request_for_new_run(run, request):
+            return start_run(run, new_request, cluster)
+        return resuming.resume(run, request, cluster)
 
     with (
         switches.restoring_environment(),
         distributed.join(process_count(request)) as cluster,
-        open_run.shared(lambda: choose_run(request.config), set_up, cluster) as opened,
+        open_run.in_cluster(cluster, lambda: choose_run(request.config), start_or_resume) as opened,
         switches.set_for_training(opened.config, cluster) as device,
     ):
         run, config = opened.run, opened.config
         if cluster.is_leader and not opened.is_finished:
             repeating.record_start(run, config, request, describe_device(device))
+
         progress = train_run(opened, cluster, device)
         if not cluster.is_leader:
             return None
-        if run.scores.exists():
+
+        if run.scores.exists():  # an earlier command has already finished and scored this run
             log.info(
                 f"{run.path} is finished, after {progress.step:,} steps. To train further, give it "
                 "a larger budget (train.max_minutes, max_epochs or max_steps), or start a new run "
@@ -54,21 +62,24 @@ def train(request: Request) -> Result | None:
         return scoring.read_result(run)
 
 
-def read_and_prepare(run: Run, request: Request, cluster: Cluster) -> OpenRun:
-    """Start a new `run`: read its files, prepare them, choose the open settings, and store all."""
+def start_run(run: Run, request: Request, cluster: Cluster) -> OpenRun:
+    """Read and prepare the data of a new `run`, complete its settings, and fill its folder."""
+    # A model in train.init_from, or a vocabulary in tokenizer.model, fixes some of the settings.
     config, inherited, parent = inheritance.inherit(request)
     checks.check_settings(config, cluster)
-    start = fine_tuning.load_start(config)
+    start_model = fine_tuning.load_start_model(config)
 
+    # Read the files, then clean, split and encode their pairs.
     corpus = preparing.read_corpus(config, parent)
     data = preparing.prepare(config, corpus, inherited)
     repeating.check_against_record(request, config, data.report)
     statistics.log_summary(data.report)
-    general = (
-        fine_tuning.find_general(config, start, data, run_data.open_checked) if start else None
-    )
+    general = None
+    if start_model:
+        general = fine_tuning.load_general_data(config, start_model, data, run_data.open_checked)
 
+    # Fit the settings that the user left unset to the corpus, the budget and the device.
     decided = {"train.tune_search": may_tune(request), "train.replay": general and general.replay}
     config = defaults.choose(config, data, cluster.size, decided)
     checks.check_memory(config, data)
-    return open_run.create(run, request.config, config, data, start, general)
+    return open_run.create(run, request.config, config, data, start_model, general)

@@ -1,1 +1,1 @@
-"""From settings to a trained run folder. `train.py` has the whole, and `loop.py` the steps."""
+"""Training a model on prepared pairs. Start with `train.py`, and then read `loop.py`."""

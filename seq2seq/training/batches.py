@@ -1,4 +1,4 @@
-"""The endless stream of batches, from any point in a run, for any number of processes."""
+"""The endless stream of training batches. It can start at any step, on any number of processes."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,8 +17,8 @@ from seq2seq.training.runtime.distributed import Cluster
 class StepData(NamedTuple):
     """The data of one update. Its pairs are the same however many processes share them."""
 
-    batch: Batch | None  # this process's share; None if there were fewer pairs than processes
-    tokens: int  # real target tokens, over all processes
+    batch: Batch | None  # this process's shard; None if there were fewer pairs than processes
+    tokens: int  # target tokens without padding, summed over all processes
     batches_in_epoch: int
 
 
@@ -29,10 +29,10 @@ def training_batches(
 
     Args:
         config: The run's settings.
-        pairs: What it trains on.
-        start: Where to begin. Its position is fitted to the length of an epoch of `pairs`.
-        cluster: Tells this process's share of each batch.
-        pin_memory: Whether the batches are bound for a GPU.
+        pairs: The pairs to train on.
+        start: Where to begin. Its position is rescaled to the length of an epoch of `pairs`.
+        cluster: Decides which shard of each batch this process gets.
+        pin_memory: Whether the batches will be copied to a GPU.
     """
     train = config.train
     sampler = BatchSampler(
@@ -43,23 +43,23 @@ def training_batches(
         bucket=train.bucket,
         counts_pairs=bool(train.batch_sentences),
     )
-    plan = sampler.batches(start.epoch)
-    start.fit_position(len(plan))
+    epoch_batches = sampler.batches(start.epoch)
+    start.rescale_position(len(epoch_batches))
     epoch = start.epoch
     position = start.position
     while True:
-        shares = [rows[cluster.rank :: cluster.size] for rows in plan[position:]]
+        shards = [rows[cluster.rank :: cluster.size] for rows in epoch_batches[position:]]
         loader = DataLoader(
             pairs,  # type: ignore[arg-type, var-annotated]
-            batch_sampler=(rows.tolist() for rows in shares if len(rows)),
+            batch_sampler=(rows.tolist() for rows in shards if len(rows)),
             collate_fn=collate_fn,
             pin_memory=pin_memory,
-            generator=torch.Generator(),  # or it would draw from the generator that dropout uses
+            generator=torch.Generator(),  # so that it does not draw from dropout's generator
         )
         batches = iter(loader)
-        for rows, share in zip(plan[position:], shares, strict=True):
+        for rows, shard in zip(epoch_batches[position:], shards, strict=True):
             tokens = int(pairs.lengths[rows, 1].sum())
-            yield StepData(next(batches) if len(share) else None, tokens, len(plan))
+            yield StepData(next(batches) if len(shard) else None, tokens, len(epoch_batches))
         epoch += 1
         position = 0
-        plan = sampler.batches(epoch)
+        epoch_batches = sampler.batches(epoch)

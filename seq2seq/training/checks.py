@@ -1,4 +1,4 @@
-"""Refusing at the start what would otherwise fail hours later."""
+"""Checks before training, for mistakes that would otherwise make a run fail hours later."""
 
 from seq2seq.cores import thread_count
 from seq2seq.corpus.store import Prepared
@@ -13,7 +13,7 @@ from seq2seq.training.monitor import summary_writer_class
 from seq2seq.training.recipes import back_translation
 from seq2seq.training.runtime.distributed import Cluster
 
-_BYTES_FOR_A_WEIGHT = 16  # it, its gradient and Adam's two moments
+BYTES_PER_PARAMETER = 16  # four floats: the parameter, its gradient and Adam's two moments
 
 
 def check_settings(config: Config, cluster: Cluster) -> None:
@@ -23,10 +23,11 @@ def check_settings(config: Config, cluster: Cluster) -> None:
     network_class(config.model)
     if config.train.processes > 1 and not is_built_in(config.model.attention):
         raise ConfigError(
-            f"The further processes of train.processes do not know model.attention="
-            f"{config.model.attention}. Use one process, or start your script with torchrun."
+            f"model.attention={config.model.attention} is defined in your program, so the extra "
+            "processes of train.processes do not know it. Use one process, or start your script "
+            "with torchrun."
         )
-    Scorer(config.evaluate, None)
+    Scorer(config.evaluate, None)  # these two constructors refuse unknown metrics
     Criterion(config.train.metric)
     back_translation.check(config)
     if config.precision == "int8":
@@ -38,11 +39,11 @@ def check_settings(config: Config, cluster: Cluster) -> None:
 
 
 def check_memory(config: Config, data: Prepared) -> None:
-    """Refuse a model of `config` and `data` that cannot fit. Linux would kill the process."""
+    """Refuse a model that cannot fit in memory, since Linux would kill the process silently."""
     shape = Architecture.of(config.model, data.vocabulary)
     device = choose_device(config.device)
     count = rough_parameter_count(shape)
-    needed = count * _BYTES_FOR_A_WEIGHT
+    needed = count * BYTES_PER_PARAMETER
     if needed > (available := total_memory(device)):
         raise ConfigError(
             f"A model of about {count:,.0f} parameters needs {needed / 2**30:,.0f} GB, and "

@@ -1,4 +1,4 @@
-"""Choosing the settings that the user left open, from the corpus, the budget and the device.
+"""Fitting the settings that the user left unset to the corpus, the budget and the device.
 
 The rules use nominal speeds and not measured ones, so a command always makes the same choices on
 one machine.
@@ -22,61 +22,56 @@ from seq2seq.training.runtime.precision import uses_bf16_products
 
 log = logging.getLogger(__name__)
 
-# Nominal speeds: weights times tokens, trained in a second.
-_CORE_RATE = 5.5e9
-_BF16_GAIN = 1.5
-_GPU_RATE = 4e12
-_PYTHON_TOKENS_PER_SECOND = 8e5  # the most that one process can feed
-_SAMPLED_TOKENS = 450  # in a sampled softmax, besides those that a batch brings
-_SGD_SCALE = 250  # of the learning rate
-_TRANSLATIONS = 4  # of each token
-_FEWEST_STEPS = 1500  # a short run gains more from many steps than from large ones
-_MOST_EPOCHS = 150  # under a time budget alone
-_MOST_REPLAY_EPOCHS = 8
-_BACK_TRANSLATION_FIRST_STAGE = 0.4  # of the budget
-_MAX_SYNTHETIC_SHARE = 0.75  # of the tokens in an epoch
-_FEWEST_PASSES_TO_REVERSE = 13
-_FEWEST_PAIRS_TO_REVERSE = 1000
-# Tokens of training for each token of dev text validated. A GPU speeds up training far more.
-_CPU_VALIDATION_COST = 80
-_GPU_VALIDATION_COST = 2000
+# Nominal training speeds, in weights times tokens per second.
+CPU_CORE_SPEED = 5.5e9
+GPU_SPEED = 4e12
+BF16_SPEED_UP = 1.5
+MAX_TOKENS_PER_SECOND = 8e5  # the rate at which one Python process can supply batches
+SOFTMAX_SAMPLES = 450  # tokens that a sampled softmax draws, in addition to those of the batch
+MIN_OUTPUTS_TO_SAMPLE = 1500  # an output layer of up to this size gets an exact softmax
+SGD_LR_SCALE = 250
+LEXICON_TRANSLATIONS = 4  # per source token
+MIN_STEPS = 1500  # a short run gains more from many steps than from large batches
+MAX_EPOCHS = 150  # for a run whose only budget is time
+MAX_REPLAY_EPOCHS = 8
+BACK_TRANSLATION_FIRST_STAGE = 0.4  # as a fraction of the budget
+MAX_SYNTHETIC_FRACTION = 0.75  # of the tokens in an epoch
+MIN_EPOCHS_FOR_BOTH_DIRECTIONS = 13
+MIN_PAIRS_FOR_BOTH_DIRECTIONS = 1000
+# The number of training tokens that justify validating one dev token. It is higher on a GPU, which
+# speeds up training far more than it speeds up search.
+CPU_VALIDATION_COST = 80
+GPU_VALIDATION_COST = 2000
 
 
 def choose(
     config: Config, data: Prepared, processes: int = 1, decided: dict[str, Any] | None = None
 ) -> Config:
-    """Return `config` with every open setting chosen, and log the choices.
+    """Return `config` with a value for every setting that is None, and log the choices.
 
     Args:
         config: What the user asked for. Values that are set stay as they are.
         data: The prepared corpus.
-        processes: How many train together.
-        decided: Values for open settings that the caller has chosen.
+        processes: The number of processes that train together.
+        decided: Values that the caller has chosen, for settings that the user left unset.
     """
     device = choose_device(config.device)
     config = _fill(config, decided or {})
     config = _with_batch_in_tokens(config, data)
+
+    # Each choice may depend on those before it.
     chosen = _fill(config, {"max_length": data.report.max_length, **_budget(config, data)})
     chosen = _fill(chosen, _back_translation_settings(data))
-    chosen = _fill(chosen, _about_words(config, data))
-    sized = _with_model_sizes(chosen, data, device, processes)
-    passes = planned_tokens(sized, data, device, processes) / _corpus_tokens(data)
-    chosen = _fill(sized, {"train.both_directions": _both_directions(config, data, passes)})
+    chosen = _fill(chosen, _model_features(config, data))
+    chosen = _with_model_sizes(chosen, data, device, processes)
+    passes = planned_tokens(chosen, data, device, processes) / _corpus_tokens(data)
+    chosen = _fill(chosen, {"train.both_directions": _both_directions(config, data, passes)})
     tokens = planned_tokens(chosen, data, device, processes)
-    epochs = tokens / _corpus_tokens(data) / _mixed_in(chosen)
+    epochs = tokens / _corpus_tokens(data) / _epoch_scale(chosen)
     batch_tokens = _batch_tokens(tokens, device, processes, bool(chosen.train.both_directions))
     chosen = _fill(chosen, {"train.batch_tokens": batch_tokens})
     chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs))
-    # Sampling the softmax would make a GPU wait to learn which columns it needs.
-    vocabulary = data.vocabulary
-    outputs = vocabulary.lang.n_words if chosen.train.both_directions else vocabulary.n_outputs
-    worth_sampling = device.type == "cpu" and outputs > 1500
-    share = (
-        float(f"{_SAMPLED_TOKENS / outputs:.2g}")
-        if worth_sampling and config.train.fast_paths
-        else 1.0
-    )
-    chosen = _fill(chosen, {"train.sampled_softmax": share})
+    chosen = _fill(chosen, {"train.sampled_softmax": _sample_rate(chosen, data, device)})
 
     before = flatten(config)
     choices = [f"{key}={value}" for key, value in flatten(chosen).items() if value != before[key]]
@@ -87,12 +82,12 @@ def choose(
 def validation_count(config: Config, data: Prepared, device: torch.device) -> int:
     """Return how many validations on `data` cost about 3% of a run of `config` on `device`."""
     dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
-    cost = _GPU_VALIDATION_COST if device.type == "cuda" else _CPU_VALIDATION_COST
+    cost = GPU_VALIDATION_COST if device.type == "cuda" else CPU_VALIDATION_COST
     return max(1, min(40, round(planned_tokens(config, data, device, 1) / dev_tokens / cost)))
 
 
 def _fill(config: Config, choices: dict[str, Any]) -> Config:
-    """Apply those of `choices` whose settings are still open."""
+    """Apply those of `choices` whose settings are still None."""
     current = flatten(config)
     return updated(config, {key: value for key, value in choices.items() if current[key] is None})
 
@@ -104,10 +99,11 @@ def _with_batch_in_tokens(config: Config, data: Prepared) -> Config:
     return _fill(config, {"train.batch_tokens": round(sentences * data.train.lengths[:, 1].mean())})
 
 
-def _about_words(config: Config, data: Prepared) -> dict[str, Any]:
+def _model_features(config: Config, data: Prepared) -> dict[str, Any]:
+    """Turn on the lexicon, coverage and sparse embeddings wherever they can be used."""
     has_words = config.tokenizer.kind != "char" and data.vocabulary.lexicon.is_of_sentences
     return {
-        "model.lexicon": _TRANSLATIONS if has_words else 0,
+        "model.lexicon": LEXICON_TRANSLATIONS if has_words else 0,
         "model.coverage": network_class(config.model).supports_coverage(config.model),
         "train.sparse_embeddings": config.train.optimizer == "adamw",
     }
@@ -117,18 +113,19 @@ def _back_translation_settings(data: Prepared) -> dict[str, Any]:
     """Return the settings that suit any monolingual text in `data`."""
     if data.report.monolingual is None:
         return {}
-    # Text that is unlike the dev set does harm, so the less it is like it, the less is used.
-    weight = min(data.report.monolingual.interpolation_weight, _MAX_SYNTHETIC_SHARE)
+    # Out-of-domain text does harm, so we use less of it the less it resembles the dev set.
+    weight = min(data.report.monolingual.interpolation_weight, MAX_SYNTHETIC_FRACTION)
     ratio = round(max(0.1, weight / (1 - weight)), 2)
-    return {"train.both_directions": _BACK_TRANSLATION_FIRST_STAGE, "train.synthetic_ratio": ratio}
+    return {"train.both_directions": BACK_TRANSLATION_FIRST_STAGE, "train.synthetic_ratio": ratio}
 
 
 def _budget(config: Config, data: Prepared) -> dict[str, Any]:
+    """Choose the number of epochs, unless the user has limited the steps or the epochs."""
     train = config.train
     if train.max_steps or train.max_epochs:
         return {}
     if train.max_minutes:
-        return {"train.max_epochs": _MOST_EPOCHS}
+        return {"train.max_epochs": MAX_EPOCHS}
     if data.report.synthetic:
         return {"train.max_epochs": 12}
     epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch()
@@ -136,7 +133,7 @@ def _budget(config: Config, data: Prepared) -> dict[str, Any]:
     if train.init_from:
         epochs /= 2
     if train.replay:
-        epochs = min(epochs, _MOST_REPLAY_EPOCHS)
+        epochs = min(epochs, MAX_REPLAY_EPOCHS)
     return {"train.max_epochs": round(epochs)}
 
 
@@ -158,23 +155,26 @@ def _corpus_tokens(data: Prepared) -> int:
 
 
 def _both_directions(config: Config, data: Prepared, passes: float) -> float:
-    """In a run of many `passes`, the reverse direction teaches more than further ones do."""
-    is_text = data.report.kept >= _FEWEST_PAIRS_TO_REVERSE and not data.report.synthetic
-    is_worthwhile = is_text and passes >= _FEWEST_PASSES_TO_REVERSE and not config.train.init_from
-    return 0.5 if is_worthwhile else 0.0
+    """Return the fraction of the budget in which the model learns both directions.
+
+    After many `passes` over a corpus, the reverse direction teaches more than further passes do.
+    """
+    if data.report.kept < MIN_PAIRS_FOR_BOTH_DIRECTIONS or data.report.synthetic:
+        return 0.0
+    return 0.5 if passes >= MIN_EPOCHS_FOR_BOTH_DIRECTIONS and not config.train.init_from else 0.0
 
 
-def _mixed_in(config: Config) -> float:
-    """How much longer replay, the reverse direction and back-translation make an epoch."""
-    doubled = config.train.both_directions or 0
-    synthetic = (1 - doubled) * (config.train.synthetic_ratio or 0)
-    return (1 + (config.train.replay or 0)) * (1 + doubled + synthetic)
+def _epoch_scale(config: Config) -> float:
+    """Return the factor by which replay, reversed pairs and synthetic pairs lengthen an epoch."""
+    reversed_pairs = config.train.both_directions or 0
+    synthetic = (1 - reversed_pairs) * (config.train.synthetic_ratio or 0)
+    return (1 + (config.train.replay or 0)) * (1 + reversed_pairs + synthetic)
 
 
 def planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:
-    """Return about how many target tokens of `data` a run will train on. See `choose`."""
+    """Estimate how many target tokens a run will train on before its budget is spent."""
     train = config.train
-    epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch() * _mixed_in(config)
+    epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch() * _epoch_scale(config)
     limits = []
     if train.max_minutes:
         limits.append(
@@ -192,25 +192,26 @@ def _tokens_per_second(
     config: Config, data: Prepared, device: torch.device, processes: int
 ) -> float:
     if device.type == "cuda":
-        rate = _GPU_RATE * processes
+        rate = GPU_SPEED * processes
     else:
         cores = processes * thread_count(config.threads, processes)
-        rate = 2 * _CORE_RATE * (cores / 2) ** 0.7
+        rate = 2 * CPU_CORE_SPEED * (cores / 2) ** 0.7
         if uses_bf16_products(config, device):
-            rate *= _BF16_GAIN
+            rate *= BF16_SPEED_UP
     shape = Architecture.of(config.model, data.vocabulary)
-    outputs = shape.n_outputs if device.type == "cuda" else min(shape.n_outputs, 3000)  # if sampled
+    # A CPU samples the softmax, which limits the cost of a large output layer.
+    outputs = shape.n_outputs if device.type == "cuda" else min(shape.n_outputs, 3000)
     weights = (
         network_class(config.model).weights_per_token(shape) + shape.embedding_size * outputs / 2
     )
-    return min(rate / weights, _PYTHON_TOKENS_PER_SECOND * processes)
+    return min(rate / weights, MAX_TOKENS_PER_SECOND * processes)
 
 
 def _batch_tokens(
-    tokens: float, device: torch.device, processes: int, is_scarce: bool = False
+    tokens: float, device: torch.device, processes: int, data_is_scarce: bool = False
 ) -> int:
     """Longer runs take larger batches, unless data is scarce. A GPU needs large ones to be busy."""
-    size = min((600 if is_scarce else 1000) * (tokens / 1e6) ** 0.25, tokens / _FEWEST_STEPS)
+    size = min((600 if data_is_scarce else 1000) * (tokens / 1e6) ** 0.25, tokens / MIN_STEPS)
     size = _clamp(size, 400, 4000 * processes)
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
@@ -233,20 +234,19 @@ def _optimizer_settings(
         * _clamp((batch_tokens / 1000) ** 0.25, 0.8, 1.5)
         * _clamp((1000 / steps) ** 0.3, 0.6, 1)  # a longer run gains from smaller updates
     )
-    # With this decay, the weights forget about as much in a short run as in a long one.
+    # This shrinks the weights by about the same total factor in a short run as in a long one.
     weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
     if train.init_from:
-        # Where the model is to keep what it knows, a smaller corpus gets smaller steps.
+        # With replay the model should keep what it knows, so a smaller corpus gets a lower rate.
         lr *= _clamp((_corpus_tokens(data) / 1e6) ** 0.5, 0.1, 0.5) if train.replay else 0.5
         weight_decay = 0.1
-    if (
-        train.optimizer != "adamw"
-    ):  # the others add their decay to the gradient, where it is far stronger
+    # Adam and SGD add the decay to the gradient (an L2 penalty), where it is far stronger.
+    if train.optimizer != "adamw":
         weight_decay = 0.0
     # This schedule falls from the end of the warm-up, so it needs a long one.
     warmup_share = 0.1 if train.schedule == "inverse_sqrt" else network.warmup_share
     if train.optimizer == "sgd":
-        lr *= _SGD_SCALE
+        lr *= SGD_LR_SCALE
     return {
         "model.dropout": _dropout(epochs, _corpus_tokens(data)),
         "train.lr": float(f"{lr:.2g}"),
@@ -264,5 +264,15 @@ def _dropout(epochs: float, corpus_tokens: int) -> float:
     return round(_clamp(0.06 * math.log2(epochs / overfitted_after), 0, 0.35), 2)
 
 
-def _clamp(value: float, least: float, most: float) -> float:
-    return min(most, max(least, value))
+def _sample_rate(config: Config, data: Prepared, device: torch.device) -> float:
+    """Return the fraction of the output layer that the softmax samples. 1 is the exact softmax."""
+    vocabulary = data.vocabulary
+    outputs = vocabulary.lang.n_words if config.train.both_directions else vocabulary.n_outputs
+    # On a GPU, the host would have to wait for the device to learn which columns a batch needs.
+    if device.type != "cpu" or outputs <= MIN_OUTPUTS_TO_SAMPLE or not config.train.fast_paths:
+        return 1.0
+    return float(f"{SOFTMAX_SAMPLES / outputs:.2g}")
+
+
+def _clamp(value: float, minimum: float, maximum: float) -> float:
+    return min(maximum, max(minimum, value))

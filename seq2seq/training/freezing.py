@@ -12,8 +12,8 @@ def freeze(network: Network, parts: list[str]) -> None:
         if not found:
             names = {name.partition(".")[0] for name in parameters}
             raise ConfigError(
-                f"train.freeze has {part}, which is no part of this model. Its parts are "
-                f"{', '.join(sorted(names))}, and those within them."
+                f"train.freeze has {part}, which is not a part of this model. Its parts are "
+                f"{', '.join(sorted(names))}, and the layers within them."
             )
         for parameter in found:
             parameter.requires_grad_(False)

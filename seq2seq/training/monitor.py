@@ -31,18 +31,20 @@ class Monitor:
     tensorboard: Any  # a SummaryWriter, or None
     _printed_at: float = 0.0
 
-    def show_progress(self, spent: float) -> None:
-        """Move the progress bar to `spent`, the share of the budget that is used."""
-        self.bar.update(spent - self.bar.n)
+    def show_progress(self, fraction_spent: float) -> None:
+        """Move the progress bar to the fraction of the budget that has been used."""
+        self.bar.update(fraction_spent - self.bar.n)
 
-    def log_training(self, summed_loss: float, skipped: int, lr: float, spent: float) -> None:
+    def log_training(
+        self, summed_loss: float, skipped: int, lr: float, fraction_spent: float
+    ) -> None:
         """Report on the steps since the last call.
 
         Args:
-            summed_loss: Over all their target tokens.
-            skipped: The updates of the whole run that were not finite.
-            lr: The last learning rate.
-            spent: The share of the budget that is used.
+            summed_loss: The loss of those steps, summed over their target tokens.
+            skipped: How many updates of the whole run were skipped because they were not finite.
+            lr: The latest learning rate.
+            fraction_spent: The fraction of the budget that has been used.
         """
         progress = self.progress
         tokens = progress.tokens - progress.logged_tokens
@@ -61,8 +63,9 @@ class Monitor:
         self.bar.set_postfix_str(status, refresh=False)
         if self.bar.disable and time.monotonic() - self._printed_at > SECONDS_BETWEEN_LINES:
             self._printed_at = time.monotonic()
-            left = tqdm.format_interval(progress.seconds * (1 - spent) / max(spent, 1e-9))
-            log.info(f"step {progress.step}: {status}, {left} left to train")
+            seconds_left = progress.seconds * (1 - fraction_spent) / max(fraction_spent, 1e-9)
+            time_left = tqdm.format_interval(seconds_left)
+            log.info(f"step {progress.step}: {status}, {time_left} left to train")
 
     def log_validation(self, score: DevScore, is_best: bool) -> None:
         """Report a validation's `score`, and whether it `is_best` so far."""
@@ -71,12 +74,12 @@ class Monitor:
         message = f"step {self.progress.step}: {', '.join(scores)}, dev loss {score.loss:.3f}"
         log.info(f"{message} (best so far)" if is_best else message)
 
-    def log_early_stop(self, spent: float) -> None:
-        """Report that patience has run out, with the share `spent` of the budget used."""
+    def log_early_stop(self, fraction_spent: float) -> None:
+        """Report that the run stops early, because validation has stopped improving."""
         log.info(
-            f"Stopping early at step {self.progress.step:,}, with {spent:.0%} of the budget used: "
-            f"neither the dev score nor the dev loss has improved in {self.progress.stale} "
-            "validations. To train on, resume with a larger train.patience."
+            f"Stopping early at step {self.progress.step:,}, with {fraction_spent:.0%} of the "
+            "budget used: neither the dev score nor the dev loss has improved in "
+            f"{self.progress.stale} validations. To continue, resume with a larger train.patience."
         )
 
     def _write(self, kind: str, values: dict[str, float]) -> None:
@@ -97,10 +100,12 @@ class Monitor:
 
 
 @contextmanager
-def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) -> Iterator[Monitor]:
-    """Open a monitor for `run`, which stands at `progress` with the share `spent` of its budget.
+def monitoring(
+    run: Run, progress: Progress, fraction_spent: float, tensorboard: bool
+) -> Iterator[Monitor]:
+    """Open a monitor for `run`, whose progress bar starts at `fraction_spent`.
 
-    With `tensorboard`, it writes event files too.
+    With `tensorboard`, it also writes TensorBoard's event files.
     """
     with storage.writing(run.metrics), run.metrics.open("ab") as file:
         # Remove the lines from after the checkpoint, since those steps will be taken again.
@@ -108,7 +113,7 @@ def monitoring(run: Run, progress: Progress, spent: float, tensorboard: bool) ->
     with ExitStack() as stack:
         bar = tqdm(
             total=1.0,
-            initial=spent,
+            initial=fraction_spent,
             desc="Training: ",
             bar_format=BAR_LAYOUT,
             disable=not shows_bars(),

@@ -12,7 +12,7 @@ from seq2seq.corpus.store import Prepared
 from seq2seq.errors import StorageError
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
-from seq2seq.training.recipes.fine_tuning import General
+from seq2seq.training.recipes.fine_tuning import GeneralData
 from seq2seq.training.runtime import checkpoints
 from seq2seq.training.runtime.checkpoints import Checkpoint
 from seq2seq.training.runtime.distributed import Cluster
@@ -22,12 +22,12 @@ from seq2seq.translation.trained_model import Model
 
 @dataclass
 class OpenRun:
-    """All that training needs."""
+    """Everything that `train_run` needs to train a run."""
 
     run: Run
-    config: Config  # with every value chosen
+    config: Config  # with a value for every fitted setting
     data: Prepared
-    checkpoint: Checkpoint | None = None  # to resume from
+    checkpoint: Checkpoint | None = None  # the one to resume from, if any
 
     @property
     def is_finished(self) -> bool:
@@ -41,18 +41,18 @@ def create(
     requested: Config,
     config: Config,
     data: Prepared,
-    start: Model | None = None,
-    general: General | None = None,
+    start_model: Model | None = None,
+    general: GeneralData | None = None,
 ) -> OpenRun:
-    """Fill the folder of a new `run`. It gets its own copy of `data`, so it needs no other files.
+    """Fill the folder of a new `run`. The run gets a copy of `data`, so it needs no other files.
 
     Args:
-        run: The folder. What an earlier start left there is deleted.
+        run: The folder. Whatever an earlier attempt left there is deleted.
         requested: The settings as the user gave them.
-        config: The settings with every value chosen.
+        config: The settings with a value for every fitted one.
         data: The prepared corpus.
-        start: In fine-tuning, the model to start from.
-        general: In fine-tuning, what is kept of that model's data.
+        start_model: In fine-tuning, the model to start from.
+        general: In fine-tuning, the data to keep from that model's run.
     """
     run.clear()
     if _has_private_origin(config, data):  # the model and the report quote the corpus too
@@ -60,14 +60,15 @@ def create(
     run.write_request(requested)
     with storage.replacing(run.data) as scratch:
         shutil.copytree(data.folder, scratch)
-    if start and general:
-        start.save(run.start_model, start.network.state_dict())
+    if start_model and general:
+        start_model.save(run.start_model, start_model.network.state_dict())
         general.save(run.general, data.vocabulary.lang.n_words)
     run.write_config(config)
     return OpenRun(run, config, Prepared.open(run.data))
 
 
 def _has_private_origin(config: Config, data: Prepared) -> bool:
+    """Return whether other users may not read the run's data, or the model that it fine-tunes."""
     origins = [data.folder]
     if config.train.init_from:
         parent = runs.run_at(Path(config.train.init_from))
@@ -78,10 +79,14 @@ def _has_private_origin(config: Config, data: Prepared) -> bool:
 
 
 @contextmanager
-def shared(
-    choose_run: Callable[[], Run], set_up: Callable[[Run], OpenRun], cluster: Cluster
+def in_cluster(
+    cluster: Cluster, choose_run: Callable[[], Run], set_up: Callable[[Run], OpenRun]
 ) -> Iterator[OpenRun]:
-    """Have the leader of `cluster` choose a run, lock it and set it up, and give it to all."""
+    """Open the same run in every process of `cluster`.
+
+    The leader calls `choose_run`, locks that folder and calls `set_up`. The other processes wait,
+    and then read the folder. The lock is held until the block ends.
+    """
     with ExitStack() as stack:
         opened = None
 

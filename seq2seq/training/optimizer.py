@@ -1,4 +1,4 @@
-"""The update: gradient clipping, then the optimiser. One that is not finite is skipped."""
+"""The weight update: gradient clipping, then the optimiser. Non-finite updates are skipped."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,15 +14,15 @@ from seq2seq.settings.schema import TrainConfig
 from seq2seq.text.lang import Lang
 from seq2seq.training.embedding_optimizer import EmbeddingOptimizer, affix_ids
 
-_MOST_SKIPS = 20  # in a row; loss scaling may need up to 16 to find its level
+MAX_CONSECUTIVE_SKIPS = 20  # fp16 loss scaling may skip up to 16 updates while it finds its scale
 # The choices of `train.optimizer`. Each must have a fused version, which can skip an update.
-_OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": partial(torch.optim.AdamW, betas=(0.9, 0.98)),
     "adam": partial(torch.optim.Adam, betas=(0.9, 0.98)),
     "sgd": torch.optim.SGD,
 }
 # Embeddings learn faster, because most of their rows are seldom updated.
-_TABLE_LR_SCALE = 2.0
+EMBEDDING_LR_SCALE = 2.0
 
 
 class Optimizer:
@@ -34,41 +34,44 @@ class Optimizer:
         self._parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
         self._settings = settings
         self._scaler = scaler
-        self._parts = _optimizers(self._parameters, lang, settings)
+        self._optimizers = _build_optimizers(self._parameters, lang, settings)
         # Before torch 2.13, fused optimisers on MPS ignore `found_inf`.
         self._skips_on_host = network.device.type != "cuda"
-        # Counted on the device: the loss since it was last logged, all skipped updates, and the
-        # current streak of them.
-        self._tally = {
+        # These counters stay on the device: the loss since it was last logged, the number of
+        # skipped updates, and how many of the latest updates were skipped in a row.
+        self._counters = {
             name: torch.zeros((), device=network.device) for name in ("loss", "skipped", "streak")
         }
 
     def zero_grad(self, set_to_none: bool) -> None:
-        """Clear the gradients; in place unless `set_to_none`."""
-        for part in self._parts:
-            part.zero_grad(set_to_none=set_to_none)
+        """Set the gradients to None, or else fill them with zeros in place."""
+        for optimizer in self._optimizers:
+            optimizer.zero_grad(set_to_none=set_to_none)
 
     def step(self, number: int, lr: float, loss: Tensor) -> None:
-        """Clip the gradients and, if they and `loss` are finite, make update `number` at `lr`."""
+        """Clip the gradients, and apply update `number` unless they or `loss` are not finite."""
         self._scaler.scale(loss)  # initialises the scaler in a process that has had no pair yet
-        for part in self._parts:
-            self._scaler.unscale_(part)
+        for optimizer in self._optimizers:
+            self._scaler.unscale_(optimizer)
         not_finite = ~(self._clip_gradients() + loss).isfinite()
-        for part in self._parts:
-            for group in part.param_groups:
+        for optimizer in self._optimizers:
+            for group in optimizer.param_groups:
                 group["lr"] = lr * group["lr_scale"]
                 group["step"] = number
-            part.found_inf = not_finite.float()  # type: ignore[attr-defined]
+            optimizer.found_inf = not_finite.float()  # type: ignore[attr-defined]
             if not (self._skips_on_host and not_finite):
-                part.step()
+                optimizer.step()
         self._scaler.update()
 
-        self._tally["loss"] += loss.masked_fill(not_finite, 0)
-        self._tally["skipped"] += not_finite
-        self._tally["streak"].add_(1).mul_(not_finite)
+        self._counters["loss"] += loss.masked_fill(not_finite, 0)
+        self._counters["skipped"] += not_finite
+        self._counters["streak"].add_(1).mul_(not_finite)
 
     def _clip_gradients(self) -> Tensor:
-        """Return the norm that they had. torch's `clip_grad_norm_` takes no sparse gradients."""
+        """Clip the gradients, and return their norm before clipping.
+
+        torch's `clip_grad_norm_` cannot be used, because it does not accept sparse gradients.
+        """
         gradients = []
         for parameter in self._parameters.values():
             if parameter.grad is not None and parameter.grad.is_sparse:
@@ -82,62 +85,73 @@ class Optimizer:
 
     def take_summed_loss(self) -> float:
         """Return the sum of the finite losses since the last call."""
-        loss = float(self._tally["loss"])
-        self._tally["loss"].zero_()
+        loss = float(self._counters["loss"])
+        self._counters["loss"].zero_()
         return loss
 
     @property
     def skipped_updates(self) -> int:
         """How many updates of the whole run were skipped."""
-        return int(self._tally["skipped"])
+        return int(self._counters["skipped"])
 
     def stop_if_diverged(self, step: int) -> None:
         """Raise if too many updates in a row, up to `step`, were skipped."""
-        if (streak := int(self._tally["streak"])) >= _MOST_SKIPS:
+        if (streak := int(self._counters["streak"])) >= MAX_CONSECUTIVE_SKIPS:
             raise TrainingError(
                 f"The loss has not been finite for {streak} updates in a row, at step {step}. "
                 f"Start a new run with train.lr below {self._settings.lr}, or with precision=fp32."
             )
 
     def state(self) -> Tensors:
-        """Return what a checkpoint must hold of the optimiser."""
-        tensors = {f"tally/{name}": value.clone() for name, value in self._tally.items()}
-        for part in self._parts:
+        """Return the optimiser's state, as tensors for a checkpoint."""
+        tensors = {f"tally/{name}": value.clone() for name, value in self._counters.items()}
+        for optimizer in self._optimizers:
             for name, parameter in self._parameters.items():
-                for key, value in part.state.get(parameter, {}).items():
+                for key, value in optimizer.state.get(parameter, {}).items():
                     tensors[f"{key}/{name}"] = value
         return tensors
 
     def restore(self, tensors: Tensors) -> None:
-        """Take the state from a checkpoint's `tensors`."""
-        owners = {p: part for part in self._parts for g in part.param_groups for p in g["params"]}
+        """Load the optimiser's state from a checkpoint's `tensors`."""
+        optimizer_of = {
+            parameter: optimizer
+            for optimizer in self._optimizers
+            for group in optimizer.param_groups
+            for parameter in group["params"]
+        }
         for path, value in tensors.items():
             key, _, name = path.partition("/")
             if key not in ("weights", "best") and name in self._parameters:
                 parameter = self._parameters[name]
-                owners[parameter].state[parameter][key] = value.to(parameter.device, copy=True)
+                state = optimizer_of[parameter].state[parameter]
+                state[key] = value.to(parameter.device, copy=True)
         for name, value in with_prefix_removed(tensors, "tally/").items():
-            self._tally[name].copy_(value)
+            self._counters[name].copy_(value)
 
 
-def _optimizers(
+def _build_optimizers(
     parameters: dict[str, nn.Parameter], lang: Lang, settings: TrainConfig
 ) -> list[torch.optim.Optimizer]:
-    """The one that `settings` name, and any of the embedding tables' own."""
-    tables = [p for name, p in parameters.items() if name.startswith("embeddings.")]
+    """Build the optimiser that `settings` name, and a second one for any sparse embeddings."""
+    embeddings = [p for name, p in parameters.items() if name.startswith("embeddings.")]
     others = [p for name, p in parameters.items() if not name.startswith("embeddings.")]
     groups: list[dict[str, Any]] = [
         {"params": [p for p in others if p.dim() > 1], "lr_scale": 1.0},
         {"params": [p for p in others if p.dim() <= 1], "lr_scale": 1.0, "weight_decay": 0.0},
     ]
-    table_group = {"params": tables, "lr_scale": _TABLE_LR_SCALE}
-    parts: list[torch.optim.Optimizer] = []
-    if settings.sparse_embeddings and tables:
-        affixes = affix_ids(lang).to(tables[0].device)
+    embedding_group = {"params": embeddings, "lr_scale": EMBEDDING_LR_SCALE}
+    optimizers: list[torch.optim.Optimizer] = []
+    if settings.sparse_embeddings and embeddings:
+        affixes = affix_ids(lang).to(embeddings[0].device)
         decay = settings.embedding_decay or 0.0
-        parts.append(EmbeddingOptimizer([table_group], decay, affixes, settings.affix_lr_scale))
+        scale = settings.affix_lr_scale
+        optimizers.append(EmbeddingOptimizer([embedding_group], decay, affixes, scale))
     else:
-        groups.append(table_group)
-    build = _OPTIMIZERS[settings.optimizer]
-    parts.append(build(groups, weight_decay=settings.weight_decay or 0.0, fused=True))
-    return [part for part in parts if any(group["params"] for group in part.param_groups)]
+        groups.append(embedding_group)
+    build = OPTIMIZERS[settings.optimizer]
+    optimizers.append(build(groups, weight_decay=settings.weight_decay or 0.0, fused=True))
+    return [
+        optimizer
+        for optimizer in optimizers
+        if any(group["params"] for group in optimizer.param_groups)
+    ]

@@ -9,28 +9,35 @@ from seq2seq.translation.trained_model import Model
 
 @dataclass(frozen=True)
 class Stage:
-    """One mixture of pairs, and its share of the budget."""
+    """A part of a run's budget that is spent on one mixture of pairs."""
 
-    pairs: Callable[[], Mixture]  # called as the stage begins, when they exist
-    until: float = 1.0  # the share of the whole budget that is spent at its end
-    # Whether the learning rate falls to zero by that end, and not by the end of the run.
+    # This is called only when the stage begins, since `set_up` may have to create the pairs.
+    pairs: Callable[[], Mixture]
+    until: float = 1.0  # the fraction of the run's budget at which the stage ends
+    # Whether the learning rate decays to zero by the end of this stage, and not that of the run.
     anneals: bool = False
-    # Whether its targets may have tokens that the real ones lack, as reversed pairs do.
-    writes_all_tokens: bool = False
-    # Work that must be done first, with the model so far. It returns the seconds that it cost.
+    # Whether the output layer also covers the tokens of the source side, which reversed pairs need.
+    uses_full_vocabulary: bool = False
+    # Work to do first, with the model as trained so far. It returns the seconds that it took.
     set_up: Callable[[Model], float] | None = None
-    announcement: str = ""  # said when it follows another stage
+    announcement: str = ""  # logged when this stage follows another one
 
 
 Plan = list[Stage]
 
 
-def plan_on(pairs: Mixture, both_directions: float | None) -> Plan:
-    """Return the usual plan for `pairs`, which first learns `both_directions` for that share."""
+def basic_plan(pairs: Mixture, both_directions: float | None) -> Plan:
+    """Return the stages for training on `pairs`.
+
+    If `both_directions` is above 0, that fraction of the budget is first spent on the pairs and
+    their reverses together.
+    """
     forwards = Stage(
-        lambda: pairs, announcement="From here on, training is in the wanted direction alone."
+        lambda: pairs, announcement="From here on, training is in the forward direction only."
     )
     if not both_directions:
         return [forwards]
-    both = Stage(lambda: in_both_directions(pairs), until=both_directions, writes_all_tokens=True)
+    both = Stage(
+        lambda: in_both_directions(pairs), until=both_directions, uses_full_vocabulary=True
+    )
     return [both, forwards]

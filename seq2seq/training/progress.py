@@ -1,4 +1,4 @@
-"""How far a run has come."""
+"""The counters that record how far a run has come, and the best validation so far."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ class DevScore(NamedTuple):
 
     scores: dict[str, float]  # by the metrics' names
     loss: float
-    seconds: float  # that it took
+    seconds: float  # how long the validation took
     tokenize: str | None = None  # BLEU's tokeniser
 
 
@@ -32,16 +32,16 @@ class Progress:
     validation_seconds: float = 0.0
     saving_seconds: float = 0.0
     longest_validation: float = 0.0  # seconds
-    logged_tokens: int = 0  # at the last line of metrics.jsonl
-    logged_seconds: float = 0.0  # likewise
-    metrics_size: int = 0  # of metrics.jsonl, in bytes
+    logged_tokens: int = 0  # `tokens` when the training loss was last logged
+    logged_seconds: float = 0.0  # `seconds` when the training loss was last logged
+    metrics_size: int = 0  # the size of metrics.jsonl, in bytes
     best: dict[str, Any] | None = None  # the best model's step, dev scores, loss and tokeniser
     lowest_loss: float | None = None
     stale: int = 0  # validations since either the score or the loss improved
     plateaus: int = 0  # validations that did not lower the loss
-    finished_under: list[Any] | None = None  # the budget that the run used up
-    stage: int = 0  # its place in the plan
-    is_set_up: bool = True  # whether the work that must come before that stage is done
+    finished_under: list[Any] | None = None  # once the run has finished, the budget that it had
+    stage: int = 0  # the index of the current stage in the plan
+    is_set_up: bool = True  # whether the set-up of that stage has been done
 
     def advance(self, tokens: int, batches_in_epoch: int) -> None:
         """Count a step over `tokens` target tokens, in an epoch of `batches_in_epoch` steps."""
@@ -53,19 +53,19 @@ class Progress:
             self.position = 0
         self.epochs = self.epoch + self.position / batches_in_epoch
 
-    def fit_position(self, batches_in_epoch: int) -> None:
-        """Keep the share of the epoch that is done, in a stage of `batches_in_epoch` steps."""
+    def rescale_position(self, batches_in_epoch: int) -> None:
+        """Keep the same fraction of the epoch done when an epoch has `batches_in_epoch` steps."""
         position = round((self.epochs - self.epoch) * batches_in_epoch)
         self.position = min(position, batches_in_epoch - 1)
 
     def finish_set_up(self, seconds: float) -> None:
-        """Count the work before the present stage as done, in so many `seconds`."""
+        """Record that the current stage's set-up is done, and that it took `seconds`."""
         self.is_set_up = True
         self.seconds += seconds
         self.logged_seconds += seconds
 
-    def start_again(self) -> None:
-        """If training has ended, let it go on with a larger budget."""
+    def clear_finished(self) -> None:
+        """Mark a finished run as unfinished, so that it can continue under a larger budget."""
         if self.finished_under:
             self.finished_under = None
             self.stale = 0
@@ -84,7 +84,8 @@ class Progress:
             self.plateaus += 1
         candidate: dict[str, Any] = {"step": self.step, **score.scores, "loss": score.loss}
         candidate["tokenize"] = score.tokenize
-        # MeCab may have been installed or lost before resuming. Then only the losses compare.
+        # BLEU's tokeniser changes if MeCab was installed or removed before the run resumed. The
+        # scores are then not comparable, so the loss decides.
         if self.best and self.best.get("tokenize", score.tokenize) != score.tokenize:
             criterion = Criterion(LOSS)
         if self.best and _rank(candidate, criterion) <= _rank(self.best, criterion):
@@ -95,5 +96,5 @@ class Progress:
 
 
 def _rank(validation: dict[str, float], criterion: Criterion) -> tuple[float, float]:
-    """Higher is better. The loss breaks ties."""
+    """Return a sort key that is higher for a better `validation`. The loss breaks ties."""
     return criterion.merit(validation), -validation["loss"]

@@ -1,6 +1,7 @@
-"""Training an open run: build the model, then train it through each stage of the plan.
+"""Building a run's model, and training it through each stage of the run's plan.
 
-`loop.py` has the steps of a stage. `jobs/train.py` has the whole job, from files to a report.
+`loop.py` has the training loop of one stage. `jobs/train.py` has the whole job around this one,
+from reading the files to writing the report.
 """
 
 import logging
@@ -33,7 +34,7 @@ from seq2seq.training.loop import Trainer
 from seq2seq.training.monitor import monitoring
 from seq2seq.training.open_run import OpenRun
 from seq2seq.training.optimizer import Optimizer
-from seq2seq.training.plan import Plan, Stage, plan_on
+from seq2seq.training.plan import Plan, Stage, basic_plan
 from seq2seq.training.progress import Progress
 from seq2seq.training.recipes import back_translation, fine_tuning
 from seq2seq.training.runtime import signals, switches
@@ -52,76 +53,84 @@ log = logging.getLogger(__name__)
 
 
 def train_run(opened: OpenRun, cluster: Cluster, device: torch.device) -> Progress:
-    """Train `opened` on `device` to the end of its budget. Its folder then has the best model."""
+    """Train a run until its budget is spent. Its folder then holds the best model."""
     progress = opened.checkpoint.progress if opened.checkpoint else Progress()
     if not opened.is_finished:
         with (
-            _saying_how_to_resume(opened.run),
+            _explaining_how_to_resume(opened.run),
             switches.flushing_denormals(),
             noticing_suspension(),
         ):
             _train(opened, progress, cluster, device)
-    elif opened.checkpoint and cluster.is_leader:  # its model may be unwritten, or lost
+    elif opened.checkpoint and cluster.is_leader:
+        # The run may have been killed before it wrote its model, or the model may have been lost.
         _write_best_model(opened, opened.checkpoint)
-    cluster.barrier()  # no process leaves while another still needs it
+    cluster.barrier()  # no process may exit while another one still communicates with it
     return progress
 
 
 def _train(opened: OpenRun, progress: Progress, cluster: Cluster, device: torch.device) -> None:
     run, config, data = opened.run, opened.config, opened.data
-    pairs = fine_tuning.with_replay(run, config, data)
-    plan = plan_on(pairs, config.train.both_directions)
-    if config.data.monolingual:
-        plan = back_translation.plan(plan, run, config, data)
 
+    # Decide which pairs to train on in each stage.
+    pairs = fine_tuning.training_pairs(run, config, data)
+    plan = basic_plan(pairs, config.train.both_directions)
+    if config.data.monolingual:
+        plan = back_translation.add_to_plan(plan, run, config, data)
+
+    # Build the model. Initialising it counts towards a time budget.
     stopwatch = Stopwatch()
     model = _build_model(opened)
     if not opened.checkpoint:
-        _initialize(model, opened, pairs, plan)
-        (progress.seconds,) = cluster.all_reduce_max(stopwatch.lap())  # a time budget counts this
+        _initialize_weights(model, opened, pairs, plan)
+        (progress.seconds,) = cluster.all_reduce_max(stopwatch.lap())
     network = model.network
     criterion = _set_up_network(network, config.train, device)
-    cluster.share_weights(network)
+    cluster.broadcast_weights(network)
+
+    # Build the parts that train it, and restore their state if the run is resuming.
     precision = Precision(config, device)
     optimizer = Optimizer(network, data.vocabulary.lang, config.train, precision.scaler)
     validator = Validator(model, data.dev, config)
     checkpointer = Checkpointer(run, model, optimizer, precision, progress, config.train)
     if opened.checkpoint:
-        checkpointer.restore(opened.checkpoint, writes=cluster.is_leader)
+        checkpointer.restore(opened.checkpoint, write_model=cluster.is_leader)
         opened.checkpoint = None  # frees its tensors
     if cluster.is_leader:
-        storage.remove(run.scores)
-        _announce(run, validator, progress, cluster)
-
-    new_trainer = partial(
-        Trainer,
-        config=config,
-        network=network,
-        criterion=criterion,
-        optimizer=optimizer,
-        precision=precision,
-        progress=progress,
-        validator=validator,
-        cluster=cluster,
-        checkpointer=checkpointer if cluster.is_leader else None,
-        start_model=fine_tuning.candidate_model(run, config, data),
-    )
+        storage.remove(run.scores)  # the run is no longer finished
+        _log_start(run, validator, progress, cluster)
+    start_model = fine_tuning.candidate_model(run, config, data)
     # Processes on different machines must still validate at the same steps.
     (validations,) = cluster.all_reduce_max(defaults.validation_count(config, data, device))
+
+    # Train each stage.
     stopwatch = Stopwatch()
     for stage in _remaining_stages(plan, checkpointer, cluster, stopwatch):
         schedule = Schedule.of_stage(stage, config.train, int(validations))
-        if not (progress.step and schedule.stage_is_over(progress)):
-            speed_up = choose_speed_up(network, config, cluster.size)
-            trainer = new_trainer(
-                stage=stage, schedule=schedule, speed_up=speed_up, stopwatch=stopwatch
-            )
-            _train_stage(trainer, run)
-            del trainer, speed_up  # frees any CUDA graphs before the next stage needs their memory
+        if progress.step and schedule.stage_is_over(progress):
+            continue
+        trainer = Trainer(
+            config=config,
+            stage=stage,
+            schedule=schedule,
+            network=network,
+            criterion=criterion,
+            optimizer=optimizer,
+            precision=precision,
+            progress=progress,
+            validator=validator,
+            cluster=cluster,
+            speed_up=choose_speed_up(network, config, cluster.size),
+            checkpointer=checkpointer if cluster.is_leader else None,
+            stopwatch=stopwatch,
+            start_model=start_model,
+        )
+        _train_stage(trainer, run)
+        del trainer  # frees any CUDA graphs before the next stage needs their memory
 
 
 def _build_model(opened: OpenRun) -> Model:
-    """Return the model on the CPU, with the weights of any checkpoint."""
+    """Build the run's model on the CPU, and load the weights of its checkpoint if it has one."""
     config = opened.config
     vocabulary = opened.data.vocabulary
     architecture = Architecture.of(config.model, vocabulary)
@@ -134,18 +143,18 @@ def _build_model(opened: OpenRun) -> Model:
     return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))
 
 
-def _initialize(model: Model, opened: OpenRun, pairs: Mixture, plan: Plan) -> None:
-    """Give the `model` of a new run its first weights, and the lexicon of its `pairs`."""
+def _initialize_weights(model: Model, opened: OpenRun, pairs: Mixture, plan: Plan) -> None:
+    """Give the `model` of a new run its initial weights, and the lexicon of its `pairs`."""
     network, vocabulary = model.network, opened.data.vocabulary
     check_architecture(network.shape)
-    counts = torch.from_numpy(pairs.target_counts(network.shape.n_words))
+    token_counts = torch.from_numpy(pairs.target_counts(network.shape.n_words))
     if opened.config.train.init_from:
-        network.load_state_dict(fine_tuning.first_weights(opened.run, network.shape))
+        network.load_state_dict(fine_tuning.initial_weights(opened.run, network.shape))
     elif len(plan) == 1:
-        network.initialize(counts)
-    else:  # the first stage has reversed pairs too
-        network.initialize(torch.from_numpy(plan[0].pairs().target_counts(len(counts))))
-    network.fill_lexicon(vocabulary.lexicon, vocabulary.lang, counts)
+        network.initialize(token_counts)
+    else:  # the first stage also has reversed pairs, so its target tokens are different
+        network.initialize(torch.from_numpy(plan[0].pairs().target_counts(network.shape.n_words)))
+    network.fill_lexicon(vocabulary.lexicon, vocabulary.lang, token_counts)
 
 
 def _set_up_network(network: Network, settings: TrainConfig, device: torch.device) -> CrossEntropy:
@@ -163,9 +172,9 @@ def _set_up_network(network: Network, settings: TrainConfig, device: torch.devic
 def _remaining_stages(
     plan: Plan, checkpointer: Checkpointer, cluster: Cluster, stopwatch: Stopwatch
 ) -> Iterator[Stage]:
-    """Yield each stage of `plan` that is not yet over, once its set-up has been done."""
+    """Yield the stages of `plan` from the current one on, each after running its set-up."""
     progress = checkpointer.progress
-    progress.start_again()
+    progress.clear_finished()
     progress.stage = min(progress.stage, len(plan) - 1)
     for number, stage in enumerate(plan):
         if number < progress.stage or progress.finished_under:
@@ -174,7 +183,8 @@ def _remaining_stages(
             progress.stage = number
             progress.is_set_up = stage.set_up is None
             if cluster.is_leader:
-                checkpointer.save()  # there is no way back, even under a larger budget
+                # Once this is saved, even a larger budget does not reopen the previous stage.
+                checkpointer.save()
                 log.info(stage.announcement)
         if stage.set_up and not progress.is_set_up:
             set_up = partial(_timed_set_up, stage.set_up, checkpointer.model, stopwatch)
@@ -183,33 +193,35 @@ def _remaining_stages(
 
 
 def _timed_set_up(set_up: Callable[[Model], float], model: Model, stopwatch: Stopwatch) -> float:
-    """Run a stage's `set_up`, and return its seconds with those of the saves before it."""
+    """Run a stage's `set_up`. Return its duration plus that of the checkpoints just before it."""
     seconds = stopwatch.lap() + set_up(model)
-    stopwatch.lap()  # `set_up` keeps its own time, since it may have begun in an earlier process
+    # Discard this lap. `set_up` reports its time itself, as it may have begun before a restart.
+    stopwatch.lap()
     return seconds
 
 
 def _train_stage(trainer: Trainer, run: Run) -> None:
-    config = trainer.config
-    progress = trainer.progress
-    cluster = trainer.cluster
+    """Run the training loop of one stage. Raise `Interrupted` if a signal stops it."""
+    config, progress, cluster = trainer.config, trainer.progress, trainer.cluster
     on_gpu = trainer.network.device.type == "cuda"
     with ExitStack() as stack:
-        received = stack.enter_context(signals.deferred())
+        pending_signals = stack.enter_context(signals.deferred())
         stack.enter_context(switches.float32_precision(allow_tf32=config.precision != "fp32"))
         if isinstance(trainer.speed_up, TwoThreads):
             stack.enter_context(using_threads(trainer.speed_up.torch_threads))
         if cluster.is_leader:
-            spent = trainer.schedule.spent(progress)
-            monitor = monitoring(run, progress, spent, config.train.tensorboard)
+            fraction_spent = trainer.schedule.fraction_spent(progress)
+            monitor = monitoring(run, progress, fraction_spent, config.train.tensorboard)
             trainer.monitor = stack.enter_context(monitor)
+
         batches = training_batches(config, trainer.stage.pairs(), progress, cluster, on_gpu)
-        if signal := trainer.train(batches, received):
-            cluster.barrier()  # wait for the leader's checkpoint
+        if signal := trainer.train(batches, pending_signals):
+            cluster.barrier()  # wait until the leader has written its checkpoint
             raise signals.Interrupted(f"Stopped and saved at step {progress.step:,}.", signal)
 
 
 def _write_best_model(opened: OpenRun, checkpoint: Checkpoint) -> None:
+    """Write the model folder of a finished run from its last `checkpoint`."""
     model = _build_model(opened)
     if opened.config.train.init_from and not checkpoint.best_weights:
         keep_start_model(opened.run, model)
@@ -217,7 +229,7 @@ def _write_best_model(opened: OpenRun, checkpoint: Checkpoint) -> None:
         model.save(opened.run.model, checkpoint.best_weights or checkpoint.weights)
 
 
-def _announce(run: Run, validator: Validator, progress: Progress, cluster: Cluster) -> None:
+def _log_start(run: Run, validator: Validator, progress: Progress, cluster: Cluster) -> None:
     if validator.tokenizer_warning:
         log.warning(validator.tokenizer_warning)
     network = validator.model.network
@@ -228,14 +240,16 @@ def _announce(run: Run, validator: Validator, progress: Progress, cluster: Clust
 
 
 @contextmanager
-def _saying_how_to_resume(run: Run) -> Iterator[None]:
-    """Add to an interruption, or to an error such as a full disk, how to go on."""
-    advice = f"To go on: seq2seq train {shlex.quote(f'run={run.path}')}"
+def _explaining_how_to_resume(run: Run) -> Iterator[None]:
+    """Add the command that resumes `run` to an interruption, or to an error such as a full disk."""
+    hint = f"To resume: seq2seq train {shlex.quote(f'run={run.path}')}"
     try:
         yield
     except KeyboardInterrupt as stop:
         number = stop.number if isinstance(stop, signals.Interrupted) else SIGINT
-        raise signals.Interrupted(f"{str(stop) or 'Stopped.'} {advice}", number) from stop
+        raise signals.Interrupted(f"{str(stop) or 'Stopped.'} {hint}", number) from stop
     except StorageError as error:
-        kept = "The last good checkpoint is kept." if run.has_trained else "It has no checkpoint."
-        raise StorageError(f"{error}\n{kept} {advice}") from error
+        kept = (
+            "The last good checkpoint is kept." if run.has_trained else "No checkpoint was saved."
+        )
+        raise StorageError(f"{error}\n{kept} {hint}") from error

@@ -23,12 +23,13 @@ from seq2seq.translation.translator import MAX_SCORED_TOKENS, PlainTranslator
 
 log = logging.getLogger(__name__)
 
-MAX_CPU_LOGITS = 4_000_000  # in a batch: target tokens times the size of the output layer
+# The maximum number of logits in a batch, which is its target tokens times the output layer's size.
+MAX_CPU_LOGITS = 4_000_000
 MAX_GPU_LOGITS = 100_000_000
 
 
 class Validator:
-    """Validates a model on the pairs of a dev set, which it encodes once."""
+    """Validates a model on a dev set. The network is given each line as it stands."""
 
     def __init__(self, model: Model, dev: list[Pair], config: Config) -> None:
         self.criterion = Criterion(config.train.metric)
@@ -45,7 +46,7 @@ class Validator:
         self._tokenize, self.tokenizer_warning = self._scorer.tokenizer_for(self._references)
 
         self._source_ids = [vocabulary.encode(source) for source in self._sources]
-        # A token that no training target has is outside the output layer.
+        # A token that occurs in no training target is outside the output layer, and counts as UNK.
         target_ids = (
             [token if token < vocabulary.n_outputs else UNK for token in vocabulary.encode(target)]
             for target in self._references
@@ -64,27 +65,29 @@ class Validator:
             )
 
     def validate(self) -> DevScore:
-        """Return the loss for each token, without smoothing, and the scores of greedy search."""
+        """Return the mean loss per token, without smoothing, and the scores of greedy search."""
         return self._validate(self.model, self._source_ids)
 
     def validate_start(self, path: Path) -> DevScore:
         """Validate the starting model of fine-tuning at `path`, with its vocabulary and lexicon.
 
-        The new data changes those before the first step, and the translations with them. The loss
-        is that of the changed model, since losses over different tokens do not compare.
+        The new data changes the vocabulary and the lexicon before the first step, and so changes
+        the translations too. The loss is still that of the changed model, since losses over
+        different tokens are not comparable.
         """
         start = Model.load(path)
         start.network.to(self.model.network.device)
         return self._validate(start, list(map(start.description.vocabulary.encode, self._sources)))
 
-    def _validate(self, translating: Model, sources: list[Ids]) -> DevScore:
+    def _validate(self, search_model: Model, sources: list[Ids]) -> DevScore:
+        """Return the loss of the model in training, and the scores of `search_model`."""
         stopwatch = Stopwatch()
         self.model.network.eval()
         loss = self._loss()
         translations = [""] * len(sources)
-        if math.isfinite(loss):  # or a search would fail
-            description = translating.description
-            decoder = NetworkDecoder(translating.network, self._threads)
+        if math.isfinite(loss):  # a search fails on a network whose output is not finite
+            description = search_model.description
+            decoder = NetworkDecoder(search_model.network, self._threads)
             translator = PlainTranslator(decoder, description.vocabulary, description.max_length)
             translations = translator.translate_ids(sources, self._greedy)
         self.model.network.train()

@@ -1,1 +1,1 @@
-"""Ways to train that need more than one corpus of pairs. Each gives a plan."""
+"""Ways to train that use more than the run's parallel corpus: back-translation and fine-tuning."""

@@ -2,9 +2,9 @@
 
 1. The model learns both directions, for the first part of the budget.
 2. It translates `data.monolingual` backwards, which gives synthetic pairs.
-3. It goes on learning the forward direction, from the real and the synthetic pairs.
+3. It continues to learn the forward direction, from the real and the synthetic pairs.
 
-So no time is spent on a model that is thrown away.
+One model serves both directions, so no time is spent on a reverse model that is thrown away.
 """
 
 import logging
@@ -32,8 +32,9 @@ from seq2seq.translation.translator import PlainTranslator
 
 log = logging.getLogger(__name__)
 
-_TRANSLATED_SHARE = 0.1  # of the tokens that the budget buys; translating stops there
-_CHUNK = 2000  # lines translated between two saves
+# Back-translation stops once it has translated this fraction of the tokens that the run trains on.
+MAX_TRANSLATED_FRACTION = 0.1
+LINES_PER_SAVE = 2000
 
 
 def check(config: Config) -> None:
@@ -46,21 +47,21 @@ def check(config: Config) -> None:
         )
 
 
-def plan(without: Plan, run: Run, config: Config, data: Prepared) -> Plan:
-    """Return the plan for `run`, given its `config`, its `data` and its plan `without` this."""
-    both_directions, forwards = without
+def add_to_plan(plan: Plan, run: Run, config: Config, data: Prepared) -> Plan:
+    """Return the two-stage `plan` of `run` with back-translation between its stages."""
+    both_directions, forwards = plan
     synthetic = BackTranslation(run.back_translation)
     ratio = config.train.synthetic_ratio or 1.0
 
     def back_translate(model: Model) -> float:
         tokens = defaults.planned_tokens(config, data, model.network.device, 1)
-        return synthetic.complete(model, data, tokens * _TRANSLATED_SHARE * min(1.0, ratio))
+        return synthetic.complete(model, data, tokens * MAX_TRANSLATED_FRACTION * min(1.0, ratio))
 
     return [
-        replace(both_directions, anneals=True),  # since this stage's model is to translate
+        replace(both_directions, anneals=True),  # the model must translate well when this ends
         Stage(
             pairs=lambda: synthetic.mixed_into(forwards.pairs(), data, ratio),
-            writes_all_tokens=True,
+            uses_full_vocabulary=True,
             set_up=back_translate,
             announcement="Back-translating, to train on the real and the synthetic pairs.",
         ),
@@ -79,11 +80,11 @@ class BackTranslation:
         return self.folder / "model"
 
     @property
-    def _text(self) -> Path:
+    def _text_file(self) -> Path:
         return self.folder / "pairs.tsv"
 
     @property
-    def _encoded(self) -> Path:
+    def _encoded_folder(self) -> Path:
         return self.folder / "encoded"
 
     def state(self) -> dict[str, Any]:
@@ -93,58 +94,59 @@ class BackTranslation:
             return {"lines": 0, "tokens": 0, "bytes": 0, "seconds": 0.0, "tag": SYNTHETIC}
         return migrations.back_translation(storage.read_json(path))
 
-    def complete(self, model: Model, data: Prepared, most_tokens: float) -> float:
-        """Have `model` translate what is left of the text in `data`, up to `most_tokens`.
+    def complete(self, model: Model, data: Prepared, max_tokens: float) -> float:
+        """Translate the rest of the monolingual text in `data` with `model`, up to `max_tokens`.
 
         Returns:
-            The seconds that all of it took.
+            The seconds that back-translation took, including any before the run was resumed.
         """
         if not self.model.exists():
             model.save(self.model, model.network.state_dict())
-        if not self._encoded.exists():
-            self._translate(data, most_tokens, model.network.device)
-            with storage.replacing(self._encoded) as scratch:
+        if not self._encoded_folder.exists():
+            self._translate(data, max_tokens, model.network.device)
+            with storage.replacing(self._encoded_folder) as scratch:
                 scratch.mkdir()
                 store.write_pairs(scratch, self._ids(data), data.vocabulary.lang.n_words)
         state = self.state()
         assert data.report.monolingual is not None
         log.info(
             f"Back-translated {state['lines']:,} of {data.report.monolingual.kept:,} lines "
-            f"in {state['seconds']:.0f} s. They are in {self._text}"
+            f"in {state['seconds']:.0f} s. They are in {self._text_file}"
         )
         return float(state["seconds"])
 
     def mixed_into(self, pairs: Mixture, data: Prepared, ratio: float) -> Mixture:
-        """Return `pairs` of `data` with synthetic ones, of up to `ratio` times their tokens."""
-        synthetic = EncodedPairs(self._encoded, data.vocabulary.lang.n_words)
+        """Return `pairs` mixed with synthetic pairs, of up to `ratio` times as many tokens."""
+        synthetic = EncodedPairs(self._encoded_folder, data.vocabulary.lang.n_words)
         weight = ratio * pairs.tokens_per_epoch() / float(synthetic.lengths[:, 1].sum())
         return pairs.plus(Tagged(synthetic, self.state()["tag"]), min(1.0, weight))
 
-    def _translate(self, data: Prepared, most_tokens: float, device: torch.device) -> None:
+    def _translate(self, data: Prepared, max_tokens: float, device: torch.device) -> None:
         model = Model.load(self.model)
         lang = data.vocabulary.lang
+        # It writes the source language, so its output layer must cover the whole vocabulary.
         model.network.shape = replace(model.network.shape, n_outputs=lang.n_words)
         decoder = NetworkDecoder(model.network.to(device))
         translator = PlainTranslator(decoder, data.vocabulary, model.description.max_length)
         state = self.state()
         with (
-            storage.writing(self._text),
+            storage.writing(self._text_file),
             (data.folder / store.MONOLINGUAL).open(encoding="utf-8", newline="\n") as monolingual,
-            self._text.open("ab") as output,
+            self._text_file.open("ab") as output,
         ):
             output.truncate(state["bytes"])  # what came after the last save may be half a line
             lines = (line.removesuffix("\n") for line in islice(monolingual, state["lines"], None))
-            while state["tokens"] < most_tokens and (chunk := list(islice(lines, _CHUNK))):
+            while state["tokens"] < max_tokens and (chunk := list(islice(lines, LINES_PER_SAVE))):
                 stopwatch = Stopwatch()
                 sources = [[REVERSED, *lang.encode(line)] for line in chunk]
-                found = translator.search(
+                hypotheses = translator.search(
                     sources, SearchConfig(beam_size=1, shortlist=False), seed=0
                 )
-                for line, (best,) in zip(chunk, found, strict=True):
+                for line, (best,) in zip(chunk, hypotheses, strict=True):
                     source = " ".join(lang.decode(best.tokens).split())
                     state["bytes"] += output.write(f"{source}\t{line}\n".encode())
                 output.flush()
-                storage.sync(self._text)
+                storage.sync(self._text_file)
                 state["lines"] += len(chunk)
                 state["tokens"] += sum(map(len, sources))
                 state["seconds"] += stopwatch.lap()
@@ -152,7 +154,7 @@ class BackTranslation:
 
     def _ids(self, data: Prepared) -> Iterator[tuple[list[int], list[int]]]:
         encode = data.vocabulary.lang.encode
-        with self._text.open(encoding="utf-8", newline="\n") as file:
+        with self._text_file.open(encoding="utf-8", newline="\n") as file:
             for line in file:
                 source, target = line.removesuffix("\n").split("\t")
                 yield encode(source), encode(target)

@@ -20,7 +20,7 @@ from seq2seq.translation.trained_model import Model
 
 log = logging.getLogger(__name__)
 
-_INTERVAL = 30.0  # seconds between checkpoints, unless saving would take over 1/60 of the time
+MIN_INTERVAL = 30.0  # seconds between checkpoints; more if saving would take over 1/60 of the time
 
 
 class Checkpoint(NamedTuple):
@@ -53,25 +53,29 @@ class Checkpointer:
     settings: TrainConfig
     # In fine-tuning, these are empty for as long as the starting model is the best.
     best_weights: Tensors = field(default_factory=dict)
-    _saved_at: float = 0.0  # in the run's seconds
+    _saved_at: float = 0.0  # the value of `progress.seconds` at the last checkpoint
     _last_duration: float = 0.0
 
-    def restore(self, checkpoint: Checkpoint, writes: bool) -> None:
-        """Take the state of the optimiser from `checkpoint`, and if it `writes`, the best model."""
+    def restore(self, checkpoint: Checkpoint, write_model: bool) -> None:
+        """Load the training state from `checkpoint`.
+
+        With `write_model`, also reset the run's model folder to the checkpoint's best model, since
+        a run that was killed may have left a model from a later step.
+        """
         self.optimizer.restore(checkpoint.tensors)
         self.precision.restore(checkpoint.tensors)
         self.best_weights = checkpoint.best_weights
         self._saved_at = self.progress.seconds
-        if writes and self.best_weights:  # a killed run may have left a model from a later step
+        if write_model and self.best_weights:
             self.model.save(self.run.model, self.best_weights)
-        elif writes and self.settings.init_from:
+        elif write_model and self.settings.init_from:
             keep_start_model(self.run, self.model)
 
     def is_due(self) -> bool:
         """Return whether it is time for a checkpoint."""
         interval = self.settings.checkpoint_seconds
         if interval is None:
-            interval = max(_INTERVAL, 60 * self._last_duration)
+            interval = max(MIN_INTERVAL, 60 * self._last_duration)
         return self.progress.seconds - self._saved_at >= interval
 
     def save(self) -> None:
@@ -108,7 +112,7 @@ class Checkpointer:
                 self.model.save(self.run.model, self.best_weights)
 
     def save_start_model(self) -> None:
-        """Make the model that fine-tuning starts from the run's model."""
+        """Save the starting model of fine-tuning as the run's model."""
         self.save()  # a run with a model must be able to resume
         with self._timed():
             keep_start_model(self.run, self.model)
@@ -122,7 +126,7 @@ class Checkpointer:
 
 
 def keep_start_model(run: Run, trained: Model) -> None:
-    """Make the starting model that of `run`, with the search settings of the `trained` one."""
+    """Save the starting model as the model of `run`, with the search settings of `trained`."""
     start = Model.load(run.start_model)
     start.description = replace(start.description, search=trained.description.search)
     _replace_model(run, start, start.network.state_dict())
@@ -142,7 +146,7 @@ def load(path: Path) -> Checkpoint:
 
 
 def load_newest(folder: Path) -> Checkpoint | None:
-    """Read the newest undamaged checkpoint in `folder`. Newer ones are renamed, not deleted."""
+    """Read the newest undamaged checkpoint in `folder`. Damaged ones are set aside."""
     damaged: list[Path] = []
     for path in newest_first(folder):
         try:
@@ -157,12 +161,12 @@ def load_newest(folder: Path) -> Checkpoint | None:
         return checkpoint
     if damaged:
         raise DamagedError(
-            f"Every checkpoint in {folder} is damaged. Restore one from a copy, or go on from the "
-            f"best model in a new run, with train.init_from={folder.parent}."
+            f"Every checkpoint in {folder} is damaged. Restore one from a copy, or start a new "
+            f"run from the best model, with train.init_from={folder.parent}."
         )
     return None
 
 
 def newest_first(folder: Path) -> list[Path]:
-    """List the checkpoints in `folder`."""
+    """List the checkpoints in `folder`, from the newest to the oldest."""
     return sorted(folder.glob("step-*.safetensors"), reverse=True)

@@ -17,7 +17,8 @@ from seq2seq.corpus.collate import Batch
 from seq2seq.model.fast.recurrent import PackedWithPadding
 from seq2seq.text.lang import EOS, PAD
 
-# Adds the gradient of a batch's loss, times a weight, to the parameters' own. Returns the loss.
+# The type of `Trainer.forward_backward`. It returns a batch's loss, and accumulates the gradient of
+# that loss times a weight.
 ForwardBackward = Callable[[Batch, float | Tensor], Tensor]
 
 
@@ -34,7 +35,7 @@ class StaticBatch:
         return _rounded_up(len(batch.source)), _rounded_up(length)
 
     def fill(self, batch: Batch) -> None:
-        """Copy `batch` in. Spare rows get a source, since attention needs one, and no target."""
+        """Copy `batch` in. Padding rows get EOS as their source, since attention needs a token."""
         self._source.fill_(PAD)[:, 0].fill_(EOS)
         self._target.fill_(PAD)
         for static, ids in ((self._source, batch.source), (self._target, batch.target)):
@@ -53,7 +54,7 @@ class StaticBatch:
 
 
 def _rounded_up(size: int) -> int:
-    """The next of 8, 12, 16, 24, 32, 48 and so on."""
+    """Round `size` up to one of 8, 12, 16, 24, 32, 48 and so on."""
     power = 1 << (max(size, 8) - 1).bit_length()
     return power * 3 // 4 if size <= power * 3 // 4 and power > 8 else power
 
@@ -62,7 +63,7 @@ class FixedShapes:
     """Pads batches to the same few shapes, for MPS, which compiles and keeps a graph for each."""
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
-        """Do what `forward_backward(batch, token_weight)` does."""
+        """Run `forward_backward` on a padded copy of `batch`, and return the loss."""
         padded = StaticBatch(StaticBatch.shape_for(batch), batch.source.device)
         padded.fill(batch)
         return forward_backward(padded.view(batch), token_weight)
@@ -76,7 +77,7 @@ class _Capture:
 
 
 class CudaGraphs:
-    """A graph of one function for each shape. Gradients must be zeroed in place."""
+    """Keeps one CUDA graph for each batch shape. The caller must zero the gradients in place."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
@@ -87,7 +88,7 @@ class CudaGraphs:
         gc.collect()  # an old graph that is freed during a capture would abort it
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
-        """Do what `forward_backward(batch, token_weight)` does, by replay where possible."""
+        """Replay the graph for the shape of `batch`, or else capture one. Returns the loss."""
         self._token_weight.fill_(token_weight)
         shape = StaticBatch.shape_for(batch)
         if shape not in self._captures:
@@ -95,7 +96,7 @@ class CudaGraphs:
         capture = self._captures[shape]
         capture.inputs.fill(batch)
         capture.graph.replay()
-        return capture.loss.clone()  # the graphs share their memory
+        return capture.loss.clone()  # the graphs share memory, so the next replay may overwrite it
 
     def _capture(
         self, forward_backward: ForwardBackward, batch: Batch, shape: tuple[int, int]

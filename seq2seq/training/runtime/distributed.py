@@ -21,7 +21,7 @@ from seq2seq.errors import Seq2SeqError, TrainingError
 
 Result = TypeVar("Result")
 
-_STEP_TIMEOUT = timedelta(minutes=30)  # for a process that hangs; a dead one is noticed at once
+_STEP_TIMEOUT = timedelta(minutes=30)  # only a hung process needs it; a dead one is noticed at once
 _SET_UP_TIMEOUT = timedelta(days=1)  # a very large corpus takes long to prepare
 _STORE_VARIABLE = "SEQ2SEQ_STORE"
 _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
@@ -29,16 +29,16 @@ _LOOPBACK = {"linux": "lo", "darwin": "lo0"}
 
 @dataclass
 class Cluster:
-    """This process's place among those that train together.
+    """This process's rank among those that train together, and the operations between them.
 
-    Rank 0, the leader, alone writes to the run folder. Decisions are shared over gloo, on the CPU.
+    Only rank 0, the leader, writes to the run folder. Decisions are shared over gloo, on the CPU.
     """
 
     rank: int = 0
     size: int = 1
     local_rank: int = 0
     local_size: int = 1
-    _weights_group: Any = None  # over NCCL for GPUs; `share_weights` makes it
+    _gradient_group: Any = None  # the process group for gradients, which uses NCCL on GPUs
 
     @property
     def is_leader(self) -> bool:
@@ -85,20 +85,20 @@ class Cluster:
             dist.all_reduce(shared, dist.ReduceOp.MAX)
         return shared.tolist()
 
-    def share_weights(self, network: nn.Module) -> None:
-        """Give every process the leader's weights of `network`."""
+    def broadcast_weights(self, network: nn.Module) -> None:
+        """Copy the leader's weights of `network` to every process. Call this before training."""
         if self.size == 1:
             return
         parameters = list(network.parameters())
         with self.catching_peer_failure():
-            self._weights_group = dist.new_group(
+            self._gradient_group = dist.new_group(
                 backend="nccl" if parameters[0].is_cuda else "gloo"
             )
             for parameter in parameters:
-                dist.broadcast(parameter.data, 0, self._weights_group)
+                dist.broadcast(parameter.data, 0, self._gradient_group)
 
     def all_reduce_gradients(self, network: nn.Module, loss: Tensor) -> None:
-        """Sum the gradients of `network`, and the `loss`, over all processes, in place.
+        """Sum the gradients of `network`, and the `loss`, over all processes, in ranks.
 
         This is one all-reduce after the backward pass. So a process can run out of memory and try
         again, or have no pairs, without holding up the others.
@@ -106,14 +106,16 @@ class Cluster:
         if self.size == 1:
             return
         tensors = [loss]
-        for parameter in filter(lambda own: own.requires_grad, network.parameters()):
+        for parameter in network.parameters():
+            if not parameter.requires_grad:
+                continue
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
             parameter.grad = parameter.grad.to_dense()
             tensors.append(parameter.grad)
         flat = torch.cat([tensor.flatten() for tensor in tensors])
         with self.catching_peer_failure():
-            dist.all_reduce(flat, group=self._weights_group)
+            dist.all_reduce(flat, group=self._gradient_group)
         for tensor, total in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
             tensor.copy_(total.view_as(tensor))
 
@@ -128,28 +130,28 @@ class Cluster:
             yield
         except RuntimeError as error:  # gloo has no class of its own for a broken connection
             raise TrainingError(
-                f"Process {self.rank} lost touch with the others ({str(error)[:200]}). The last "
-                "checkpoint is intact: run the same command again to go on from it."
+                f"Process {self.rank} lost its connection to the others ({str(error)[:200]}). "
+                "The last checkpoint is intact: run the same command again to resume from it."
             ) from error
 
 
-def _launched_elsewhere() -> bool:
-    """Whether torchrun, or a leader, started this process as one of several."""
+def _was_launched() -> bool:
+    """Return whether torchrun, or a leader, started this process as one of several."""
     return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "RANK" in os.environ
 
 
 @contextmanager
 def join(processes: int) -> Iterator[Cluster]:
     """Join torchrun's processes, or start `processes` - 1 followers on this machine."""
-    if processes == 1 and not _launched_elsewhere():
+    if processes == 1 and not _was_launched():
         yield Cluster()
         return
     cluster = Cluster(size=processes, local_size=processes)
     with ExitStack() as stack:
-        stack.callback(_leave)
+        stack.callback(_destroy_process_group)
         with cluster.catching_peer_failure():
-            store = None  # torchrun's is found through the environment
-            if _launched_elsewhere():
+            store = None  # under torchrun, torch finds the store through the environment
+            if _was_launched():
                 names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
                 cluster = Cluster(*(int(os.environ[name]) for name in names if name in os.environ))
                 if _STORE_VARIABLE in os.environ:
@@ -167,16 +169,16 @@ def join(processes: int) -> Iterator[Cluster]:
         yield cluster
 
 
-def _leave() -> None:
+def _destroy_process_group() -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
 
 
 @contextmanager
 def _followers(size: int) -> Iterator[dist.FileStore]:
-    """Start the other processes on this machine, and yield the store at which they have met.
+    """Start the other processes on this machine, and yield their rendezvous store.
 
-    They meet through a private file, and then talk over the loopback interface alone.
+    The store is a private file. After the rendezvous, they use only the loopback interface.
     """
     for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         if sys.platform in _LOOPBACK:
@@ -195,7 +197,7 @@ def _followers(size: int) -> Iterator[dist.FileStore]:
 
 
 def _wait_for_followers(followers: list["subprocess.Popen[bytes]"], store: dist.Store) -> None:
-    """Wait here, since gloo would go on waiting for a follower that died before it joined."""
+    """Wait until all `followers` have joined. gloo itself would not notice if one died first."""
     while store.add("joined", 0) < len(followers):
         if any(follower.poll() is not None for follower in followers):
             raise TrainingError("A process ended before training began. Run the command again.")
@@ -203,13 +205,15 @@ def _wait_for_followers(followers: list["subprocess.Popen[bytes]"], store: dist.
 
 
 def _start_follower(rank: int, size: int, store: str) -> "subprocess.Popen[bytes]":
-    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
+    ranks = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": size, "LOCAL_WORLD_SIZE": size}
     environment = os.environ | {
-        name: str(value) for name, value in {**place, _STORE_VARIABLE: store}.items()
+        name: str(value) for name, value in {**ranks, _STORE_VARIABLE: store}.items()
     }
-    # With the leader's import path, and with -P no other, it runs the same copy of the package.
+    # The follower must import the same copy of the package. So it gets the leader's import path,
+    # and -P keeps the working directory off that path.
     environment["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
-    # In its own session it gets no Ctrl-C. The leader says when to stop, and gives the settings.
+    # It needs no settings, since it reads them from the leader's run. It starts in a new process
+    # session so that Ctrl-C reaches only the leader, which tells it when to stop.
     command = [sys.executable, "-P", "-m", "seq2seq", "train", "hydra.mode=RUN"]
     return subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, start_new_session=True

@@ -45,14 +45,14 @@ class Precision:
         return self.scaler.scale(loss)
 
     def state(self) -> Tensors:
-        """Return what a checkpoint must hold of the loss scale."""
+        """Return the state of the loss scaling, as tensors for a checkpoint."""
         state = self.scaler.state_dict()
         if not state:
             return {}
         return {"scaler": torch.tensor([state["scale"], state["_growth_tracker"]])}
 
     def restore(self, tensors: Tensors) -> None:
-        """Take the loss scale from a checkpoint's `tensors`, if both it and this run have one."""
+        """Load the loss scale from a checkpoint's `tensors`, if both it and this run have one."""
         state = self.scaler.state_dict()
         if state and "scaler" in tensors:
             scale, growth = tensors["scaler"].tolist()

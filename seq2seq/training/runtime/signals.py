@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 
 class Interrupted(KeyboardInterrupt):
-    """Training stopped on a signal, after saving. The message says how to go on."""
+    """Training stopped on a signal, after saving. The message says how to resume."""
 
     def __init__(self, message: str, number: int) -> None:
         super().__init__(message)
@@ -16,13 +16,13 @@ class Interrupted(KeyboardInterrupt):
         self.exit_code = 128 + number
 
     def _render_traceback_(self) -> list[str]:
-        """What a notebook shows in place of a traceback."""
+        """Return the lines that a notebook shows in place of a traceback."""
         return [f"{self}\nOr run this cell again."]
 
 
 @dataclass
 class Signals:
-    """What has arrived while signals were deferred."""
+    """Records the signal that has arrived while signals are deferred."""
 
     received: int = 0  # the number of the last signal, or 0
 
@@ -38,7 +38,7 @@ def deferred() -> Iterator[Signals]:
     # Only the main thread may handle signals.
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGINT, signal.SIGTERM]
-    # Windows has no SIGHUP, and under `nohup` the run is to go on.
+    # Windows has no SIGHUP, and under `nohup` SIGHUP must stay ignored.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, receive) for number in numbers if is_main}

@@ -1,4 +1,4 @@
-"""Ways to run a batch's forward and backward pass that suit one kind of device."""
+"""Choosing a faster way to run the forward and backward pass on the device in use."""
 
 from typing import Protocol
 
@@ -13,19 +13,19 @@ from seq2seq.training.runtime.two_threads import TwoThreads, can_halve_batches
 
 
 class SpeedUp(Protocol):
-    """Runs the trainer's own `forward_backward`, with the same result, in less time."""
+    """Runs `Trainer.forward_backward`, with the same result, in less time."""
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
-        """Do what `forward_backward(batch, token_weight)` does."""
+        """Accumulate the gradients of `batch` and return its loss, as `forward_backward` would."""
 
 
 def choose_speed_up(network: Network, config: Config, processes: int) -> SpeedUp | None:
-    """Return what trains `network` faster in so many `processes`, if `config` allows any."""
+    """Return the speed-up for the device of `network`, or None if none applies to this run."""
     train = config.train
     device = network.device
     if not train.fast_paths:
         return None
-    # A sampled softmax has no fixed shape, and NCCL's own thread may disturb a capture.
+    # A sampled softmax has no fixed shape, and NCCL's background thread may disturb a capture.
     can_capture = train.sampled_softmax == 1 and processes == 1
     if device.type == "cuda" and train.cuda_graphs and can_capture:
         return CudaGraphs(device)

@@ -1,4 +1,4 @@
-"""The clock of a time budget."""
+"""Measuring the time that counts towards `train.max_minutes`."""
 
 import ctypes
 import math
@@ -30,7 +30,7 @@ class Stopwatch:
         was_suspended = _resumed_at > self._wall
         self._wall += wall
         self._processor += processor
-        # A process is not told when it was suspended, so such a lap counts its processor time.
+        # A process cannot tell how long it was suspended, so such a lap counts its processor time.
         return min(wall, processor) if was_suspended else wall
 
 

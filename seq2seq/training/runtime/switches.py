@@ -1,4 +1,4 @@
-"""Process-wide switches that training sets, and then puts back for the program that called it."""
+"""Process-wide settings that training changes, and then restores for the program that called it."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ from seq2seq.training.runtime.distributed import Cluster
 
 @contextmanager
 def set_for_training(config: Config, cluster: Cluster) -> Iterator[torch.device]:
-    """Set torch up to train as `config` says in this process of `cluster`, and yield the device."""
+    """Set this process's device, threads and gradient mode for training, and yield the device."""
     device = choose_device(config.device, cluster.local_rank)
     is_cuda = device.type == "cuda"
     gpus = [] if device.type == "cpu" else [device.index or 0]
@@ -32,10 +32,10 @@ def set_for_training(config: Config, cluster: Cluster) -> Iterator[torch.device]
 
 @contextmanager
 def restoring_environment() -> Iterator[None]:
-    """Remove afterwards the environment variables that we, or the libraries we use, have added."""
+    """Limit oneDNN's cache. On exit, remove the environment variables that were added meanwhile."""
     before = set(os.environ)
     # oneDNN keeps a kernel for each shape of batch, and its usual 1,024 take hundreds of megabytes.
-    # In fp32 it runs only the LSTMs. In bf16 it runs the products too, which need more kernels.
+    # In fp32 it runs only the LSTMs. In bf16 it also runs matrix products, and needs more kernels.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256" if cpu_has_bf16() else "64")
     try:
         yield
@@ -46,7 +46,7 @@ def restoring_environment() -> Iterator[None]:
 
 @contextmanager
 def float32_precision(allow_tf32: bool) -> Iterator[None]:
-    """Compute fp32 in full on a CPU, and unless `allow_tf32` in cuBLAS and cuDNN too.
+    """Use full fp32 precision on a CPU. cuBLAS and cuDNN use it too, unless `allow_tf32`.
 
     Only torch's newer settings are used, since reading the older ones fails once the two are mixed.
     """
@@ -61,7 +61,8 @@ def float32_precision(allow_tf32: bool) -> Iterator[None]:
         yield
     finally:
         for (switch, _), value in zip(switches, before, strict=True):
-            switch.fp32_precision = "none"  # it then follows the general setting, as it may have
+            # "none" inherits the general setting. Try it first: the old value may be inherited.
+            switch.fp32_precision = "none"
             if switch.fp32_precision != value:
                 switch.fp32_precision = value
 
@@ -71,7 +72,8 @@ def flushing_denormals() -> Iterator[None]:
     """Treat denormal numbers as zero, since some CPUs are many times slower with them.
 
     This acts on the calling thread, and on those of torch's threads that have yet to start.
-    Keep it to training: NumPy 2.0 warns if its limits are first read meanwhile, as by matplotlib.
+    Use it only around training: NumPy 2.0 warns if its float limits are first read while denormals
+    are flushed, and importing Matplotlib reads them.
     """
     flushed_before = sys.float_info.min / 2 == 0
     torch.set_flush_denormal(True)
