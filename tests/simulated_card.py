@@ -32,7 +32,7 @@ def on_card(tensor):
 
 
 class Card(TorchFunctionMode):
-    """Sees each call of torch's, and decides where it runs."""
+    """Intercepts each call of a torch function, and decides whether it runs on the card."""
 
     def __init__(self):
         super().__init__()
@@ -41,7 +41,7 @@ class Card(TorchFunctionMode):
         self.forbids_waiting = False
         self.graphs = weakref.WeakSet()
         self.replays = 0
-        self.largest_fetch = 0  # the most values that have been copied to the host at once
+        self.largest_fetch = 0  # the size of the largest tensor that was copied to the host
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
@@ -80,7 +80,7 @@ class Card(TorchFunctionMode):
             and getattr(args[1], "dtype", 0) == torch.int64
         ):
             assert not on_card(tensors.pop(1)), "batch_sizes must be on the CPU"
-        if name not in MAY_MIX and any(own.dim() and not on_card(own) for own in tensors):
+        if name not in MAY_MIX and any(t.dim() and not on_card(t) for t in tensors):
             raise RuntimeError(f"{name}: expected all tensors to be on the same device")
         if name in WAITING:
             self._wait(name)
@@ -112,7 +112,7 @@ class Card(TorchFunctionMode):
 
 
 class Kernels(TorchDispatchMode):
-    """Sees each operation that those calls come to, in the backward pass too."""
+    """Intercepts the low-level operations behind those calls, including the backward pass."""
 
     def __init__(self, card):
         super().__init__()
@@ -122,12 +122,11 @@ class Kernels(TorchDispatchMode):
         kwargs = kwargs or {}
         graph = self.card.capture if self.card.is_working else None
         if graph and func._schema.is_mutable:
-            graph.undo += [
-                (own.detach(), own.clone()) for own in tensors_in(kwargs.get("out", args[0]))
-            ]
+            written = tensors_in(kwargs.get("out", args[0]))
+            graph.undo += [(tensor.detach(), tensor.clone()) for tensor in written]
         result = func(*args, **kwargs)
         if self.card.is_working:
-            given = {own.untyped_storage() for own in tensors_in([args, kwargs])}
+            given = {tensor.untyped_storage() for tensor in tensors_in([args, kwargs])}
             for tensor in tensors_in(result):
                 if (
                     tensor.untyped_storage() not in given
@@ -142,7 +141,7 @@ class Kernels(TorchDispatchMode):
 
 
 class Graph:
-    """What `torch.cuda.CUDAGraph` is."""
+    """Stands in for `torch.cuda.CUDAGraph`: it records operations, and replays them."""
 
     def __init__(self, card):
         self.card, self.operations, self.undo = card, [], []
@@ -199,7 +198,7 @@ def simulated_card():
     }
 
     def as_one_kernel(function):
-        """These sort tensors by their real device, in C++."""
+        """Treat `function` as one operation, since its C++ groups tensors by their real device."""
         return wraps(function)(card.working()(function))
 
     with ExitStack() as stack:

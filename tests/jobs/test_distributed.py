@@ -1,3 +1,5 @@
+"""Training in several processes, which `train.processes` or torchrun starts."""
+
 import os
 import signal
 import socket
@@ -60,8 +62,8 @@ def test_processes_stop_together_on_a_signal_or_a_death_and_the_run_resumes_on_o
 
     words = ["train", *EXACT, "train.max_minutes=9", "train.checkpoint_seconds=0", "run=r"]
     for number, code, message in [
-        (signal.SIGTERM, 143, "To go on"),
-        (signal.SIGKILL, 2, "lost touch"),
+        (signal.SIGTERM, 143, "To resume"),
+        (signal.SIGKILL, 2, "lost its connection"),
     ]:
         goal = step() + 3
         with start(*words, "train.processes=2") as leader:

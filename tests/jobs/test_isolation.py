@@ -17,8 +17,7 @@ from support import SMALL
 
 import seq2seq
 from seq2seq.cli.main import main
-from seq2seq.jobs import scoring as results
-from seq2seq.jobs import search_tuning
+from seq2seq.jobs import scoring, search_tuning
 
 
 def package_state():
@@ -61,10 +60,9 @@ def run_every_job():
         import_module(module.name)
     main(["--version"])  # a command's log handler is meant to stay
     # Both kinds of tuning change something, whatever the weak model writes.
-    search_tuning._with_length_corrected = lambda best, attempt, _: attempt(
-        search_tuning._LONGER[0]
-    )
-    results.tune_unsure = lambda *_: {"unsure": -9.0}
+    longer = search_tuning.SETTINGS_FOR_LONGER_OUTPUT[0]
+    search_tuning._correct_length = lambda best, attempt, _: attempt(longer)
+    scoring.tune_unsure = lambda *_: {"unsure": -9.0}
     before = package_state() | process_state()
 
     words = [*SMALL, "train.max_steps=2", "data.dev_size=100", "search.beam_size=2"]

@@ -46,7 +46,7 @@ def test_a_run_records_its_command_versions_and_device(cli):
 def test_the_hash_follows_the_source_but_not_its_line_ends(monkeypatch):
     shutil.copytree(ROOT / "seq2seq", "copy", ignore=shutil.ignore_patterns("__pycache__"))
     original = repeating.source_hash.__wrapped__()
-    monkeypatch.setattr(repeating, "__file__", "copy/training/repeating.py")
+    monkeypatch.setattr(repeating, "__file__", "copy/jobs/repeating.py")
     loss = Path("copy/model/loss.py")
     loss.write_bytes(loss.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
     Path("copy/model/.#loss.py").write_text("an editor's lock")
@@ -110,7 +110,7 @@ def test_the_model_that_was_fine_tuned_is_checked_too(cli, own_run):
     assert f"{own_run} is not what" in cli("train", "--config", "a/config.yaml", code=2).err
 
 
-def test_a_relative_path_in_a_file_of_ones_own_may_lie_beside_it(cli):
+def test_a_relative_path_in_a_users_config_file_may_lie_beside_it(cli):
     write_corpus("file", SAMPLE[:80])
     Path("mine/a.yaml").write_text("data: {train: texts/train.tsv}")
     assert json.loads(cli("prepare", "--config", "mine/a.yaml", "format=json").out)["read"] == 80

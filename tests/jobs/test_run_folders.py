@@ -8,14 +8,14 @@ from support import ROOT, SAMPLE, SMALL, Crash, crash_at, last_checkpoint, same_
 
 import seq2seq
 from seq2seq.corpus import store
-from seq2seq.readers.sources import Sources
+from seq2seq.corpus.inputs import Corpus
 from seq2seq.runs import Run
 
-OWN = [*SMALL, "data.train=corpus", "train.max_steps=6", "train.checkpoint_seconds=0"]
+BRIEF = [*SMALL, "data.train=corpus", "train.max_steps=6", "train.checkpoint_seconds=0"]
 
 
 @pytest.fixture(autouse=True)
-def corpus(_own_folder, monkeypatch):
+def corpus(monkeypatch):
     monkeypatch.setenv("SEQ2SEQ_CACHE", "cache")
     Path("corpus").mkdir()
     return write_tsv("corpus/a.tsv", SAMPLE[:120])
@@ -35,7 +35,7 @@ def contents(folder):
 @pytest.mark.parametrize("monolingual", [False, True])
 def test_a_run_resumes_and_is_replayed_without_its_files_or_the_cache(monkeypatch, monolingual):
     write_tsv("text.fr", [pair[1:] for pair in SAMPLE[200:230]])
-    words = [*OWN, "data.monolingual=text.fr"] if monolingual else OWN
+    words = [*BRIEF, "data.monolingual=text.fr"] if monolingual else BRIEF
     seq2seq.train(*words, "run=whole")
     crashed(monkeypatch, 2, *words, "run=r")
     for folder in ("corpus", "cache"):
@@ -49,26 +49,26 @@ def test_a_run_resumes_and_is_replayed_without_its_files_or_the_cache(monkeypatc
 
 
 def test_a_run_resumes_whatever_the_readers_now_make_of_its_files(monkeypatch):
-    seq2seq.train(*OWN, "run=whole")
-    crashed(monkeypatch, 2, *OWN, "run=r")
+    seq2seq.train(*BRIEF, "run=whole")
+    crashed(monkeypatch, 2, *BRIEF, "run=r")
     shutil.rmtree("cache")
-    monkeypatch.setattr(Sources, "rows", None)
-    seq2seq.train(*OWN, "run=r")
+    monkeypatch.setattr(Corpus, "rows", None)
+    seq2seq.train(*BRIEF, "run=r")
     assert same_weights("r", "whole")
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "added.tsv"])
 def test_changed_files_are_never_taken_for_what_the_run_trains_on(monkeypatch, cli, name):
-    seq2seq.train(*OWN, "run=whole")
-    crashed(monkeypatch, 2, *OWN, "run=r")
+    seq2seq.train(*BRIEF, "run=whole")
+    crashed(monkeypatch, 2, *BRIEF, "run=r")
     write_tsv(f"corpus/{name}", SAMPLE[500:620])
-    assert f"{name} differs" in cli("train", *OWN, "run=r", code=2).err
-    assert "own copy of the old pairs" in cli("train", "run=r").err
+    assert f"{name} differs" in cli("train", *BRIEF, "run=r", code=2).err
+    assert "its copy of the old pairs" in cli("train", "run=r").err
     assert same_weights("r", "whole")
 
 
 def test_damaged_ids_are_noticed(monkeypatch, cli):
-    crashed(monkeypatch, 2, *OWN, "run=r")
+    crashed(monkeypatch, 2, *BRIEF, "run=r")
     ids = Path("r/data", store.TOKENS)
     ids.write_bytes(ids.read_bytes()[::-1])
     assert "tokens.bin is missing or damaged" in cli("train", "run=r", code=2).err
@@ -102,12 +102,12 @@ def test_an_older_run_keeps_its_sets_unseen_and_is_replayed_without_being_change
 @pytest.mark.parametrize("lost", ["config.yaml", "checkpoints", "run.json", "data"])
 def test_a_trained_model_is_never_trained_over(monkeypatch, cli, lost, finished):
     if finished:
-        seq2seq.train(*OWN, "run=r")
+        seq2seq.train(*BRIEF, "run=r")
     else:
-        crashed(monkeypatch, 3, *OWN, "run=r")
+        crashed(monkeypatch, 3, *BRIEF, "run=r")
     Path("r", lost).rename("elsewhere")
     before = contents("r")
-    for words in ([], OWN):
+    for words in ([], BRIEF):
         assert "r" in cli("train", *words, "run=r", code=2).err
     assert contents("r") == before
 
@@ -121,11 +121,11 @@ def test_a_run_that_has_a_model_has_a_checkpoint(monkeypatch):
     assert same_weights("r", "whole")
 
 
-@pytest.mark.parametrize("again", [OWN, ["model.hidden_size=16"]])
+@pytest.mark.parametrize("again", [BRIEF, ["model.hidden_size=16"]])
 @pytest.mark.parametrize("had_config", [False, True])
 def test_a_run_that_died_before_its_first_step_starts_anew(monkeypatch, again, had_config):
-    seq2seq.train(*OWN, "run=whole")
-    crashed(monkeypatch, 0, *OWN, "model.hidden_size=60", "run=r")
+    seq2seq.train(*BRIEF, "run=whole")
+    crashed(monkeypatch, 0, *BRIEF, "model.hidden_size=60", "run=r")
     if not had_config:
         Path("r/config.yaml").unlink()
     Path("r/notes.txt").write_text("mine")
@@ -134,7 +134,7 @@ def test_a_run_that_died_before_its_first_step_starts_anew(monkeypatch, again, h
 
 
 def test_a_finished_run_gets_its_model_back_from_its_checkpoint():
-    seq2seq.train(*OWN, "run=r")
+    seq2seq.train(*BRIEF, "run=r")
     before = contents("r/model")
     shutil.rmtree("r/model")
     seq2seq.train("run=r")
@@ -142,7 +142,7 @@ def test_a_finished_run_gets_its_model_back_from_its_checkpoint():
 
 
 def test_a_run_that_starts_anew_keeps_nothing_of_the_old_start(monkeypatch):
-    crashed(monkeypatch, 0, *OWN, "run=r")
+    crashed(monkeypatch, 0, *BRIEF, "run=r")
     Path("r/back-translation/encoded").mkdir(parents=True)
-    seq2seq.train(*OWN, "run=r")
+    seq2seq.train(*BRIEF, "run=r")
     assert not Path("r/back-translation").exists()

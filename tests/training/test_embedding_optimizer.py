@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from seq2seq import Lang
+from seq2seq.text.lang import Lang
 from seq2seq.text.tokenizers import SpaceTokenizer
 from seq2seq.training.embedding_optimizer import (
     DENSE_UPDATE_INTERVAL,
@@ -23,15 +23,15 @@ LR = 0.1
 
 def train(batches, sparse=True, weight_decay=0.0, affix_lr_scale=0.0):
     """Each batch has ids, and the gradient of their rows."""
-    table = torch.nn.Parameter(START.clone())
-    optimizer = EmbeddingOptimizer([table], weight_decay, AFFIXES, affix_lr_scale)
+    embeddings = torch.nn.Parameter(START.clone())
+    optimizer = EmbeddingOptimizer([embeddings], weight_decay, AFFIXES, affix_lr_scale)
     for number, (ids, gradient) in enumerate(batches):
         optimizer.zero_grad()
-        (torch.nn.functional.embedding(ids, table, sparse=sparse) * gradient).sum().backward()
+        (torch.nn.functional.embedding(ids, embeddings, sparse=sparse) * gradient).sum().backward()
         optimizer.found_inf = gradient.isnan().any().float()
         optimizer.param_groups[0].update(lr=LR, step=number)
         optimizer.step()
-    return table.detach()
+    return embeddings.detach()
 
 
 def only(word, steps=DENSE_UPDATE_INTERVAL):
@@ -80,7 +80,7 @@ def test_an_unseen_token_decays_as_under_adamw():
     torch.testing.assert_close(train(only("talossa", steps), weight_decay=0.3)[-1], row.detach())
 
 
-def test_a_skipped_update_changes_nothing_even_when_the_whole_table_is_due():
+def test_a_skipped_update_changes_nothing_even_when_a_dense_update_is_due():
     before = only("talossa", DENSE_UPDATE_INTERVAL - 1)
     skipped = (before[0][0], torch.full((1, 4), torch.nan))
     assert torch.equal(train([*before, skipped], True, 0.3, 0.5), train(before, True, 0.3, 0.5))

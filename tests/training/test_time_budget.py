@@ -5,9 +5,8 @@ import signal
 from types import SimpleNamespace
 
 import pytest
-from support import SMALL, before_each_update, last_checkpoint
+from support import SMALL, before_each_update, last_checkpoint, train_core
 
-import seq2seq
 from seq2seq.training.runtime import checkpoints, stopwatch
 
 
@@ -34,13 +33,14 @@ def slow_disk(clock, monkeypatch):
 
 def test_waiting_for_the_disk_uses_up_the_budget(slow_disk):
     words = ["train.max_minutes=3", "train.max_steps=20", "train.checkpoint_seconds=0"]
-    training = seq2seq.train(*SMALL, *words).scores["training"]
-    assert (training["step"], training["seconds"], training["saving_seconds"]) == (4, 180, 240)
+    progress = last_checkpoint(train_core(*SMALL, *words)).progress
+    # The last checkpoint cannot include the time that it takes to save it.
+    assert (progress.step, progress.seconds, progress.saving_seconds) == (4, 180, 180)
 
 
 def test_the_saves_between_two_stages_are_counted(slow_disk, clock):
     words = ["train.max_steps=4", "train.both_directions=0.5", "train.checkpoint_seconds=9999"]
-    run = seq2seq.train(*SMALL, *words).run
+    run = train_core(*SMALL, *words)
     assert last_checkpoint(run).progress.seconds == clock.wall - 60  # all but the very last save
 
 
@@ -54,7 +54,7 @@ def test_a_step_in_which_the_process_was_suspended_counts_its_processor_time(clo
             signal.raise_signal(signal.SIGCONT)
 
     before_each_update(monkeypatch, work)
-    assert seq2seq.train(*SMALL, "train.max_steps=3").scores["training"]["seconds"] == 10 + 4 + 10
+    assert last_checkpoint(train_core(*SMALL, "train.max_steps=3")).progress.seconds == 10 + 4 + 10
 
 
 def test_on_windows_the_clock_is_one_that_stops_during_sleep(clock, monkeypatch):

@@ -128,7 +128,7 @@ class Cluster:
         """Report a broken connection to another process as an error that says how to resume."""
         try:
             yield
-        except RuntimeError as error:  # gloo has no class of its own for a broken connection
+        except RuntimeError as error:  # gloo has no specific error class for a broken connection
             raise TrainingError(
                 f"Process {self.rank} lost its connection to the others ({str(error)[:200]}). "
                 "The last checkpoint is intact: run the same command again to resume from it."

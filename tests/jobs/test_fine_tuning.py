@@ -1,19 +1,29 @@
+"""`seq2seq train train.init_from=...`: replay, a growing vocabulary and the starting model."""
+
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from support import SAMPLE, SMALL, Crash, crash_at, same_weights, write_tsv
+from support import (
+    SAMPLE,
+    SMALL,
+    Crash,
+    crash_at,
+    same_weights,
+    write_tsv,
+)
 
 import seq2seq
-from seq2seq import Lang, Translator
+from seq2seq import Translator
 from seq2seq.corpus.store import EncodedPairs, read_split
 from seq2seq.runs import Run
+from seq2seq.text.lang import Lang
 from seq2seq.training.progress import DevScore
 from seq2seq.training.validation import Validator
 
 GREEK = str.maketrans("abdeilmorstu", "αβδειλμορστυ")
-# A domain with its own words and its own script on the target side.
+# A domain with new words, and a new script on the target side.
 NEW = [(f"Note: {a}", f"Σημ: {b.translate(GREEK)}") for a, b in SAMPLE[:500]]
 
 
@@ -34,8 +44,10 @@ def test_replay_keeps_the_old_domain_and_both_are_reported(trained, cli):
     assert kept["bleu"] > kept["before"]["bleu"] + 30
     assert general["after"]["bleu"] > 0.9 * general["before"]["bleu"]
     assert forgot["general"]["after"]["bleu"] < 0.5 * general["before"]["bleu"]
-    own = json.loads(cli("evaluate", f"run={trained}", "search.beam_size=1", "format=json").out)
-    assert general["before"]["bleu"] == own["bleu"]
+    evaluated = json.loads(
+        cli("evaluate", f"run={trained}", "search.beam_size=1", "format=json").out
+    )
+    assert general["before"]["bleu"] == evaluated["bleu"]
     prepared = json.loads(cli("prepare", *words[1:], "format=json").out)
     assert prepared == json.loads(Path("tuned/data/report.json").read_text())
     assert "tokenizer.kind=word cannot apply" in cli(*words, "tokenizer=word", code=2).err

@@ -1,4 +1,4 @@
-"""The code for a GPU: on a real card where there is one, and otherwise on a simulated one."""
+"""Training and translating on a GPU: a real card if there is one, and otherwise a simulated one."""
 
 import gc
 from contextlib import nullcontext
@@ -34,7 +34,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*pin_memory")
 
 @pytest.fixture
 def card():
-    """The simulated card, or None for a real one. Name it after the fixtures that train."""
+    """The simulated card, or None for a real one. Request it after any fixture that trains."""
     write_tsv("pairs.tsv", SAMPLE[:100])
     with nullcontext() if HAS_CARD else simulated_card() as simulated:
         yield simulated
@@ -88,9 +88,10 @@ def test_translations_agree_with_the_cpu(trained, translator, card, search):
 
 
 def test_an_ensembles_scores_and_alignments_agree_with_the_cpu(trained, card):
-    ours, theirs = (Translator.load([trained, trained], device) for device in ("cuda", "cpu"))
-    assert ours.score(SAMPLE[:5]) == pytest.approx(theirs.score(SAMPLE[:5]), abs=0.02)
-    (first,), (second,) = (own.n_best(SOURCES[:1], 1, alignments=True)[0] for own in (ours, theirs))
+    on_gpu, on_cpu = (Translator.load([trained, trained], device) for device in ("cuda", "cpu"))
+    assert on_gpu.score(SAMPLE[:5]) == pytest.approx(on_cpu.score(SAMPLE[:5]), abs=0.02)
+    ((first,),) = on_gpu.n_best(SOURCES[:1], 1, alignments=True)
+    ((second,),) = on_cpu.n_best(SOURCES[:1], 1, alignments=True)
     assert first.alignment.links == second.alignment.links
 
 
@@ -120,7 +121,7 @@ def test_replayed_training_follows_packed_training(card, settings):
     assert card is None or card.replays > 3
 
 
-def test_torchs_own_operations_follow_the_fast_ones(card):
+def test_training_without_the_fast_paths_follows_fast_training(card):
     words = [*ON_GPU, "model.dropout=0", "precision=fp32"]
     fast, plain = (seq2seq.train(*words, f"train.fast_paths={on}") for on in (True, False))
     assert_follows(fast.run, plain.run)
@@ -177,5 +178,5 @@ def test_training_recovers_from_real_lack_of_memory(caplog, graphs):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert result.scores["training"]["step"] == 3
-    assert "each batch goes in 2 pieces" in caplog.text
+    assert "split into 2 micro-batches" in caplog.text
     assert ("without CUDA graphs" in caplog.text) == graphs
