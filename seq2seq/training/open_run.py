@@ -54,6 +54,8 @@ def create(
         start_model: In fine-tuning, the model to start from.
         general: In fine-tuning, the data to keep from that model's run.
     """
+    with storage.writing(run.path):
+        run.path.mkdir(parents=True, exist_ok=True)
     run.clear()
     if _has_private_origin(config, data):  # the model and the report quote the corpus too
         storage.make_private(run.path)

@@ -57,6 +57,7 @@ def test_fitted_settings_count_the_threads_that_are_used(monkeypatch):
 
 @pytest.mark.parametrize(("epochs", "fraction"), [(8, 0), (20, 0.5)])
 def test_both_directions_are_chosen_for_runs_of_many_epochs(epochs, fraction):
-    config = config_of(*SMALL, f"train.max_epochs={epochs}")
-    data = prepare_pairs(SAMPLE[:1500], *SMALL)
+    words = [*SMALL, "data.train=pairs"]  # without it, the pairs count as the built-in sample
+    config = config_of(*words, f"train.max_epochs={epochs}")
+    data = prepare_pairs(SAMPLE[:1500], *words)
     assert defaults.choose(config, data).train.both_directions == fraction

@@ -224,7 +224,7 @@ def test_padded_batches_have_few_shapes_and_the_same_loss():
         return loss_of(model, batch)
 
     batches = [collate_fn(random_pairs(size, seed=size)) for size in range(9, 17)]
-    padded = [FixedShapes()(noting, batch, 1.0) for batch in batches]
+    padded = [FixedShapes().run(noting, batch, 1.0) for batch in batches]
     assert len(shapes) == 2
     torch.testing.assert_close(padded, [loss_of(model, batch) for batch in batches])
 
