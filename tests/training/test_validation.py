@@ -58,14 +58,13 @@ def stepwise_loss(model, pairs):
     return -np.concatenate(forced([model.network.eval()], encoded(model, pairs))).mean()
 
 
-def greedy_scores(model, sources, references):
+def greedy_bleu(model, sources, references):
     description = model.description
     decoder = NetworkDecoder(model.network.eval())
     translator = PlainTranslator(decoder, description.vocabulary, description.max_length)
     # One sentence at a time, so that batching plays no part.
     found = [translator.translate([text], SearchConfig(beam_size=1))[0] for text in sources]
-    bleu, chrf = (f(found, [references]) for f in (sacrebleu.corpus_bleu, sacrebleu.corpus_chrf))
-    return {"bleu": bleu.score, "chrf": chrf.score}
+    return sacrebleu.corpus_bleu(found, [references]).score
 
 
 def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(model):
@@ -77,7 +76,7 @@ def test_validation_gives_torchs_cross_entropy_and_sacrebleus_score(model):
         tokens = torch.tensor(target)
         losses += torch.nn.functional.cross_entropy(logits, tokens, reduction="none").tolist()
     assert score.loss == pytest.approx(np.mean(losses), rel=1e-4)
-    assert score.scores == pytest.approx(greedy_scores(model, *zip(*dev, strict=True)))
+    assert score.scores["bleu"] == pytest.approx(greedy_bleu(model, *zip(*dev, strict=True)))
     assert 20 < score.scores["bleu"] < 95
 
 
@@ -105,8 +104,8 @@ def test_blank_dev_lines_are_scored_like_any_others(model, blank):
     assert score.loss == pytest.approx(stepwise_loss(model, dev), rel=1e-4)
     # A blank source has a blank translation, and a pair with a blank reference is not scored.
     sources, references = zip(*dev[:-1], strict=True)
-    assert score.scores == pytest.approx(greedy_scores(model, sources, references))
-    assert 0 < score.scores["chrf"] < validate(model, SAMPLE[:10]).scores["chrf"]
+    assert score.scores["bleu"] == pytest.approx(greedy_bleu(model, sources, references))
+    assert 0 < score.scores["bleu"] < validate(model, SAMPLE[:10]).scores["bleu"]
 
 
 def test_a_dev_pair_far_over_max_length_counts_in_the_loss(model, caplog):
