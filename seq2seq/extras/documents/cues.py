@@ -8,7 +8,7 @@ from itertools import pairwise
 import regex
 
 from seq2seq.errors import DataError
-from seq2seq.extras.documents.pieces import Piece, Role, cut
+from seq2seq.extras.documents.pieces import Piece, Role, split_pieces
 from seq2seq.text.words import has_letters
 
 log = logging.getLogger(__name__)
@@ -32,24 +32,24 @@ _VTT_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 @dataclass(eq=False)
 class Cue:
-    """Text that is shown from `start` to `end`, in seconds."""
+    """A subtitle that is shown from `start` to `end`, which are in seconds."""
 
     start: float
     end: float
-    lines: dict[int, list[Piece]] = field(default_factory=dict)  # by their index in the file
+    lines: dict[int, list[Piece]] = field(default_factory=dict)  # keyed by line index in the file
 
 
 def read_cues(lines: list[str], name: str) -> list[Cue]:
-    """Return the cues in the `lines` of the file `name`, and warn of text that is in none."""
+    """Return the cues in the `lines` of the file `name`, and warn about text outside any cue."""
     is_vtt = lines[0].startswith("WEBVTT") or name.lower().endswith(".vtt")
     cues: list[Cue] = []
-    strays = []
+    stray_lines = []
     is_in_cue = is_in_comment = False
-    before = ""
+    previous = ""
     for index, (line, following) in enumerate(pairwise([*lines, ""])):
-        starts_block = not (before if is_vtt else before.strip())
-        follows_number = before.strip().isdecimal() and not is_in_cue
-        before = line
+        starts_block = not (previous if is_vtt else previous.strip())
+        follows_number = previous.strip().isdecimal() and not is_in_cue
+        previous = line
         if timing := _TIMING.match(line):
             if timing["arrow"] != "-->":
                 log.warning(f"{name}, line {index + 1} needs -->, or players may skip its cue.")
@@ -69,16 +69,16 @@ def read_cues(lines: list[str], name: str) -> list[Cue]:
         elif is_in_cue and line.strip():
             cues[-1].lines[index] = _pieces(line, is_vtt)
         elif has_letters(line) and not is_in_comment:
-            strays.append(index + 1)
+            stray_lines.append(index + 1)
     if not cues:
         raise DataError(f"{name} has no cues, with timings such as 00:01:02,500 --> 00:01:04,000.")
-    for number in strays:
+    for number in stray_lines:
         log.warning(f"{name}, line {number} is in no cue, and was left untranslated.")
     return cues
 
 
 def _is_label(line: str, following: str, starts_block: bool, is_vtt: bool) -> bool:
-    """Whether `line` is the number or the name of the cue that follows."""
+    """Whether `line` is the number or the identifier of the cue that follows."""
     if line.strip().isdecimal():
         return bool(_TIMING.match(following) or (starts_block and _BROKEN_TIMING.match(following)))
     return is_vtt and starts_block and bool(_TIMING.match(following))
@@ -86,20 +86,20 @@ def _is_label(line: str, following: str, starts_block: bool, is_vtt: bool) -> bo
 
 def _seconds(time: str) -> float:
     parts = reversed(time.replace(",", ".").split(":"))
-    return sum(float(part) * 60**place for place, part in enumerate(parts))
+    return sum(float(part) * 60**power for power, part in enumerate(parts))
 
 
 def _pieces(line: str, is_vtt: bool) -> list[Piece]:
     if is_vtt:
-        return cut(line, _VTT_MARKUP, _markup, _VTT_ESCAPES)
-    return cut(line, _SRT_MARKUP, _markup)
+        return split_pieces(line, _VTT_MARKUP, _markup, _VTT_ESCAPES)
+    return split_pieces(line, _SRT_MARKUP, _markup)
 
 
-def _markup(found: regex.Match[str]) -> Piece:
-    if found["name"]:
+def _markup(match: regex.Match[str]) -> Piece:
+    if match["name"]:
         return Piece(
-            Role.CLOSE if found["slash"] else Role.OPEN, found[0], name=found["name"].lower()
+            Role.CLOSE if match["slash"] else Role.OPEN, match[0], name=match["name"].lower()
         )
-    if found.lastgroup == "entity":
-        return Piece(Role.TEXT, found[0], html.unescape(found[0]))
-    return Piece(Role.WORD if found.lastgroup == "word" else Role.POINT, found[0])
+    if match.lastgroup == "entity":
+        return Piece(Role.TEXT, match[0], html.unescape(match[0]))
+    return Piece(Role.WORD if match.lastgroup == "word" else Role.POINT, match[0])

@@ -1,6 +1,7 @@
-"""Translating a whole file: reading it, handing it to its format, and keeping its line ends.
+"""Translating a whole file: read it, pass it to the module for its format, and keep its line ends.
 
-Each format is imported on use, so that translating plain lines does not wait for it.
+Each format's module is imported only when it is needed, so that translating plain lines starts
+quickly.
 """
 
 import logging
@@ -16,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def check_same_kind(path: str, kind: Kind, output: str | None) -> None:
-    """Refuse an `output` that is named as another kind of document than the `kind` at `path`."""
+    """Raise an error if the suffix of `output` is that of another kind of document than `kind`."""
     if kind_named(output) not in (None, kind):
         raise ConfigError(
             f"{path} is {kind}, and output={output} is named as {kind_named(output)}. A document "
@@ -36,11 +37,11 @@ def translate_document(
 
     Args:
         path: The file.
-        kind: What `kind_of` says that it is.
-        encoding: That of the file, or None to detect it.
+        kind: The file's kind, from `kind_of`.
+        encoding: The file's encoding, or None to detect it.
         languages: The codes of the languages that `translate` reads and writes.
-        translate: Gives a translation for each text.
-        existing: A catalogue that the result will replace, and so must include.
+        translate: Returns a translation for each text in a list.
+        existing: A catalogue that the result will overwrite. Its entries are merged in.
     """
     file = single_file(path)
     if kind is Kind.CATALOGUE:
@@ -63,7 +64,7 @@ def translate_document(
 
 
 def _read(file: File, encoding: str | None, declared: str | None = None) -> str:
-    """Return the text of `file`, with each line's end as a line feed."""
+    """Return the text of `file`, with every line ending converted to a line feed."""
     text = "".join(Decoder(encoding, log.warning).text(file, declared))
     if "\0" in text:
         raise DataError(f"{file} holds a NUL byte, so it is not text. Save it as UTF-8 text.")

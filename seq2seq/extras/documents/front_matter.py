@@ -1,4 +1,4 @@
-"""The settings at the top of a Markdown file. Only those that a reader is shown are translated."""
+"""The front matter of a Markdown file. Only the fields that readers see are translated."""
 
 import json
 from typing import Any
@@ -8,7 +8,7 @@ import yaml
 from yaml.resolver import Resolver
 
 from seq2seq.extras.documents.passages import Translate, translate_blocks
-from seq2seq.extras.documents.pieces import cut, written
+from seq2seq.extras.documents.pieces import raw_text, split_pieces
 from seq2seq.extras.documents.templates import CODE, MARKER, HiddenCode, marker_piece
 from seq2seq.text import languages
 
@@ -17,28 +17,32 @@ _FRONT_MATTER = regex.compile(
     [ ]* (?: \n | \Z )""",
     regex.VERBOSE | regex.DOTALL,
 )
-_SHOWN = ("title", "subtitle", "description", "summary")
+_TRANSLATED_KEYS = ("title", "subtitle", "description", "summary")
 _CODE = regex.compile(CODE, regex.VERBOSE | regex.DOTALL)
 _KEY = regex.compile(r"(?:#.*\n)*[\w\"'.-]+ ?:(?:\s|\Z)")
 
 
 def split_front_matter(text: str) -> tuple[str, str]:
     """Return the front matter of `text`, if it has any, and the rest."""
-    found = _FRONT_MATTER.match(text)
-    if found is None or (found["yaml"] and not _KEY.match(found["yaml"].lstrip("\n"))):
-        return "", text  # it may only start with a rule
-    return found[0], text[found.end() :]
+    match = _FRONT_MATTER.match(text)
+    if match is None or (match["yaml"] and not _KEY.match(match["yaml"].lstrip("\n"))):
+        return "", text  # A leading `---` may be only a horizontal rule.
+    return match[0], text[match.end() :]
 
 
 def translate_front_matter(text: str, source: str, target: str, translate: Translate) -> str:
-    """Return the front matter `text` with its title and the like in `target`, and `lang` set."""
-    settings = _settings(text)
-    shown = [value for key, value in settings.items() if key in _SHOWN]
-    texts = [HiddenCode(scalar.value, _CODE) for scalar in shown]
-    blocks = [cut(hidden.text, MARKER, lambda found: marker_piece(found[0])) for hidden in texts]
-    results = zip(shown, texts, translate_blocks(blocks, translate), strict=True)
-    changes = {scalar: hidden.restore(written(result.pieces)) for scalar, hidden, result in results}
-    language = settings.get("lang")
+    """Translate the title, description and similar fields of `text`, and update `lang`."""
+    fields = _string_fields(text)
+    scalars = [value for key, value in fields.items() if key in _TRANSLATED_KEYS]
+    texts = [HiddenCode(scalar.value, _CODE) for scalar in scalars]
+    blocks = [
+        split_pieces(hidden.text, MARKER, lambda match: marker_piece(match[0])) for hidden in texts
+    ]
+    results = zip(scalars, texts, translate_blocks(blocks, translate), strict=True)
+    changes = {
+        scalar: hidden.restore(raw_text(result.pieces)) for scalar, hidden, result in results
+    }
+    language = fields.get("lang")
     is_source = language and languages.matches(language.value, source)
     if language and is_source and not languages.same(source, target):
         changes[language] = target
@@ -55,10 +59,10 @@ def _scalar(text: str, *, is_quoted: bool) -> str:
     return text if needs_no_quotes and not is_quoted else json.dumps(text, ensure_ascii=False)
 
 
-def _settings(text: str) -> dict[str, Any]:
-    """The strings at the top level. Front matter that is not YAML has none, and is kept whole."""
-    settings = {}
-    top_level: list[Any] = []  # keys and values in turn
+def _string_fields(text: str) -> dict[str, Any]:
+    """Return the YAML event of each top-level string, by key. Text that is not YAML has none."""
+    fields = {}
+    top_level: list[Any] = []  # alternating keys and values
     depth = 0
     try:
         # Unlike PyYAML's loaders, its stream of events needs no recursion for nested values.
@@ -75,5 +79,5 @@ def _settings(text: str) -> dict[str, Any]:
         if isinstance(key, yaml.ScalarEvent) and isinstance(value, yaml.ScalarEvent):
             tag = Resolver().resolve(yaml.ScalarNode, value.value, value.implicit)
             if tag.endswith(":str") and not (value.anchor or value.tag):
-                settings[key.value] = value
-    return settings
+                fields[key.value] = value
+    return fields

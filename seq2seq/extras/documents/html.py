@@ -1,4 +1,4 @@
-"""Translating HTML. Python's parser finds the tags, and each is written back as it came."""
+"""Translating HTML. Python's parser finds the tags, and each is written back unchanged."""
 
 import html
 import logging
@@ -12,7 +12,7 @@ import webencodings
 
 from seq2seq.errors import DataError
 from seq2seq.extras.documents.passages import Translate, translate_blocks
-from seq2seq.extras.documents.pieces import Piece, Role, cut, written
+from seq2seq.extras.documents.pieces import Piece, Role, raw_text, split_pieces
 from seq2seq.extras.documents.templates import CODE_IN_HTML, MARKER, HiddenCode, marker_piece
 from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED
@@ -24,7 +24,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# These end a paragraph that has no end tag.
+# The start tag of any of these elements closes an open <p>.
 _FLOW = _names(
     """address article aside blockquote center dd details dialog div dl dt fieldset figcaption
     figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr li main menu nav ol p pre search section
@@ -39,10 +39,11 @@ _VOID = _names("area base br col embed hr img input link meta param source track
 _CODE = _names("code kbd math pre rp rt samp script style svg textarea tt var")
 # The elements that are often written without an end tag.
 END_IS_OPTIONAL = (_BLOCKS | _VOID | {"rp", "rt"}) - {"pre", "script", "style", "textarea"}
-_MARKS = _names("rp rt wbr")
+_ANNOTATIONS = _names("rp rt wbr")
 _CELLS = _names("td th")
 _TABLE_PARTS = _CELLS | _names("caption colgroup tbody tfoot thead tr")
-# The open elements that a start tag ends, and those beyond which it does not look for them.
+# For each start tag: the open elements that it closes implicitly, and the ancestors at which the
+# search for them stops.
 _IMPLIED_ENDS = {
     "li": (_names("li"), _names("menu ol ul")),
     **dict.fromkeys(["dd", "dt"], (_names("dd dt"), _names("dl"))),
@@ -80,16 +81,18 @@ _CHARSET = regex.compile(
 
 
 class _Element(NamedTuple):
+    """An open element, and the state that its content inherits."""
+
     name: str
-    role: Role  # of its tags; OPEN stands for CLOSE too
-    is_wanted: bool  # as translate= says, here or further out
-    is_foreign: bool  # as lang= says
+    role: Role  # the role of its tags; OPEN means that its end tag is a CLOSE
+    is_translatable: bool  # according to the translate attribute of this element or of an ancestor
+    is_foreign: bool  # whether the lang attribute names a language other than the source
     is_code: bool
-    submits_text: bool = False  # an option that has no value, and would otherwise be translated
+    submits_text: bool = False  # an <option> without a value, whose label a form would submit
 
     @property
     def translates(self) -> bool:
-        return self.is_wanted and not (self.is_foreign or self.is_code or self.submits_text)
+        return self.is_translatable and not (self.is_foreign or self.is_code or self.submits_text)
 
 
 @dataclass
@@ -101,7 +104,7 @@ class _Event:
 
 
 class _Tokenizer(HTMLParser):
-    """Notes where each tag, comment and text starts."""
+    """Records the offset at which each tag, comment and run of text starts."""
 
     CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea")  # type: ignore[misc]
 
@@ -109,63 +112,66 @@ class _Tokenizer(HTMLParser):
         super().__init__()
         self.events: list[_Event] = []
         self._line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        # The parser would raise at a section such as <![x]>, or at a character's endless number.
+        # Mask what makes the parser raise: a marked section such as <![x]>, and a numeric
+        # character reference with a very large number of digits.
         text = regex.sub(r"(?<=<!)\[(?!CDATA\[)|(?<=&)#(?=\d{32})", "?", text)
         # A template may supply the name of a tag, as in <{{ name }}>.
         self.feed(regex.sub(rf"(?<=</?){MARKER.pattern}", lambda name: "x" * len(name[0]), text))
         if (self.rawdata.startswith("<") and len(self.rawdata) > 1) or self.cdata_elem:
-            self._note("unfinished")  # a browser shows none of it
+            self._record("unfinished")  # Browsers do not display an unclosed tag or comment.
         else:
             self.close()
 
-    def _note(self, kind: str, name: str = "", attributes: dict[str, str] | None = None) -> None:
+    def _record(self, kind: str, name: str = "", attributes: dict[str, str] | None = None) -> None:
         line, column = self.getpos()
         start = self._line_starts[line - 1] + column
         self.events.append(_Event(kind, start, MARKER.sub("", name), attributes))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = {MARKER.sub("", name): value or "" for name, value in reversed(attrs)}
-        self._note("start", tag, attributes)
+        self._record("start", tag, attributes)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_starttag(tag, attrs)
         self.events[-1].kind = "empty"
 
     def handle_endtag(self, tag: str) -> None:
-        self._note("end", tag)
+        self._record("end", tag)
 
     def handle_data(self, data: str) -> None:
         if not (self.events and self.events[-1].kind == "text"):
-            self._note("text")
+            self._record("text")
 
     def handle_comment(self, data: str) -> None:
-        self._note("comment")
+        self._record("comment")
 
     handle_decl = handle_pi = unknown_decl = handle_comment  # type: ignore[assignment]
 
 
 class HtmlReader:
-    """Cuts HTML into pieces. It may be given a document bit by bit, as Markdown holds it."""
+    """Splits HTML into pieces. It keeps state, so the HTML in Markdown can be read in fragments."""
 
     def __init__(self, name: str, source: str, target: str) -> None:
         """Read the file `name`, for a model with those `source` and `target` languages."""
         self._name = name
         self._source = source
         self._target = target
-        self._open = [_Element("", Role.BREAK, is_wanted=True, is_foreign=False, is_code=False)]
+        self._open = [
+            _Element("", Role.BREAK, is_translatable=True, is_foreign=False, is_code=False)
+        ]
 
     @property
     def translates(self) -> bool:
-        """Whether text at this place is to be translated."""
+        """Whether text at the current position is to be translated."""
         return self._open[-1].translates
 
     def read(self, text: str) -> list[Piece]:
         """Return the pieces of `text`, which continues what was read before."""
         events = [_Event("comment", 0), *_Tokenizer(text).events, _Event("", len(text))]
         pieces = []
-        done = 0
+        position = 0
         for event, following in pairwise(events):
-            if event.start < done:
+            if event.start < position:
                 continue
             raw = text[event.start : following.start]
             if event.kind in ("start", "empty"):
@@ -173,7 +179,7 @@ class HtmlReader:
                 lacks_value = event.name == "option" and self._open[-1].submits_text
                 if lacks_value and (label := _OPTION_TEXT.match(text, following.start)):
                     pieces[-1] = _with_value(pieces[-1], label[0])
-                    done = label.end()
+                    position = label.end()
             elif event.kind == "end":
                 pieces.append(self._end(event.name, raw))
             elif event.kind == "text" and self.translates:
@@ -185,7 +191,7 @@ class HtmlReader:
         return pieces
 
     def kept(self, raw: str) -> Piece:
-        """Return a piece for `raw`, which stands where nothing is translated."""
+        """Return a piece that copies `raw`, which is inside an element that is not translated."""
         return Piece(self._open[-1].role, raw)
 
     def _start(self, event: _Event, raw: str) -> Piece:
@@ -199,25 +205,29 @@ class HtmlReader:
             self._open.append(element)
         role = element.role
         if is_empty and role is Role.OPEN:
-            role = Role.POINT if name in _MARKS else Role.WORD
+            role = Role.POINT if name in _ANNOTATIONS else Role.WORD
         if (
-            not element.is_wanted
+            not element.is_translatable
             or element.is_foreign
             or self._open[-1 if is_empty else -2].is_code
         ):
             return Piece(role, raw, name=name)
         if element.translates:
-            raw = self._relabelled(raw, name, attributes)
+            raw = self._with_target_language(raw, name, attributes)
         return Piece(role, raw, name=name, inner=_attribute_pieces(raw, name, attributes))
 
     def _element(self, name: str, attributes: dict[str, str]) -> _Element:
         parent = self._open[-1]
-        wish = attributes.get("translate", "inherit").lower()
+        translate_attribute = attributes.get("translate", "inherit").lower()
         if "notranslate" in attributes.get("class", "").split():
-            wish = "no"
-        is_wanted = {"no": False, "yes": True, "": True}.get(wish, parent.is_wanted)
+            translate_attribute = "no"
+        is_translatable = {"no": False, "yes": True, "": True}.get(
+            translate_attribute, parent.is_translatable
+        )
         is_foreign = parent.is_foreign
-        if (language := attributes.get("lang") or attributes.get("xml:lang")) and self._is_named:
+        if (
+            language := attributes.get("lang") or attributes.get("xml:lang")
+        ) and self._languages_are_known:
             is_foreign = languages.is_tag(language) and (
                 languages.canonical(language) != languages.canonical(self._source)
             )
@@ -227,41 +237,41 @@ class HtmlReader:
                     f"{self._source}. Use another model, or correct the attribute."
                 )
         is_code = parent.is_code or parent.submits_text or name in _CODE
-        element = _Element(name, Role.BREAK, is_wanted, is_foreign, is_code)
+        element = _Element(name, Role.BREAK, is_translatable, is_foreign, is_code)
         if name == "option" and "value" not in attributes and element.translates:
             return element._replace(submits_text=True)
         if not parent.translates:
             return element if element.translates else element._replace(role=parent.role)
         if name in _BLOCKS or "-" in name:
             return element
-        kept_as = Role.POINT if name in _MARKS else Role.WORD
-        return element._replace(role=Role.OPEN if element.translates else kept_as)
+        untranslated_role = Role.POINT if name in _ANNOTATIONS else Role.WORD
+        return element._replace(role=Role.OPEN if element.translates else untranslated_role)
 
     @property
-    def _is_named(self) -> bool:
+    def _languages_are_known(self) -> bool:
         return self._source not in UNNAMED and self._target not in UNNAMED
 
-    def _relabelled(self, tag: str, name: str, attributes: dict[str, str]) -> str:
-        """Name the target language in `tag`, and on a whole page its direction."""
-        if not self._is_named:
+    def _with_target_language(self, tag: str, name: str, attributes: dict[str, str]) -> str:
+        """Set `lang` in `tag` to the target language, and `dir` if the direction changes."""
+        if not self._languages_are_known:
             return tag
-        was_reversed, is_reversed = (
+        source_is_rtl, target_is_rtl = (
             languages.script(code) in _RIGHT_TO_LEFT for code in (self._source, self._target)
         )
-        direction = "rtl" if is_reversed else "ltr"
+        direction = "rtl" if target_is_rtl else "ltr"
         values = dict.fromkeys(["lang", "xml:lang"], self._target.replace("_", "-"))
         if languages.same(self._source, self._target):
             values = {}
-        if was_reversed != is_reversed and name in ("html", "body"):
+        if source_is_rtl != target_is_rtl and name in ("html", "body"):
             values["dir"] = direction
             if name == "html" and "dir" not in attributes:
                 tag = f'{tag[:5]} dir="{direction}"{tag[5:]}'
 
-        def changed(found: regex.Match[str]) -> str:
-            if MARKER.search(found["value"]):
-                return found[0]
-            value = values.get(found["name"].lower(), found["value"])
-            return found[0][: found.start("value") - found.start()] + value + found["quote"]
+        def changed(match: regex.Match[str]) -> str:
+            if MARKER.search(match["value"]):
+                return match[0]
+            value = values.get(match["name"].lower(), match["value"])
+            return match[0][: match.start("value") - match.start()] + value + match["quote"]
 
         return _ATTRIBUTE.sub(changed, tag)
 
@@ -269,11 +279,11 @@ class HtmlReader:
         rules = [_IMPLIED_ENDS[name]] if name in _IMPLIED_ENDS else []
         if name in _FLOW:
             rules.append((_names("p"), _names("button object table")))
-        for ended, limits in rules:
+        for closed, boundaries in rules:
             for depth in range(len(self._open) - 1, 0, -1):
-                if self._open[depth].name in limits:
+                if self._open[depth].name in boundaries:
                     break
-                if self._open[depth].name in ended:
+                if self._open[depth].name in closed:
                     del self._open[depth:]
 
     def _end(self, name: str, raw: str) -> Piece:
@@ -287,19 +297,23 @@ class HtmlReader:
 
 
 def _text(raw: str, escapes: dict[str, str]) -> list[Piece]:
-    def read(found: regex.Match[str]) -> Piece:
-        if found["marker"]:
-            return marker_piece(found[0])
-        if found.lastgroup in Role.__members__:
-            return Piece(Role[str(found.lastgroup)], found[0])
-        text = html.unescape(found[0]) if found["entity"] else " "
-        return Piece(Role.TEXT, found[0], text, escapes=escapes)
+    def read(match: regex.Match[str]) -> Piece:
+        if match["marker"]:
+            return marker_piece(match[0])
+        if match.lastgroup in Role.__members__:
+            return Piece(Role[str(match.lastgroup)], match[0])
+        text = html.unescape(match[0]) if match["entity"] else " "
+        return Piece(Role.TEXT, match[0], text, escapes=escapes)
 
-    return cut(raw, _IN_TEXT, read, escapes)
+    return split_pieces(raw, _IN_TEXT, read, escapes)
 
 
 def _with_value(tag: Piece, label: str) -> Piece:
-    """An option without a value submits its label. If that is translated, it becomes the value."""
+    """Join an <option> `tag` that has no value to its `label`.
+
+    A form submits the label of such an option. So if the label is translated, the original label is
+    added as the option's value.
+    """
     if MARKER.search(label):
         return Piece(Role.BREAK, tag.raw + label)
     value = regex.sub(r"[ \t\n\f]+", " ", html.unescape(label)).strip(" ")
@@ -309,52 +323,52 @@ def _with_value(tag: Piece, label: str) -> Piece:
 
 
 def _attribute_pieces(tag: str, name: str, attributes: dict[str, str]) -> list[Piece]:
-    """The pieces of a start `tag` if any of its attributes is text that a reader is shown."""
-    wanted = set(_TEXT_ATTRIBUTES)
+    """Split a start `tag` around its translatable attributes. Return [] if it has none."""
+    translatable = set(_TEXT_ATTRIBUTES)
     if name in ("link", "style"):  # their title names a set of style sheets
         return []
     control = attributes.get("type", "").lower() if name == "input" else ""
     # A submit button that has a name sends its value with the form.
     if control in ("button", "reset") or (control == "submit" and "name" not in attributes):
-        wanted.add("value")
+        translatable.add("value")
     if name == "meta" and _DESCRIPTIONS.fullmatch(
         attributes.get("name") or attributes.get("property", "")
     ):
-        wanted.add("content")
+        translatable.add("content")
     pieces = []
-    done = 0
-    for found in _ATTRIBUTE.finditer(tag):
-        if found["name"].lower() in wanted:
-            quote = found["quote"] or '"'
-            added = "" if found["quote"] else quote
-            pieces.append(Piece(Role.BREAK, tag[done : found.start("value")] + added))
-            pieces += _text(found["value"], _ESCAPES | {quote: _QUOTES[quote]})
+    position = 0
+    for match in _ATTRIBUTE.finditer(tag):
+        if match["name"].lower() in translatable:
+            quote = match["quote"] or '"'
+            added = "" if match["quote"] else quote
+            pieces.append(Piece(Role.BREAK, tag[position : match.start("value")] + added))
+            pieces += _text(match["value"], _ESCAPES | {quote: _QUOTES[quote]})
             pieces.append(Piece(Role.BREAK, added))
-            done = found.end("value")
-    return [*pieces, Piece(Role.BREAK, tag[done:])] if pieces else []
+            position = match.end("value")
+    return [*pieces, Piece(Role.BREAK, tag[position:])] if pieces else []
 
 
 def translate_html(text: str, name: str, source: str, target: str, translate: Translate) -> str:
     """Translate `text`, a page or a part of one called `name`, from `source` into `target`."""
     hidden = HiddenCode(text, CODE_IN_HTML)
     (result,) = translate_blocks([HtmlReader(name, source, target).read(hidden.text)], translate)
-    if not result.is_whole:
+    if not result.is_complete:
         log.warning(f"Some of the text in {name} could not be translated, and was left as it was.")
-    page = written(result.pieces)
+    page = raw_text(result.pieces)
     if not hidden.restore(page).isascii():
         page = _labelled_as_utf8(page, is_changed=page != hidden.text)
     return hidden.restore(page)
 
 
 def _labelled_as_utf8(page: str, *, is_changed: bool) -> str:
-    """Make `page` say that it is UTF-8. One that names no charset and has not changed is kept."""
+    """Make `page` declare UTF-8. No declaration is added to a page that has not changed."""
     if _CHARSET.search(page):
         return _CHARSET.sub(
             lambda label: label[0] if label[0].lower() == "utf-8" else "utf-8", page
         )
     for tag in (r"<head(?:\s[^<>]*)?>", r"<html(?:\s[^<>]*)?>", r"<!doctype[^<>]*>"):
-        if is_changed and (found := regex.search(tag, page, regex.IGNORECASE)):
-            return f'{page[: found.end()]}<meta charset="utf-8" />{page[found.end() :]}'
+        if is_changed and (match := regex.search(tag, page, regex.IGNORECASE)):
+            return f'{page[: match.end()]}<meta charset="utf-8" />{page[match.end() :]}'
     return page
 
 

@@ -1,4 +1,4 @@
-"""Telling what kind of file an input is. One with a structure is never taken for plain lines."""
+"""Detecting the kind of an input file, so that a structured file is not read as plain lines."""
 
 import re
 from enum import StrEnum
@@ -10,7 +10,7 @@ from seq2seq.readers.formats import is_sgml
 
 
 class Kind(StrEnum):
-    """The kinds that can be translated, as a message names them."""
+    """The kinds of document that can be translated. The values are used in messages."""
 
     CATALOGUE = "a catalogue"
     SRT = "SRT"
@@ -19,7 +19,8 @@ class Kind(StrEnum):
     HTML = "HTML"
 
 
-# Templates whose code lies between delimiters. The suffix before theirs tells what they produce.
+# The suffixes of templates whose code is between delimiters. The preceding suffix, as in
+# `.html.erb`, tells what the template produces.
 _TEMPLATES = "j2|jinja2?|twig|liquid|njk|hbs|handlebars|mustache|[eh]?eex|erb|ejs|tm?pl|ftlh?"
 _SUFFIXES = {
     Kind.CATALOGUE: "pot?",
@@ -28,7 +29,7 @@ _SUFFIXES = {
     Kind.MARKDOWN: rf"(md|markdown|mdown|mkd)(\.({_TEMPLATES}))?",
     Kind.HTML: rf"x?html?(\.({_TEMPLATES}))?",
 }
-_STARTS = {
+_START_PATTERNS = {
     Kind.CATALOGUE: r'(#.*\s+)*+msg(id|ctxt) "',
     Kind.SRT: r"\d+\s+\d+:\d\d:\d\d[,.]\d+ *-->",
     Kind.VTT: r"WEBVTT\b",
@@ -45,9 +46,10 @@ def _toolkit(command: str) -> str:
 
 
 _UNDELIMITED = "a template that mixes code with its text"
-# For each other kind: its suffixes, how such a file starts if that is telling, and what to do.
+# For each unsupported format: its suffixes, a pattern for the start of its files if that is
+# distinctive, and advice for the user.
 # Suffixes such as .ts and .pl are left out, since they are also the codes of languages.
-_REFUSED = {
+_UNSUPPORTED = {
     "XLIFF": (r"xlf|\w*xliff", r"(<[?!][^>]*>\s*)*+<xliff\b", _toolkit("xliff2po")),
     "an OpenDocument file": ("od[tspg]", None, _toolkit("odf2xliff and then xliff2po")),
     "an Office file or an e-book": (
@@ -60,7 +62,7 @@ _REFUSED = {
         None,
         "Save its texts as plain lines, or score its pairs with `evaluate data.test=`.",
     ),
-    "a PDF": ("pdf", r"%PDF-\d", "Take out its text with pdftotext, and translate that."),
+    "a PDF": ("pdf", r"%PDF-\d", "Extract its text with pdftotext, and translate that."),
     "JSON": (
         "json[c5]?|ipynb",
         r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^"\n]*"\s*,\s*"',
@@ -101,20 +103,23 @@ def kind_of(path: str | None) -> Kind | None:
     """Return the kind of the file at `path`. None means plain lines, as standard input always is.
 
     Raises:
-        DataError: If it has a structure that cannot be translated.
+        DataError: If the file has a structured format that cannot be translated.
     """
     if path is None or path == "-":
         return None
     if Path(path).is_file() and File(Path(path)).head.startswith(b"PK"):
-        _refuse(File(Path(path)), by_start=False)  # before it is opened as an archive
+        # Office files are ZIP files. Refuse them before `single_file` opens them as archives.
+        _check_supported(File(Path(path)), by_start=False)
     file = single_file(path)
     if kind := kind_named(file.name):
         return kind
     if is_sgml(file) or re.search(r"<dataset[\s>]", file.start):  # a test set, read as lines
         return None
-    kind = next((kind for kind, start in _STARTS.items() if re.match(start, file.start)), None)
-    if kind is None or _has_suffix(file, _REFUSED[_UNDELIMITED][0]):
-        _refuse(file, by_start=True)
+    kind = next(
+        (kind for kind, start in _START_PATTERNS.items() if re.match(start, file.start)), None
+    )
+    if kind is None or _has_suffix(file, _UNSUPPORTED[_UNDELIMITED][0]):
+        _check_supported(file, by_start=True)
     return kind
 
 
@@ -128,10 +133,11 @@ def _has_suffix(file: File, suffixes: str | None) -> bool:
     return bool(suffixes and re.search(rf"\.({suffixes})$", file.name))
 
 
-def _refuse(file: File, *, by_start: bool) -> None:
-    for what, (suffixes, start, advice) in _REFUSED.items():
+def _check_supported(file: File, *, by_start: bool) -> None:
+    """Raise an error if the suffix or (`by_start`) the start of `file` shows another format."""
+    for description, (suffixes, start, advice) in _UNSUPPORTED.items():
         if _has_suffix(file, suffixes) or (by_start and start and re.match(start, file.start)):
             raise DataError(
-                f"{file} is {what}, which `translate` would spoil. {advice}\n"
+                f"{file} is {description}, which `translate` would corrupt. {advice}\n"
                 "If it is really plain text, give it on standard input."
             )

@@ -1,7 +1,8 @@
-"""Translating Markdown: CommonMark with tables. All but its text is written back as it came.
+"""Translating Markdown (CommonMark with tables). Everything but the text is kept unchanged.
 
-markdown-it-py tells which lines each block has, but not where in them its text and markup are. So
-the text is looked up in those lines, and the inline rules are made to note where they stop.
+markdown-it-py reports the lines of each block, but not the offsets of the text and markup within
+them. So we search those lines for the block's content, and wrap the inline rules so that each token
+records its end offset.
 """
 
 import logging
@@ -21,7 +22,7 @@ from markdown_it.token import Token
 from seq2seq.extras.documents.front_matter import split_front_matter, translate_front_matter
 from seq2seq.extras.documents.html import END_IS_OPTIONAL, HtmlReader
 from seq2seq.extras.documents.passages import Translate, translate_blocks
-from seq2seq.extras.documents.pieces import Piece, Role, cut, written
+from seq2seq.extras.documents.pieces import Piece, Role, raw_text, split_pieces
 from seq2seq.extras.documents.templates import CODE, MARKER, HiddenCode, marker_piece
 from seq2seq.extras.typed_text.patterns import NOT_A_PRICE
 from seq2seq.extras.typed_text.sentences import space_between
@@ -47,7 +48,7 @@ _HIDDEN = regex.compile(
         (?! (?: `[^`\n]*+` | (?! </? (?P=tag) [\s>] ) . )*+ </ ) )""",
     regex.VERBOSE | regex.MULTILINE | regex.DOTALL,
 )
-# The first line of an admonition, a tab, a footnote or a definition. The others are indented.
+# The first line of an admonition, a tab, a footnote or a definition. Its later lines are indented.
 _ADMONITION = r"""(?: !!! | \?\?\?\+? ) [ ]*+ \w .* | ===[+!]? [ ] ".*" """
 _CONTAINER = regex.compile(
     rf"(?P<admonition> {_ADMONITION} ) | \[\^ [^\]\s]+ \]: | :[ \t]", regex.VERBOSE
@@ -83,25 +84,26 @@ _EMPHASIS = ("em", "strong", "s")
 
 
 def _extension(state: StateInline, silent: bool) -> bool:
-    found = _EXTENSION.match(state.src, state.pos, state.posMax)
-    if found is None:
+    """An inline rule for markdown-it-py that makes one token of each match of `_EXTENSION`."""
+    match = _EXTENSION.match(state.src, state.pos, state.posMax)
+    if match is None:
         return False
     if not silent:
-        state.push("extension", "", 0).info = str(found.lastgroup)
-    state.pos = found.end()
+        state.push("extension", "", 0).info = str(match.lastgroup)
+    state.pos = match.end()
     return True
 
 
 def _container(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     """Read the indented lines of a container as blocks. CommonMark would take them for code."""
-    found = _CONTAINER.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line])
-    if found is None or state.sCount[line] - state.blkIndent >= _CONTAINER_INDENT:
+    match = _CONTAINER.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line])
+    if match is None or state.sCount[line] - state.blkIndent >= _CONTAINER_INDENT:
         return False
     if not silent:
         outer = state.blkIndent, state.lineMax
         state.push("container_open", "", 1)
         state.blkIndent += _CONTAINER_INDENT
-        state.lineMax = line + 1 if found["admonition"] else state.lineMax
+        state.lineMax = line + 1 if match["admonition"] else state.lineMax
         rules_block.paragraph(state, line, end, False)
         state.lineMax = outer[1]
         state.md.block.tokenize(state, state.line, end)
@@ -110,15 +112,17 @@ def _container(state: StateBlock, line: int, end: int, silent: bool) -> bool:
     return True
 
 
-def _noting_its_end(rule: Rule) -> Rule:
-    def noting(state: StateInline, silent: bool) -> bool:
+def _recording_end_offset(rule: Rule) -> Rule:
+    """Wrap an inline `rule` so that its last token has its end offset in `meta["end"]`."""
+
+    def wrapped(state: StateInline, silent: bool) -> bool:
         count = len(state.tokens)
         has_matched = rule(state, silent)
         if has_matched and len(state.tokens) > count:
             state.tokens[-1].meta["end"] = state.pos
         return has_matched
 
-    return noting
+    return wrapped
 
 
 def _parser() -> MarkdownIt:
@@ -126,9 +130,9 @@ def _parser() -> MarkdownIt:
     parser.enable(["table", "strikethrough"]).disable("text_join")
     parser.validateLink = lambda url: True  # type: ignore[method-assign]
     for name in ("newline", "escape", "link", "image", "autolink", "html_inline", "entity"):
-        parser.inline.ruler.at(name, _noting_its_end(getattr(rules_inline, name)))
-    parser.inline.ruler.at("backticks", _noting_its_end(rules_inline.backtick))
-    parser.inline.ruler.before("text", "extension", _noting_its_end(_extension))
+        parser.inline.ruler.at(name, _recording_end_offset(getattr(rules_inline, name)))
+    parser.inline.ruler.at("backticks", _recording_end_offset(rules_inline.backtick))
+    parser.inline.ruler.before("text", "extension", _recording_end_offset(_extension))
     parser.block.ruler.before("fence", "container", _container, {"alt": ["paragraph", "reference"]})
     return parser
 
@@ -142,9 +146,9 @@ class _Block:
 
     opening: Token
     token: Token
-    start: int  # in the file
+    start: int  # an offset into the file
     end: int
-    prefix: str  # of its later lines, in a list or a quotation
+    prefix: str  # the indentation or `>` before its continuation lines, in a list or a quotation
     pieces: list[Piece] = field(default_factory=list)
 
     @property
@@ -153,23 +157,23 @@ class _Block:
 
 
 def translate_markdown(text: str, name: str, source: str, target: str, translate: Translate) -> str:
-    """Translate `text`, which is that of the file `name`, from `source` into `target`."""
+    """Translate `text`, the content of the file `name`, from `source` into `target`."""
     front_matter, body = split_front_matter(text)
     hidden = HiddenCode(body, _HIDDEN)
     body = hidden.text
     document = _Document(body, HtmlReader(name, source, target))
     results = translate_blocks([block.pieces for block in document.blocks], translate)
     parts = []
-    done = 0
+    position = 0
     for block, result in zip(document.blocks, results, strict=True):
-        if not result.is_whole:
+        if not result.is_complete:
             line = (front_matter + hidden.restore(body[: block.start])).count("\n") + 1
             log.warning(f"{name}, line {line} could not be translated in full.")
-        if written(result.pieces) != block.token.content.strip(" \t\n"):
-            parts += [body[done : block.start], document.write(block, result.pieces)]
-            done = block.end
+        if raw_text(result.pieces) != block.token.content.strip(" \t\n"):
+            parts += [body[position : block.start], document.write(block, result.pieces)]
+            position = block.end
     front_matter = translate_front_matter(front_matter, source, target, translate)
-    return front_matter + hidden.restore("".join([*parts, body[done:]]))
+    return front_matter + hidden.restore("".join([*parts, body[position:]]))
 
 
 class _Document:
@@ -178,20 +182,23 @@ class _Document:
     def __init__(self, text: str, html: HtmlReader) -> None:
         self._html = html
         self._references: dict[str, Any] = {}
-        self._labels: dict[Piece, str] = {}  # for the end of a link whose text is also its label
+        # For a link such as `[text]`, whose text is also its reference label: the label, keyed by
+        # the link's closing piece.
+        self._labels: dict[Piece, str] = {}
         tokens = _PARSER.parse(text, self._references)
-        self._addresses = {
+        self._link_targets = {
             unquote(str(child.attrs.get("href")))
             for token in tokens
             for child in token.children or []
         }
-        self.blocks = list(_located(tokens, text))
+        self.blocks = list(_locate_blocks(tokens, text))
         for block in self.blocks:
             content = block.token.content.strip(" \t\n")
             if block.token.type == "html_block":
                 block.pieces = html.read(content)
             else:
-                html.read("<markdown-block>")  # its end also ends any element left open in it
+                # Closing this dummy element also closes any element that the block leaves open.
+                html.read("<markdown-block>")
                 block.pieces = self._inline(content, block.token.children or [], _ESCAPES)
                 html.read("</markdown-block>")
 
@@ -200,7 +207,7 @@ class _Document:
         start = link_start = 0
         for before, token in pairwise([Token("", "", 0), *tokens]):
             if token.markup == "autolink" or (before.markup == "autolink" and before.nesting > 0):
-                length = 0  # its last token, which notes the end, takes all of it
+                length = 0  # The autolink's last token records the end, and covers all of it.
             else:
                 length = len(token.content if token.type == "text" else token.markup or "[")
             end = token.meta.get("end", start + length)
@@ -213,7 +220,7 @@ class _Document:
                 space = space_between(content[start - 1 : start], content[end : end + 1])
                 pieces.append(Piece(Role.TEXT, raw, space))
             elif token.type == "text":
-                pieces += cut(raw, MARKER, lambda found: marker_piece(found[0]), escapes)
+                pieces += split_pieces(raw, MARKER, lambda match: marker_piece(match[0]), escapes)
             elif token.info == "attributes" and before.type in (
                 "link_close",
                 "image",
@@ -255,7 +262,7 @@ class _Document:
         for index, piece in enumerate(pieces):
             opened = index if piece.raw == "[" and piece.role is Role.OPEN else opened
             label = self._labels.get(piece)
-            if label and written(pieces[opened + 1 : index]) != label:
+            if label and raw_text(pieces[opened + 1 : index]) != label:
                 raws[index] = f"][{label}]"
         text = "".join(raws)
         if block.token.type == "inline":
@@ -268,32 +275,35 @@ class _Document:
         return text.replace("\n", f"\n{block.prefix}")
 
     def _markup(self, block: _Block, content: str) -> Counter[str]:
-        """Count what the parser finds in `content`, other than text."""
+        """Count the markup tokens in `content`, to check that a translation has the same ones."""
         references = {"references": dict(self._references.get("references", {}))}
         tokens = _PARSER.parse(f"# {content}" if block.is_one_line else content, references)
-        found = [part for token in tokens for part in (token, *(token.children or []))]
+        parts = [part for token in tokens for part in (token, *(token.children or []))]
         return Counter(
             part.type
             + (part.content if part.type == "code_inline" else str(part.attrs.get("href")))
-            for part in found
+            for part in parts
             if part.type not in ("text", "text_special", "softbreak")
         )
 
     def _anchor(self, heading: Token) -> str:
-        """A link to a heading is made from its words, so one that is linked needs the old name."""
+        """Return an `<a id>` with the heading's original slug if the file links to it, or else "".
+
+        A slug is made from the words of the heading, so translating them would break the link.
+        """
         words = [token.content for token in heading.children or [] if token.type != "html_inline"]
         name = regex.sub(rf"{MARKER.pattern}|[^\w\- ]", "", "".join(words).lower()).replace(
             " ", "-"
         )
-        is_linked = name and f"#{name}" in self._addresses and f'"{name}"' not in heading.content
+        is_linked = name and f"#{name}" in self._link_targets and f'"{name}"' not in heading.content
         return f'<a id="{name}"></a>' if is_linked else ""
 
 
-def _located(tokens: list[Token], text: str) -> Iterator[_Block]:
+def _locate_blocks(tokens: list[Token], text: str) -> Iterator[_Block]:
     """Find the content of each block in the `text` that it was parsed from."""
     lines = text.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    done = 0
+    position = 0
     for before, token in pairwise([Token("", "", 0), *tokens]):
         content = token.content.strip(" \t\n").split("\n")
         if token.type not in ("inline", "html_block") or not (token.map and content[0]):
@@ -302,9 +312,9 @@ def _located(tokens: list[Token], text: str) -> Iterator[_Block]:
         first = token.map[0]
         last = first + len(content) - 1
         if block.is_one_line:  # a line may have several cells, and a heading may end in #
-            sought = content[0] if before.markup else content[0].replace("|", "\\|")
-            block.start = text.index(sought, max(done, starts[first]))
-            block.end = block.start + len(sought)
+            search_text = content[0] if before.markup else content[0].replace("|", "\\|")
+            block.start = text.index(search_text, max(position, starts[first]))
+            block.end = block.start + len(search_text)
         else:
             block.start = starts[first] + lines[first].rindex(content[0])
             block.end = starts[last] + len(lines[last].rstrip(" \t"))
@@ -313,28 +323,31 @@ def _located(tokens: list[Token], text: str) -> Iterator[_Block]:
                 block.prefix = line.removesuffix(
                     ending if line.endswith(ending) else ending.lstrip()
                 )
-        done = block.end
+        position = block.end
         yield block
 
 
 def _with_title(ending: str) -> list[Piece]:
-    """The pieces of the `ending` of a link or an image, if it has a title."""
-    found = _TITLE.search(ending)
-    escapes = _ESCAPES | {found["quote"]: f"\\{found['quote']}"} if found else {}
-    return _around_title(ending, found, escapes)
+    """Split the `ending` of a link or an image around its title. Return [] if it has none."""
+    match = _TITLE.search(ending)
+    escapes = _ESCAPES | {match["quote"]: f"\\{match['quote']}"} if match else {}
+    return _around_title(ending, match, escapes)
 
 
-def _around_title(raw: str, found: regex.Match[str] | None, escapes: dict[str, str]) -> list[Piece]:
-    """The pieces of the markup `raw`, if a title was `found` in it."""
-    if found is None:
+def _around_title(raw: str, match: regex.Match[str] | None, escapes: dict[str, str]) -> list[Piece]:
+    """Split the markup `raw` around the `title` group of `match`. Return [] without a match."""
+    if match is None:
         return []
-    start, end = found.span("title")
-    title = cut(found["title"], MARKER, lambda marker: marker_piece(marker[0]), escapes)
+    start, end = match.span("title")
+    title = split_pieces(match["title"], MARKER, lambda marker: marker_piece(marker[0]), escapes)
     return [Piece(Role.BREAK, raw[:start]), *title, Piece(Role.BREAK, raw[end:])]
 
 
 def _unambiguous(pieces: list[Piece], raws: list[str]) -> Iterator[str]:
-    """Write `pieces` so that no text is read as markup, and no emphasis as text."""
+    """Yield `pieces` with their text escaped and their emphasis written as HTML tags.
+
+    This is the fallback when the plain translation would be parsed with different markup.
+    """
     starts_line = True
     for piece, raw in zip(pieces, raws, strict=True):
         if piece.role is Role.TEXT and "\n" not in raw:

@@ -1,7 +1,7 @@
-"""Translating text that has markup in it, so that the markup survives whatever a model writes.
+"""Translating text that contains markup, so that the markup survives whatever the model writes.
 
-The translator is shown each passage of running text, with a stand-in for each piece of markup.
-A translation is used only if it has every stand-in once, well nested.
+Each passage of running text is sent to the translator with a placeholder for each piece of markup.
+A translation is used only if it contains every placeholder exactly once, properly nested.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,115 +14,122 @@ import regex
 from seq2seq.extras.documents.pieces import (
     Piece,
     Role,
-    cut,
-    partners_of,
-    plain,
+    matching_tags,
+    plain_text,
+    raw_text,
+    split_pieces,
     text_piece,
-    written,
 )
 from seq2seq.text.words import has_letters
 
-# Markup reaches the model as placeholders, so these stages apply even where tuning turned them off.
+# The search settings for documents, unless the user gives others. Markup reaches the translator as
+# placeholders, so protection and rewriting stay on even if tuning turned them off for the model.
 DOCUMENT_SEARCH: dict[str, Any] = {"protect": True, "verbatim": False}
 
 Translate = Callable[[list[str]], list[str]]
 
-
-_STAND_INS = {
+_PLACEHOLDER_FORMATS = {
     Role.WORD: "{#}",
     Role.NUMBER: "%#$d",
     Role.OPEN: "<g#>",
     Role.CLOSE: "</g#>",
     Role.POINT: "<x#/>",
 }
-_STAND_IN = regex.compile(r"(\{\d+\}|%\d+\$d|</?g\d+>|<x\d+/>)")
-_EDGES = regex.compile(r"\A\s+|(?<=\S)\s++\Z")
+_PLACEHOLDER = regex.compile(r"(\{\d+\}|%\d+\$d|</?g\d+>|<x\d+/>)")
+_OUTER_SPACES = regex.compile(r"\A\s+|(?<=\S)\s++\Z")
 _SPACE_INSIDE_PAIR = regex.compile(r"(?|((?:<g\d+>)++)( +)|(?<! )( ++)((?:</g\d+>)+))")
 _EMPTY_PAIR = regex.compile(r"<g\d+>\s*</g")
 _JOINER = regex.compile(r"[-+/:.,=@_]+")  # as in %H:%M
 _CONTROL = regex.compile(r"[\p{Cc}\p{Cs}\u2028\u2029]")
-_VALUES = (Role.WORD, Role.NUMBER)
+_VALUE_ROLES = (Role.WORD, Role.NUMBER)
 
 
 class Translated(NamedTuple):
-    """A block, with new pieces for its text."""
+    """A block of pieces after its text has been translated."""
 
     pieces: list[Piece]
-    is_whole: bool  # False if the translator spoilt a passage, which is then left as it was
+    is_complete: (
+        bool  # False if a passage was left untranslated because its translation was unusable
+    )
 
 
-def _with_edges_apart(pieces: Iterable[Piece]) -> list[Piece]:
-    """Return `pieces`, with the spaces at each end of a text as pieces of their own."""
+def _split_outer_spaces(pieces: Iterable[Piece]) -> list[Piece]:
+    """Return `pieces`, with the leading and trailing spaces of each text as separate pieces."""
     return [
-        own
+        part
         for piece in pieces
-        for own in (
-            cut(piece.raw, _EDGES, lambda space: text_piece(space[0]), piece.escapes)
-            if piece.role is Role.TEXT and piece.raw == piece.text
+        for part in (
+            split_pieces(
+                piece.raw, _OUTER_SPACES, lambda space: text_piece(space[0]), piece.escapes
+            )
+            if piece.is_literal
             else [piece]
         )
     ]
 
 
 def translate_blocks(
-    blocks: list[list[Piece]], translate: Translate, *, or_in_parts: bool = True
+    blocks: list[list[Piece]], translate: Translate, *, retry_in_parts: bool = True
 ) -> list[Translated]:
-    """Translate each of `blocks`. Text that comes back the same keeps the pieces that it had.
+    """Translate each of `blocks`. A passage that translates to itself keeps its original pieces.
 
     Args:
         blocks: The pieces of each paragraph, message or whole file.
-        translate: Gives a translation for each text.
-        or_in_parts: Whether a passage whose markup was spoilt is translated again, as the
-            stretches of text between its markup.
+        translate: Returns a translation for each text in a list.
+        retry_in_parts: Whether to try again when a translation damages the markup of a passage.
+            Each span of text between the markup is then translated separately.
     """
-    blocks, failed = _with_inner_text_translated(blocks, translate)
-    blocks = [_with_edges_apart(_with_lookalikes_hidden(block)) for block in blocks]
-    places = [(n, stretch) for n, block in enumerate(blocks) for stretch in _passages(block)]
-    passages = [_Passage(blocks[number][stretch]) for number, stretch in places]
+    blocks, failed = _translate_inner_text(blocks, translate)
+    blocks = [_split_outer_spaces(_protect_placeholder_lookalikes(block)) for block in blocks]
+    spans = [(n, span) for n, block in enumerate(blocks) for span in _passages(block)]
+    passages = [_Passage(blocks[number][span]) for number, span in spans]
     texts = list(dict.fromkeys(passage.text for passage in passages))
     translations = dict(zip(texts, translate(texts) if texts else [], strict=True))
     results = [passage.restore(translations[passage.text]) for passage in passages]
-    if or_in_parts:
-        spoilt = [index for index, result in enumerate(results) if not result.is_whole]
-        parts = [[_as_break(piece) for piece in results[index].pieces] for index in spoilt]
-        again = translate_blocks(parts, translate, or_in_parts=False)
-        for index, result in zip(spoilt, again, strict=True):
-            roles = iter(own for own in results[index].pieces if own.role is not Role.TEXT)
-            pieces = [own if own.role is Role.TEXT else next(roles) for own in result.pieces]
-            results[index] = Translated(pieces, result.is_whole)
-    for (number, stretch), result in reversed(list(zip(places, results, strict=True))):
-        blocks[number][stretch] = result.pieces
-        if not result.is_whole:
+    if retry_in_parts:
+        unusable = [index for index, result in enumerate(results) if not result.is_complete]
+        parts = [[_as_break(piece) for piece in results[index].pieces] for index in unusable]
+        retried = translate_blocks(parts, translate, retry_in_parts=False)
+        for index, result in zip(unusable, retried, strict=True):
+            markup = iter(piece for piece in results[index].pieces if piece.role is not Role.TEXT)
+            pieces = [piece if piece.role is Role.TEXT else next(markup) for piece in result.pieces]
+            results[index] = Translated(pieces, result.is_complete)
+    for (number, span), result in reversed(list(zip(spans, results, strict=True))):
+        blocks[number][span] = result.pieces
+        if not result.is_complete:
             failed.add(number)
     return [Translated(block, number not in failed) for number, block in enumerate(blocks)]
 
 
-def _with_inner_text_translated(
+def _translate_inner_text(
     blocks: list[list[Piece]], translate: Translate
 ) -> tuple[list[list[Piece]], set[int]]:
-    """Translate what is inside markup, such as `alt`. Also return the blocks where that failed."""
-    holders = [(n, piece) for n, block in enumerate(blocks) for piece in block if piece.inner]
-    if not holders:
+    """Translate the text inside markup, such as `alt` attributes.
+
+    Returns the new blocks, and the indexes of the blocks in which a translation was unusable.
+    """
+    containers = [(n, piece) for n, block in enumerate(blocks) for piece in block if piece.inner]
+    if not containers:
         return blocks, set()
-    results = translate_blocks([piece.inner for _, piece in holders], translate)
+    results = translate_blocks([piece.inner for _, piece in containers], translate)
     changed = {}
     failed = set()
-    for (number, piece), result in zip(holders, results, strict=True):
-        is_same = written(result.pieces) == written(piece.inner)
+    for (number, piece), result in zip(containers, results, strict=True):
+        is_unchanged = raw_text(result.pieces) == raw_text(piece.inner)
         changed[piece] = replace(
-            piece, raw=piece.raw if is_same else written(result.pieces), inner=[]
+            piece, raw=piece.raw if is_unchanged else raw_text(result.pieces), inner=[]
         )
-        if not result.is_whole:
+        if not result.is_complete:
             failed.add(number)
     return [[changed.get(piece, piece) for piece in block] for block in blocks], failed
 
 
-def _with_lookalikes_hidden(block: list[Piece]) -> Iterator[Piece]:
-    """Text that has the form of a stand-in needs one itself."""
+def _protect_placeholder_lookalikes(block: list[Piece]) -> Iterator[Piece]:
+    """Turn text that looks like a placeholder, such as `{1}`, into markup, so that it is copied."""
     for piece in block:
-        if piece.role is Role.TEXT and piece.raw == piece.text:
-            yield from cut(
-                piece.raw, _STAND_IN, lambda own: Piece(Role.WORD, own[0]), piece.escapes
+        if piece.is_literal:
+            yield from split_pieces(
+                piece.raw, _PLACEHOLDER, lambda match: Piece(Role.WORD, match[0]), piece.escapes
             )
         else:
             yield piece
@@ -133,8 +140,8 @@ def _as_break(piece: Piece) -> Piece:
 
 
 def _passages(block: list[Piece]) -> Iterator[slice]:
-    """Where the running text is. It ends at a break, or at a tag that has no partner."""
-    partners = partners_of(block)
+    """Yield the span of each passage of running text, which ends at a break or an unmatched tag."""
+    partners = matching_tags(block)
     paired = {*partners, *partners.values()}
 
     def is_break(index: int) -> bool:
@@ -142,20 +149,20 @@ def _passages(block: list[Piece]) -> Iterator[slice]:
 
     for are_breaks, group in groupby(range(len(block)), is_break):
         indexes = list(group)
-        waiting = [] if are_breaks else [(indexes[0], indexes[-1])]
-        while waiting:
-            first, last = _trimmed(block, partners, *waiting.pop())
+        pending = [] if are_breaks else [(indexes[0], indexes[-1])]
+        while pending:
+            first, last = _trimmed(block, partners, *pending.pop())
             links = _menu_links(block, partners, first, last)
             if links is None:
                 yield slice(first, last + 1)
             else:
-                waiting += reversed(links)
+                pending += reversed(links)
 
 
 def _trimmed(
     block: list[Piece], partners: dict[int, int], first: int, last: int
 ) -> tuple[int, int]:
-    """Leave out the spaces and the markup that are around all the text."""
+    """Narrow the range `first` to `last` to exclude the spaces and markup that enclose its text."""
     while first <= last:
         if _is_padding(block[first]):
             first += 1
@@ -171,7 +178,7 @@ def _trimmed(
 def _menu_links(
     block: list[Piece], partners: dict[int, int], first: int, last: int
 ) -> list[tuple[int, int]] | None:
-    """Where the links of a menu start and end. None if there are words outside any link."""
+    """Return the range of each link if all the words are inside links, as in a menu. Else None."""
     links = []
     while first <= last:
         end = partners.get(first, first)
@@ -192,34 +199,36 @@ def _has_words(pieces: list[Piece]) -> bool:
 
 
 class _Passage:
-    """Running text as the translator is shown it, and the way back."""
+    """A passage of running text. Its `text` has a placeholder in place of each piece of markup."""
 
     def __init__(self, pieces: list[Piece]) -> None:
         self._pieces = pieces
-        self._hidden: dict[str, list[Piece]] = {}
+        self._markup: dict[str, list[Piece]] = {}
         parts = []
         opened: list[int] = []
         for role, unit in _units(pieces):
             if role is Role.TEXT:
-                parts.append(plain(unit))
+                parts.append(plain_text(unit))
                 continue
-            number = opened.pop() if role is Role.CLOSE else len(self._hidden) + 1
+            number = opened.pop() if role is Role.CLOSE else len(self._markup) + 1
             if role is Role.OPEN:
                 opened.append(number)
-            parts.append(_STAND_INS[role].replace("#", str(number)))
-            self._hidden[parts[-1]] = unit
+            parts.append(_PLACEHOLDER_FORMATS[role].replace("#", str(number)))
+            self._markup[parts[-1]] = unit
         self.text = _SPACE_INSIDE_PAIR.sub(r"\2\1", "".join(parts))
 
     def restore(self, translation: str) -> Translated:
-        """Return the pieces of `translation`, or the passage's own if it cannot be used."""
+        """Put the markup back into `translation`. If it is unusable, return the original pieces."""
         if translation == self.text:
             return Translated(self._pieces, True)
-        translation = _CONTROL.sub(lambda own: own[0] if own[0] in self.text else " ", translation)
+        translation = _CONTROL.sub(
+            lambda match: match[0] if match[0] in self.text else " ", translation
+        )
         translation = _SPACE_INSIDE_PAIR.sub(r"\2\1", translation).strip()
-        parts = _STAND_IN.split(translation)
+        parts = _PLACEHOLDER.split(translation)
         if not (
             "".join(parts[::2]).strip()
-            and sorted(parts[1::2]) == sorted(self._hidden)
+            and sorted(parts[1::2]) == sorted(self._markup)
             and _parents(translation) == _parents(self.text)
             and not _EMPTY_PAIR.search(translation)
         ):
@@ -228,11 +237,11 @@ class _Passage:
         pieces = []
         for part in filter(None, parts):
             raw = "".join(escapes.get(character, character) for character in part)
-            pieces += self._hidden.get(part) or [Piece(Role.TEXT, raw, part)]
+            pieces += self._markup.get(part) or [Piece(Role.TEXT, raw, part)]
         return Translated(pieces, True)
 
     def _escapes(self) -> dict[str, str]:
-        """Those of the format. A symbol that the passage wrote as an entity is written so again."""
+        """Return the format's escapes, plus the entities that the source used for symbols."""
         escapes: dict[str, str] = {}
         for piece in self._pieces:
             escapes |= piece.escapes
@@ -248,8 +257,8 @@ class _Passage:
 
 
 def _units(pieces: list[Piece]) -> list[tuple[Role, list[Piece]]]:
-    """Group the pieces that move as one, such as `%H:%M`, or a link around an image."""
-    partners = partners_of(pieces)
+    """Group the pieces that share one placeholder, such as `%H:%M` or a link around an image."""
+    partners = matching_tags(pieces)
     units: list[tuple[Role, list[Piece]]] = []
     index = 0
     while index < len(pieces):
@@ -260,20 +269,20 @@ def _units(pieces: list[Piece]) -> list[tuple[Role, list[Piece]]]:
         elif role is Role.OPEN:
             role = Role.WORD if len(unit) > 2 else Role.POINT
         index += len(unit)
-        follows_value = len(units) > 1 and units[-2][0] in _VALUES
-        if role in _VALUES and follows_value and _JOINER.fullmatch(plain(units[-1][1])):
+        follows_value = len(units) > 1 and units[-2][0] in _VALUE_ROLES
+        if role in _VALUE_ROLES and follows_value and _JOINER.fullmatch(plain_text(units[-1][1])):
             unit = units.pop()[1] + unit
-        if units and role in _VALUES and units[-1][0] in _VALUES:
+        if units and role in _VALUE_ROLES and units[-1][0] in _VALUE_ROLES:
             units[-1][1].extend(unit)
         elif units and role in (Role.POINT, Role.CLOSE) and units[-1][0] is Role.POINT:
-            units[-1] = (role, units[-1][1] + unit)  # so ruby text stays in its <ruby>
+            units[-1] = (role, units[-1][1] + unit)  # This keeps ruby text inside its <ruby>.
         else:
             units.append((role, unit))
     return units
 
 
 def _parents(text: str) -> dict[str, list[str]] | None:
-    """For each pair of stand-ins in `text`, the pair that it is in. None if any pairs cross."""
+    """Map each pair of placeholder tags in `text` to its enclosing pair. None if pairs overlap."""
     parents = {}
     opened: list[str] = []
     for slash, number in regex.findall(r"<(/?)g(\d+)>", text):

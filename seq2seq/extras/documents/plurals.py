@@ -1,4 +1,4 @@
-"""A catalogue's plural rule, and which text each of its forms should translate."""
+"""A catalogue's plural rule, and the choice of the source text for each plural form."""
 
 import gettext
 import logging
@@ -15,17 +15,17 @@ from seq2seq.text import languages
 log = logging.getLogger(__name__)
 
 _DEFAULT_RULE = (2, "(n != 1)")
-_SEVERAL = 5  # a form that serves this count too is no singular
-_ALIKE = 0.5  # the share of characters that shows two texts to have the same order of words
+_PLURAL_COUNT = 5  # A form that is used for this count is not a singular, even if 1 uses it too.
+_MIN_SIMILARITY = 0.5  # Above this, a singular and a plural are taken to have the same word order.
 
 
 def has_rule(catalogue: Catalogue) -> bool:
-    """Whether `catalogue` states its rule. A template has only a placeholder."""
+    """Whether `catalogue` has a real Plural-Forms header, and not a template's placeholder."""
     return "INTEGER" not in (catalogue.get("Plural-Forms") or "INTEGER")
 
 
 def numbers_of_forms(catalogue: Catalogue) -> set[int]:
-    """How many forms the plural entries have that are already translated."""
+    """Return the distinct numbers of forms among the plural entries that are already translated."""
     return {
         len(entry.translations)
         for entry in catalogue.entries
@@ -34,12 +34,15 @@ def numbers_of_forms(catalogue: Catalogue) -> set[int]:
 
 
 def add_rule(catalogue: Catalogue, name: str, language: str) -> None:
-    """Give the file `name` a rule if it has none: that of `language`, if its translations fit."""
+    """Add a Plural-Forms header to `catalogue`, the file `name`, if it has none.
+
+    The rule is that of `language`, unless the existing translations need another one.
+    """
     if has_rule(catalogue):
         return
     rule = PLURALS.get(language.replace("-", "_")) or PLURALS.get(languages.canonical(language))
     existing = numbers_of_forms(catalogue)
-    if existing == {2}:  # they have been chosen by gettext's default, and still must be
+    if existing == {2}:  # gettext has been choosing these by its default rule, so keep that rule.
         rule = _DEFAULT_RULE
     elif existing == {1}:
         rule = (1, "0")
@@ -55,31 +58,31 @@ def add_rule(catalogue: Catalogue, name: str, language: str) -> None:
 
 
 def counts_of_forms(catalogue: Catalogue, name: str) -> list[set[int]]:
-    """For each plural form of the file `name`, the numbers up to 1,000 that it serves."""
-    found = regex.search(
+    """For each plural form of `catalogue`, return the counts from 0 to 1,000 that select it."""
+    match = regex.search(
         r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)", catalogue.get("Plural-Forms")
     )
     try:
-        if found is None:
+        if match is None:
             raise ValueError("it lacks nplurals or plural")
-        form_for = gettext.c2py(found[2].strip())
+        form_for = gettext.c2py(match[2].strip())
         forms = [form_for(number) for number in range(1001)]
-        if max(forms) >= int(found[1]):
+        if max(forms) >= int(match[1]):
             raise ValueError("it has more forms than nplurals says")
     except (ValueError, ArithmeticError) as error:
         raise DataError(
             f"{name} has a Plural-Forms header that is not valid ({error}). Correct or remove it."
         ) from error
-    return [{n for n in range(1001) if forms[n] == form} for form in range(int(found[1]))]
+    return [{n for n in range(1001) if forms[n] == form} for form in range(int(match[1]))]
 
 
 def source_of_form(counts: set[int], singular: str, plural: str, grammar: Grammar) -> str:
-    """Return the text to translate for the form that serves `counts`.
+    """Return the text to translate for the plural form that is used for `counts`.
 
-    The form for 1 also serves 0 in French and 21 in Russian. It then has to show the number, even
-    if the `singular` is "one book".
+    The form for 1 is also used for 0 in French, and for 21 in Russian. It then has to show the
+    number, even if the `singular` is "one book".
     """
-    if 1 not in counts or _SEVERAL in counts:
+    if 1 not in counts or _PLURAL_COUNT in counts:
         return plural
     if grammar.fits(singular, plural, may_omit=counts == {1}):
         return singular
@@ -88,9 +91,12 @@ def source_of_form(counts: set[int], singular: str, plural: str, grammar: Gramma
 
 
 def _with_directives_of(plural: str, singular: str, grammar: Grammar) -> str:
-    """From "%d books" and "one book", make "%d book"."""
-    words, others = regex.split(r"(\s+)", singular), regex.split(r"(\s+)", plural)
-    if len(words) == len(others) and SequenceMatcher(None, singular, plural).ratio() > _ALIKE:
-        pairs = zip(words, others, strict=True)
+    """Copy the directives of `plural` into `singular`: "%d books" and "one book" give "%d book"."""
+    words, plural_words = regex.split(r"(\s+)", singular), regex.split(r"(\s+)", plural)
+    if (
+        len(words) == len(plural_words)
+        and SequenceMatcher(None, singular, plural).ratio() > _MIN_SIMILARITY
+    ):
+        pairs = zip(words, plural_words, strict=True)
         return "".join(other if grammar.directives(other) else word for word, other in pairs)
     return singular

@@ -13,7 +13,8 @@ from seq2seq.extras.typed_text.patterns import BRACES, ICU_CHOICE
 _VALUE_START, _STATEMENT_START, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 MARKER = regex.compile(rf"[{_VALUE_START}{_STATEMENT_START}]\d+{_END}")
 
-# A delimiter within a string ends nothing. A quotation mark after a letter is an apostrophe.
+# A string literal. A closing delimiter inside one does not end the code. A quotation mark that
+# follows a letter is an apostrophe, and does not start a string.
 _STRING = r"""(?<!\w) (?: " (?: [^"\\\n] | \\. )*+ " | ' (?: [^'\\\n] | \\. )*+ ' )"""
 _PHP_TOKEN = r"""" (?: [^"\\] | \\. )*+ " | ' (?: [^'\\] | \\. )*+ ' | /\* .*? \*/
     | (?: // | \# ) (?: (?!\?>) [^\n] )*+
@@ -36,8 +37,9 @@ CODE = rf"""\{{% -? \s*+ (?P<block> {_CODE_BLOCKS} ) \s .*?
     | <\? (?= (?i:php) | [=\s] ) (?: {_PHP_TOKEN} | (?!\?>) . )*+ \?>
     | [{_VALUE_START}-{_END}]"""
 # A page may also have the lighter delimiters of Smarty, JSP, FreeMarker, Thymeleaf and Angular,
-# which mean other things in Markdown. The last PHP block of a file needs no end.
-# Scripts and the like are passed over, since they are kept whole and may hold half a pair.
+# which mean other things in Markdown. The last PHP block of a file needs no closing `?>`.
+# Scripts, styles, comments and <code> are skipped, because they are copied unchanged anyway and
+# may contain an unmatched delimiter.
 CODE_IN_HTML = regex.compile(
     rf"""(?: (?i: < (?P<raw> script | style ) [\s>] .*? </ (?P=raw) ) | <!-- .*? -->
         | <code\b [^<>]*+ > [^<>]*+ </code> | {ICU_CHOICE} ) (*SKIP)(*FAIL)
@@ -64,22 +66,22 @@ _VALUE = regex.compile(
 
 
 class HiddenCode:
-    """A file's `text`, with a marker in place of each match of a pattern."""
+    """Replaces each match of `pattern` with a marker. The result is in the attribute `text`."""
 
     def __init__(self, text: str, pattern: regex.Pattern[str]) -> None:
         self._markers: dict[str, str] = {}
         self.text = pattern.sub(self._marker, text)
         self._code = {marker: code for code, marker in self._markers.items()}
 
-    def _marker(self, found: regex.Match[str]) -> str:
-        start = _VALUE_START if _VALUE.match(found[0]) else _STATEMENT_START
-        return self._markers.setdefault(found[0], f"{start}{len(self._markers)}{_END}")
+    def _marker(self, match: regex.Match[str]) -> str:
+        start = _VALUE_START if _VALUE.match(match[0]) else _STATEMENT_START
+        return self._markers.setdefault(match[0], f"{start}{len(self._markers)}{_END}")
 
     def restore(self, text: str) -> str:
         """Put the code back into `text`, which is a part or a translation of `self.text`."""
-        return MARKER.sub(lambda found: self._code.get(found[0], found[0]), text)
+        return MARKER.sub(lambda match: self._code.get(match[0], match[0]), text)
 
 
 def marker_piece(marker: str) -> Piece:
-    """Return the piece for a `marker`. A value is a word, and any other code ends a sentence."""
+    """Return the piece for `marker`. Code that prints a value is a word; other code is a break."""
     return Piece(Role.WORD if marker.startswith(_VALUE_START) else Role.BREAK, marker)

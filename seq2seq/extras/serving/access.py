@@ -1,4 +1,4 @@
-"""Who may use the server: no page of another site, and nobody who lacks its key."""
+"""Access control: refusing cross-site requests, and checking the API key."""
 
 from hmac import compare_digest
 
@@ -6,23 +6,24 @@ from fastapi import HTTPException, Request
 
 
 def check_site(request: Request) -> None:
-    """Refuse a `request` that a browser sends for a page of another site.
+    """Refuse a `request` that a browser sends on behalf of another site's page.
 
-    Such a page could not read the answer, but could keep the server busy. Programs send neither
-    header. `Sec-Fetch-Site` goes first, since it is still right behind a proxy that changes `Host`.
+    Such a page could not read the response, but it could keep the server busy. Clients other than
+    browsers send neither header. `Sec-Fetch-Site` takes precedence over `Origin`, because it is
+    still correct behind a proxy that changes `Host`.
     """
     if site := request.headers.get("sec-fetch-site"):
-        is_own = site in ("same-origin", "none")
+        is_same_origin = site in ("same-origin", "none")
     elif origin := request.headers.get("origin"):
-        is_own = origin.partition("://")[2] == request.headers.get("host")
+        is_same_origin = origin.partition("://")[2] == request.headers.get("host")
     else:
-        is_own = True
-    if not is_own:
+        is_same_origin = True
+    if not is_same_origin:
         raise HTTPException(403, "This server takes no requests from the pages of other sites.")
 
 
 def check_key(request: Request, given: object, key: str | None) -> None:
-    """Refuse `request` unless it has the server's `key`, `given` in its fields or as a header."""
+    """Refuse `request` unless the server's `key` is `given` as a field or as a bearer token."""
     if key is None:
         return
     bearer = request.headers.get("authorization", "").removeprefix("Bearer ")

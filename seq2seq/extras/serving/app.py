@@ -16,21 +16,21 @@ from seq2seq.errors import ConfigError, Seq2SeqError
 from seq2seq.extras.serving import libretranslate, pages
 from seq2seq.extras.serving.access import check_key, check_site
 from seq2seq.extras.serving.bodies import (
-    BROKEN_OFF,
+    CLIENT_DISCONNECTED,
     check_count,
     check_length,
-    checked,
-    message_of,
+    error_message,
     read_fields,
+    validate_fields,
 )
-from seq2seq.extras.serving.libretranslate import Language, LibreAnswer, LibreQuestion, Outcome
+from seq2seq.extras.serving.libretranslate import Language, LibreAnswer, LibreQuestion, TextResult
 from seq2seq.extras.serving.responses import json_response, translate_to_json
 from seq2seq.extras.serving.scheduler import Scheduler
-from seq2seq.extras.serving.schemas import MAX_ALIGNED, Answer, Question
+from seq2seq.extras.serving.schemas import MAX_ALIGNED_CHARACTERS, Answer, Question
 from seq2seq.extras.typed_text.translator import Translator, interruptible, search_width
 from seq2seq.settings.schema import ServeConfig
 
-_COST_OF_A_TEXT = 10  # characters to add to each, since even the shortest is searched
+_OVERHEAD_CHARACTERS = 10  # added to the cost of each text, since even the shortest needs a search
 _LOOPBACK = ["127.0.0.1", "localhost"]
 _ERRORS: dict[int | str, dict[str, Any]] = {
     400: {"description": "With q: a field is missing or wrong, or there is too much text"},
@@ -61,7 +61,7 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
     Args:
         translator: The model to serve.
         limits: The `serve` section of the config.
-        search: Search settings for every request, unless it gives its own.
+        search: Search settings for every request, which the request may override.
     """
     if limits.key is not None and not limits.key.strip():
         raise ConfigError("serve.key is empty. Give a key, or leave the setting out.")
@@ -71,12 +71,12 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
         app.add_middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK)
     service = _Service(translator, limits, search)
     server = pages.describe_server(translator, limits)
-    identity = {"X-Server-Id": server["id"]}
+    id_header = {"X-Server-Id": server["id"]}
 
     @app.exception_handler(AnyHTTPException)
-    async def refuse(_: Request, error: AnyHTTPException) -> Response:
-        body = {"error": message_of(error.detail), "detail": error.detail}
-        return JSONResponse(body, error.status_code, {**identity, **(error.headers or {})})
+    async def error_response(_: Request, error: AnyHTTPException) -> Response:
+        body = {"error": error_message(error.detail), "detail": error.detail}
+        return JSONResponse(body, error.status_code, {**id_header, **(error.headers or {})})
 
     @app.post(
         "/translate",
@@ -90,13 +90,13 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
         fields = await read_fields(request, limits)
         if "texts" in fields or fields.keys().isdisjoint(LibreQuestion.model_fields):
             response = await service.answer(request, fields)
-            response.headers.update(identity)
+            response.headers.update(id_header)
             return response
         try:
             return await service.answer_as_libretranslate(request, fields)
         except HTTPException as error:
             status = _LIBRETRANSLATE_STATUSES.get(error.status_code, error.status_code)
-            return JSONResponse({"error": message_of(error.detail)}, status, error.headers)
+            return JSONResponse({"error": error_message(error.detail)}, status, error.headers)
 
     @app.get("/languages")
     async def languages() -> list[Language]:
@@ -120,7 +120,7 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
 
 
 class _Service:
-    """Answers both forms of `/translate` from one queue."""
+    """Handles both forms of `/translate`, ours and LibreTranslate's, with one scheduler."""
 
     def __init__(self, translator: Translator, limits: ServeConfig, search: dict[str, Any]) -> None:
         self._translator = translator
@@ -131,10 +131,14 @@ class _Service:
     async def answer(self, request: Request, fields: dict[str, Any]) -> Response:
         check_key(request, fields.get("api_key"), self._limits.key)
         check_count(fields.get("texts"), self._limits)
-        question = checked(fields, Question)
+        question = validate_fields(fields, Question)
         check_length(sum(map(len, question.texts)), "The request", self._limits)
-        if question.alignments and any(len(text) > MAX_ALIGNED for text in question.texts):
-            raise HTTPException(413, f"Alignments are for texts of up to {MAX_ALIGNED} characters.")
+        if question.alignments and any(
+            len(text) > MAX_ALIGNED_CHARACTERS for text in question.texts
+        ):
+            raise HTTPException(
+                413, f"Alignments are for texts of up to {MAX_ALIGNED_CHARACTERS} characters."
+            )
         options = question.model_dump(exclude={"texts", "api_key"}, exclude_none=True)
         return json_response(await self._translate(request, question.texts, options))
 
@@ -142,7 +146,7 @@ class _Service:
         check_key(request, fields.get("api_key"), self._limits.key)
         given = {name: value for name, value in fields.items() if value not in (None, "")}
         check_count(given.get("q"), self._limits)
-        question = checked(given, LibreQuestion)
+        question = validate_fields(given, LibreQuestion)
         for number, text in enumerate(question.texts, 1):  # LibreTranslate does not limit their sum
             check_length(len(text), f"Text {number}", self._limits)
         try:
@@ -150,11 +154,11 @@ class _Service:
         except HTTPException:
             if not question.is_weblate_check:
                 raise
-            outcomes = [Outcome([""], 0)]  # no translation, but no error either
+            results = [TextResult([""], 0)]  # Weblate only checks that there is no error.
         else:
             options = {"n_best": question.n_best, "format": question.format}
-            outcomes = await self._translate(request, question.texts, options)
-        return JSONResponse(libretranslate.answer(question, outcomes, self._translator.source))
+            results = await self._translate(request, question.texts, options)
+        return JSONResponse(libretranslate.answer(question, results, self._translator.source))
 
     async def _translate(
         self, request: Request, texts: list[str], options: dict[str, Any]
@@ -171,16 +175,16 @@ class _Service:
             raise HTTPException(422, str(error)) from error
 
     def _cost(self, texts: list[str], options: dict[str, Any]) -> int:
-        """Estimate the work, as the characters times the width of the search."""
+        """Estimate the work of a request, as its number of characters times the search width."""
         search = {
             name: value for name, value in options.items() if name not in ("alignments", "format")
         }
         width = search_width(self._translator, search)
         if options["n_best"] > 1:  # alternatives come from a second and wider search
             width += max(width, 2 * options["n_best"])
-        if options.get("alignments"):  # each alternative goes through the model once more
+        if options.get("alignments"):  # the alignment of each alternative is extra work
             width += options["n_best"]
-        return width * sum(len(text) + _COST_OF_A_TEXT for text in texts)
+        return width * sum(len(text) + _OVERHEAD_CHARACTERS for text in texts)
 
     def _translate_batch(
         self, texts: list[str], options: dict[str, Any], pause: Callable[[], None]
@@ -199,10 +203,10 @@ async def _unless_disconnected(future: "Future[list[Any]]", request: Request) ->
     # The body has been read, so the only message still to come is `http.disconnect`.
     disconnect = asyncio.ensure_future(request.receive())
     try:
-        either: list[asyncio.Future[Any]] = [result, disconnect]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        futures: list[asyncio.Future[Any]] = [result, disconnect]
+        await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
         if not result.done():
-            raise HTTPException(400, BROKEN_OFF)
+            raise HTTPException(400, CLIENT_DISCONNECTED)
         return result.result()
     finally:
         result.cancel()

@@ -25,7 +25,7 @@ class LibreQuestion(BaseModel):
     target: str = Field(min_length=1, max_length=40, description="The code of the language wanted")
     format: Literal["text", "html"] = Field("text", description="What q is: text or html")
     alternatives: int = Field(
-        0, description="How many other translations to add; at most 9 come, and none for html"
+        0, description="How many other translations to add: at most 9, and none for html"
     )
     api_key: str | None = Field(None, description="The server's key, if it has one")
 
@@ -41,12 +41,12 @@ class LibreQuestion(BaseModel):
 
     @property
     def is_weblate_check(self) -> bool:
-        """Weblate saves a service only if it answers this, whatever languages it has listed."""
+        """Whether this is the test request that must succeed before Weblate saves a service."""
         return (self.texts, self.source, self.target) == (["test"], "en", "de")
 
 
 class DetectedLanguage(BaseModel):
-    """What `auto` was taken for."""
+    """The language that was assumed for `source=auto`."""
 
     language: str = Field(description="Always the model's source language")
     confidence: float = Field(description="The percentage of the text that looks like it")
@@ -72,8 +72,8 @@ class Language(BaseModel):
     targets: list[str] = Field(description="The codes that it can be translated into")
 
 
-class Outcome(NamedTuple):
-    """What is found for one text."""
+class TextResult(NamedTuple):
+    """The translations of one text, and the confidence that it is in the source language."""
 
     translations: list[str]
     confidence: float
@@ -86,7 +86,10 @@ def language_name(code: str) -> str:
 
 
 def list_languages(translator: Translator) -> list[Language]:
-    """List both languages. One with a region is also listed without, where Weblate looks next."""
+    """List the model's two languages.
+
+    A code with a region is also listed without the region, because Weblate falls back to that.
+    """
     sources, targets = (
         list(dict.fromkeys([code.replace("_", "-"), languages.canonical(code)]))
         for code in (translator.source, translator.target)
@@ -98,7 +101,7 @@ def list_languages(translator: Translator) -> list[Language]:
 
 
 def check_languages(question: LibreQuestion, translator: Translator) -> None:
-    """Refuse a `question` for another direction than that of `translator`."""
+    """Refuse a `question` whose languages are not those of `translator`."""
     source = translator.source if question.source == "auto" else question.source
     for code, served in ((source, translator.source), (question.target, translator.target)):
         if not languages.matches(code, served):
@@ -111,30 +114,32 @@ def check_languages(question: LibreQuestion, translator: Translator) -> None:
 
 def translate(
     translator: Translator, texts: list[str], text_format: str, search: dict[str, Any]
-) -> list[Outcome]:
+) -> list[TextResult]:
     """Translate a batch of `texts` in `text_format`, under the `search` settings."""
     if text_format == "html":
         return [_translate_html(translator, text, search) for text in texts]
     return [
-        Outcome([translation.text for translation in found], _confidence(found[:1]))
-        for found in translator.n_best(texts, **search)
+        TextResult([translation.text for translation in hypotheses], _confidence(hypotheses[:1]))
+        for hypotheses in translator.n_best(texts, **search)
     ]
 
 
-def _translate_html(translator: Translator, page: str, search: dict[str, Any]) -> Outcome:
+def _translate_html(translator: Translator, page: str, search: dict[str, Any]) -> TextResult:
     passages: list[Translation] = []
 
     def translate_passages(texts: list[str]) -> list[str]:
-        best = [found[0] for found in translator.n_best(texts, **DOCUMENT_SEARCH | search)]
+        best = [
+            hypotheses[0] for hypotheses in translator.n_best(texts, **DOCUMENT_SEARCH | search)
+        ]
         passages.extend(best)
         return [translation.text for translation in best]
 
     text = translate_html(page, "q", translator.source, translator.target, translate_passages)
-    return Outcome([text], _confidence(passages))
+    return TextResult([text], _confidence(passages))
 
 
 def _confidence(translations: list[Translation]) -> float:
-    """The percentage of the source's characters that are in familiar sentences."""
+    """Return the percentage of source characters in sentences without the doubt `unfamiliar`."""
     familiar = total = 0
     for translation in translations:
         for sentence in translation.sentences:
@@ -144,16 +149,16 @@ def _confidence(translations: list[Translation]) -> float:
     return round(100 * familiar / max(total, 1), 1)
 
 
-def answer(question: LibreQuestion, outcomes: list[Outcome], source: str) -> dict[str, Any]:
-    """Return the body that answers `question`, whose texts in `source` had those `outcomes`."""
+def answer(question: LibreQuestion, results: list[TextResult], source: str) -> dict[str, Any]:
+    """Return the response body for `question`, given the `results` of its texts in `source`."""
     fields: dict[str, list[Any]] = {
-        "translatedText": [outcome.translations[0] for outcome in outcomes]
+        "translatedText": [result.translations[0] for result in results]
     }
     if question.alternatives > 0:
-        fields["alternatives"] = [outcome.translations[1:] for outcome in outcomes]
+        fields["alternatives"] = [result.translations[1:] for result in results]
     if question.source == "auto":
         fields["detectedLanguage"] = [
-            {"language": source, "confidence": outcome.confidence} for outcome in outcomes
+            {"language": source, "confidence": result.confidence} for result in results
         ]
     return {
         name: values[0] if isinstance(question.q, str) else values

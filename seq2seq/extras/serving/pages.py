@@ -1,4 +1,4 @@
-"""The two pages: one to translate on, and one that describes the API."""
+"""The two HTML pages: the translation page and the API documentation."""
 
 import secrets
 import zlib
@@ -8,11 +8,11 @@ import jinja2
 from fastapi.responses import HTMLResponse
 
 from seq2seq.extras.serving.libretranslate import language_name
-from seq2seq.extras.serving.schemas import MAX_ALIGNED
+from seq2seq.extras.serving.schemas import MAX_ALIGNED_CHARACTERS
 from seq2seq.extras.typed_text.translator import Translator
 from seq2seq.settings.schema import ServeConfig
 
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'"
 )
 # The pages extend the report's `page.html`.
@@ -24,23 +24,26 @@ def describe_server(translator: Translator, limits: ServeConfig) -> dict[str, An
     """Return what the pages need to know about a server of `translator` with these `limits`.
 
     Its `id` tells an open page that the server was restarted. The part before the hyphen changes
-    only if the other facts do, and the page must then be reloaded.
+    only if the other values do, and the page must then be reloaded.
     """
-    facts = {
+    description = {
         "source": translator.source,
         "target": translator.target,
         "sourceName": language_name(translator.source),
         "targetName": language_name(translator.target),
         "hasAttention": translator.has_attention,
         "hasKey": limits.key is not None,
-        "maxAligned": MAX_ALIGNED,
+        "maxAligned": MAX_ALIGNED_CHARACTERS,
         "maxCharacters": limits.max_characters,
         "maxTexts": limits.max_texts,
     }
-    return facts | {"id": f"{zlib.crc32(ascii(facts).encode()):x}-{secrets.token_hex(8)}"}
+    checksum = zlib.crc32(ascii(description).encode())
+    return description | {"id": f"{checksum:x}-{secrets.token_hex(8)}"}
 
 
-def render(template: str, server: dict[str, Any], **more: Any) -> HTMLResponse:
-    """Fill in `template` with the description of the `server`, and `more`."""
-    page = _ENVIRONMENT.get_template(template).render(more, server=server, policy=_POLICY)
+def render(template: str, server: dict[str, Any], **variables: Any) -> HTMLResponse:
+    """Render `template` with the description of the `server` and any other `variables`."""
+    page = _ENVIRONMENT.get_template(template).render(
+        variables, server=server, policy=_CONTENT_SECURITY_POLICY
+    )
     return HTMLResponse(page, headers={"X-Frame-Options": "DENY"})

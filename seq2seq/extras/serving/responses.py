@@ -1,7 +1,7 @@
-"""Encoding and sending translations, in pieces.
+"""Encoding translations as JSON and sending them, in chunks.
 
-With alignments, an answer can come to hundreds of megabytes. Encoding, copying or freeing that much
-in one call would stop every other thread for seconds.
+With alignments, a response can reach hundreds of megabytes. Encoding, copying or freeing that much
+in one call would block every other thread for seconds.
 """
 
 import asyncio
@@ -14,9 +14,9 @@ from fastapi.responses import Response, StreamingResponse
 from seq2seq.extras.typed_text.results import Translation, as_record
 from seq2seq.extras.typed_text.translator import Translator, interruptible
 
-EncodedRecord = list[bytes]  # the pieces of one text's JSON object
+EncodedRecord = list[bytes]  # the chunks of one text's JSON object
 
-_MAX_JOINED_BYTES = 2**20  # a larger answer is sent piece by piece
+_MAX_JOINED_BYTES = 2**20  # a larger response is streamed chunk by chunk
 
 
 def translate_to_json(
@@ -28,21 +28,21 @@ def translate_to_json(
         translator: The model.
         texts: The texts to translate.
         options: Keyword arguments for `Translator.n_best`.
-        pause: Is called often, so that other work can go first.
+        pause: Called often, so that the scheduler can let cheaper requests go first.
     """
-    found = interruptible(translator, pause).n_best(texts, **options)
+    n_best_lists = interruptible(translator, pause).n_best(texts, **options)
     # Each text's translations are removed from the list, and so freed, once they are encoded.
-    return [_encode_record(text, found.pop(0), pause) for text in texts]
+    return [_encode_record(text, n_best_lists.pop(0), pause) for text in texts]
 
 
 def json_response(records: list[EncodedRecord]) -> Response:
     """Return the response that holds `records` as `{"translations": [...]}`."""
-    pieces = [b'{"translations":[', *_with_commas(records), b"]}"]
-    size = sum(map(len, pieces))
+    chunks = [b'{"translations":[', *_with_commas(records), b"]}"]
+    size = sum(map(len, chunks))
     if size <= _MAX_JOINED_BYTES:
-        return Response(b"".join(pieces), media_type="application/json")
+        return Response(b"".join(chunks), media_type="application/json")
     headers = {"Content-Length": str(size)}
-    return StreamingResponse(_one_at_a_time(pieces), headers=headers, media_type="application/json")
+    return StreamingResponse(_stream(chunks), headers=headers, media_type="application/json")
 
 
 def _encode_record(
@@ -62,15 +62,15 @@ def _encode(value: Any) -> bytes:
 
 
 def _with_commas(items: list[list[bytes]]) -> list[bytes]:
-    pieces: list[bytes] = []
+    chunks: list[bytes] = []
     for item in items:
-        if pieces:
-            pieces.append(b",")
-        pieces += item
-    return pieces
+        if chunks:
+            chunks.append(b",")
+        chunks += item
+    return chunks
 
 
-async def _one_at_a_time(pieces: list[bytes]) -> AsyncIterator[bytes]:
-    for piece in pieces:
-        yield piece
+async def _stream(chunks: list[bytes]) -> AsyncIterator[bytes]:
+    for chunk in chunks:
+        yield chunk
         await asyncio.sleep(0)  # let the event loop serve other connections

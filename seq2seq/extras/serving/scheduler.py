@@ -18,11 +18,9 @@ from typing import Any
 # 5,000 characters.
 _LANE_LIMITS = (2_000, 25_000)
 _MAX_BATCH_COST = 25_000  # a request that costs more is translated alone
-# A paused lane works for a moment now and then, or steady short requests would starve it.
-_MAX_PAUSE_SECONDS = 1.0
-_TURN_SECONDS = 0.2
+_TIME_SLICE_SECONDS = 0.2  # how long a lane runs once it has paused for the maximum time
 
-# Takes texts, options and a function to call wherever it can pause. Gives a result for each text.
+# Takes texts, options and a callback to call wherever it can pause. Returns a result for each text.
 Translate = Callable[[list[str], dict[str, Any], Callable[[], None]], list[Any]]
 
 
@@ -31,8 +29,8 @@ class _Job:
     texts: list[str]
     options: dict[str, Any]
     cost: int
-    # It stays pending until its result is ready, so that it can be cancelled in mid-translation.
-    answer: "Future[list[Any]]" = field(default_factory=Future)
+    # The future stays pending until the result is ready, so it can be cancelled during translation.
+    future: "Future[list[Any]]" = field(default_factory=Future)
 
 
 @dataclass
@@ -40,13 +38,13 @@ class _Lane:
     cheaper: list["_Lane"]
     waiting: list[_Job] = field(default_factory=list)
     is_working: bool = False
-    turn_ends: float = 0.0  # until this time, it does not pause
+    time_slice_end: float = 0.0  # The lane does not pause before this time.
 
     def must_pause(self) -> bool:
         return any(lane.is_working or lane.waiting for lane in self.cheaper)
 
 
-class _AbandonedError(Exception):
+class _BatchCancelledError(Exception):
     """Every request in the batch has been cancelled."""
 
 
@@ -56,11 +54,16 @@ class Scheduler:
     Args:
         translate: Does the work for one batch.
         max_queue: How many requests may wait in each lane.
+        max_pause_seconds: After pausing this long, a lane runs for a short time regardless.
+            Otherwise a steady stream of short requests would starve it.
     """
 
-    def __init__(self, translate: Translate, max_queue: int) -> None:
+    def __init__(
+        self, translate: Translate, max_queue: int, max_pause_seconds: float = 1.0
+    ) -> None:
         self._translate = translate
         self._max_queue = max_queue
+        self._max_pause_seconds = max_pause_seconds
         self._changed = threading.Condition()  # guards every lane
         self._lanes: list[_Lane] = []
         for _ in range(len(_LANE_LIMITS) + 1):
@@ -81,13 +84,13 @@ class Scheduler:
         """
         job = _Job(texts, options, cost)
         lane = self._lanes[bisect_left(_LANE_LIMITS, cost)]
-        job.answer.add_done_callback(lambda _: self._withdraw(job, lane))
+        job.future.add_done_callback(lambda _: self._withdraw(job, lane))
         with self._changed:
             if len(lane.waiting) >= self._max_queue:
                 raise queue.Full
             lane.waiting.append(job)
             self._changed.notify_all()
-        return job.answer
+        return job.future
 
     def _withdraw(self, job: _Job, lane: _Lane) -> None:
         with self._changed:
@@ -101,47 +104,47 @@ class Scheduler:
                 self._changed.wait_for(lambda: lane.waiting)
                 batch = _take_batch(lane.waiting)
                 lane.is_working = True
-            self._answer(batch, lane)
-            del batch  # its results may be large, and the next request may be long in coming
+            self._run_batch(batch, lane)
+            del batch  # Free the results now. They may be large, and the lane may stay idle.
             with self._changed:
                 lane.is_working = False
                 self._changed.notify_all()
 
-    def _answer(self, batch: list[_Job], lane: _Lane) -> None:
+    def _run_batch(self, batch: list[_Job], lane: _Lane) -> None:
         def pause() -> None:
             self._wait_for_turn(lane)
-            if all(job.answer.cancelled() for job in batch):
-                raise _AbandonedError
+            if all(job.future.cancelled() for job in batch):
+                raise _BatchCancelledError
 
         texts = [text for job in batch for text in job.texts]
         try:
             pause()
             results = iter(self._translate(texts, batch[0].options, pause))
-        except _AbandonedError:
+        except _BatchCancelledError:
             return
         except Exception as error:
             if len(batch) > 1:  # try each request alone, so that only the faulty one fails
                 for job in batch:
-                    self._answer([job], lane)
-            elif batch[0].answer.set_running_or_notify_cancel():
-                batch[0].answer.set_exception(error)
+                    self._run_batch([job], lane)
+            elif batch[0].future.set_running_or_notify_cancel():
+                batch[0].future.set_exception(error)
             return
         for job in batch:
             job_results = [next(results) for _ in job.texts]
-            if job.answer.set_running_or_notify_cancel():
-                job.answer.set_result(job_results)
+            if job.future.set_running_or_notify_cancel():
+                job.future.set_result(job_results)
 
     def _wait_for_turn(self, lane: _Lane) -> None:
-        if time.monotonic() < lane.turn_ends:
+        if time.monotonic() < lane.time_slice_end:
             return
         with self._changed:
-            is_free = self._changed.wait_for(lambda: not lane.must_pause(), _MAX_PAUSE_SECONDS)
+            is_free = self._changed.wait_for(lambda: not lane.must_pause(), self._max_pause_seconds)
         if not is_free:
-            lane.turn_ends = time.monotonic() + _TURN_SECONDS
+            lane.time_slice_end = time.monotonic() + _TIME_SLICE_SECONDS
 
 
 def _take_batch(waiting: list[_Job]) -> list[_Job]:
-    """Remove the oldest job from `waiting`, and as many with the same options as fit beside it."""
+    """Remove and return the oldest `waiting` job, and those with the same options that fit too."""
     batch = [waiting.pop(0)]
     cost = batch[0].cost
     for job in list(waiting):

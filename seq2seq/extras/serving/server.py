@@ -12,8 +12,8 @@ from seq2seq.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
-# Each PyTorch operation gives up the interpreter's lock. If another thread is running Python, it
-# takes the switch interval to get it back, and a sentence needs thousands of operations.
+# Each PyTorch operation releases the GIL. If another thread is running Python code, reacquiring
+# the GIL takes a whole switch interval, and a sentence needs thousands of operations.
 _SWITCH_INTERVAL_SECONDS = 0.0001  # Python's default is 0.005
 
 
@@ -23,7 +23,8 @@ def serve(app: FastAPI, host: str, port: int) -> None:
     shown_host = f"[{host}]" if ":" in host else host
     log.info(f"Serving on http://{shown_host}:{listener.getsockname()[1]} (Ctrl-C stops)")
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    gc.freeze()  # a full collection stops every thread; spare it the libraries' many objects
+    # A full garbage collection blocks every thread, so exclude the libraries' many objects from it.
+    gc.freeze()
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 

@@ -1,8 +1,8 @@
-// Asking the server. Each answer is remembered, and a request that is no longer wanted is cancelled.
+// Requests to the server. Results are cached, and a request that is no longer needed is cancelled.
 
 const BATCH_CHARACTERS = 1000;  // small enough to show a long text part by part
 const RETRY_MILLISECONDS = 1000;
-const LATE_SECONDS = 10;  // without an answer, after which the user is told
+const LATE_SECONDS = 10;  // The user is warned after this long without a response.
 
 async function post(body, signal) {
   const key = sessionStorage.getItem("key");
@@ -18,15 +18,15 @@ async function post(body, signal) {
   return answer.translations;
 }
 
-// Gets the results of the texts that are wanted, with one request at a time.
+// Fetches and caches the results for the wanted texts, with one request in flight at a time.
 class Results {
-  known = new Map();
+  cache = new Map();
   problem = null;  // the last request's error; it has no status if the server did not answer
-  isLate = false;  // a late request is not given up, since the server may only be slow
+  isLate = false;  // A late request is not aborted, since the server may only be slow
   #wanted = [];
   #request = null;
   #timer;
-  #lateTimer = null;  // it runs on when typing replaces one unanswered request with another
+  #lateTimer = null;  // It keeps running when typing replaces one unanswered request with another
 
   constructor(options, onChange) {
     this.options = options;
@@ -45,11 +45,11 @@ class Results {
 
   #nextBatch() {
     const batch = [];
-    let room = Math.min(BATCH_CHARACTERS, server.maxCharacters);
+    let remaining = Math.min(BATCH_CHARACTERS, server.maxCharacters);
     for (const text of new Set(this.#wanted)) {
-      if (this.known.has(text)) continue;
-      room -= text.length;
-      if (batch.length === server.maxTexts || (batch.length && room < 0)) break;
+      if (this.cache.has(text)) continue;
+      remaining -= text.length;
+      if (batch.length === server.maxTexts || (batch.length && remaining < 0)) break;
       batch.push(text);
     }
     return batch;
@@ -73,7 +73,7 @@ class Results {
     let problem = null;
     try {
       const results = await post({texts, ...this.options(texts)}, request.controller.signal);
-      texts.forEach((text, n) => this.known.set(text, results[n]));
+      texts.forEach((text, n) => this.cache.set(text, results[n]));
     } catch (error) {
       problem = error;
     }
@@ -81,8 +81,8 @@ class Results {
     this.#request = null;
     this.#stopWaiting();
     this.problem = problem;
-    const mayPass = problem && !(problem.status < 500);
-    if (!problem || mayPass) this.want(this.#wanted, problem ? RETRY_MILLISECONDS : 0);
+    const isTransient = problem && !(problem.status < 500);
+    if (!problem || isTransient) this.want(this.#wanted, problem ? RETRY_MILLISECONDS : 0);
     this.onChange();
   }
 }

@@ -1,4 +1,4 @@
-// The page. Text enters it only as text nodes, never as HTML.
+// The translation page. Text is always inserted as text nodes, never as HTML.
 
 const TYPING_MILLISECONDS = 200;
 const DOUBTS = {
@@ -20,7 +20,7 @@ const details = new Results(
 const chosen = new Map(JSON.parse(sessionStorage.getItem("chosen")));  // sentence -> alternative
 let segments = [];
 let translatedEnd = 0;  // the text from here on is over the limit
-let sentences = [];  // those that are translated
+let sentences = [];  // the sentences that have a translation
 let pickedAt = null;  // where the picked sentence starts in the text
 
 function element(tag, text = "", properties = {}) {
@@ -36,35 +36,35 @@ function picked() {
   return sentences.length === 1 ? sentences[0] : sentences.find((sentence) => sentence.start === pickedAt);
 }
 
-// The server counts code points, and JavaScript UTF-16 units.
-function inUnits(text, span) {
+// Converts the server's offsets, which count code points, to JavaScript's UTF-16 units.
+function toUtf16Offsets(text, span) {
   return span.map((offset) => Array.from(text).slice(0, offset).join("").length);
 }
 
 // The translation of a segment, as its sentences and the strings between them.
 function partsOf(segment, result) {
   const parts = [];
-  let done = 0;
+  let position = 0;
   for (const sentence of result.sentences.toSorted((a, b) => a.target_span[0] - b.target_span[0])) {
-    const [start, end] = inUnits(result.source, sentence.source_span);
-    const [from, to] = inUnits(result.translation, sentence.target_span);
+    const [start, end] = toUtf16Offsets(result.source, sentence.source_span);
+    const [from, to] = toUtf16Offsets(result.translation, sentence.target_span);
     if (start === end) continue;
     const text = result.source.slice(start, end);
-    // A choice holds only if the present model offers it too, and then has its own doubts.
-    const choice = details.known.get(text)?.n_best.find((option) => option.text === chosen.get(text));
-    parts.push(result.translation.slice(done, from), {
+    // A saved choice applies only if the current model offers it too. Its doubts are then shown.
+    const choice = details.cache.get(text)?.n_best.find((option) => option.text === chosen.get(text));
+    parts.push(result.translation.slice(position, from), {
       ...sentence,
       text,
-      start: segment.places[start],
-      end: segment.places[end - 1] + 1,
+      start: segment.offsets[start],
+      end: segment.offsets[end - 1] + 1,
       translation: choice?.text ?? result.translation.slice(from, to),
       doubts: (choice ?? sentence).doubts,
       untranslated: (choice?.sentences ?? [sentence]).flatMap(({untranslated}) => untranslated),
       repairs: result.repairs.filter((repair) => text.includes(repair.typed)),
     });
-    done = to;
+    position = to;
   }
-  return [...parts, result.translation.slice(done)];
+  return [...parts, result.translation.slice(position)];
 }
 
 function isUnfamiliar(sentence) {
@@ -74,8 +74,8 @@ function isUnfamiliar(sentence) {
 // Whether the model could read none of the text, so that its translation is the same words.
 function isOnlyCopied() {
   const letters = (text) => text.replace(/\P{L}/gu, "");
-  const worded = sentences.filter(({text}) => letters(text));
-  return worded.length > 0 && worded.every((sentence) =>
+  const withLetters = sentences.filter(({text}) => letters(text));
+  return withLetters.length > 0 && withLetters.every((sentence) =>
     isUnfamiliar(sentence) && letters(sentence.translation) === letters(sentence.text));
 }
 
@@ -91,7 +91,7 @@ function notesOn({doubts, unknown, untranslated}) {
   return notes;
 }
 
-// `text` as nodes, with a mark on each word of `sentence` that is in doubt or was repaired.
+// Returns `text` as nodes, with a <mark> on each word that is unknown, untranslated or repaired.
 function marked(text, {unknown, untranslated, repairs}) {
   const repaired = repairs.map((repair) => repair.typed);
   const words = [...repaired, ...unknown, ...untranslated].map((word) => {
@@ -107,7 +107,7 @@ function showTranslation() {
   const nodes = [];
   sentences = [];
   segments.forEach((segment, n) => {
-    const result = results.known.get(segment.text);
+    const result = results.cache.get(segment.text);
     const parts = result ? partsOf(segment, result) : [];
     if (result) segment.shown = parts.map((part) => part.translation ?? part).join("");
     const followsSentence = n && segment.text && segment.before.length < 2 && !/[\n\t]/.test(segment.before);
@@ -129,17 +129,17 @@ function showTranslation() {
 
 function showSource() {
   const nodes = [];
-  let done = 0;
+  let position = 0;
   for (const sentence of sentences.toSorted((a, b) => a.start - b.start)) {
-    if (sentence.start < done) continue;
+    if (sentence.start < position) continue;
     const isPicked = sentences.length > 1 && sentence === picked();
     sentence.sourceNode = element("span", "", {className: isPicked ? "picked" : ""});
     sentence.sourceNode.append(...marked(source.value.slice(sentence.start, sentence.end), sentence));
-    nodes.push(source.value.slice(done, sentence.start), sentence.sourceNode);
-    done = sentence.end;
+    nodes.push(source.value.slice(position, sentence.start), sentence.sourceNode);
+    position = sentence.end;
   }
   const excess = element("span", source.value.slice(translatedEnd), {id: "excess"});
-  byId("marks").replaceChildren(...nodes, source.value.slice(done, translatedEnd), excess, "\n");
+  byId("marks").replaceChildren(...nodes, source.value.slice(position, translatedEnd), excess, "\n");
   const repairs = new Set(sentences.flatMap((sentence) => sentence.repairs.map(({typed, read}) => `“${typed}” as “${read}”`)));
   byId("repairs").textContent = repairs.size ? `Read ${[...repairs].join(", ")}.` : "";
 }
@@ -160,7 +160,7 @@ function showAttention({source, target, weights}) {
 
 function showDetails() {
   const sentence = picked();
-  const options = details.known.get(sentence?.text)?.n_best ?? [];
+  const options = details.cache.get(sentence?.text)?.n_best ?? [];
   const focused = [...byId("alternatives").querySelectorAll("button")].indexOf(document.activeElement);
   byId("details").hidden = !sentence || isOnlyCopied();
   byId("alternatives").replaceChildren();
@@ -209,8 +209,8 @@ function problemMessage(problem) {
 
 function showState() {
   const count = Array.from(source.value).length;
-  const lacksResults = segments.some(({text}) => text && !results.known.has(text));
-  const lackingDetails = detailedTexts().filter((text) => !details.known.has(text));
+  const lacksResults = segments.some(({text}) => text && !results.cache.has(text));
+  const lackingDetails = detailedTexts().filter((text) => !details.cache.has(text));
   const isPending = lacksResults || lackingDetails.some((text) => chosen.has(text));
   const {problem, isLate} = lacksResults ? results : lackingDetails.length ? details : {};
   const lateMessage = `The server has not answered for ${LATE_SECONDS} seconds. It may be busy or stuck. Still waiting…`;
@@ -226,14 +226,14 @@ function showState() {
   byId("next").textContent = doubted ? `${doubted} to check` : "";
 }
 
-// Every answer has the server's id. A restarted server may have another model, so nothing that it
-// said before holds. If the first part of the id differs, so do its languages or its limits.
+// Every response carries the server's id. A restarted server may have another model, so the caches
+// are cleared. If the first part of the id differs, so do the languages or limits, and we reload.
 function checkServer(id) {
   if (id === server.id) return;
   if (id.split("-")[0] !== server.id.split("-")[0]) location.reload();
   server.id = id;
-  results.known.clear();
-  details.known.clear();
+  results.cache.clear();
+  details.cache.clear();
   segments = [];
   read();
 }
@@ -248,7 +248,8 @@ function show() {
   if (!details.problem || !texts.length) details.want(texts, TYPING_MILLISECONDS);
 }
 
-// Take in the text. Until a changed segment is translated, it shows its old translation in grey.
+// Segments the source text and requests its translations. Until a changed segment is translated,
+// its old translation is shown in grey.
 function read() {
   const cut = (join) => segmentsWithin(source.value, server.maxCharacters, join);
   const textsOf = (segments) => segments.map(({text}) => text).filter(Boolean);
@@ -260,7 +261,7 @@ function read() {
     if (segment.text === old[n]?.text || !texts.includes(old[n]?.text)) segment.shown = old[n]?.shown;
   });
   byId("wrapping").hidden = textsOf(plain.segments).join("\n") === textsOf(joined.segments).join("\n");
-  if (byId("wrapping").hidden) byId("join").checked = false;  // a hidden box must not act on a later text
+  if (byId("wrapping").hidden) byId("join").checked = false;  // A hidden checkbox must not affect a later text.
   details.problem = null;
   results.want(texts, TYPING_MILLISECONDS);
   show();
@@ -289,7 +290,7 @@ function choose(sentence, translation) {
 async function copy() {
   if (navigator.clipboard) {
     await navigator.clipboard.writeText(byId("translation").textContent);
-  } else {  // browsers give it only to HTTPS and to localhost
+  } else {  // The Clipboard API is available only over HTTPS and on localhost.
     getSelection().selectAllChildren(byId("translation"));
     document.execCommand("copy");
   }
@@ -300,8 +301,8 @@ source.oninput = byId("join").onchange = read;
 source.closest(".scrolls").onscroll = ({target: pane}) => {
   if (document.activeElement !== source) return;
   const other = byId("translation");
-  const share = pane.scrollTop / (pane.scrollHeight - pane.clientHeight);
-  other.scrollTop = share * (other.scrollHeight - other.clientHeight);
+  const fraction = pane.scrollTop / (pane.scrollHeight - pane.clientHeight);
+  other.scrollTop = fraction * (other.scrollHeight - other.clientHeight);
 };
 byId("copy").onclick = copy;
 byId("clear").onclick = () => {
