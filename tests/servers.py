@@ -1,4 +1,4 @@
-"""A server in this process, for tests that hold or watch its translator."""
+"""A server that runs in this process, for tests that block or observe its translator."""
 
 import threading
 from contextlib import contextmanager
@@ -9,19 +9,22 @@ from seq2seq import Translator
 from seq2seq.extras.serving.server import listen
 
 
-class Gated(Translator):
-    """A translator that waits to be let through, and notes each batch and how it ended."""
+class BlockingTranslator(Translator):
+    """A translator that records each batch and how it ended.
 
-    def __init__(self, translator, holds=lambda texts: True):
+    A batch for which `should_block` is true blocks until `gate` is set.
+    """
+
+    def __init__(self, translator, should_block=lambda texts: True):
         vars(self).update(vars(translator))
-        self.holds = holds
+        self.should_block = should_block
         self.gate = threading.Event()
         self.batches = []
         self.ended = []
 
     def n_best(self, texts, **options):
         self.batches.append(texts)
-        assert not self.holds(texts) or self.gate.wait(60)
+        assert not self.should_block(texts) or self.gate.wait(60)
         try:
             found = super().n_best(texts, **options)
         except Exception:

@@ -1,4 +1,4 @@
-"""Stand-ins for a model, for tests of what is done with its translations."""
+"""Fake translators, for tests of what is done with a model's translations."""
 
 import random
 import re
@@ -18,34 +18,34 @@ def each(translate):
 
 
 def shout(text):
-    """Put the words in capitals, and leave the stand-ins for markup as they are."""
-    return re.sub(rf"({_MARKUP})|.", lambda found: found[1] or found[0].upper(), text)
+    """Put the words in capitals, and leave the placeholders for markup as they are."""
+    return re.sub(rf"({_MARKUP})|.", lambda match: match[1] or match[0].upper(), text)
 
 
 def backwards(text):
     return " ".join(reversed(text.split(" ")))
 
 
-def _spoiler(seed):
-    dice = random.Random(seed)
+def _corrupting_translator(seed):
+    rng = random.Random(seed)
 
-    def spoil(text):
+    def corrupt(text):
         parts = re.findall(rf"{_MARKUP}|\w+|.", shout(text), re.DOTALL)
-        for _ in range(dice.randrange(4)):
-            place, other = dice.randrange(len(parts)), dice.randrange(len(parts))
-            action = dice.randrange(6)
+        for _ in range(rng.randrange(4)):
+            index, other = rng.randrange(len(parts)), rng.randrange(len(parts))
+            action = rng.randrange(6)
             if action == 0:
-                parts[place] = ""
+                parts[index] = ""
             elif action == 1:
-                parts[place], parts[other] = parts[other], parts[place]
+                parts[index], parts[other] = parts[other], parts[index]
             elif action == 2:
-                parts.insert(place, parts[other])
+                parts.insert(index, parts[other])
             else:
-                parts.insert(dice.choice([0, place, len(parts)]), dice.choice(_HAZARDS))
+                parts.insert(rng.choice([0, index, len(parts)]), rng.choice(_HAZARDS))
         return "".join(parts)
 
-    return spoil
+    return corrupt
 
 
-# Translators that lose, swap and double what they are given, and add what formats reserve.
-spoilers = st.integers(0, 2**32).map(_spoiler)
+# Translators that drop, swap and duplicate tokens, and insert characters that formats reserve.
+corrupting_translators = st.integers(0, 2**32).map(_corrupting_translator)

@@ -32,9 +32,8 @@ class AccessKey(NamedTuple):
     def put_into(self, translation: str, directives: regex.Pattern[str]) -> str:
         """Mark the same letter in `translation`, or else its first letter, outside `directives`."""
         # A model that was trained on catalogues may write a marker itself, which is removed.
-        for match in reversed(
-            list(regex.finditer(self.marker, _mask_code(translation, directives)))
-        ):
+        markers = list(regex.finditer(self.marker, _mask_code(translation, directives)))
+        for match in reversed(markers):
             translation = translation[: match.start()] + translation[match.end() :]
         prose = _mask_code(translation, directives)
         for letter in (rf"(?i)\b{self.letter}", f"(?i){self.letter}", r"[\p{Lu}\p{Ll}]"):

@@ -161,11 +161,8 @@ def _missing_translations(
     missing = []
     for form, source in sources.items():
         key = keys.find(source, grammar.pattern)
-        missing.append(
-            _MissingTranslation(
-                entry, form, grammar, key, grammar.pieces(key.label if key else source)
-            )
-        )
+        pieces = grammar.pieces(key.label if key else source)
+        missing.append(_MissingTranslation(entry, form, grammar, key, pieces))
     return missing
 
 

@@ -225,9 +225,8 @@ class HtmlReader:
             translate_attribute, parent.is_translatable
         )
         is_foreign = parent.is_foreign
-        if (
-            language := attributes.get("lang") or attributes.get("xml:lang")
-        ) and self._languages_are_known:
+        language = attributes.get("lang") or attributes.get("xml:lang")
+        if language and self._languages_are_known:
             is_foreign = languages.is_tag(language) and (
                 languages.canonical(language) != languages.canonical(self._source)
             )

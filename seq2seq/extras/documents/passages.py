@@ -48,9 +48,7 @@ class Translated(NamedTuple):
     """A block of pieces after its text has been translated."""
 
     pieces: list[Piece]
-    is_complete: (
-        bool  # False if a passage was left untranslated because its translation was unusable
-    )
+    is_complete: bool  # False if a passage was kept because its translation was unusable
 
 
 def _split_outer_spaces(pieces: Iterable[Piece]) -> list[Piece]:

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import ROOT
-from translators import backwards, each, shout, spoilers
+from translators import backwards, corrupting_translators, each, shout
 
 from seq2seq import Seq2SeqError, read_pairs
 from seq2seq.extras.documents.files import translate_document
@@ -25,7 +25,7 @@ TEMPLATE = (
     'msgid ""\nmsgstr "Content-Type: text/plain; charset=CHARSET\\n"\n'
     '"Plural-Forms: nplurals=INTEGER; plural=EXPRESSION;\\n"\n\n'
 )
-# Each is valid, and gives one pair.
+# Unusual but valid PO syntax, and the one pair that each example contains.
 SPELLINGS = [
     (r'msgid "a" msgstr "caf\303\251"', ("a", "café")),
     (r'msgid "\x41\102" msgstr "caf\xc3" "\xA9"', ("AB", "café")),
@@ -212,12 +212,11 @@ def test_an_existing_catalogue_keeps_all_that_it_has_and_gains_the_new_messages(
 
 @needs_msgfmt
 def test_merging_prefers_a_persons_translation_from_either_file():
-    old = (
-        '#~ msgid "a"\n#~ msgstr "revived"\n\n# note\nmsgid "b"\nmsgstr ""\nmsgid "c"\nmsgstr "own"'
-    )
+    old = '#~ msgid "a"\n#~ msgstr "revived"\n\n'
+    old += '# note\nmsgid "b"\nmsgstr ""\nmsgid "c"\nmsgstr "kept"'
     new = 'msgid "a" msgstr "" msgid "b" msgstr "given" msgid "c" msgstr "other"'
     output = translated(write("new.po", new), existing=Path(write("old.po", old)))
-    assert list(map(lookup(output).gettext, "abc")) == ["revived", "given", "own"]
+    assert list(map(lookup(output).gettext, "abc")) == ["revived", "given", "kept"]
     assert "# note" in Path(output).read_text("utf-8")
 
 
@@ -317,10 +316,10 @@ EVERY_FORMAT = "".join(
 
 @needs_msgfmt
 @pytest.mark.quick
-@given(spoilers, st.sampled_from(["fr", "de", "ru", "ja", "ar"]))
+@given(corrupting_translators, st.sampled_from(["fr", "de", "ru", "ja", "ar"]))
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-def test_msgfmt_accepts_the_catalogue_whatever_the_translator_writes(spoil, target):
-    assert any(map(all, filled(EVERY_FORMAT, spoil, target)))
+def test_msgfmt_accepts_the_catalogue_whatever_the_translator_writes(corrupt, target):
+    assert any(map(all, filled(EVERY_FORMAT, corrupt, target)))
 
 
 @needs_msgfmt
@@ -377,7 +376,7 @@ def test_an_entry_whose_directives_are_lost_stays_empty_and_is_counted(caplog):
         ("ja", ["YOU HAVE %d BOOKS"]),
     ],
 )
-def test_a_plural_form_shows_the_number_unless_it_serves_only_one(target, expected):
+def test_a_plural_form_shows_the_number_unless_it_is_used_only_for_one(target, expected):
     (forms,) = filled(untranslated("You have one book", "c", "You have %d books"), shout, target)
     # Some versions of Babel give French a third form, for millions.
     assert (forms[:2] if target == "fr" else forms) == expected

@@ -1,8 +1,10 @@
+"""SRT and WebVTT subtitles: joining cues into sentences, and distributing their translations."""
+
 import re
 
 import pytest
 from hypothesis import given
-from translators import backwards, each, shout, spoilers
+from translators import backwards, corrupting_translators, each, shout
 
 from seq2seq.extras.documents.subtitles import translate_subtitles
 
@@ -66,7 +68,7 @@ def test_the_translator_is_given_whole_sentences(cues, sentences):
         (["aa --> bb.", "10:30 --> cc"], ["bb. --> aa", "cc --> 10:30"]),
     ],
 )
-def test_a_translation_is_shared_out_between_the_marks_that_stay(cues, expected):
+def test_a_translation_is_distributed_between_the_prefixes_and_tags_of_its_cues(cues, expected):
     assert translate_subtitles(subtitles(*cues), "a.srt", each(backwards)) == subtitles(*expected)
 
 
@@ -115,17 +117,17 @@ def test_a_line_that_is_not_translated_is_named(caplog):
     assert re.findall(r"a.vtt, line (\d+)", caplog.text) == ["3", "6", "9"]
 
 
-@given(spoilers)
-def test_webvtt_keeps_its_cues_and_tags_whatever_the_translator_writes(spoil):
+@given(corrupting_translators)
+def test_webvtt_keeps_its_cues_and_tags_whatever_the_translator_writes(corrupt):
     cues = [
         "I <b>do not</b> want\nto <i>go",
         "to <c.red>the big</c> school.",
         "- No?\n- Yes &amp; no.",
     ]
     text = subtitles(*cues, header="WEBVTT\n\n")
-    found = translate_subtitles(text, "a.vtt", each(spoil))
+    found = translate_subtitles(text, "a.vtt", each(corrupt))
     blocks = [block.splitlines() for block in found.split("\n\n")]
-    assert [own[:2] for own in blocks] == [own.splitlines()[:2] for own in text.split("\n\n")]
+    assert [block[:2] for block in blocks] == [cue.splitlines()[:2] for cue in text.split("\n\n")]
     assert all(len(block) > 2 for block in blocks[1:]) and found.count("-->") == 3
     assert sorted(re.findall("<[^>]*>?", found)) == sorted(re.findall("<[^>]*>", text))
     assert all(block.count("<b>") == block.count("</b>") for block in found.split("\n\n"))

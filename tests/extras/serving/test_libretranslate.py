@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 import pytest
 from libretranslatepy import LibreTranslateAPI
-from servers import Gated, serving
+from servers import BlockingTranslator, serving
 from support import ask, wait_for
 
 from seq2seq.extras.serving.app import create_app
@@ -78,16 +78,16 @@ def test_a_blank_text_keeps_its_place(port):
 
 
 def test_a_full_queue_gives_no_status_that_makes_weblate_suspend_the_service(translator):
-    gated = Gated(translator)
+    blocking = BlockingTranslator(translator)
     with (
-        serving(create_app(gated, ServeConfig(max_queue=1), {})) as port,
+        serving(create_app(blocking, ServeConfig(max_queue=1), {})) as port,
         ThreadPoolExecutor(3) as pool,
     ):
         answers = [pool.submit(ask, port, PAUL)]
-        wait_for(lambda: gated.batches)
+        wait_for(lambda: blocking.batches)
         answers += [pool.submit(ask, port, PAUL) for _ in range(2)]
         wait_for(lambda: any(answer.done() for answer in answers))
-        gated.gate.set()
+        blocking.gate.set()
         assert sorted(answer.result()[0] for answer in answers) == [200, 200, 500]
     assert (500, {"error": "The queue is full. Try again."}) in [a.result() for a in answers]
 
@@ -114,7 +114,7 @@ def test_the_confidence_is_the_share_of_the_text_in_the_source_language(port, te
 
 def test_a_language_with_a_region_is_also_listed_without():
     found = list_languages(SimpleNamespace(source="eng", target="pt_BR"))
-    assert [(own.code, own.targets) for own in found] == [
+    assert [(language.code, language.targets) for language in found] == [
         *(("eng", ["pt-BR", "pt"]), ("en", ["pt-BR", "pt"])),
         *(("pt-BR", []), ("pt", [])),
     ]
@@ -133,8 +133,42 @@ def test_every_way_to_send_the_fields_gives_the_same(port, translator):
     assert answers == [(200, {"translatedText": translator.translate([fields["q"]])[0]})] * 6
 
 
+def test_unescaped_utf8_in_a_form_is_read_as_curl_sends_it(port):
+    body = "q=🦊&source=en&target=fr".encode()
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    assert ask(port, body, headers=headers) == (200, {"translatedText": "🦊"})
+
+
+def test_an_uploaded_file_is_read_as_text(port):
+    body = multipart(PAUL.items()).replace(b'name="q"', b'name="q"; filename="a.txt"')
+    assert ask(port, body, headers=MULTIPART) == (200, {"translatedText": "Paul est triste."})
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (b"\r\n--x--\r\n", b"", "closing boundary"),
+        (b"Marie", b"Mari\xe9", "not valid UTF-8"),
+        (b'; name="source"', b"", "cannot be read"),
+    ],
+)
+def test_a_damaged_multipart_form_is_refused_and_not_partly_read(port, old, new, message):
+    body = multipart([*PAUL.items(), ("q", "Marie is sad.")]).replace(old, new)
+    status, answer = ask(port, body, headers=MULTIPART)
+    assert status == 422 and message in answer["error"]
+
+
+def test_the_limits_apply_to_a_multipart_form(translator):
+    with serving(create_app(translator, ServeConfig(max_texts=2, max_characters=20), {})) as port:
+        status, answer = ask(port, multipart([*PAUL.items()] * 3), headers=MULTIPART)
+        assert status == 400 and "at most 2 texts" in answer["error"]
+        # This body is also malformed, so parsing it first would give a 422.
+        status, answer = ask(port, b"a" * 25_000, headers=MULTIPART)
+        assert status == 413 and "bytes" in answer["error"]
+
+
 def test_alternatives_and_the_detected_language_follow_the_shape_of_q(port, translator):
-    best, *others = [own.text for own in translator.n_best([PAUL["q"]], 3)[0]]
+    best, *others = [option.text for option in translator.n_best([PAUL["q"]], 3)[0]]
     question = PAUL | {"source": "auto", "alternatives": 2}
     detected = {"language": "en", "confidence": 100}
     expected = {"translatedText": best, "alternatives": others, "detectedLanguage": detected}

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
-from servers import Gated, serving
+from servers import BlockingTranslator, serving
 from support import SAMPLE, wait_for
 
 from seq2seq import Translator
@@ -21,7 +21,7 @@ expect.set_options(timeout=60_000)
 def opened(page, translator):
     """Open the page of a new server. `page.sent` lists the texts that it sends."""
 
-    def note(request):
+    def record(request):
         if request.method == "POST" and "n_best" not in request.post_data_json:
             page.sent += request.post_data_json["texts"]
 
@@ -36,7 +36,7 @@ def opened(page, translator):
 
     errors = []
     page.sent = []
-    page.on("request", note)
+    page.on("request", record)
     page.on("pageerror", lambda error: errors.append(error))
     return open_page
 
@@ -145,7 +145,7 @@ def test_a_choice_outlasts_a_reload_and_a_restart_with_the_same_model(page, open
 
 
 @pytest.mark.parametrize("doubted", [0, 1])
-def test_a_chosen_alternative_has_its_own_warnings(page, opened, translator, doubted):
+def test_the_warnings_are_those_of_the_chosen_alternative(page, opened, translator, doubted):
     class Doubting(OtherModel):
         def n_best(self, texts, **options):
             found = translator.n_best(texts, **options)
@@ -169,9 +169,9 @@ def test_a_chosen_alternative_has_its_own_warnings(page, opened, translator, dou
 
 
 def test_a_hung_server_is_reported_even_while_the_user_types(page, opened, translator):
-    gated = Gated(translator)
+    blocking = BlockingTranslator(translator)
     page.clock.install(time=0)
-    with opened(gated):
+    with opened(blocking):
         page.clock.pause_at(3600)
         for text in ("Paul is sad.", "Marie is sad."):
             expect(page.locator("#problem")).to_be_hidden()
@@ -179,7 +179,7 @@ def test_a_hung_server_is_reported_even_while_the_user_types(page, opened, trans
                 page.fill("#source", text)
                 page.clock.run_for(6000)
         expect(page.locator("#problem")).to_contain_text("has not answered for 10 seconds")
-        gated.gate.set()
+        blocking.gate.set()
         page.clock.resume()
         shows(page, "Marie est triste.")
         expect(page.locator("#problem")).to_be_hidden()
@@ -239,18 +239,18 @@ def test_only_changed_sentences_are_sent_again(page, opened):
 def test_work_is_shown_and_a_request_that_is_no_longer_wanted_is_cancelled(
     page, opened, translator
 ):
-    gated = Gated(translator, holds=lambda texts: texts == ["Marie is sad."])
-    with opened(gated):
+    blocking = BlockingTranslator(translator, should_block=lambda texts: texts == ["Marie is sad."])
+    with opened(blocking):
         page.fill("#source", "Paul is sad.")
         shows(page, "Paul est triste.")
         page.fill("#source", "Marie is sad.")
-        wait_for(lambda: ["Marie is sad."] in gated.batches)
+        wait_for(lambda: ["Marie is sad."] in blocking.batches)
         expect(page.locator("#status")).to_have_text("Translating…")
         expect(page.locator("#translation .pending")).to_have_text("Paul est triste.")
         with page.expect_event("requestfailed") as cancelled:
             page.fill("#source", "Where is the station?")
         assert json.loads(cancelled.value.post_data)["texts"] == ["Marie is sad."]
-        gated.gate.set()
+        blocking.gate.set()
         shows(page, "Où est la gare ?")
         expect(page.locator("#problem")).to_be_hidden()
 
@@ -365,8 +365,8 @@ def test_it_asks_for_the_key(page, opened):
 
 
 def test_the_page_of_another_server_cannot_make_it_work(page, opened, translator):
-    gated = Gated(translator, holds=lambda texts: False)
-    with serving(create_app(gated, ServeConfig(), {})) as other, opened() as port:
+    blocking = BlockingTranslator(translator, should_block=lambda texts: False)
+    with serving(create_app(blocking, ServeConfig(), {})) as other, opened() as port:
         page.goto(f"http://127.0.0.1:{port}/health")  # which has no policy to stop the request
         address = f"http://127.0.0.1:{other}/translate"
         options = {"method": "POST", "mode": "no-cors", "body": '{"texts": ["Paul"]}'}
@@ -374,4 +374,4 @@ def test_the_page_of_another_server_cannot_make_it_work(page, opened, translator
             page.evaluate(
                 "([url, options]) => fetch(url, options).catch(() => {})", [address, options]
             )
-        assert response.value.status == 403 and gated.batches == []
+        assert response.value.status == 403 and blocking.batches == []
