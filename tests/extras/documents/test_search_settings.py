@@ -12,9 +12,9 @@ from seq2seq import Translator
 from seq2seq.extras.serving.app import create_app
 from seq2seq.settings.schema import ServeConfig
 
-# The tag needs protection. Splitting the sentences and repairing the typo need rewriting.
-PAGE = "<p>Paul is <b>sad</b>. Where is the statoin?</p>"
-TRANSLATION = "<p>Paul est <b>triste</b>. Où est la gare ?</p>"
+# The address needs protection. Splitting the sentences and repairing the typo need rewriting.
+PAGE = "<p>paul@example.org is <b>sad</b>. Where is the statoin?</p>"
+TRANSLATION = "<p>paul@example.org est <b>triste</b>. Où est la gare ?</p>"
 TURNED_OFF = {"protect": False, "verbatim": True}
 
 
