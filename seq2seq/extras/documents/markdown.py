@@ -79,7 +79,8 @@ _TITLE = regex.compile(r"""(?<=[^\s(]\s+)(?P<quote>["'])(?P<title>[^"\\\n]*)(?P=
 _BLOCK_START = regex.compile(r"\A(?:\d+(?=[.)](?:\s|$))|(?=[-+*#=:]+(?:\s|$)|>))")
 _SPECIAL = regex.compile(r"[\\`*\[\]<&~${]|(?<![^\W_])_|_(?![^\W_])|!\Z")
 _ESCAPES = {"\\": "\\\\"}
-_ESCAPES_IN_ALT = _ESCAPES | {"[": "\\[", "]": "\\]"}
+# Any of these in an image's description could start markup that runs past the end of the image.
+_ESCAPES_IN_ALT = _ESCAPES | {character: f"\\{character}" for character in "[]<`"}
 _EMPHASIS = ("em", "strong", "s")
 
 

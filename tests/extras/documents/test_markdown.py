@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from markdown_it import MarkdownIt
 from translators import backwards, each, shout
 
 from seq2seq.extras.documents.markdown import translate_markdown
@@ -89,6 +90,13 @@ def test_extensions_keep_their_code_and_have_their_text_translated(text):
 
 def test_a_bare_tag_and_attributes_move_with_their_words():
     assert markdown("a <name> b [c](d){.e}", backwards) == "[c](d){.e} b <name> a"
+
+
+@pytest.mark.parametrize(("start", "end"), [("<!--", "-->"), ("`", "`")])
+def test_a_translated_description_cannot_swallow_the_end_of_its_image(start, end):
+    translations = {"a": f"{start}A", "{1} c": f"{{1}} C{end}"}
+    found = markdown("![a](b) c", translations.__getitem__)
+    assert '<img src="b"' in MarkdownIt("commonmark").render(found)
 
 
 def test_a_warning_counts_the_lines_of_hidden_code(caplog):
