@@ -33,8 +33,8 @@ class AccessKey(NamedTuple):
         """Mark the same letter in `translation`, or else its first letter, outside `directives`."""
         # A model that was trained on catalogues may write a marker itself, which is removed.
         markers = list(regex.finditer(self.marker, _mask_code(translation, directives)))
-        for match in reversed(markers):
-            translation = translation[: match.start()] + translation[match.end() :]
+        for marker in reversed(markers):
+            translation = translation[: marker.start()] + translation[marker.end() :]
         prose = _mask_code(translation, directives)
         for letter in (rf"(?i)\b{self.letter}", f"(?i){self.letter}", r"[\p{Lu}\p{Ll}]"):
             if match := regex.search(letter, prose):
