@@ -54,7 +54,6 @@ RULES: dict[str, tuple[str, Callable[..., Any]]] = {
         "conventions.known_words.KnownWords.resembles_known",
         returning(False),
     ),
-    "copying rare names": ("names.Names._is_rare_name", returning(False)),
     "copying surnames": ("names.Names._follows_name", returning(False)),
     "copying rare words with a capital": ("names.Names._is_rare_word", returning(False)),
     "joining the parts of a name": ("names.Names._letter_for", returning(" ")),

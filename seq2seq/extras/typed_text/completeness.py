@@ -10,7 +10,9 @@ from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.words import CONTENT, fold, is_unspaced
 
 STEM_LENGTH = 4  # letters, by which the forms of a word are taken to be one
-MIN_NAME_PROBABILITY = 0.1  # rarer translations of a name are its neighbours, such as "Mr"
+MAX_STEM_LENGTH = 7
+FUNCTION_WORD_SHARE = 0.002  # of running text; such a word is in any sentence, and shows nothing
+MIN_NAME_PROBABILITY = 0.1  # a rarer translation, unless spelt alike, is a neighbour such as "Mr"
 
 
 def must_appear(word: Word) -> bool:
@@ -31,7 +33,7 @@ def missing_words(
             return form in folded
         if len(form) < STEM_LENGTH - 1:
             return form in written
-        stem = form[: max(STEM_LENGTH, len(form) - 2)]
+        stem = form[: min(max(STEM_LENGTH, len(form) - 2), MAX_STEM_LENGTH)]
         return any(word.startswith(stem) for word in written)
 
     def is_present(word: Word) -> bool:
@@ -55,5 +57,7 @@ def _forms_of_name(word: str, lexicon: Lexicon, conventions: Conventions) -> Ite
     if translation:
         yield fold(translation)
     for form, probability in lexicon.translations.get(word.lower(), {}).items():
-        if not translation or (probability >= MIN_NAME_PROBABILITY and len(form) > 2):
+        is_likely = probability >= MIN_NAME_PROBABILITY or form[:2] == fold(word)[:2]
+        is_content = conventions.target_words.share(form) < FUNCTION_WORD_SHARE
+        if (is_likely and len(form) > 2) if translation else (is_likely or is_content):
             yield fold(form)

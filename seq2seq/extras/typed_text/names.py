@@ -12,8 +12,7 @@ from seq2seq.text.normalization import normalize
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import APOSTROPHES, is_unspaced, script_of
 
-_RARE_NAME = 5  # occurrences, below which a model has not learnt to write a name
-_FAMILIAR = 50  # the same, for a symbol, or a name that is several tokens
+_FAMILIAR = 50  # occurrences, below which a model has not learnt to write a symbol
 _COMMON_WORD = 20  # occurrences, from which a capital alone does not make a word a name
 _LOW_UNKNOWN_RATE = 0.03  # above this, an unknown word is probably a form of a known one
 _MINOR_WORD = 4  # letters; a heading may leave words this short in lower case
@@ -84,18 +83,11 @@ class Names:
                 word.is_unknown = not is_marked
             elif count and word.shown in self._names:
                 word.may_be_name = len(word.shown) > 1
-                if self._is_rare_name(word):
-                    word.hide(self._names[word.shown])
             elif count and is_copied_kind and self._has_odd_capital(word):
-                word.may_be_name = is_marked or sum(map(self._has_odd_capital, words)) == 1
+                word.may_be_name = sum(map(self._has_odd_capital, words)) == 1
                 is_surname = word.typed.istitle() and self._follows_name(words, at)  # Mr. Baker
                 if is_marked and (is_surname or self._is_rare_word(word)):
                     word.hide()
-
-    def _is_rare_name(self, word: Word) -> bool:
-        count = self._known.count(word.shown)
-        is_in_pieces = count < _FAMILIAR and len(self._vocabulary.tokens(word.shown)) > 1
-        return count < _RARE_NAME or is_in_pieces
 
     def _is_rare_word(self, word: Word) -> bool:
         return self._known.count(word.shown) < _COMMON_WORD and word.shown.islower()
@@ -138,7 +130,7 @@ class Names:
         is_name = before in self._names or not self._known.count(before)
         return before.istitle() and (is_name or self._known.is_abbreviation(before))
 
-    def hide_unreadable(self, words: list[Word], rare_symbols: bool) -> list[Word]:
+    def hide_unreadable(self, words: list[Word], rare_symbols: bool, capitals_count: bool) -> list[Word]:
         """Hide the `words` with a character that the model never saw, and if asked `rare_symbols`.
 
         Return the words, with neighbours that are copied together as one: Jean-Luc O'Brien.
@@ -155,6 +147,7 @@ class Names:
                 word.is_unknown |= is_unspaced(word.typed) and word.is_content
         if any(word.output and not word.span for word in words):
             letters = "".join(map(self._letter_for, [words[0], *words], words))
+            letters = letters if capitals_count else letters.replace("C", " ")
             for unit in reversed(list(_ONE_UNIT.finditer(letters))):
                 whole = Word.joined(words[slice(*unit.span())])
                 whole.hide()

@@ -223,6 +223,7 @@ class Segmenter:
     def _standardized(self, words: list[Word], following: str, settings: SearchConfig) -> Segment:
         keeps_case = self._vocabulary.form == "unicode" and not settings.verbatim
         upper = keeps_case and is_upper(words, self._conventions)
+        capitals_count = True
         if keeps_case:
             sentence = list(dropwhile(_is_control_tag, words))
             next((word for word in sentence if word.is_content), words[0]).is_first = True
@@ -233,7 +234,7 @@ class Segmenter:
             if settings.protect:
                 self._names.hide_names(words, capitals_count)
         if settings.protect:
-            words = self._names.hide_unreadable(words, rare_symbols=not settings.verbatim)
+            words = self._names.hide_unreadable(words, not settings.verbatim, capitals_count)
         if settings.verbatim:
             return Segment(words, [])
         style = standardize(words, following, self._conventions, bool(self._placeholders))
