@@ -39,6 +39,10 @@ class Decoder:
         yield from _decode(chain([first], chunks), name, self.encoding or self._detected[name])
 
     def _detect(self, data: bytes, name: str, declared: str | None) -> str:
+        # chardet takes UTF-8 with one damaged byte for another encoding, which would garble it all.
+        valid = data.decode("utf-8", "ignore")
+        if len(valid) - len(valid.encode("ascii", "ignore")) > len(data) - len(valid.encode()):
+            return "utf-8"
         # ASCII is no evidence for any encoding. With NUL bytes, it may be UTF-16.
         found = None
         if not data.isascii() or b"\0" in data:
@@ -52,8 +56,7 @@ class Decoder:
             return declared
         if found:
             self.warn(
-                f"{name} is not UTF-8 and was read as {found}. If that is wrong, set "
-                "data.encoding. If it should be UTF-8, data.encoding=utf-8 finds the damaged line."
+                f"{name} is not UTF-8 and was read as {found}. If that is wrong, set data.encoding."
             )
         return found or "utf-8"
 

@@ -109,15 +109,10 @@ def damaged_utf8(line):
     return write("a.txt", FRENCH.encode() * (line - 1) + b"caf\xe9\n" + FRENCH.encode() * 5)
 
 
-@pytest.mark.parametrize(("line", "encoding"), [(1, "utf-8"), (4, "utf-8"), (9000, None)])
+@pytest.mark.parametrize(("line", "encoding"), [(1, "utf-8"), (4, None), (9000, None)])
 def test_a_damaged_byte_in_utf8_is_an_error_with_its_line(line, encoding):
     with pytest.raises(Seq2SeqError, match=f"line {line} is not valid utf-8"):
         list(read_lines(damaged_utf8(line), encoding))
-
-
-def test_utf8_that_is_damaged_near_its_start_gets_a_warning_that_says_how_to_find_the_line(caplog):
-    list(read_lines(damaged_utf8(4), None))
-    assert "a.txt is not UTF-8" in caplog.text and "data.encoding=utf-8" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,10 @@ class Pipeline:
         if settings.beam_size > 1:
             lacking = [segment for segment in segments if self._missing(segment, best[segment])]
             for segment, others in zip(lacking, self._search_widely(lacking, _WIDTH), strict=True):
-                best[segment] = self._most_complete(segment, [best[segment], *others])[0]
+                complete = self._most_complete(segment, [best[segment], *others])
+                # A hypothesis that rambles until it has the word must not win by its length.
+                if complete[0] is not best[segment]:
+                    best[segment] = max(complete, key=lambda hypothesis: hypothesis.log_prob)
         return best
 
     def _missing(self, segment: Segment, hypothesis: Hypothesis) -> list[Word]:
