@@ -40,6 +40,10 @@ RULES: dict[str, tuple[str, Callable[..., Any]]] = {
     "cutting at rare marks": ("segments.Segmenter._breaks", returning([])),
     "cutting out quoted speech": ("segments._edges_of_speech", returning([])),
     "a first word in lower case": ("segments.Segmenter._as_first_word", unchanged),
+    "a known number for a rare one": (
+        "segments.Segmenter._is_untaught_count",
+        returning(False),
+    ),
     "recognising ALL CAPS": ("segments.is_upper", returning(False)),
     "recognising Title Case": ("names.Names.is_title_case", returning(False)),
     "guessing a final mark": ("conventions.final_marks.FinalMarks.guess", returning("")),

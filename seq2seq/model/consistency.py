@@ -16,7 +16,7 @@ from seq2seq.model.network import Network, build_network
 from seq2seq.text.lang import EOS, SOS, UNK
 
 TOLERANCE = 1e-2  # of a log-probability
-NOISE = 0.1  # added to the weights, since one that starts at zero would hide its effect
+NOISE = 0.3  # added to the weights, since one that starts at zero would hide its effect
 
 
 def check_architecture(shape: Architecture) -> None:
@@ -25,7 +25,7 @@ def check_architecture(shape: Architecture) -> None:
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         network = build_network(replace(shape, n_words=size, n_outputs=size)).eval()
         for parameter in network.parameters():
-            parameter.add_(NOISE * torch.randn_like(parameter) / parameter[:1].numel() ** 0.5)
+            parameter.add_(NOISE * torch.randn_like(parameter) / parameter.shape[1:].numel() ** 0.5)
         check_stepwise_decoding(network)
 
 

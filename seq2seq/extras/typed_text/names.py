@@ -130,7 +130,9 @@ class Names:
         is_name = before in self._names or not self._known.count(before)
         return before.istitle() and (is_name or self._known.is_abbreviation(before))
 
-    def hide_unreadable(self, words: list[Word], rare_symbols: bool, capitals_count: bool) -> list[Word]:
+    def hide_unreadable(
+        self, words: list[Word], rare_symbols: bool, capitals_count: bool
+    ) -> list[Word]:
         """Hide the `words` with a character that the model never saw, and if asked `rare_symbols`.
 
         Return the words, with neighbours that are copied together as one: Jean-Luc O'Brien.

@@ -257,8 +257,8 @@ class Segmenter:
     def _show(self, segment: Segment, verbatim: bool) -> None:
         """Fill in the tokens.
 
-        A short number is shown as it is, so that its noun agrees with it. A long count is shown
-        as a number that the model copies.
+        A short number is shown as it is, so that its noun agrees with it. A count that is long, or
+        that the corpus has not taught, is shown as a number that the model copies.
         """
         vocabulary = self._vocabulary
         hidden = [word for word in segment.words if word.role is Role.HIDDEN]
@@ -268,7 +268,9 @@ class Segmenter:
         for word in hidden:
             is_number = word.span is not None and word.span.kind is Kind.NUMBER
             is_short = is_number and _SHORT_NUMBER.fullmatch(word.typed)
-            if is_short and vocabulary.form != "ascii":
+            if is_short and counts and self._is_untaught_count(word.typed):
+                word.shown = counts.pop(0)
+            elif is_short and vocabulary.form != "ascii":
                 word.role = Role.NUMBER
                 word.shown = self._conventions.source_typography.own_digits(word.typed)
             elif word.typed in ("&", "&amp;") and word.space:  # the verb then agrees with both
@@ -283,6 +285,12 @@ class Segmenter:
         if hidden and (vocabulary.lang.tokenizer.kind in ("word", "space")):
             text = _BESIDE_PLACEHOLDER.sub(" ", text)
         segment.tokens = vocabulary.tokens(text)
+
+    def _is_untaught_count(self, number: str) -> bool:
+        """Whether under two training pairs have `number`, and an export would cut it into parts."""
+        pair_counts = self._vocabulary.lexicon.counts
+        is_rare = bool(pair_counts) and pair_counts.get(number, 0) < 2
+        return is_rare and len(number) > 1 and bool(_USUAL_COUNT.fullmatch(number))
 
     def _supplies(self, typed: str) -> list[Iterator[str]]:
         """What to show for one hidden word after another, and for one number after another."""
