@@ -152,10 +152,8 @@ def test_training_leaves_the_host_as_it_found_it(monkeypatch, host_flushes):
 
 
 def test_the_documented_attention_trains_and_loading_needs_its_class(cli):
-    page = (ROOT / "docs/notebooks.md").read_text(encoding="utf-8")
-    (code,) = [
-        c for c in re.findall(r"```python\n(.*?)```", page, re.S) if "seq2seq.Attention" in c
-    ]
+    page = (ROOT / "docs/library.md").read_text(encoding="utf-8")
+    (code,) = [c for c in re.findall(r"```python\n(.*?)```", page, re.S) if "class Cosine" in c]
     assert len(code.splitlines()) < 30
     names = {"__name__": "__main__"}
     try:

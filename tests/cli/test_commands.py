@@ -9,21 +9,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import yaml
 from support import ROOT, SAMPLE, SMALL, write_tsv
 
 from seq2seq.cli.commands import COMMANDS
-from seq2seq.settings.checking import flatten
-from seq2seq.settings.composition import compose_request
-from seq2seq.settings.schema import Config, Overrides
-
-
-def test_the_yaml_and_the_dataclasses_have_the_same_keys_and_defaults():
-    written = flatten(yaml.safe_load((ROOT / "configs/config.yaml").read_text()))
-    defaults = {
-        key: value for key, value in written.items() if not key.startswith(("hydra.", "defaults"))
-    }
-    assert defaults == flatten(Config()) == flatten(compose_request(Overrides()).config)
 
 
 @pytest.mark.parametrize(

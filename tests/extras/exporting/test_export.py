@@ -84,11 +84,13 @@ def test_every_kind_of_network_and_their_ensemble_give_what_pytorch_does():
             sources = [source for source, _ in batch]
             for settings in (SearchConfig(), SearchConfig(sample=True, n_best=2)):
                 found = (side.search(sources, settings, attention=True) for side in (ours, theirs))
-                for hypotheses, expected in zip(*found, strict=True):
+                for source, hypotheses, expected in zip(sources, *found, strict=True):
                     assert [h.tokens for h in hypotheses] == [h.tokens for h in expected]
                     if decoder.has_attention:
                         for one, other in zip(hypotheses, expected, strict=True):
-                            np.testing.assert_allclose(one.attention, other.attention, atol=1e-5)
+                            # The remaining columns are padding, which depends on the batch.
+                            weights = (h.attention[:, : len(source)] for h in (one, other))
+                            np.testing.assert_allclose(*weights, atol=1e-5)
             for one, other in zip(ours.score(batch), theirs.score(batch), strict=True):
                 np.testing.assert_allclose(one, other, atol=1e-4)
 

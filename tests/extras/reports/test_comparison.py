@@ -336,7 +336,7 @@ def test_the_page_on_experiments_leads_from_a_question_to_a_verdict(cli):
 
 @pytest.mark.parametrize("form", ["text", "markdown", "latex"])
 def test_names_that_look_like_numbers_are_not_reformatted(cli, trained, form):
-    for name in ("1.50", "2e3"):
-        made_up(trained, name, str, model__attention=name)
-    cells = cli("compare", "1.50", "2e3", f"format={form}").out.split()
-    assert "1.50" in cells and "2e3" in cells
+    for run, name in (("a", "1.50"), ("b", "007")):
+        made_up(trained, run, str, model__attention=name)
+    cells = cli("compare", "a", "b", f"format={form}").out.split()
+    assert "1.50" in cells and "007" in cells
