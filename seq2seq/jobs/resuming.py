@@ -5,6 +5,7 @@ import logging
 from seq2seq import migrations, storage
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.jobs import run_data
+from seq2seq.jobs.changed_data import changed_files
 from seq2seq.jobs.search_tuning import may_tune
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
@@ -107,7 +108,7 @@ def check_data_files(run: Run, config: Config, request: Request) -> None:
     if not any(values[key] for key in _DATA_PATHS):
         return
     try:
-        changed = run_data.changed_files(run, config)
+        changed = changed_files(run, config)
     except DataError as error:
         if config.data != run.config().data:
             raise
