@@ -34,8 +34,7 @@ MIN_BUDGET_CHARACTERS = 20_000  # a few seconds of work
 MIN_BUDGET_SECONDS = 3.0
 MAX_SAMPLE_CHARACTERS = 50_000  # of the dev set's sources, translated in each trial
 MIN_SENTENCES = 100  # with fewer, the choice of a length penalty would be noise
-STAGE_CHECK_COST = 5  # the maximum cost of checking the stages, in translations of the sample
-LENGTH_TUNING_COST = 11  # the maximum cost of all other trials, in translations of the sample
+LENGTH_TUNING_COST = 11  # the maximum cost of tuning the length, in translations of the sample
 
 # The setting that turns off each stage around the network. The least useful stage comes first.
 NETWORK_ALONE = {"shortlist": False, "verbatim": True, "protect": False}
@@ -116,7 +115,7 @@ def tune_search(
     if not config.train.tune_search or search.sample:
         return {}
     budget = _Budget(training_tokens, config.train.max_minutes)
-    sample = _affordable_sample(dev, budget)
+    sample = _affordable_sample(dev, budget, search)
     sources = sample.sources
     assert sources is not None
     if not any(map(any, sample.references)):
@@ -144,15 +143,23 @@ def tune_search(
     )
 
 
-def _affordable_sample(dev: TestSet, budget: _Budget) -> TestSet:
+def _affordable_sample(dev: TestSet, budget: _Budget, search: SearchConfig) -> TestSet:
     """Return a sample of `dev` on which `budget` covers at least the check of the stages."""
     assert dev.sources is not None
     characters = min(budget.characters / LENGTH_TUNING_COST, MAX_SAMPLE_CHARACTERS)
     rows = _evenly_spaced_rows(dev.sources, characters)
-    while sum(len(dev.sources[row]) for row in rows) > budget.characters / STAGE_CHECK_COST:
+    # The check translates with all stages on, with all of them off, and without each one.
+    stages = len(_settings_for_network_alone(search))
+    translations = 2 + stages if stages else 1
+    while sum(len(dev.sources[row]) for row in rows) > budget.characters / translations:
         rows = rows[1::2]
     sources = [dev.sources[row] for row in rows]
     return TestSet(dev.name, sources, [[texts[row] for row in rows] for texts in dev.references])
+
+
+def _settings_for_network_alone(search: SearchConfig) -> dict[str, Any]:
+    """Return the settings that turn off the stages that are on in `search`."""
+    return {key: off for key, off in NETWORK_ALONE.items() if getattr(search, key) != off}
 
 
 def _turn_off_harmful_stages(
@@ -178,7 +185,7 @@ def _turn_off_harmful_stages(
     changes: dict[str, Any] = {}
     best = translate(changes)
     assert best is not None  # the sample was chosen to fit the budget
-    all_off = {key: off for key, off in NETWORK_ALONE.items() if getattr(search, key) != off}
+    all_off = _settings_for_network_alone(search)
     network_alone = translate(all_off) if all_off else None
     if network_alone is None or not is_better(network_alone, best):
         return changes, best, None

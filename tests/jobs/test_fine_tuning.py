@@ -22,7 +22,7 @@ from seq2seq.text.lang import Lang
 from seq2seq.training.progress import DevScore
 from seq2seq.training.validation import Validator
 
-GREEK = str.maketrans("abdeilmorstu", "αβδειλμορστυ")
+GREEK = str.maketrans("abcdefhilmnopqrstuvz", "αβκδεφηιλμνοπθρστυωζ")
 # A domain with new words, and a new script on the target side.
 NEW = [(f"Note: {a}", f"Σημ: {b.translate(GREEK)}") for a, b in SAMPLE[:500]]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import matplotlib
 import torch
-from support import SMALL
+from support import ROOT, SMALL
 
 import seq2seq
 from seq2seq.cli.main import main
@@ -81,7 +81,9 @@ def run_every_job():
 
 def test_no_state_outlives_a_run():
     # In this process, an earlier test could have made the same changes already.
-    done = subprocess.run([sys.executable, __file__], capture_output=True, text=True)
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
+    command = [sys.executable, __file__]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
