@@ -37,8 +37,8 @@ def unchanged(_self: Any, value: Any, *_: Any, **__: Any) -> Any:
 # For each rule, the function that applies it, and one that does nothing.
 RULES: dict[str, tuple[str, Callable[..., Any]]] = {
     "splitting into sentences": ("segments.sentence_starts", returning([])),
-    "cutting at rare marks": ("segments.Segmenter._breaks", returning([])),
-    "cutting out quoted speech": ("segments._edges_of_speech", returning([])),
+    "cutting at rare marks": ("segments.Segmenter._punctuation_cuts", returning([])),
+    "cutting out quoted speech": ("segments._quoted_speech_cuts", returning([])),
     "a first word in lower case": ("segments.Segmenter._as_first_word", unchanged),
     "a known number for a rare one": (
         "segments.Segmenter._is_untaught_count",
@@ -49,14 +49,14 @@ RULES: dict[str, tuple[str, Callable[..., Any]]] = {
     "guessing a final mark": ("conventions.final_marks.FinalMarks.guess", returning("")),
     "recasing words": ("spelling.Speller._recased", unchanged),
     "repairing typos": ("spelling.Speller._repaired", returning(None)),
-    "copying unknown words": ("names.Names._is_copied", returning(False)),
+    "copying unknown words": ("names.Names._should_copy_unknown", returning(False)),
     "sparing forms of known words": (
         "conventions.known_words.KnownWords.resembles_known",
         returning(False),
     ),
     "copying surnames": ("names.Names._follows_name", returning(False)),
     "copying rare words with a capital": ("names.Names._is_rare_word", returning(False)),
-    "joining the parts of a name": ("names.Names._letter_for", returning(" ")),
+    "joining the parts of a name": ("names.Names._class_letter", returning(" ")),
     "copying unseen characters": ("names.Names.hide_unreadable", unchanged),
     "choosing a complete translation": ("pipeline.must_appear", returning(False)),
     "the corpus's typography": ("conventions.typography.Typography.apply", unchanged),
@@ -71,7 +71,8 @@ def remember_searches(translator: PlainTranslator) -> None:
     def remembering(
         sources: list[list[int]], settings: Any, seed: int, _attention: bool
     ) -> list[Any]:
-        keys = [(name, tuple(source)) for name in [repr(settings)] for source in sources]
+        settings_key = repr(settings)
+        keys = [(settings_key, tuple(source)) for source in sources]
         new = [key for key in dict.fromkeys(keys) if key not in found]
         found.update(
             zip(new, search([list(ids) for _, ids in new], settings, seed, True), strict=True)

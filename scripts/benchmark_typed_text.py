@@ -1,4 +1,4 @@
-"""What the handling of typed text does for a run: its gain, its harm, its doubts and its time."""
+"""Measure a run's handling of typed text: its effect on chrF, its doubts and its speed."""
 
 import argparse
 import time
@@ -23,12 +23,15 @@ def print_doubts(translator: Translator, dev: TestSet) -> None:
     """Print how well each doubt finds the quarter of `dev` that has the lowest chrF."""
     best = [options[0] for options in translator.n_best(dev.sources or [], 1)]
     scorer = Scorer(EvaluateConfig(), translator.target)
-    scores = scorer.sentence_scores([own.text for own in best], dev.references)
+    scores = scorer.sentence_scores([translation.text for translation in best], dev.references)
     limit = quantiles(scores.values())[0]
     low = {row for row, score in scores.items() if score <= limit}
     print(table_header("doubt", "flagged", "precision", "recall"))
-    for doubt in [*sorted({doubt for own in best for doubt in own.doubts}), "any"]:
-        rows = {row for row, own in enumerate(best) if own.doubts and doubt in [*own.doubts, "any"]}
+    doubts_by_row = [translation.doubts for translation in best]
+    for doubt in [*sorted({doubt for doubts in doubts_by_row for doubt in doubts}), "any"]:
+        rows = {
+            row for row, doubts in enumerate(doubts_by_row) if doubts and doubt in [*doubts, "any"]
+        }
         shares = (
             len(rows) / len(best),
             len(rows & low) / max(len(rows), 1),
@@ -38,7 +41,7 @@ def print_doubts(translator: Translator, dev: TestSet) -> None:
 
 
 def seconds_without_search(reader: Reader, texts: list[str]) -> float:
-    """Return the least time in which `reader` reads `texts` and restores each as its own output."""
+    """Return the best of five times to read `texts` and restore them, with no search between."""
     times = []
     for _ in range(5):
         started = time.process_time()

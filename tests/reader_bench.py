@@ -24,7 +24,11 @@ class Bench:
 
     @classmethod
     def of(cls, pairs, glossary=None):
-        """For a corpus that has each of `pairs` ten times, told apart by a first word."""
+        """Return a bench for a corpus with ten variants of each of `pairs`.
+
+        The variants repeat their first word a different number of times, so that none is removed as
+        a duplicate.
+        """
         firsts = [f"{source.split()[0]} " * n for n in range(10) for source, _ in pairs]
         write_tsv(
             "a.tsv",
@@ -41,6 +45,7 @@ class Bench:
         return self.reader.read(text, SearchConfig(**settings), word_by_word=True)
 
     def given(self, text, **settings):
+        """Return the text that the model is given for each segment, with @ for a placeholder."""
         join = self.vocabulary.lang.tokenizer.join
         segments = self.read(text, **settings).segments
         return [
@@ -48,7 +53,10 @@ class Bench:
         ]
 
     def restored(self, text, *translations, looks_at=None):
-        """`looks_at` gives, for each target word, the source word that it attends to."""
+        """Restore `text` from `translations`, one for each segment.
+
+        `looks_at` gives, for each target word, the index of the source word that it attends to.
+        """
         document = self.read(text)
         outputs = {}
         for segment, translation in zip(document.segments, translations, strict=True):

@@ -20,26 +20,26 @@ Matrix = NDArray[np.float32]
 UNIT = regex.compile(
     rf"(\s*+)({LETTER}++(?:[~_]{LETTER}++)?|\d++(?:[.,]\d++)*+|.\p{{M}}*+)", regex.V1
 )
-_IDLE = (
-    0.1  # what attention on punctuation is worth; a model looks there for want of a better place
-)
-_LABEL = "padding: 0 6px; border: 0; color: inherit; font-weight: 400; background: none"
+# Attention on punctuation is scaled by this, since a model looks there when no word is relevant.
+_PUNCTUATION_WEIGHT = 0.1
+_LABEL_CSS = "padding: 0 6px; border: 0; color: inherit; font-weight: 400; background: none"
 
 
 @dataclass(slots=True, eq=False)
 class Unit:
     """A piece of a translation: a word, a mark, or a whole sentence if it needs no editing."""
 
-    space: str  # before it
+    space: str  # the whitespace before it
     text: str
     scope: Stretch  # the source sentence that it comes from
-    # The start, end and share of each source word that it translates. None if it is a copy.
+    # The start, end and attention share of each source word that it translates. This is None if the
+    # unit is copied from the source.
     links: list[tuple[int, int, float]] | None = None
     is_fixed: bool = False  # whether it is a value or a term, which nothing may replace
-    inner: list["Unit"] = field(default_factory=list)  # what it is made of, in place of `text`
+    inner: list["Unit"] = field(default_factory=list)  # if there are any, they replace `text`
 
     def share(self, start: int, end: int) -> float:
-        """Return how much of it translates the source from `start` to `end`."""
+        """Return the share of this unit's attention on the source from `start` to `end`."""
         links = [(*self.scope, 1.0)] if self.links is None else self.links
         return sum(share for low, high, share in links if low < end and start < high)
 
@@ -54,8 +54,8 @@ def linked_units(
     """Cut the translation `text` into units, and link each to the source `words`.
 
     Args:
-        text: It differs from the target's tokens only in case, in spaces and at its end.
-        words: Those of its segment.
+        text: The translation. It may differ from the target tokens in case, spaces and final mark.
+        words: The source words of the segment.
         lengths: How many characters of the source's tokens each word has, without spaces.
         tokens: The text of each source token, and of each target token.
         attention: [target tokens, source tokens]. Without it, words are taken to keep their order.
@@ -69,22 +69,26 @@ def linked_units(
         by_word = _overlaps(lengths, source)
         by_unit = _overlaps([len(piece) for _, piece in pieces], target)
         shares = by_unit @ attention @ (by_word / by_word.sum(axis=0).clip(1)).T + 1e-9
-        shares *= [1.0 if word.is_content else _IDLE for word in words]
+        shares *= [1.0 if word.is_content else _PUNCTUATION_WEIGHT for word in words]
         shares /= shares.sum(axis=1, keepdims=True)
     scope = (words[0].start, words[-1].end)
     shown = [word.shown for word in words]
     units = []
     for (space, piece), row in zip(pieces, shares.tolist(), strict=True):
-        # What was copied needs no attention to tell where it comes from.
+        # A piece that was copied from the source is linked to its original, whatever attention
+        # says.
         if shown.count(piece) == 1 and (len(piece) > 2 or not piece.isalpha()):
-            row = [float(own == piece) for own in shown]
+            row = [float(form == piece) for form in shown]
         links = [(word.start, word.end, share) for word, share in zip(words, row, strict=True)]
         units.append(Unit(space, piece, scope, links))
     return units
 
 
 def _overlaps(first: list[int], second: list[int]) -> NDArray[np.int64]:
-    """How many characters the pieces share of two ways to cut a text, given by their lengths."""
+    """Return how many characters each piece of `first` shares with each piece of `second`.
+
+    The arguments are the lengths of the pieces in two segmentations of the same text.
+    """
     ends = np.cumsum(first)[:, None], np.cumsum(second)[None, :]
     starts = ends[0] - np.array(first)[:, None], ends[1] - np.array(second)[None, :]
     overlaps: NDArray[np.int64] = (np.minimum(*ends) - np.maximum(*starts)).clip(0)
@@ -92,7 +96,7 @@ def _overlaps(first: list[int], second: list[int]) -> NDArray[np.int64]:
 
 
 def flattened(units: Iterable[Unit]) -> Iterable[Unit]:
-    """Yield `units`, with the inner ones of each in place of its text."""
+    """Yield `units`. A unit that has inner units loses its text, and is followed by them."""
     for unit in units:
         yield unit
         if unit.inner:
@@ -102,7 +106,7 @@ def flattened(units: Iterable[Unit]) -> Iterable[Unit]:
 
 @dataclass(frozen=True)
 class Alignment:
-    """Attention between words; in scripts without spaces, between characters."""
+    """The attention between source and target words, or characters in a script without spaces."""
 
     source: list[str]
     target: list[str]
@@ -110,7 +114,7 @@ class Alignment:
 
     @classmethod
     def of(cls, source: str, units: Sequence[Unit]) -> "Alignment":
-        """Pool the links of `units`, the whole translation of `source`, by words as typed."""
+        """Return the alignment of `source` with its translation, summing the links of `units`."""
         sources = list(WORD.finditer(source))
         targets = list(WORD.finditer("".join(unit.space + unit.text for unit in units)))
         source_ends = [word.end() for word in sources]
@@ -123,9 +127,9 @@ class Alignment:
                 copied = unit.scope[0] + max(word.start() - unit_ends[at] + len(unit.text), 0)
                 for start, _, share in unit.links or [(copied, 0, 1.0)]:
                     column = min(bisect_right(source_ends, start), len(sources) - 1)
-                    row[column] += share * (1 if unit.text[:1].isalnum() else _IDLE)
+                    row[column] += share * (1 if unit.text[:1].isalnum() else _PUNCTUATION_WEIGHT)
         weights /= weights.sum(axis=1, keepdims=True)
-        return cls([own[0] for own in sources], [own[0] for own in targets], weights.tolist())
+        return cls([word[0] for word in sources], [word[0] for word in targets], weights.tolist())
 
     @property
     def links(self) -> list[tuple[int, int]]:
@@ -133,20 +137,21 @@ class Alignment:
         return [(row.index(max(row)), n) for n, row in enumerate(self.weights) if row]
 
     def _repr_html_(self) -> str:
-        """An attention map. Its styles are inline, so that a notebook shows it as a report does."""
+        """Return an attention map with inline styles, so that it looks the same in a notebook."""
         columns = "".join(
-            f'<th style="{_LABEL}; padding: 6px 0; vertical-align: bottom; text-align: center">'
+            f'<th style="{_LABEL_CSS}; padding: 6px 0; vertical-align: bottom; '
+            'text-align: center">'
             f'<span style="writing-mode: vertical-rl">{escape(word)}</span></th>'
             for word in self.source
         )
         rows = "".join(
-            f'<tr style="background: none"><th style="{_LABEL}; text-align: right">{escape(word)}'
-            f"</th>{''.join(map(_cell, row))}</tr>"
+            f'<tr style="background: none"><th style="{_LABEL_CSS}; text-align: right">'
+            f"{escape(word)}</th>{''.join(map(_cell, row))}</tr>"
             for word, row in zip(self.target, self.weights, strict=True)
         )
         return (
             '<table class="map" style="width: auto; border-collapse: collapse; font-size: 13px">'
-            f'<thead><tr><th style="{_LABEL}"></th>{columns}</tr></thead>'
+            f'<thead><tr><th style="{_LABEL_CSS}"></th>{columns}</tr></thead>'
             f"<tbody>{rows}</tbody></table>"
         )
 

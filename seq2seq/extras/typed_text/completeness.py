@@ -1,4 +1,4 @@
-"""Which words of a sentence have gone missing from its translation, judged by the lexicon."""
+"""Uses the lexicon to find the names, values and terms that a translation has left out."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,14 +9,19 @@ from seq2seq.extras.typed_text.structure import Role, Word
 from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.words import CONTENT, fold, is_unspaced
 
-STEM_LENGTH = 4  # letters, by which the forms of a word are taken to be one
+# Two words that start with the same letters, this many or more, count as forms of one word.
+STEM_LENGTH = 4
 MAX_STEM_LENGTH = 7
-FUNCTION_WORD_SHARE = 0.002  # of running text; such a word is in any sentence, and shows nothing
-MIN_NAME_PROBABILITY = 0.1  # a rarer translation, unless spelt alike, is a neighbour such as "Mr"
+# A word that makes up this share of running text is a function word. Such a word may be in any
+# sentence, so it is no evidence that a particular source word was translated.
+MIN_FUNCTION_WORD_SHARE = 0.002
+# A less likely entry of the lexicon, unless it is spelt like the name, is usually just a word that
+# often stands next to the name, such as "Mr".
+MIN_NAME_PROBABILITY = 0.1
 
 
 def must_appear(word: Word) -> bool:
-    """Return whether a translation that lacks `word` is wrong, whatever else it has."""
+    """Return whether `word` is a value, a term or a possible name, which must not be left out."""
     return word.role is not Role.PLAIN or word.may_be_name
 
 
@@ -51,13 +56,16 @@ def missing_words(
 
 
 def _forms_of_name(word: str, lexicon: Lexicon, conventions: Conventions) -> Iterator[str]:
-    """What `word`, which has a capital in the source, may become. It may be an ordinary word."""
+    """Yield the folded forms that a possible name may have in a translation.
+
+    These include the lexicon's translations, since a capitalised `word` may be an ordinary word.
+    """
     translation = conventions.names.get(word)
     yield fold(word)
     if translation:
         yield fold(translation)
     for form, probability in lexicon.translations.get(word.lower(), {}).items():
         is_likely = probability >= MIN_NAME_PROBABILITY or form[:2] == fold(word)[:2]
-        is_content = conventions.target_words.share(form) < FUNCTION_WORD_SHARE
+        is_content = conventions.target_words.share(form) < MIN_FUNCTION_WORD_SHARE
         if (is_likely and len(form) > 2) if translation else (is_likely or is_content):
             yield fold(form)

@@ -1,6 +1,5 @@
-"""Signs that a translation is not to be trusted. docs/benchmarks.md shows what each is worth."""
+"""Finds signs that a translation is wrong. docs/benchmarks.md shows how reliable each is."""
 
-import math
 from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,33 +8,37 @@ import regex
 from babel.core import UnknownLocaleError
 from babel.numbers import get_decimal_symbol
 
-from seq2seq.corpus.cleaning import letters
-from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.extras.typed_text.completeness import MIN_FUNCTION_WORD_SHARE, STEM_LENGTH
+from seq2seq.extras.typed_text.conventions.conventions import Conventions, log_length_ratio
+from seq2seq.extras.typed_text.conventions.copying import DIGITS
 from seq2seq.extras.typed_text.spans import Kind, Stretch
 from seq2seq.extras.typed_text.structure import Word
 from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import CONTENT, LETTERS, fold, is_unspaced, script_of
 
-DROPPED = "dropped"  # words of the source have no translation in it
-INVENTED = "invented"  # it is much too long, says something twice, or has a number of its own
+DROPPED = "dropped"  # some source words have no translation
+INVENTED = "invented"  # the translation is far too long, repeats itself or adds a number
 MISPLACED = "misplaced"  # the model lost, doubled or altered a value, which was then put back
 NUMBER = "number"  # a copied number has another value in the target language
 UNFAMILIAR = "unfamiliar"  # much of the source is unlike anything in the corpus
-UNSURE = "unsure"  # the model gave its own words a low probability
+UNSURE = "unsure"  # the model gave its translation a low probability
 
-_UNKNOWN_SHARE = 0.4  # of a sentence's words, beyond twice what is usual for the corpus
-# Shares of running text. A rarer word may be another language's, and a commoner is a function word.
-_RARE_WORD = 1e-5
-_FUNCTION_WORD = 0.002
-# A word must be translated if the corpus has it so often, and so surely gives it a counterpart.
+# A sentence is unfamiliar if its share of unknown words exceeds twice the corpus's usual rate by
+# more than this.
+_MAX_UNKNOWN_SHARE = 0.4
+# A word with a smaller share of the corpus than this may belong to another language.
+_MIN_FAMILIAR_SHARE = 1e-5
+# A word is expected to be translated if the corpus has it this many times, and the probabilities of
+# its translations in the lexicon add up to this much.
 _MIN_COUNT = 3
-_SURELY_TRANSLATED = 0.85
-_DROPPED_SHARE = 1 / 3  # of such words
-_STEM = 4  # letters, by which a word's forms are taken to be one
-_ODD_LENGTH = 3.0  # standard deviations from the corpus's ratio of lengths
-_MIN_DEVIATION = 0.15  # the lengths of a synthetic corpus vary less than any real text's
-_DIGITS = regex.compile(r"\d+")
+_MIN_TRANSLATED_PROBABILITY = 0.85
+# The doubt `dropped` is raised if more than this share of those words have no translation.
+_MAX_DROPPED_SHARE = 1 / 3
+# A length is suspect if its ratio to the source's is this many standard deviations from the mean.
+_MAX_LENGTH_Z_SCORE = 3.0
+# The standard deviation has a floor, since lengths vary too little in a synthetic corpus.
+_MIN_DEVIATION = 0.15
 # One mark before three digits separates thousands in some languages, and decimals in others.
 _AMBIGUOUS_NUMBER = regex.compile(r"(?<![\d.,])(?!0)\d{1,3}([.,])\d{3}(?![.,]?\d)")
 
@@ -44,9 +47,9 @@ class Sentence(NamedTuple):
     """What is known about one sentence of a translated text."""
 
     source_span: Stretch  # its start and end in the text, in characters
-    target_span: Stretch  # the same in the translation
+    target_span: Stretch  # its start and end in the translation
     doubts: list[str]  # reasons to distrust its translation
-    unknown: list[str]  # its words that the corpus lacks, as typed, but not names
+    unknown: list[str]  # its words that the corpus lacks, as typed, other than names
     untranslated: list[str]  # its known words that nothing in the translation stands for
 
     def overlaps(self, earlier: "Sentence") -> bool:
@@ -84,8 +87,8 @@ class Critic:
         """Return the findings on a sentence, without its place in the translation.
 
         Args:
-            words: The source.
-            translation: With its values in place.
+            words: The words of the source sentence.
+            translation: Its translation, with the values put back.
             is_unsure: Whether the model gave it a low probability. None if it was only copied.
             is_faithful: Whether the model wrote each value once.
         """
@@ -100,25 +103,27 @@ class Critic:
         if is_unsure is not None:
             checked, untranslated = self._untranslated(words, translation)
             mean, deviation = self._conventions.length_ratio
-            ratio = math.log((letters(translation) + 5) / (letters(source) + 5))
-            distance = (ratio - mean) / max(deviation, _MIN_DEVIATION)
-            has_new_number = len(_DIGITS.findall(translation)) > len(_DIGITS.findall(source)) > 0
-            signs[DROPPED] = len(untranslated) > _DROPPED_SHARE * checked or distance < -_ODD_LENGTH
+            ratio = log_length_ratio(source, translation)
+            z_score = (ratio - mean) / max(deviation, _MIN_DEVIATION)
+            has_new_number = len(DIGITS.findall(translation)) > len(DIGITS.findall(source)) > 0
+            signs[DROPPED] = (
+                len(untranslated) > _MAX_DROPPED_SHARE * checked or z_score < -_MAX_LENGTH_Z_SCORE
+            )
             signs[INVENTED] = (
-                distance > _ODD_LENGTH or has_new_number or _repeats(translation, source)
+                z_score > _MAX_LENGTH_Z_SCORE or has_new_number or _repeats(translation, source)
             )
             signs[UNSURE] = is_unsure
         doubts = sorted(name for name, is_found in signs.items() if is_found)
         return Sentence((words[0].start, words[-1].end), (0, 0), doubts, unknown, untranslated)
 
     def _unknown_parts(self, word: Word) -> list[str]:
-        """The words in `word`, which may be a copied phrase, that are unknown and are no names."""
+        """Return the unknown words, other than names, in `word`, which may be a whole phrase."""
         if word.is_unknown:
             return CONTENT.findall(word.typed)
         return [part for part in self._foreign_parts(word) if not part.istitle()]
 
     def _foreign_parts(self, word: Word) -> list[str]:
-        """The unknown words in a copied `word` that are in another script than the corpus."""
+        """Return the unknown words in a copied `word` that are not in the corpus's script."""
         known = self._conventions.source_words
         if word.span or word.output != word.typed or not known.script:
             return []
@@ -128,38 +133,44 @@ class Critic:
         ]
 
     def _is_unfamiliar(self, words: list[Word], unknown: int) -> bool:
-        worded = [word for word in words if word.is_content and not word.span]
-        if worded and all(map(self._foreign_parts, worded)):  # even if all look like names
+        content_words = [word for word in words if word.is_content and not word.span]
+        # A sentence wholly in another script is unfamiliar, even if every word looks like a name.
+        if content_words and all(map(self._foreign_parts, content_words)):
             return True
         known = self._conventions.source_words
         read = [word.shown for word in words if not (word.is_unknown or word.output)]
         familiar = sum(
-            is_unspaced(word) or (len(word) > 1 and known.share(word) > _RARE_WORD) for word in read
+            is_unspaced(word) or (len(word) > 1 and known.share(word) > _MIN_FAMILIAR_SHARE)
+            for word in read
         )
-        return unknown > (unknown + familiar) * min(0.9, _UNKNOWN_SHARE + 2 * known.unknown_rate)
+        max_unknown_share = min(0.9, _MAX_UNKNOWN_SHARE + 2 * known.unknown_rate)
+        return unknown > (unknown + familiar) * max_unknown_share
 
     def _untranslated(self, words: list[Word], translation: str) -> tuple[int, list[str]]:
-        """How many words the lexicon expects a translation of, and those that have none."""
+        """Return how many of `words` should have a translation, and those that have none."""
         lexicon = self._vocabulary.lexicon
         source = "".join(" " if word.output else word.space + word.shown for word in words)
         expected = [
             word
             for word in self._vocabulary.words(source)
             if lexicon.counts.get(word, 0) >= _MIN_COUNT
-            and sum(lexicon.translations.get(word, {}).values()) >= _SURELY_TRANSLATED
-            and self._conventions.source_words.share(word) < _FUNCTION_WORD
+            and sum(lexicon.translations.get(word, {}).values()) >= _MIN_TRANSLATED_PROBABILITY
+            and self._conventions.source_words.share(word) < MIN_FUNCTION_WORD_SHARE
         ]
         stems = (
-            {word[:_STEM] for word in self._vocabulary.words(translation)} if expected else set()
+            {word[:STEM_LENGTH] for word in self._vocabulary.words(translation)}
+            if expected
+            else set()
         )
         typed = {fold(word.shown): word.typed for word in words}
         return len(expected), [
             typed.get(fold(word), word)
             for word in expected
-            if stems.isdisjoint(form[:_STEM] for form in (word, *lexicon.translations[word]))
+            if stems.isdisjoint(form[:STEM_LENGTH] for form in (word, *lexicon.translations[word]))
         ]
 
     def _reads_differently(self, word: Word) -> bool:
+        """Return whether `word` is a number, like 1,250, whose value differs in the target."""
         source, target = self._decimal_marks
         if not (word.span and word.span.kind is Kind.NUMBER and source and target):
             return False
@@ -168,7 +179,7 @@ class Critic:
 
 
 def _decimal_mark(language: str) -> str:
-    """By CLDR, for a corpus with too few numbers to show it. Empty if that does not know."""
+    """Return the decimal mark of `language` according to CLDR, or "" if CLDR does not have it."""
     try:
         return get_decimal_symbol(languages.canonical(language))
     except (UnknownLocaleError, ValueError):
@@ -176,10 +187,10 @@ def _decimal_mark(language: str) -> str:
 
 
 def _repeats(target: str, source: str) -> bool:
-    """Whether two words in a row stand twice in the translation, where the source repeats none."""
+    """Return whether `target` repeats a pair of words, although `source` repeats no word."""
     source_words = [fold(word) for word in LETTERS.findall(source) if len(word) > 2]
     if len(set(source_words)) < len(source_words):
         return False
     words = [fold(word) for word in LETTERS.findall(target)]
-    pairs = Counter(pair for pair in pairwise(words) if max(map(len, pair)) >= _STEM)
+    pairs = Counter(pair for pair in pairwise(words) if max(map(len, pair)) >= STEM_LENGTH)
     return any(count > 1 for count in pairs.values())

@@ -17,7 +17,7 @@ GlossarySource = Mapping[str, str] | str | os.PathLike[str]
 
 
 class Glossary:
-    """Source terms match whole words in any case, the longest first."""
+    """Finds a user's terms in a text. They match whole words in any case, the longest first."""
 
     def __init__(
         self,
@@ -26,9 +26,9 @@ class Glossary:
         target: str,
         conventions: Conventions | None = None,
     ) -> None:
-        """`entries` is a mapping, or a file of pairs in the languages `source` and `target`.
+        """Read `entries`: a mapping, or a file of pairs in the languages `source` and `target`.
 
-        The words in the model's `conventions` show which way round a file is.
+        The word counts in the model's `conventions` show which column of a file is the source.
         """
         if isinstance(entries, Mapping):
             pairs = list(entries.items())
@@ -45,17 +45,17 @@ class Glossary:
                     f"The glossary gives {term!r} both as {self._translations[key]!r} and as "
                     f"{translation!r}. Keep one."
                 )
-        self._beginnings = {key[: end + 1] for key in self._translations for end in range(len(key))}
+        self._prefixes = {key[: end + 1] for key in self._translations for end in range(len(key))}
 
     def mark(self, words: list[Word]) -> list[Word]:
-        """Return `words` with each term as one word, which has its translation."""
+        """Return `words` with each term merged into one word, whose `output` is its translation."""
         marked = []
         start = 0
         while start < len(words):
             end, translation = self._term_at(words, start)
             word = words[start]
             if translation:
-                has_span = any(own.span for own in words[start:end])
+                has_span = any(part.span for part in words[start:end])
                 word = Word.joined(words[start:end])
                 word.role = Role.HIDDEN if has_span else Role.TERM
                 word.output = translation
@@ -64,11 +64,12 @@ class Glossary:
         return marked
 
     def _term_at(self, words: list[Word], start: int) -> tuple[int, str]:
+        """Return the end and the translation of the longest term at `start`, or "" for none."""
         found = (start + 1, "")
         key = ""
         for at in range(start, len(words)):
             key += (" " if key and words[at].space else "") + _key(words[at].typed)
-            if key not in self._beginnings:
+            if key not in self._prefixes:
                 break
             if key in self._translations:
                 found = (at + 1, self._translations[key])

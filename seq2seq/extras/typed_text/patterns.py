@@ -15,7 +15,7 @@ _END = rf"(?!{_PART})"
 
 
 def _nested(opening: str, closing: str, depth: int) -> str:
-    """A pair of brackets, with pairs inside it to this `depth`."""
+    """Return a pattern for a pair of brackets, with pairs nested inside it up to `depth` deep."""
     inner = f"| {_nested(opening, closing, depth - 1)}" if depth else ""
     return rf"\{opening} (?: [^\{opening}\{closing}]++ {inner} )*+ \{closing}"
 
@@ -32,7 +32,8 @@ _DIRECTIVE = rf"""(?<!\d) % (?: \([^()]{{0,80}}\) )? [\-+\#'^:*.$\d]{{0,12}} [A-
         (?! [\-+\#'*.$]{{1,3}} [\d*] | \$ | <PRI ) (?: % (?![\w%(]) )?
     | (?: {PRINTF.pattern} ) (?: (?<=%) | (?![a-z]) )
     | (?<!\d\s?) % \  [\d.]{{0,8}} l? [dif] (?![\w'’])"""
-# What may count the noun after it: a bare number, a directive that prints one, or ICU's #.
+# This matches what may count the noun after it: a number, a directive that prints one, or the # of
+# an ICU plural.
 COUNT = regex.compile(
     r"""\d++ (?: [.,\s] \d++ )*+ | \#
     | % (?: \(\w++\) )? [^a-zA-Z(<]*+ (?: [hlLqjzZt]*+ [diufg] | <PRI[diu]\w++> | L?n )""",
@@ -43,7 +44,7 @@ ICU_CHOICE = rf"(?= \{{ \s*+ \w++ \s*+ , \s*+ (?:plural|select|selectordinal) \s
 # Python's {n:>{width}}, ICU's {n, number}, Fluent's { $n }, {{ n }}, ${n}, $(N), $n, $N$ and [X1X].
 _FIELD = r"""[$\#%]? \{ (?: [^{}] | \{ [^{}]{0,80}+ \} ){0,80}+ \}
     | \$ \( \w{1,80} \) | \$ [A-Za-z_] [A-Za-z0-9_]*+ \$? | \[ X \d++ X \]"""
-# A dollar sign before a number and a word starts no formula: $5 today, or 6$ tomorrow.
+# A dollar sign before a number and a word does not start a formula: $5 today, or 6$ tomorrow.
 NOT_A_PRICE = r"(?! \d[\d.,]*+ \  \p{L}{2,}+ [ ,'’] )"
 _MATHS = rf"""\\\( .{{1,300}}? \\\) | \\\[ .{{1,300}}? \\\] | \$\$ [^$]{{1,300}}+ \$\$
     | (?<!\w) \$ {NOT_A_PRICE} (?=\S) [^$]{{1,300}}+ (?<=\S) \$ (?!\w)
@@ -118,7 +119,7 @@ SPAN = regex.compile(
     | (?P<DELIMITER> {_DELIMITER} )""",
     regex.VERBOSE | regex.V1,
 )
-# Most text has nothing that SPAN needs, and this is far quicker to see.
+# Most text has no character that could start a span, and this is far quicker to check than SPAN.
 MAY_HAVE_SPAN = regex.compile(r"[^\p{L}\p{M} .,'’?!\-]|\.\w|(?<!\w)['’\-]|['’](?!\w)")
 # What stands between two values of one range or sum.
 CONNECTIVE = regex.compile(r"[\-–—−+×x*/=:.,<>~^_|]{0,2}| [\-–−+×x*/=<>] ")

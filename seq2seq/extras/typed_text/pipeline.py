@@ -1,4 +1,4 @@
-"""From text to text: take it apart, have the core translate each segment, and put it together."""
+"""The steps of translating: read each text, have the core search each segment, and restore."""
 
 from dataclasses import dataclass, replace
 
@@ -12,19 +12,20 @@ from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS
 from seq2seq.translation.translator import PlainTranslator
 
-_WIDTH = 8  # of the search for a translation that has a name or value which the best one lacks
+# The beam size of the second search, which runs if the best hypothesis lacks a name or a value.
+_RETRY_BEAM_SIZE = 8
 
 
 @dataclass
 class Pipeline:
-    """The settings of one call, with the parts of a translator that do the work."""
+    """Translates texts with the settings of one call to a `Translator`."""
 
     plain: PlainTranslator
     reader: Reader
     settings: SearchConfig
     seed: int
     alignments: bool = False
-    doubts: bool = False  # whether to look for them
+    doubts: bool = False  # whether to examine each translation for doubts
 
     def __post_init__(self) -> None:
         self._lang = self.reader.vocabulary.lang
@@ -37,7 +38,7 @@ class Pipeline:
             found = self._search(segments, self.settings)
         else:
             best = self._best(_segments_of(documents))
-            documents = self._with_lost_names_hidden(documents, best)
+            documents = self._retry_lost_names(documents, best)
             segments = _segments_of(documents)
             found = self._with_alternatives(segments, best)
         outputs = self._outputs(segments, found)
@@ -45,24 +46,27 @@ class Pipeline:
 
     def _search(self, segments: list[Segment], settings: SearchConfig) -> list[list[Hypothesis]]:
         sources = [[*self._lang.ids(segment.tokens), EOS] for segment in segments]
-        # Only a vocabulary of words or characters has UNK, for which attention finds the source.
+        # Attention is also needed to replace UNK by a source word. A subword vocabulary has no UNK.
         attention = self.alignments or self._lang.tokenizer.kind != "subword"
         attention = attention or any(segment.has_parts_to_place for segment in segments)
         return self.plain.search(sources, settings, self.seed, attention)
 
     def _best(self, segments: list[Segment]) -> dict[Segment, Hypothesis]:
-        """The best hypothesis of each segment, of those that lose the fewest names and values."""
+        """Return each segment's best hypothesis, preferring one that keeps names and values."""
         settings = self.settings
         found = self._search(segments, replace(settings, n_best=1))
         if settings.mbr:
-            complete = map(self._most_complete, segments, found)
+            complete = map(self._keep_most_complete, segments, found)
             return dict(zip(segments, map(self.plain.choose, complete), strict=True))
         best = {segment: first for segment, (first,) in zip(segments, found, strict=True)}
         if settings.beam_size > 1:
             lacking = [segment for segment in segments if self._missing(segment, best[segment])]
-            for segment, others in zip(lacking, self._search_widely(lacking, _WIDTH), strict=True):
-                complete = self._most_complete(segment, [best[segment], *others])
-                # A hypothesis that rambles until it has the word must not win by its length.
+            for segment, others in zip(
+                lacking, self._search_widely(lacking, _RETRY_BEAM_SIZE), strict=True
+            ):
+                complete = self._keep_most_complete(segment, [best[segment], *others])
+                # Rank by total log-probability. With length normalisation, a hypothesis that
+                # rambles on until it has the missing word could win.
                 if complete[0] is not best[segment]:
                     best[segment] = max(complete, key=lambda hypothesis: hypothesis.log_prob)
         return best
@@ -75,7 +79,10 @@ class Pipeline:
             segment.words, translation, self.reader.vocabulary.lexicon, self.reader.conventions
         )
 
-    def _most_complete(self, segment: Segment, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    def _keep_most_complete(
+        self, segment: Segment, hypotheses: list[Hypothesis]
+    ) -> list[Hypothesis]:
+        """Return those of `hypotheses` that lack the smallest number of names and values."""
         counts = [len(self._missing(segment, hypothesis)) for hypothesis in hypotheses]
         return [found for found, n in zip(hypotheses, counts, strict=True) if n == min(counts)]
 
@@ -84,26 +91,47 @@ class Pipeline:
         wide = replace(self.settings, prune=None, mbr=None, beam_size=width, n_best=width)
         return self._search(segments, wide)
 
-    def _with_lost_names_hidden(
+    def _retry_lost_names(
         self, documents: list[Document], best: dict[Segment, Hypothesis]
     ) -> list[Document]:
-        """Read `documents` again where the model cannot write a name, and add to `best`."""
-        reread = []
-        for document in documents:
-            missing = (word for s in document.segments for word in self._missing(s, best[s]))
-            if lost := {word.start for word in missing if word.role is Role.PLAIN}:
-                found = {(s.words[0].start, *s.tokens): best[s] for s in document.segments}
-                document = self.reader.read(document.text, self.settings, True, lost)
-                keys = {s: (s.words[0].start, *s.tokens) for s in document.segments}
-                best |= {segment: found[key] for segment, key in keys.items() if key in found}
-            reread.append(document)
-        best |= self._best([segment for segment in _segments_of(reread) if segment not in best])
+        """Translate again, with a placeholder for each name that the best hypothesis left out.
+
+        Return the documents, of which some have been read again. `best` gains their new segments.
+        """
+        documents = [self._hide_lost_names(document, best) for document in documents]
+        best |= self._best([segment for segment in _segments_of(documents) if segment not in best])
+        return documents
+
+    def _hide_lost_names(self, document: Document, best: dict[Segment, Hypothesis]) -> Document:
+        """Read `document` again with its lost names hidden, or return it as it is if it has none.
+
+        A new segment that is the same as an old one takes over that one's hypothesis in `best`.
+        """
+        lost_name_starts = {
+            word.start
+            for segment in document.segments
+            for word in self._missing(segment, best[segment])
+            if word.role is Role.PLAIN
+        }
+        if not lost_name_starts:
+            return document
+        searched = {_position_and_tokens(segment): best[segment] for segment in document.segments}
+        reread = self.reader.read(
+            document.text, self.settings, word_by_word=True, hidden=lost_name_starts
+        )
+        for segment in reread.segments:
+            if (key := _position_and_tokens(segment)) in searched:
+                best[segment] = searched[key]
         return reread
 
     def _with_alternatives(
         self, segments: list[Segment], best: dict[Segment, Hypothesis]
     ) -> list[list[Hypothesis]]:
-        """Each list starts with the best, so that asking for more never changes the translation."""
+        """Return the n-best list of each segment.
+
+        Each list starts with the hypothesis in `best`, so that asking for alternatives never
+        changes the translation.
+        """
         count = self.settings.n_best
         if count == 1:
             return [[best[segment]] for segment in segments]
@@ -112,16 +140,14 @@ class Pipeline:
         return [self._ranked(best[segment], others) for segment, others in found]
 
     def _ranked(self, first: Hypothesis, others: list[Hypothesis]) -> list[Hypothesis]:
-        """`first`, and then those of `others` that spell another text."""
-        if not self.settings.mbr:  # or the first was not chosen for its score
+        """Return `first`, followed by those of `others` that spell a different text."""
+        # The list must be in order of score, except under MBR, which does not choose by score.
+        if not self.settings.mbr:
             others = [other for other in others if other.score <= first.score]
         distinct: dict[str, Hypothesis] = {}
-        for text, hypothesis in zip(self._texts([first, *others]), [first, *others], strict=True):
-            distinct.setdefault(text, hypothesis)
+        for hypothesis in [first, *others]:
+            distinct.setdefault(self._lang.decode(hypothesis.tokens), hypothesis)
         return list(distinct.values())
-
-    def _texts(self, hypotheses: list[Hypothesis]) -> list[str]:
-        return [self._lang.decode(hypothesis.tokens) for hypothesis in hypotheses]
 
     def _outputs(
         self, segments: list[Segment], found: list[list[Hypothesis]]
@@ -142,11 +168,17 @@ class Pipeline:
     def _translations(
         self, document: Document, outputs: dict[Segment, list[Output]]
     ) -> list[Translation]:
-        """The nth takes each segment's nth output, or else its last. Samples may repeat."""
+        """Combine the outputs of the segments into the n-best translations of `document`.
+
+        The nth translation takes the nth output of each segment, or its last if it has fewer.
+        Duplicate texts are dropped, except when sampling.
+        """
         translations: dict[object, Translation] = {}
         options = {segment: outputs[segment] for segment in document.segments}
         for rank in range(max(map(len, options.values()), default=1)):
-            chosen = {segment: own[min(rank, len(own) - 1)] for segment, own in options.items()}
+            chosen = {
+                segment: ranked[min(rank, len(ranked) - 1)] for segment, ranked in options.items()
+            }
             text, sentences, alignment = document.restore(chosen, self.doubts, self.alignments)
             log_prob = sum((output.log_prob for output in chosen.values()), 0.0)
             length = max(sum(len(output.tokens) + 1 for output in chosen.values()), 1)
@@ -159,6 +191,11 @@ class Pipeline:
             if len(translations) == self.settings.n_best:
                 break
         return list(translations.values())
+
+
+def _position_and_tokens(segment: Segment) -> tuple[int, tuple[str, ...]]:
+    """Return what identifies `segment` across two readings of the same text."""
+    return segment.words[0].start, tuple(segment.tokens)
 
 
 def _segments_of(documents: list[Document]) -> list[Segment]:

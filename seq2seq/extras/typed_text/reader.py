@@ -1,4 +1,8 @@
-"""The boundary of this package: `Reader.read` gives a `Document` with segments to translate."""
+"""Takes a text apart into segments, and puts their translations together again.
+
+`Reader.read` returns a `Document` with the segments to translate, and `Document.restore` builds the
+translation of the text from the model's outputs.
+"""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
@@ -24,11 +28,11 @@ _PLACEHOLDERS = frozenset(PLACEHOLDERS)
 
 
 class Output(NamedTuple):
-    """What the model made of a segment."""
+    """The model's translation of one segment."""
 
     tokens: list[str]
     log_prob: float
-    attention: Matrix | None = None  # [these tokens, the segment's], without EOS
+    attention: Matrix | None = None  # [target tokens, source tokens], without EOS
 
 
 class Repair(NamedTuple):
@@ -64,10 +68,10 @@ class Reader:
     def read(
         self, text: str, settings: SearchConfig, word_by_word: bool, hidden: Set[int] = frozenset()
     ) -> "Document":
-        """Take `text` apart, by `verbatim`, `protect` and `patterns` of the `settings`.
+        """Take `text` apart, following `verbatim`, `protect` and `patterns` in `settings`.
 
-        It must be read `word_by_word` if its translation is to have doubts or an alignment. The
-        words that start at the offsets `hidden` are kept from the model, and copied.
+        Doubts and alignments need `word_by_word`, which turns off the shortcut for clean sentences.
+        Words that start at the offsets in `hidden` are hidden from the model and copied.
         """
         document = Document(self, text, settings, hidden)
         if not word_by_word and (segment := self.segmenter.shortcut(text, settings)):
@@ -89,15 +93,18 @@ class Document:
         self.settings = settings
         self.segments: list[Segment] = []
         self.repairs: list[Repair] = []
-        self.parts: dict[int, list[Part]] = {}  # of each passage, by its start
-        self.inner: dict[int, list[Passage]] = {}  # of each span that has any, by its start
+        self.parts: dict[int, list[Part]] = {}  # the parts of each passage, by its start offset
+        # The passages inside each span that has any, such as brackets, by the span's start offset.
+        self.inner: dict[int, list[Passage]] = {}
         self.passages: list[Passage] = []
 
     def read(self, stretches: list[Stretch]) -> list[Passage]:
         """Return the passages in these `stretches` of the text, and add their segments."""
         conventions = self.reader.conventions
         if not self.settings.verbatim:
-            stretches = [own for stretch in stretches for own in find_passages(self.text, *stretch)]
+            stretches = [
+                found for stretch in stretches for found in find_passages(self.text, *stretch)
+            ]
         passages = []
         for stretch in stretches:
             spans = find_spans(self.text, stretch, conventions, self.settings)
@@ -159,10 +166,10 @@ class _Writer:
         for passage in passages:
             if done < passage.start:
                 units.append(Unit("", self._text[done : passage.start], (done, passage.start)))
-            own = self._passage(self.document.parts[passage.start])
+            translated = self._passage(self.document.parts[passage.start])
             if passage.marks:
-                own = self._restorer.with_marks(own, passage.marks)
-            units += own
+                translated = self._restorer.with_marks(translated, passage.marks)
+            units += translated
             done = passage.end
         return [*units, Unit("", self._text[done:end], (done, end))] if done < end else units
 
@@ -172,19 +179,21 @@ class _Writer:
             if isinstance(part, Word):
                 units.append(self._punctuation(part, follows_text=isinstance(before, Segment)))
                 continue
-            own = self._segment(part)
+            translated = self._segment(part)
             first = part.words[0]
-            own[0].space = first.space
+            translated[0].space = first.space
             if units and part.tokens:
                 # Scripts differ in whether a space follows a mark.
                 mark = self._text[units[-1].scope[1] - 1]
                 if first.space == " " or (not first.space and (is_unspaced(mark) or mark in "።፡།")):
-                    own[0].space = self._typography.sentence_space(units[-1].text, own[0].text)
-            units += own
+                    translated[0].space = self._typography.sentence_space(
+                        units[-1].text, translated[0].text
+                    )
+            units += translated
         return units
 
     def _punctuation(self, word: Word, follows_text: bool) -> Unit:
-        """A mark that the model did not read takes the form that the target language gives it."""
+        """Return the unit for a mark that the model did not read, in the target language's form."""
         unit = self._unit_for(word)
         if word.span is None and not self._verbatim:
             as_ascii = self._conventions.source_typography.as_ascii
@@ -200,7 +209,7 @@ class _Writer:
         stretch = (word.start, word.end)
         unit = Unit(word.space, word.output or word.typed, stretch, is_fixed=bool(word.output))
         if word.span and word.span.kind is Kind.NUMBER:
-            unit.text = self._typography.own_digits(unit.text)
+            unit.text = self._typography.localize_digits(unit.text)
         elif word.span and word.start in self.document.inner:
             unit.inner = self.write(stretch, self.document.inner[word.start])
         return unit
@@ -221,14 +230,17 @@ class _Writer:
                     unit.text = self._typography.casing.upper(unit.text)
         if self.with_doubts:
             text = "".join(unit.space + unit.text for unit in units)
-            limit = self.document.settings.unsure
-            is_unsure = output.log_prob / (len(output.tokens) + 1) < limit if output else None
+            threshold = self.document.settings.unsure
+            is_unsure = output.log_prob / (len(output.tokens) + 1) < threshold if output else None
             critic = self.document.reader.critic
             self.sentences.append((critic.examine(words, text, is_unsure, is_faithful), units))
         return units
 
     def _units(self, segment: Segment, output: Output) -> list[Unit]:
-        """The model's translation in the style that was typed, cut into words if need be."""
+        """Return the model's translation in the style that was typed.
+
+        It is one unit, unless it must be edited or aligned, in which case each word is a unit.
+        """
         words = segment.words
         tokenizer = self._vocabulary.lang.tokenizer
         targets = tokenizer.texts(_with_unknown_words_copied(segment, output))
@@ -245,17 +257,17 @@ class _Writer:
         return linked_units(text, words, lengths, tokens, output.attention)
 
     def located(self, units: list[Unit]) -> list[Sentence]:
-        """Return the sentences, each with its place among the `units` of the whole translation.
+        """Return the sentences, each with its position in the text that `units` spell.
 
-        One that stands inside another, as in brackets, is part of that.
+        A sentence inside another, as in brackets, is merged into the outer one.
         """
         lengths = (len(unit.space + unit.text) for unit in units)
         ends = dict(zip(units, accumulate(lengths), strict=True))
         located: list[Sentence] = []
-        for sentence, own in sorted(self.sentences, key=lambda found: found[0].source_span):
-            sentence = sentence._replace(
-                target_span=(ends[own[0]] - len(own[0].text), ends[own[-1]])
-            )
+        in_source_order = sorted(self.sentences, key=lambda found: found[0].source_span)
+        for sentence, sentence_units in in_source_order:
+            first, last = sentence_units[0], sentence_units[-1]
+            sentence = sentence._replace(target_span=(ends[first] - len(first.text), ends[last]))
             while located and sentence.overlaps(located[-1]):
                 sentence = located.pop().joined(sentence)
             located.append(sentence)
@@ -263,13 +275,16 @@ class _Writer:
 
 
 def _with_unknown_words_copied(segment: Segment, output: Output) -> list[str]:
-    """Each UNK becomes the source token that it attends to most; punctuation only if need be."""
+    """Return the output's tokens, with each UNK replaced by the source token it attends to most.
+
+    Punctuation is chosen only if the source has nothing else.
+    """
     if output.attention is None or UNKNOWN_TEXT not in output.tokens:
         return output.tokens
 
     def source_of(weights: list[float]) -> str:
         weighted = zip(weights, segment.tokens, strict=True)
-        return max(weighted, key=lambda own: (own[1][-1].isalnum(), own[0]))[1]
+        return max(weighted, key=lambda pair: (pair[1][-1].isalnum(), pair[0]))[1]
 
     rows = zip(output.tokens, output.attention.tolist(), strict=True)
     return [source_of(row) if token == UNKNOWN_TEXT else token for token, row in rows]

@@ -1,7 +1,7 @@
-"""Putting values, terms and markup into a translation, where attention says that they belong.
+"""Puts values, terms and markup into a translation, where attention says that they belong.
 
-The model translates freely, and its words are then replaced. Forcing a word on the search instead
-makes a small model say the thing twice, or ramble to spread the cost.
+The model translates freely, and some of its words are then replaced. Constrained decoding would
+make a small model say the same thing twice, or ramble to spread the cost of the forced word.
 """
 
 from bisect import bisect_left, bisect_right
@@ -11,18 +11,20 @@ from itertools import pairwise
 
 from seq2seq.extras.typed_text.alignment import UNIT, Unit
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
+from seq2seq.extras.typed_text.conventions.copying import ascii_digits
 from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS
 from seq2seq.extras.typed_text.spans import Stretch
 from seq2seq.extras.typed_text.structure import Mark, Role, Word
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import fold, is_word_part
 
-# Shares of a word's attention on a part of the source.
-_ALIGNED = 0.5  # from this, the word belongs to that part's translation
-_LIKELY = 0.3  # from this, it is the best guess
-_NEARBY = 0.05  # from this, it may have to do with that part
+# These are thresholds on the share of a target word's attention that falls on a part of the source.
+_ALIGNED_ATTENTION = 0.5  # The word belongs to the translation of that part.
+_LIKELY_ATTENTION = 0.3  # The word is accepted if there is no better candidate.
+_RELATED_ATTENTION = 0.05  # The word may be related to that part.
 _MIN_TRANSLATION_PROBABILITY = 0.1
-_FUNCTION_WORD = 0.004  # of running text; articles and prepositions are commoner than this
+# Articles and prepositions each make up more than this share of running text.
+_MIN_FUNCTION_WORD_SHARE = 0.004
 
 
 @dataclass
@@ -32,96 +34,134 @@ class Restorer:
     text: str
     vocabulary: Vocabulary
     conventions: Conventions
-    unit_for: Callable[[Word], Unit]  # gives the output of a value, a term or a piece of markup
+    unit_for: Callable[[Word], Unit]  # makes the unit for a value, a term or a piece of markup
 
     def _best_run(
         self,
         units: list[Unit],
         source: Stretch,
         is_free: Callable[[int], bool] = lambda _: True,
-        least: float = 0.0,
+        min_attention: float = 0.0,
     ) -> Stretch | None:
-        """Return the run of `units` with the most attention on the `source` stretch.
+        """Return the range of `units` that translates the `source` stretch, judged by attention.
 
-        Failing that, return the best single word, if its share is at `least` so much. `is_free`
-        tells whether the unit at an index may be taken.
+        Each unit gains by how far its attention on `source` exceeds a threshold, and the run with
+        the highest total wins (a maximum subarray). If no total is positive, return the best single
+        word with at least `min_attention`, if any. `is_free` tells whether an index may be used.
         """
         first = bisect_right(units, source[0], key=lambda unit: unit.scope[1])
         stop = bisect_left(units, source[1], key=lambda unit: unit.scope[0])
-        # An article attends to its noun, but is no part of it. So a run does not start or end with
-        # a function word, unless the source has a word about as common.
-        links = max((unit.links or [] for unit in units[first:stop]), key=len, default=[])
-        words = [self.text[start:end] for start, end, _ in links if source[0] <= start < source[1]]
-        commonest = max(map(self.conventions.source_words.share, words), default=0.0)
-        too_common = max(_FUNCTION_WORD, 2 * commonest)
-        best = None
-        best_merit = total = 0.0
-        singles = []
-        for at, unit in enumerate(units[first:stop], first):
-            if total <= 0 or not is_free(at):
-                first, total = at, 0.0
+        function_word_share = self._function_word_threshold(units[first:stop], source)
+        best_run = None
+        best_total = total = 0.0
+        run_start = first
+        single_words = []
+        for at in range(first, stop):
             if not is_free(at):
+                total = 0.0
                 continue
-            share = unit.share(*source)
+            if total <= 0:
+                run_start, total = at, 0.0
+            unit = units[at]
+            attention = unit.share(*source)
             is_word = unit.is_fixed or any(map(str.isalnum, unit.text))
-            is_common = self.conventions.target_words.share(unit.text) > too_common
-            is_minor = is_common or (not is_word and share < 1)
-            total += min(share - _ALIGNED, 0) if is_minor else share - _ALIGNED
-            if total > best_merit:
-                best, best_merit = (first, at + 1), total
-            if is_word and share >= least:
-                singles.append((share * _LIKELY if is_minor else share, (at, at + 1)))
-        return best or max(singles, default=(0, None))[1]
+            is_function_word = self.conventions.target_words.share(unit.text) > function_word_share
+            # A function word or a mark may lie inside a run, but never makes a run better.
+            is_minor = is_function_word or (not is_word and attention < 1)
+            gain = attention - _ALIGNED_ATTENTION
+            total += min(gain, 0) if is_minor else gain
+            if total > best_total:
+                best_run, best_total = (run_start, at + 1), total
+            if is_word and attention >= min_attention:
+                score = attention * _LIKELY_ATTENTION if is_minor else attention
+                single_words.append((score, (at, at + 1)))
+        return best_run or max(single_words, default=(0, None))[1]
 
-    def _cut_for(self, units: list[Unit], position: int) -> int:
-        """The index in `units` for something that stood at `position` in the source."""
+    def _function_word_threshold(self, units: list[Unit], source: Stretch) -> float:
+        """Return the share of running text above which a target word counts as a function word.
+
+        An article attends to its noun, but is not part of the noun's translation. If `source` has
+        a very common word itself, the threshold rises so as to admit the translation of that word.
+        """
+        links = max((unit.links or [] for unit in units), key=len, default=[])
+        words = [self.text[start:end] for start, end, _ in links if source[0] <= start < source[1]]
+        max_share = max(map(self.conventions.source_words.share, words), default=0.0)
+        return max(_MIN_FUNCTION_WORD_SHARE, 2 * max_share)
+
+    def _insertion_index(self, units: list[Unit], position: int) -> int:
+        """Return where in `units` to insert something that was at `position` in the source."""
         end = bisect_left(units, position, key=lambda unit: unit.scope[0])
         if not end or units[end - 1].scope[1] <= position:
             return end
         run = self._best_run(units, (units[end - 1].scope[0], position))
         return run[1] if run else end
 
-    def place_words(self, units: list[Unit], words: list[Word], attends: bool) -> bool:
-        """Change a segment's `units` to have each value, name and term of its `words` once.
+    def place_words(self, units: list[Unit], words: list[Word], has_attention: bool) -> bool:
+        """Edit a segment's `units` so that they have each value, name and term of `words` once.
 
-        Return whether the model had itself written each value once. Unless it `attends`, none of
-        its words is known to stand for a missing one, so none is replaced.
+        Return whether the model had already written each value exactly once.
         """
-        carried = [word for word in words if word.output]
-        values = [word for word in carried if word.role is not Role.TERM]
-        # What the model copied takes its place first, so that no guess takes that place.
-        missing = [word for word in carried if not self._claim(units, word)]
-        needed = self._translations_of([word for word in words if missing and not word.output])
+        required = [word for word in words if word.output]
+        values = [word for word in required if word.role is not Role.TERM]
+        # What the model copied is claimed first, so that a missing word cannot take its place.
+        missing = [word for word in required if not self._claim_copy(units, word)]
+        if missing:
+            protected = self._translations_of([word for word in words if not word.output])
+            for word in missing:
+                run = self._run_for_missing(units, word, values, protected, has_attention)
+                self._replace(units, run, word)
+        had_surplus = self._remove_surplus(units, values)
+        _space_values(units)
+        return not had_surplus and not any(word in values for word in missing)
+
+    def _run_for_missing(
+        self,
+        units: list[Unit],
+        word: Word,
+        values: list[Word],
+        protected: set[str],
+        has_attention: bool,
+    ) -> Stretch:
+        """Return the range of `units` that a missing `word` replaces. An empty range inserts it.
+
+        A value takes the place of a surplus placeholder or number if there is one. Otherwise the
+        words that attend to `word` are replaced, except for the `protected` ones. Without
+        attention, no word is known to stand for the missing one, so none is replaced.
+        """
+        source = (word.start, word.end)
+        surplus = [at for at, unit in enumerate(units) if _is_surplus(unit, values)]
+        if surplus and word in values:
+            at = max(surplus, key=lambda at: units[at].share(*source))
+            return at, at + 1
 
         def is_replaceable(at: int) -> bool:
-            return attends and not units[at].is_fixed and fold(units[at].text) not in needed
+            unit = units[at]
+            return has_attention and not unit.is_fixed and fold(unit.text) not in protected
 
-        for word in missing:
-            source = (word.start, word.end)
-            spare = [at for at, unit in enumerate(units) if _is_spare(unit, values)]
-            run = self._best_run(units, source, is_replaceable, _LIKELY)
-            if spare and word in values:
-                at = max(spare, key=lambda at: units[at].share(*source))
-                run = (at, at + 1)
-            self._replace(units, run or (self._cut_for(units, word.start),) * 2, word)
-        is_faithful = not any(word in values for word in missing)
+        if run := self._best_run(units, source, is_replaceable, _LIKELY_ATTENTION):
+            return run
+        at = self._insertion_index(units, word.start)
+        return at, at
+
+    def _remove_surplus(self, units: list[Unit], values: list[Word]) -> bool:
+        """Remove the model's extra copies of `values`, and return whether there were any."""
         stand_ins = {*PLACEHOLDERS, *(word.shown for word in values if word.role is Role.HIDDEN)}
         kept: list[Unit] = []
-        follows_spare = False
-        for unit in units:  # a word that was written again round each spare one goes with it
-            is_echo = follows_spare and kept and unit.text == kept[-1].text and not unit.is_fixed
-            # A further number may be right, where the corpus's own targets add numbers.
+        is_removed = False
+        for unit in units:
+            # If the same word stands before and after a removed unit, the second is removed too.
+            is_echo = is_removed and bool(kept) and unit.text == kept[-1].text and not unit.is_fixed
+            # An extra number may be right, if the targets of the corpus often add numbers.
             may_be_right = self.conventions.copying.adds_numbers and unit.text not in stand_ins
-            follows_spare = bool(is_echo) or (_is_spare(unit, values) and not may_be_right)
-            is_faithful &= not follows_spare
-            if not follows_spare:
+            is_removed = is_echo or (_is_surplus(unit, values) and not may_be_right)
+            if not is_removed:
                 kept.append(unit)
+        had_surplus = len(kept) < len(units)
         units[:] = kept or [Unit("", "", units[0].scope, units[0].links)]
-        _keep_apart(units)
-        return is_faithful
+        return had_surplus
 
     def _translations_of(self, words: list[Word]) -> set[str]:
-        """The likely translations of `words`, which a value or a term must not replace."""
+        """Return the likely translations of `words`, which a value or term must not replace."""
         translations = self.vocabulary.lexicon.translations
         return {
             fold(translation)
@@ -130,16 +170,24 @@ class Restorer:
             if probability >= _MIN_TRANSLATION_PROBABILITY
         }
 
-    def _claim(self, units: list[Unit], word: Word) -> bool:
-        """Take the place where the model wrote what it was shown, or a form of the term."""
+    def _claim_copy(self, units: list[Unit], word: Word) -> bool:
+        """Fix `word` where the model has already written it, and return whether it has.
+
+        For a value, the model writes what it was shown. For a term, any form of the term counts.
+        """
         is_term = word.role is Role.TERM
-        wanted = [_plain(text) for _, text in UNIT.findall(word.output if is_term else word.shown)]
+        wanted = [
+            _comparison_key(text)
+            for _, text in UNIT.findall(word.output if is_term else word.shown)
+        ]
 
         def matches(unit: Unit, text: str) -> bool:
-            if unit.is_fixed or _plain(unit.text) == text:
+            if unit.is_fixed or _comparison_key(unit.text) == text:
                 return not unit.is_fixed
-            is_near = is_term and unit.share(word.start, word.end) > _NEARBY
-            return is_near and self.conventions.target_words.is_form(_plain(unit.text), text)
+            is_near = is_term and unit.share(word.start, word.end) > _RELATED_ATTENTION
+            return is_near and self.conventions.target_words.is_form(
+                _comparison_key(unit.text), text
+            )
 
         starts = range(len(units) - len(wanted) + 1)
         places = [at for at in starts if all(map(matches, units[at : at + len(wanted)], wanted))]
@@ -147,8 +195,10 @@ class Restorer:
             return False
         start = max(places, key=lambda at: units[at].share(word.start, word.end))
         run = units[start : start + len(wanted)]
-        if is_term and (word.output.islower() or [_plain(own.text) for own in run] != wanted):
-            for unit in run:  # the model's own form and case stand
+        if is_term and (
+            word.output.islower() or [_comparison_key(unit.text) for unit in run] != wanted
+        ):
+            for unit in run:  # Keep the inflection and case that the model chose.
                 unit.is_fixed = True
         else:
             self._replace(units, (start, start + len(wanted)), word)
@@ -167,8 +217,9 @@ class Restorer:
             units[start + 1].space = " "
 
     def with_marks(self, units: list[Unit], marks: list[Mark]) -> list[Unit]:
-        """Return `units` with the `marks` round and between them, well nested."""
-        run_ends = [0] * (len(units) + 1)  # for each unit that a mark has taken, where its run ends
+        """Return `units` with the markup of `marks` put around and between them, well nested."""
+        # For each unit that is inside a mark, this holds the index at which that mark ends.
+        run_ends = [0] * (len(units) + 1)
         runs: dict[int, Stretch] = {}
         for number, mark in enumerate(marks):
             source = (mark.start, mark.end)
@@ -179,7 +230,7 @@ class Restorer:
                 run_ends[slice(*run)] = [run[1]] * (run[1] - run[0])
         for number, mark in enumerate(marks):
             if number not in runs:
-                at = self._cut_for(units, mark.start)
+                at = self._insertion_index(units, mark.start)
                 runs[number] = (max(at, run_ends[at - 1]),) * 2
         marked: list[Unit] = []
         done = 0
@@ -196,24 +247,27 @@ class Restorer:
         return marked + units[done:]
 
 
-def _plain(text: str) -> str:
-    """Without case or an access key, and with the digits of ASCII."""
+def _comparison_key(text: str) -> str:
+    """Return `text` without case or access key markers, and with its digits in ASCII."""
     if text.isdecimal():
-        return "".join(str(int(digit)) for digit in text)
+        return ascii_digits(text)
     return fold(text).replace("~", "").replace("_", "")
 
 
-def _is_spare(unit: Unit, values: list[Word]) -> bool:
-    """Whether it is a placeholder that stands for nothing, or another attempt at a value."""
+def _is_surplus(unit: Unit, values: list[Word]) -> bool:
+    """Return whether `unit` is an unclaimed placeholder, or an extra or altered copy of a value."""
     if unit.is_fixed:
         return False
     if unit.text in PLACEHOLDERS or any(unit.text == word.shown != "," for word in values):
         return True
-    return unit.text[0].isdigit() and sum(unit.share(w.start, w.end) for w in values) > _LIKELY
+    return (
+        unit.text[0].isdigit()
+        and sum(unit.share(w.start, w.end) for w in values) > _LIKELY_ATTENTION
+    )
 
 
-def _keep_apart(units: list[Unit]) -> None:
-    """A value must not run into a word or another value, nor its sign become a hyphen."""
+def _space_values(units: list[Unit]) -> None:
+    """Add spaces so that no value runs into its neighbour, and no sign looks like a hyphen."""
     for before, unit in pairwise(units):
         if unit.is_fixed and not unit.space:
             is_touching = before.is_fixed or is_word_part(before.text[-1]) or unit.text[0] in "+-−±"

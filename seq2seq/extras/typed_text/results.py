@@ -13,14 +13,14 @@ class Translation:
     """One translation of a text."""
 
     text: str
-    score: float  # what ranks it: log_prob / tokens ** length_penalty
+    score: float  # Translations are ranked by this: log_prob / tokens ** length_penalty
     log_prob: float
     alignment: Alignment | None = None
     # Reasons to distrust it, which `doubts.py` explains.
     doubts: list[str] = field(default_factory=list, hash=False)
     # The source words that were changed before translating.
     repairs: list[Repair] = field(default_factory=list, hash=False)
-    # Where each sentence is, with its own doubts.
+    # Where each sentence is, and what doubts there are about it.
     sentences: list[Sentence] = field(default_factory=list, hash=False)
 
 
@@ -34,8 +34,9 @@ def as_record(source: str, translations: list[Translation]) -> dict[str, Any]:
             fields["alignment"] = dict(vars(translation.alignment))
         fields["repairs"] = [repair._asdict() for repair in translation.repairs]
         fields["sentences"] = [
-            own._asdict() | {"source_span": [*own.source_span], "target_span": [*own.target_span]}
-            for own in translation.sentences
+            sentence._asdict()
+            | {"source_span": [*sentence.source_span], "target_span": [*sentence.target_span]}
+            for sentence in translation.sentences
         ]
         n_best.append(fields)
     details = {name: n_best[0][name] for name in ("doubts", "repairs", "sentences")}

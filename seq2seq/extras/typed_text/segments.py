@@ -1,4 +1,4 @@
-"""Cutting a passage into sentences that fit the model, and making the model's input for each."""
+"""Cuts a passage into sentences that fit the model, and makes the model's input for each."""
 
 import re
 from bisect import bisect_left
@@ -26,13 +26,14 @@ from seq2seq.text.vocabulary import Vocabulary
 _LETTERS = re.compile(r"[^\W\d_]+")
 _PLAIN_SENTENCE = re.compile(r"[^\W\d_]++(?:(?: ?, |[ '’-])[^\W\d_]++)*+ ?[.?!]")
 _SHORT_NUMBER = regex.compile(r"\d{1,4}")
-_USUAL_COUNT = regex.compile(r"[1-9]\d{1,2}|[2-9]")  # not a year, and not singular
+# This matches the numbers from 2 to 999, which are neither singular nor likely to be years.
+_PLURAL_COUNT = regex.compile(r"[1-9]\d{1,2}|[2-9]")
 _FINAL_MARKS = regex.compile(f"{FINAL_MARK}+")
 _PLACEHOLDER = f"[{''.join(PLACEHOLDERS)}]"
 _BESIDE_PLACEHOLDER = regex.compile(
     rf"(?<=[\w'’-])(?={_PLACEHOLDER})|(?<={_PLACEHOLDER})(?![.,;:!?])"
 )
-_SPARE_STAND_INS = ["2", "3", "4", "5", "6", "7"]
+_FALLBACK_STAND_INS = ["2", "3", "4", "5", "6", "7"]
 _CLAUSE_OPENERS = '?!:;…"“«„¿¡'
 _DASHES = ("-", "–", "—")
 
@@ -42,17 +43,18 @@ class Segment:
     """A sentence, or a part of one, as the model is given it."""
 
     words: list[Word]
-    tokens: list[str]  # none if there is nothing to translate, and the words are copied
+    tokens: list[str]  # empty if there is nothing to translate, in which case the words are copied
     style: Style = field(default_factory=Style)
-    has_markup: bool = False  # between its words
+    has_markup: bool = False  # whether there is markup between its words
 
     @property
     def has_parts_to_place(self) -> bool:
-        """Whether its translation must be given values, terms or markup, by attention."""
+        """Whether values, terms or markup must be placed in its translation, using attention."""
         return self.has_markup or any(word.role is not Role.PLAIN for word in self.words)
 
 
-Part = Segment | Word  # a word between segments is punctuation, and is copied
+# A `Word` in a list of parts is punctuation between segments, which is copied.
+Part = Segment | Word
 
 
 class Segmenter:
@@ -76,22 +78,26 @@ class Segmenter:
         numbers = [word for word in conventions.copied if word.isdigit()]
         names = [word for word in conventions.copied if not word.isdigit()]
         self._stand_ins = (
-            names or numbers or _SPARE_STAND_INS,
-            numbers or names or _SPARE_STAND_INS,
+            names or numbers or _FALLBACK_STAND_INS,
+            numbers or names or _FALLBACK_STAND_INS,
         )
-        # The model would take a placeholder for a noun, and write "%d of books".
-        self._counts = list(filter(_USUAL_COUNT.fullmatch, numbers)) if self._placeholders else []
+        # A count such as "%d" is shown to the model as one of these numbers. The model would take a
+        # placeholder for a noun, and write the equivalent of "%d of books".
+        self._count_stand_ins = (
+            list(filter(_PLURAL_COUNT.fullmatch, numbers)) if self._placeholders else []
+        )
 
     def shortcut(self, text: str, settings: SearchConfig) -> Segment | None:
-        """Return `text` as a segment of one word, if `split` would find nothing to do in it.
+        """Return `text` as one ready segment if `split` would have nothing to do, or else None.
 
-        Most texts are one clean sentence of common words, and this is far quicker for those.
+        Most texts are one clean sentence of common words, and this is far quicker for those. The
+        segment holds the whole text as a single `Word`.
         """
         if self._glossary or settings.patterns or not 0 < len(text) < 20 * self._max_length:
             return None
         shown = text
         if settings.protect or not settings.verbatim:
-            if not (_PLAIN_SENTENCE.fullmatch(text) and self._reads_ending(text[-1])):
+            if not (_PLAIN_SENTENCE.fullmatch(text) and self._can_read_ending(text[-1])):
                 return None
             capitalises = self._conventions.capitalised_share > 0.5
             words = _LETTERS.findall(text)
@@ -110,14 +116,14 @@ class Segmenter:
     def split(self, passage: Passage, settings: SearchConfig) -> list[Part]:
         """Return the segments of `passage`, and the words between them."""
         words = self._glossary.mark(passage.words) if self._glossary else passage.words
-        if settings.verbatim and (whole := self._fitting(words, settings)):
+        if settings.verbatim and (whole := self._as_one_segment(words, settings)):
             return whole
         cuts = self._sentence_cuts(words, settings.verbatim)
         if not settings.verbatim:
-            cuts.update(self._breaks(words), _edges_of_speech(words, passage.marks))
+            cuts.update(self._punctuation_cuts(words), _quoted_speech_cuts(words, passage.marks))
         sentences = (words[start:end] for start, end in pairwise(sorted({0, *cuts, len(words)})))
-        tagged = (_with_tags_of(words, sentence) for sentence in sentences)
-        parts = [part for sentence in tagged for part in self._halved(sentence, settings)]
+        tagged = (_with_control_tags(words, sentence) for sentence in sentences)
+        parts = [part for sentence in tagged for part in self._split_to_fit(sentence, settings)]
         for part in parts if passage.edges else []:
             if isinstance(part, Segment):
                 before = bisect_left(passage.edges, part.words[0].start)
@@ -125,7 +131,10 @@ class Segmenter:
         return parts
 
     def _sentence_cuts(self, words: list[Word], verbatim: bool) -> set[int]:
-        """If the corpus's own lines hold several sentences, as many go together."""
+        """Return the indexes of the words that start a new sentence.
+
+        If the lines of the corpus hold several sentences each, that many stay together.
+        """
         texts = [word.space + word.shown for word in words]
         starts = sentence_starts("".join(texts), self._conventions.source_words)
         if not starts:
@@ -134,8 +143,12 @@ class Segmenter:
         ends = list(accumulate(map(len, texts)))
         return {bisect_left(ends, start + 1) for start in starts[group - 1 :: group]}
 
-    def _breaks(self, words: list[Word]) -> Iterator[int]:
-        """Cut after a run of marks, and after one between clauses that the model hardly knows."""
+    def _punctuation_cuts(self, words: list[Word]) -> Iterator[int]:
+        """Yield the indexes at which to cut a sentence because of its punctuation or markup.
+
+        It is cut after a run of marks such as "...", after a mark between clauses that is rare in
+        the corpus, and where only markup separates two words.
+        """
         for at, (word, following) in enumerate(pairwise(words), 1):
             if following.follows_break:
                 yield at
@@ -144,54 +157,60 @@ class Segmenter:
                 is_between_clauses = mark in "：；—…" or (following.space and mark in ":;–→⇒")
                 is_dash = mark == "-" and word.space and following.space
                 is_rare = mark not in self._conventions.common_marks
-                if _is_run(word) or (is_rare and (is_between_clauses or is_dash)):
+                if _is_mark_run(word) or (is_rare and (is_between_clauses or is_dash)):
                     yield at
 
-    def _halved(self, words: list[Word], settings: SearchConfig) -> list[Part]:
+    def _split_to_fit(self, words: list[Word], settings: SearchConfig) -> list[Part]:
         """Cut a sentence at clauses, or else at spaces, until each part fits."""
-        if parts := self._fitting(words, settings):
+        if parts := self._as_one_segment(words, settings):
             return parts
         middle = len(words) // 2
-        reach = min(len(words) * 3 // 8, self._max_length)  # so as to leave no scrap at either end
+        # The cut stays this close to the middle, so that neither part is very short.
+        reach = min(len(words) * 3 // 8, self._max_length)
 
-        def merit(at: int) -> tuple[bool, bool, int]:
+        def cut_quality(at: int) -> tuple[bool, bool, int]:
             return (
                 words[at - 1].typed in f"{CLAUSE_MARKS}、",
                 bool(words[at].space),
                 -abs(at - middle),
             )
 
-        cut = max(range(middle - reach, middle + reach + 1), key=merit)
-        return self._halved(words[:cut], settings) + self._halved(words[cut:], settings)
+        cut = max(range(middle - reach, middle + reach + 1), key=cut_quality)
+        return self._split_to_fit(words[:cut], settings) + self._split_to_fit(words[cut:], settings)
 
-    def _fitting(self, typed: list[Word], settings: SearchConfig) -> list[Part] | None:
-        """A sentence as one segment and the marks round it, or None if it is too much for one."""
+    def _as_one_segment(self, typed: list[Word], settings: SearchConfig) -> list[Part] | None:
+        """Return a sentence as one segment, with the marks before and after it.
+
+        Return None if it has too many tokens or too many hidden words for one segment.
+        """
         if len(typed) > 2 * self._max_length:
             return None
-        start, end = self._body(typed, settings)
+        start, end = self._readable_range(typed, settings)
         words = [word.copy() for word in typed[start:end]]
         if not words:
             return [*typed]
-        segment = self._standardized(words, "".join(own.typed for own in typed[end:]), settings)
-        read = [word for word in segment.words if word.role is not Role.HIDDEN]
-        is_whole_line = settings.verbatim and len(read) == len(segment.words)
-        if is_whole_line or any(word.span or word.typed[0].isalpha() for word in read):
-            self._show(segment, settings.verbatim)
+        segment = self._standardized(words, "".join(word.typed for word in typed[end:]), settings)
+        visible = [word for word in segment.words if word.role is not Role.HIDDEN]
+        is_whole_line = settings.verbatim and len(visible) == len(segment.words)
+        if is_whole_line or any(word.span or word.typed[0].isalpha() for word in visible):
+            self._tokenize(segment, settings.verbatim)
         hidden = sum(word.role is Role.HIDDEN for word in segment.words)
-        is_crowded = hidden > len(PLACEHOLDERS) and segment.tokens and not settings.verbatim
-        if len(words) > 1 and (is_crowded or len(segment.tokens) >= self._max_length):
+        has_too_many_hidden = (
+            hidden > len(PLACEHOLDERS) and segment.tokens and not settings.verbatim
+        )
+        if len(words) > 1 and (has_too_many_hidden or len(segment.tokens) >= self._max_length):
             return None
         return [*typed[:start], segment, *typed[end:]]
 
-    def _body(self, words: list[Word], settings: SearchConfig) -> Stretch:
-        """Where a sentence starts and ends, without the marks that the model is not to read."""
+    def _readable_range(self, words: list[Word], settings: SearchConfig) -> Stretch:
+        """Return the range of `words` without the outer marks that the model should not read."""
 
         def is_left_out(word: Word) -> bool:
             if settings.verbatim:
                 is_symbol = not any(map(str.isalnum, word.typed + word.output))
                 return settings.protect and is_symbol and not self._names.is_readable(word.typed)
             is_known = word.typed in f"{self._conventions.common_marks}'’¿¡"
-            return _is_run(word) or not (word.is_content or is_known or len(word.typed) > 1)
+            return _is_mark_run(word) or not (word.is_content or is_known or len(word.typed) > 1)
 
         start = 0
         end = len(words)
@@ -200,7 +219,7 @@ class Segmenter:
             start += 1
         while start < end and _is_ending(words[end - 1]) and not settings.verbatim:
             end -= 1
-        if len(words) - end == 1 and self._reads_ending(words[end].typed):
+        if len(words) - end == 1 and self._can_read_ending(words[end].typed):
             end += 1
         else:
             while start < end and is_left_out(words[end - 1]):
@@ -208,34 +227,40 @@ class Segmenter:
         has_content = settings.verbatim or any(word.is_content for word in words[start:end])
         return start, end if has_content else start
 
-    def _reads_ending(self, mark: str) -> bool:
-        """Whether the corpus's own lines may end in `mark`."""
-        habit = self._conventions.final_marks
+    def _can_read_ending(self, mark: str) -> bool:
+        """Return whether lines of the corpus may end in `mark`, so that the model can read it."""
+        final_marks = self._conventions.final_marks
         typography = self._conventions.source_typography
-        if mark == habit.usual or mark in habit.clause_ends:
+        if mark == final_marks.usual or mark in final_marks.clause_ends:
             return True
         if mark in CLAUSE_MARKS:
-            return not habit.usual and mark in self._conventions.common_marks
+            return not final_marks.usual and mark in self._conventions.common_marks
         plain = typography.as_ascii(mark)
-        is_own = plain in ".?!" and typography.marks.get(plain, plain) == mark
-        return is_own and mark in self._names.alphabet
+        is_corpus_form = plain in ".?!" and typography.marks.get(plain, plain) == mark
+        return is_corpus_form and mark in self._names.alphabet
 
     def _standardized(self, words: list[Word], following: str, settings: SearchConfig) -> Segment:
+        """Return a segment without tokens yet, whose `words` are written as in the corpus.
+
+        This recases and repairs words, hides names, and chooses a final mark. `following` holds the
+        marks after the sentence that the model does not read.
+        """
         keeps_case = self._vocabulary.form == "unicode" and not settings.verbatim
         upper = keeps_case and is_upper(words, self._conventions)
-        capitals_count = True
+        case_is_informative = True
         if keeps_case:
             sentence = list(dropwhile(_is_control_tag, words))
             next((word for word in sentence if word.is_content), words[0]).is_first = True
             for before, word in pairwise(words):
                 word.is_first |= before.typed[-1] in _CLAUSE_OPENERS
-            is_heading = following != "," and self._names.is_title_case(words)  # not "Hi Mark,"
-            capitals_count = not (upper or is_heading)
-            self._speller.spell(words, capitals_count)
+            # A greeting such as "Hi Mark," is not a heading.
+            is_heading = following != "," and self._names.is_title_case(words)
+            case_is_informative = not (upper or is_heading)
+            self._speller.spell(words, case_is_informative)
             if settings.protect:
-                self._names.hide_names(words, capitals_count)
+                self._names.hide_names(words, case_is_informative)
         if settings.protect:
-            words = self._names.hide_unreadable(words, not settings.verbatim, capitals_count)
+            words = self._names.hide_unreadable(words, not settings.verbatim, case_is_informative)
         if settings.verbatim:
             return Segment(words, [])
         style = standardize(words, following, self._conventions, bool(self._placeholders))
@@ -246,7 +271,11 @@ class Segmenter:
         return Segment(words, [], style)
 
     def _as_first_word(self, word: str) -> str:
-        """A word that seldom starts a sentence is one token only in lower case. Honey is three."""
+        """Return the form in which to show `word` at the start of a sentence.
+
+        A word that seldom starts a sentence is shown in lower case if that takes fewer tokens. For
+        example, "honey" may be one token while "Honey" is three.
+        """
         known = self._conventions.source_words
         if known.starts_sentences(word) or word in self._conventions.names:
             return word
@@ -254,17 +283,17 @@ class Segmenter:
         tokens = self._vocabulary.tokens
         return lower if lower in known.ordinary and len(tokens(lower)) < len(tokens(word)) else word
 
-    def _show(self, segment: Segment, verbatim: bool) -> None:
-        """Fill in the tokens.
+    def _tokenize(self, segment: Segment, verbatim: bool) -> None:
+        """Choose what the model is shown for each hidden word, and set the segment's tokens.
 
         A short number is shown as it is, so that its noun agrees with it. A count that is long, or
-        that the corpus has not taught, is shown as a number that the model copies.
+        that is rare in the corpus, is shown as another number, which the model copies reliably.
         """
         vocabulary = self._vocabulary
         hidden = [word for word in segment.words if word.role is Role.HIDDEN]
         typed = " ".join(word.typed for word in segment.words) if hidden else ""
-        supplies = self._supplies(typed)
-        counts = [own for own in self._counts if own not in typed]
+        stand_ins = self._stand_in_cycles(typed)
+        counts = [count for count in self._count_stand_ins if count not in typed]
         for word in hidden:
             is_number = word.span is not None and word.span.kind is Kind.NUMBER
             is_short = is_number and _SHORT_NUMBER.fullmatch(word.typed)
@@ -272,13 +301,14 @@ class Segmenter:
                 word.shown = counts.pop(0)
             elif is_short and vocabulary.form != "ascii":
                 word.role = Role.NUMBER
-                word.shown = self._conventions.source_typography.own_digits(word.typed)
-            elif word.typed in ("&", "&amp;") and word.space:  # the verb then agrees with both
+                word.shown = self._conventions.source_typography.localize_digits(word.typed)
+            elif word.typed in ("&", "&amp;") and word.space:
+                # A comma keeps "A & B" a list of two, so that the verb agrees with both.
                 word.shown = ","
             elif counts and COUNT.fullmatch(word.typed):
                 word.shown = counts.pop(0)
             else:
-                word.shown = next(supplies[is_number])
+                word.shown = next(stand_ins[is_number])
         text = "".join(word.space + word.shown for word in segment.words) + segment.style.added_mark
         if not verbatim:
             text = self._conventions.source_typography.apply(text)
@@ -287,22 +317,33 @@ class Segmenter:
         segment.tokens = vocabulary.tokens(text)
 
     def _is_untaught_count(self, number: str) -> bool:
-        """Whether under two training pairs have `number`, and an export would cut it into parts."""
+        """Return whether `number` is a count of two or three digits that the model hardly saw.
+
+        Fewer than two training pairs have such a number. An exported model may lack a token for it,
+        and would then read it in parts.
+        """
         pair_counts = self._vocabulary.lexicon.counts
         is_rare = bool(pair_counts) and pair_counts.get(number, 0) < 2
-        return is_rare and len(number) > 1 and bool(_USUAL_COUNT.fullmatch(number))
+        return is_rare and len(number) > 1 and bool(_PLURAL_COUNT.fullmatch(number))
 
-    def _supplies(self, typed: str) -> list[Iterator[str]]:
-        """What to show for one hidden word after another, and for one number after another."""
+    def _stand_in_cycles(self, typed: str) -> list[Iterator[str]]:
+        """Return two endless iterators of stand-ins: one for hidden words and one for numbers.
+
+        A stand-in that already occurs in the `typed` sentence is avoided if possible.
+        """
         if self._placeholders:
             return [cycle(self._placeholders)] * 2
         return [
-            cycle([own for own in kind if own not in typed] or kind) for kind in self._stand_ins
+            cycle([stand_in for stand_in in kind if stand_in not in typed] or kind)
+            for kind in self._stand_ins
         ]
 
 
-def _with_tags_of(passage: list[Word], sentence: list[Word]) -> list[Word]:
-    """Tags such as <formal> at the start of a `passage` steer each later `sentence` too."""
+def _with_control_tags(passage: list[Word], sentence: list[Word]) -> list[Word]:
+    """Return `sentence` preceded by the control tags that start its `passage`.
+
+    A tag such as <formal> at the start of a line applies to every sentence of that line.
+    """
     tags = list(takewhile(_is_control_tag, passage))
     first = sentence[0]
     if not tags or _is_control_tag(first) or not any(word.is_content for word in sentence):
@@ -316,7 +357,8 @@ def _is_control_tag(word: Word) -> bool:
     return word.span is not None and word.span.kind is Kind.CONTROL_TAG
 
 
-def _is_run(word: Word) -> bool:
+def _is_mark_run(word: Word) -> bool:
+    """Return whether `word` is a run of several marks, such as "..." or "-----"."""
     return len(word.typed) > 1 and not word.is_content and not any(map(str.isalnum, word.typed))
 
 
@@ -325,8 +367,8 @@ def _is_ending(word: Word) -> bool:
     return word.span is None and (is_mark or bool(_FINAL_MARKS.fullmatch(word.typed)))
 
 
-def _edges_of_speech(words: list[Word], marks: list[Mark]) -> Iterator[int]:
-    """Where quotations start and end that have their own punctuation, and so are sentences."""
+def _quoted_speech_cuts(words: list[Word], marks: list[Mark]) -> Iterator[int]:
+    """Yield the start and end of each quotation that ends in punctuation, and so is a sentence."""
     for mark in marks:
         if mark.opening and mark.opening.typed[0] in (*QUOTES, "'", "‘"):
             start, end = (
@@ -334,4 +376,4 @@ def _edges_of_speech(words: list[Word], marks: list[Mark]) -> Iterator[int]:
             )
             if start < end and _is_ending(words[end - 1]):
                 yield from (start, end)
-        yield from _edges_of_speech(words, mark.children)
+        yield from _quoted_speech_cuts(words, mark.children)

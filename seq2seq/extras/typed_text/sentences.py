@@ -1,4 +1,4 @@
-"""Finding the sentences of a line, and joining their translations."""
+"""Finds the sentences of a line, and joins their translations."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,8 @@ _POSSIBLE_END = regex.compile(
 _MAY_HAVE_END = regex.compile(r"[\p{P}--[,'’\-]].", regex.V1)
 _WORD_BEFORE = regex.compile(r"(?r)[\p{L}\p{M}\p{N}.\ufffc]{0,20}")
 _WORD_AFTER = regex.compile(r"""["'“‘«„¿¡(\[\s]{0,4}(\p{L}[\p{L}\p{M}]*|.)""")
-_LONGEST_ABBREVIATION = 4  # letters, of one that the corpus does not have
+# An unknown word with more letters than this is assumed not to be an abbreviation.
+_MAX_ABBREVIATION_LENGTH = 4
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _WIDE_PUNCTUATION = regex.compile("[、。，：；？！」』]")
 _SOUTHEAST_ASIAN = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
@@ -51,10 +52,11 @@ def _ends_sentence(line: str, end: regex.Match[str], known: KnownWords, has_capi
         return True
     is_first_capital = next_word.istitle() and (known.usual_spelling(next_word) or "").islower()
     if known.is_abbreviation(word) or "." in word:
-        # Only a capital that is there for no other reason shows that a sentence ended here too.
+        # The sentence also ends at the abbreviation only if nothing else explains the capital of
+        # the next word.
         return is_first_capital and not word.istitle() and known.starts_sentences(next_word)
     is_word = LETTERS.fullmatch(word) and len(word) > 1
-    if is_word and (len(word) > _LONGEST_ABBREVIATION or known.count(word) > 1):
+    if is_word and (len(word) > _MAX_ABBREVIATION_LENGTH or known.count(word) > 1):
         return True
     # An initial, a number or a short unknown word may or may not end a sentence.
     if next_word[0].islower():
@@ -73,7 +75,7 @@ def space_between(before: str, after: str) -> str:
 
 
 def sentence_space(before: str, after: str) -> str:
-    """Return what joins two sentences. Thai and its neighbours put a space there."""
+    """Return what joins two sentences. Thai, Lao, Khmer and Burmese put a space there."""
     if _WIDE_PUNCTUATION.match(before[-1:]):
         return ""
     is_southeast_asian = _SOUTHEAST_ASIAN.search(before[-1:] + after[:1])

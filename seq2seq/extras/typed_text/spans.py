@@ -1,4 +1,4 @@
-"""Finding what the model must not translate: values, placeholders and markup."""
+"""Finds the spans that the model must not translate: values, placeholders and markup."""
 
 import html
 from bisect import insort
@@ -15,30 +15,31 @@ from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.conventions.copying import TAG_LIKE, code_features, number_features
 from seq2seq.settings.schema import SearchConfig
 
-Stretch = tuple[int, int]  # a start and an end
+Stretch = tuple[int, int]  # a start and an exclusive end
 
 _BRANCH = regex.compile(patterns.BRACES, regex.VERBOSE)
 _FIRST_TO_LAST_DIGIT = regex.compile(r"\d(?:.*\d)?")
-_CONTEXT_LENGTH = 40  # characters after a number, in which the next word is looked for
+# The word after a number is looked for within this many characters.
+_CONTEXT_LENGTH = 40
 
 
 class Kind(Enum):
-    """What a span is."""
+    """The kinds of span. They differ in how a span is shown to the model and put back."""
 
-    VALUE = auto()  # stands as a word: a placeholder, a link, a code, a sum
-    NUMBER = auto()  # the same, with any sign, currency or unit
-    CHOICE = auto()  # the same, but its branches are translated: ICU's plural and select
-    ENTITY = auto()  # stands for a letter or a mark: &eacute;
-    POINT = auto()  # stands between words: an emoji, a footnote mark
-    BRACKETS = auto()  # the same, but its inside is translated
-    TAG = auto()  # may be one of a pair
-    DELIMITER = auto()  # the same, but is text if it is not: a quotation mark, a star
-    CONVERTED = auto()  # the corpus does not copy its like, so the model reads it as it stands
-    CONTROL_TAG = auto()  # the same, and it has no counterpart in a translation: <formal>
+    VALUE = auto()  # A placeholder, link, code or sum, which takes the place of a word.
+    NUMBER = auto()  # A value that is a number, with any sign, currency or unit.
+    CHOICE = auto()  # An ICU plural or select, which is a value whose branches are translated.
+    ENTITY = auto()  # An HTML entity that stands for a letter or a mark, such as &eacute;.
+    POINT = auto()  # Something that stands between words, such as an emoji or a footnote mark.
+    BRACKETS = auto()  # Brackets that stand between words. Their content is translated separately.
+    TAG = auto()  # A tag, which may be one of a pair.
+    DELIMITER = auto()  # A quotation mark or an asterisk. It is markup only if it has a partner.
+    CONVERTED = auto()  # A span of a kind that the corpus does not copy, so the model reads it.
+    CONTROL_TAG = auto()  # A tag such as <formal>, which the model reads but never writes.
 
 
 class Span(NamedTuple):
-    """Where a span stands in a text."""
+    """The position and the kind of a span in a text."""
 
     start: int
     end: int
@@ -60,12 +61,12 @@ def find_spans(
 ) -> list[Span]:
     """Return the spans in a `stretch` of `text`, in order. A range or a sum is one span.
 
-    The `conventions` show what the model is to read for itself. Of the `settings`, `patterns` adds
-    the user's own spans, and under `verbatim` markup is carried as values are.
+    The `conventions` tell which spans are left for the model to read. `settings.patterns` adds the
+    user's spans, and with `settings.verbatim` markup is treated as a value.
     """
     if not settings.protect:
         return []
-    built_in = _merged(_built_in(text, *stretch, conventions, settings.verbatim), text)
+    built_in = _merged(_built_in_spans(text, *stretch, conventions, settings.verbatim), text)
     found = [_as_corpus_treats(span, text, conventions) for span in built_in]
     if tags := conventions.copying.control_tags:
         for tag in [tag.span() for tag in TAG_LIKE.finditer(text, *stretch) if tag[0] in tags]:
@@ -78,8 +79,8 @@ def find_spans(
     return _merged(found, text) if settings.patterns else found
 
 
-def readings(span: Span, text: str) -> Iterator[tuple[Span, list[str]]]:
-    """Yield what a translation may copy of a `span` of `text`, with its features for `Copying`.
+def copy_candidates(span: Span, text: str) -> Iterator[tuple[Span, list[str]]]:
+    """Yield each part of `span` that a translation might copy, with its features for `Copying`.
 
     A number that is not copied with its unit (`5%`) may still be copied alone (`5 percent`).
     """
@@ -96,15 +97,16 @@ def readings(span: Span, text: str) -> Iterator[tuple[Span, list[str]]]:
 
 
 def _as_corpus_treats(span: Span, text: str, conventions: Conventions) -> Span:
-    """The first reading of `span` that the corpus copies; or else all of it, for the model."""
-    options = list(readings(span, text))
-    copied = (reading for reading, features in options if conventions.copying.copies(features))
+    """Return the first candidate in `span` that the corpus copies, or else a CONVERTED span."""
+    options = list(copy_candidates(span, text))
+    copied = (candidate for candidate, features in options if conventions.copying.copies(features))
     return next(copied, span._replace(kind=Kind.CONVERTED)) if options else span
 
 
 def _merged(found: Iterable[Span], text: str) -> list[Span]:
+    """Return the spans in order, joining those that overlap or that form a range or a sum."""
     spans: list[Span] = []
-    for span in sorted(found, key=lambda own: (own.start, -own.end, own.kind.value)):
+    for span in sorted(found, key=lambda span: (span.start, -span.end, span.kind.value)):
         if not spans or not _belong_together(spans[-1], span, text):
             spans.append(span)
         elif span.end > spans[-1].end or spans[-1].kind is Kind.CONVERTED:
@@ -132,25 +134,30 @@ def _belong_together(first: Span, second: Span, text: str) -> bool:
     return are_values and bool(patterns.CONNECTIVE.fullmatch(text, first.end, second.start))
 
 
-def _built_in(
+def _built_in_spans(
     text: str, start: int, end: int, conventions: Conventions, verbatim: bool
 ) -> Iterator[Span]:
-    own = text[start:end]
-    at = 0 if patterns.MAY_HAVE_SPAN.search(own) else len(own)
-    while at < len(own) and (match := patterns.SPAN.search(own, at)):
+    passage = text[start:end]
+    at = 0 if patterns.MAY_HAVE_SPAN.search(passage) else len(passage)
+    while at < len(passage) and (match := patterns.SPAN.search(passage, at)):
         kind = Kind[match.lastgroup or ""]
         at = match.end()
         if kind is Kind.BRACKETS and (verbatim or match[0][0] in conventions.common_marks):
             at = match.start() + 1
-        elif not (_is_text(match, kind, conventions) or (verbatim and kind is Kind.DELIMITER)):
+        elif not (
+            _is_ordinary_text(match, kind, conventions) or (verbatim and kind is Kind.DELIMITER)
+        ):
             is_symbol = kind is Kind.ENTITY and not _stands_for_text(match[0])
             if is_symbol or (verbatim and kind is not Kind.NUMBER):
                 kind = Kind.VALUE
             yield Span(start + match.start(), start + match.end(), kind)
 
 
-def _is_text(match: regex.Match[str], kind: Kind, conventions: Conventions) -> bool:
-    """Whether the corpus is itself written with such entities, or with access keys: E_xit."""
+def _is_ordinary_text(match: regex.Match[str], kind: Kind, conventions: Conventions) -> bool:
+    """Return whether `match` is ordinary text in this corpus, and so needs no protection.
+
+    Some corpora are written with HTML entities, or with access keys as in "E_xit".
+    """
     if match["snake_case"] and "_" in conventions.common_marks:
         return conventions.source_words.count(match[0].replace("_", "", 1)) > 0
     return kind is Kind.ENTITY and conventions.has_entities

@@ -1,7 +1,8 @@
-"""Giving each word the case and the spelling that the corpus has.
+"""Gives each word the case and the spelling that it has in the corpus.
 
-Most words that the corpus lacks are right, and only rare. So one is repaired only if no real word
-would be spelt as it is, or if its whole sentence was typed without accents or apostrophes.
+Most words that the corpus lacks are spelt correctly, and are merely rare. So a word is repaired
+only if its spelling is implausible, or if its whole sentence was typed without accents or
+apostrophes.
 """
 
 import math
@@ -15,14 +16,20 @@ from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.structure import Role, Word
 from seq2seq.text.words import APOSTROPHES, LETTERS, fold, is_unspaced, without_accents
 
-_MAX_UNKNOWN_RATE = 0.05  # where more words are new, being unknown is no sign of a typo
-_SHORTEST = 4  # letters
-# How much likelier the letters of the known word must be than those typed, as a natural logarithm.
-_EVIDENCE = 3.0
-_LEAST_COUNT = 5  # of the known word
-_COMMON_CONTRACTION = 2e-4  # of running text: don't, but not she'll
-_MOST_SAMPLED = 20_000  # words
-# The vowel marks of Hebrew and Arabic, which most text leaves out, and the stroke that stretches.
+# If more words than this share are unknown, a word's being unknown is no sign of a typo.
+_MAX_UNKNOWN_RATE = 0.05
+_MIN_REPAIRED_LENGTH = 4  # in letters
+# The letters of the known word must be this much likelier than those typed, in nats.
+_MIN_LOG_LIKELIHOOD_RATIO = 3.0
+# A typo is repaired only to a word that the corpus has this many times.
+_MIN_COUNT = 5
+# An apostrophe is restored only in a contraction with this share of the corpus. That includes
+# "don't", but not "she'll".
+_MIN_CONTRACTION_SHARE = 2e-4
+# The letter trigram model is estimated from up to this many words.
+_MAX_SAMPLED_WORDS = 20_000
+# This matches the vowel marks of Hebrew and Arabic, which most text leaves out, and the Arabic
+# tatweel, which only stretches a word.
 _OPTIONAL_MARK = regex.compile(
     r"(?!^)(?:[[\u0591-\u05c7\u064b-\u065f\u0670]&&\p{M}]|\u0640)", regex.V1
 )
@@ -36,45 +43,51 @@ class Speller:
         self._casing = conventions.source_typography.casing
         self._common_marks = conventions.common_marks
 
-    def spell(self, words: list[Word], capitals_count: bool) -> None:
-        """Set what is shown for each of a sentence's `words`.
+    def spell(self, words: list[Word], case_is_informative: bool) -> None:
+        """Set the form in which the model is shown each of a sentence's `words`.
 
-        `capitals_count` says whether a capital tells anything about its word.
+        `case_is_informative` is false in a heading or in all capitals, where any word may have a capital.
         """
         known = self._known
         for at, word in enumerate(words):
             if word.typed in known.ordinary or word.span or not word.typed[0].isalpha():
                 continue
-            if word.role is Role.TERM:  # the model reads it if it can, so that other words agree
+            if word.role is Role.TERM:
+                # The model reads a term if it knows its words, so that other words agree with it.
                 word.shown = LETTERS.sub(
-                    lambda own: self._recased(own[0], capitals_count), word.typed
+                    lambda letters: self._recased(letters[0], case_is_informative), word.typed
                 )
                 if known.unknown_rate < 1 and not all(
                     map(known.count, LETTERS.findall(word.typed))
                 ):
                     word.hide(word.output)
             elif not is_unspaced(word.typed):
-                spelling = word.typed if known.count(word.typed) else self._unadorned(word.typed)
+                spelling = (
+                    word.typed
+                    if known.count(word.typed)
+                    else self._without_optional_marks(word.typed)
+                )
                 if not (known.count(spelling) or _is_attached(words, at)):
-                    may_be_name = capitals_count and not (spelling.islower() or word.is_first)
+                    may_be_name = case_is_informative and not (spelling.islower() or word.is_first)
                     if not (may_be_name and known.has_lower_case and known.capitals_mark_names):
                         spelling = self._repaired(spelling, words) or spelling
                     word.is_unknown = not known.count(spelling)
-                word.shown = self._recased(spelling, capitals_count)
+                word.shown = self._recased(spelling, case_is_informative)
                 word.is_repaired = fold(word.shown) != fold(word.typed)
 
-    def _recased(self, spelling: str, capitals_count: bool) -> str:
+    def _recased(self, spelling: str, case_is_informative: bool) -> str:
         known = self._known
         usual = known.usual_spelling(spelling)
         if usual is None and known.script and not known.has_lower_case:
-            return spelling.upper()  # as in Cherokee
-        if capitals_count and (usual is None or known.is_attested(spelling)):
+            return spelling.upper()  # The corpus has only capitals, as in Cherokee.
+        if case_is_informative and (usual is None or known.is_attested(spelling)):
             return spelling
-        lower = self._casing.lower(spelling)  # in Turkish, this tells apart what folding does not
+        # In Turkish, lower-casing keeps i and ı apart, while case folding does not.
+        lower = self._casing.lower(spelling)
         return lower if usual is None or (usual.islower() and lower in known.counts) else usual
 
-    def _unadorned(self, spelling: str) -> str:
-        """Without ligatures and presentation forms, or vowel marks that the corpus does not use."""
+    def _without_optional_marks(self, spelling: str) -> str:
+        """Remove ligatures, presentation forms and the vowel marks that the corpus does not use."""
         spelling = unicodedata.normalize("NFKC", spelling).strip() or spelling
         bare = _OPTIONAL_MARK.sub("", spelling)
         if self._known.count(bare):
@@ -91,7 +104,10 @@ class Speller:
         return self._unswapped(spelling)
 
     def _unswapped(self, word: str) -> str | None:
-        """The known word of which the unknown `word` swaps two letters after the first."""
+        """Return the known word that `word` is a typo of, with two adjacent letters swapped.
+
+        Return None if there is no such word. The first letter is assumed to be right.
+        """
         known = self._known
         if known.unknown_rate > _MAX_UNKNOWN_RATE:
             return None
@@ -100,13 +116,13 @@ class Speller:
             word[:at] + word[at + 1] + word[at] + word[at + 2 :] for at in range(1, len(word) - 1)
         )
         meant = max(swaps, key=known.count, default=word)
-        if known.count(meant) < _LEAST_COUNT or len(word) < _SHORTEST:
+        if known.count(meant) < _MIN_COUNT or len(word) < _MIN_REPAIRED_LENGTH:
             return None
-        is_evident = self._log_prob(meant) - self._log_prob(word) > _EVIDENCE
+        is_evident = self._log_prob(meant) - self._log_prob(word) > _MIN_LOG_LIKELIHOOD_RATIO
         return known.usual_spelling(meant) if is_evident else None
 
     def _log_prob(self, word: str) -> float:
-        """By a model of letter trigrams."""
+        """Return the log-probability of `word` under a model of letter trigrams."""
         counts = self._letter_counts
         padded = f"  {word} "
         return sum(
@@ -117,7 +133,7 @@ class Speller:
     @cached_property
     def _letter_counts(self) -> Counter[str]:
         words = sorted(self._known.folded_counts)
-        text = f"  {'  '.join(words[:: len(words) // _MOST_SAMPLED + 1])} "
+        text = f"  {'  '.join(words[:: len(words) // _MAX_SAMPLED_WORDS + 1])} "
         counts = Counter(text[at : at + 3] for at in range(len(text) - 2))
         for trigram, count in list(counts.items()):
             counts[trigram[:2]] += 0 if trigram.endswith("  ") else count
@@ -125,16 +141,20 @@ class Speller:
 
     @cached_property
     def _by_bare_spelling(self) -> dict[str, str]:
-        """Words with accents or an apostrophe, by their spelling without; the commonest wins."""
+        """Maps each spelling without accents or apostrophes to the commonest word that has it."""
         counts = self._known.counts
-        least = _COMMON_CONTRACTION * self._known.total
-        marked = [w for w, n in counts.items() if n >= _LEAST_COUNT and (n > least or "'" not in w)]
+        min_contraction_count = _MIN_CONTRACTION_SHARE * self._known.total
+        marked = [
+            w
+            for w, n in counts.items()
+            if n >= _MIN_COUNT and (n > min_contraction_count or "'" not in w)
+        ]
         marked.sort(key=lambda word: (counts[word], word))
         return {without_accents(fold(word)).replace("'", ""): word for word in marked}
 
 
 def _is_attached(words: list[Word], at: int) -> bool:
-    """Whether a word is only part of one: the t of don't, the rd of 3rd, or Pa~ges."""
+    """Return whether the word at `at` is a fragment: the t of don't, the rd of 3rd, or Pa~ges."""
     word = words[at]
     before = words[at - 1].typed[-1] if at and not word.space else " "
     is_ending = len(word.typed) <= 2 and (before in APOSTROPHES or before.isdigit())

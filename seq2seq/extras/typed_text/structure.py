@@ -1,4 +1,4 @@
-"""Separating a text's layout and markup from its words."""
+"""Separates a text's layout and markup from its words."""
 
 import html
 import re
@@ -14,9 +14,12 @@ from seq2seq.extras.typed_text.spans import Kind, Span, Stretch
 from seq2seq.text.normalization import composed
 from seq2seq.text.words import LETTER, is_word_part
 
-VALUE = "\ufffc"  # stands for a value in plain text
-_LONGEST_WORD = 60  # letters; more count as several words
-_MAX_DEPTH = 40  # of markup
+# This character stands for a value in plain text.
+VALUE = "\ufffc"
+# A longer run of letters than this counts as several words.
+_MAX_WORD_LENGTH = 60
+# Markup that is nested deeper than this is not paired up.
+_MAX_DEPTH = 40
 
 _BLOCK_NAMES = """address|article|aside|blockquote|body|br|button|caption|dd|details|div|dl|dt
     |figcaption|figure|footer|form|h[1-6]|head|header|hr|html|li|main|meta|nav|ol|option|p
@@ -34,10 +37,11 @@ _LAYOUT = regex.compile(
     regex.VERBOSE | regex.MULTILINE,
 )
 _MAY_HAVE_LAYOUT = re.compile(r"[\t\n<|]|^(?:[\W\d]|[a-z]\))")
-# A word, an entity, a run of marks, or one character. An access key (~) does not end a word.
+# This matches any whitespace, followed by a word, an entity, a run of marks or a single character.
+# An access key marker (~) does not end a word.
 _WORD = regex.compile(
     rf"""( [\s\p{{Cc}}\p{{Cf}}\p{{Cs}}]*+ )
-    ( {LETTER}{{1,{_LONGEST_WORD}}}+ (?: ~ {LETTER}{{1,{_LONGEST_WORD}}}+ )? | \d{{1,20}}+
+    ( {LETTER}{{1,{_MAX_WORD_LENGTH}}}+ (?: ~ {LETTER}{{1,{_MAX_WORD_LENGTH}}}+ )? | \d{{1,20}}+
     | &\#?\w{{1,8}}; | །\ ། | [\p{{P}}\p{{S}}]{{5,}}+
     | (?P<mark> [\p{{P}}\p{{S}}] ) (?P=mark)++ | . \p{{M}}{{0,8}}+ | $ )""",
     regex.VERBOSE | regex.V1,
@@ -47,7 +51,7 @@ _UNPAIRED_TAG = regex.compile(r"</|.*/>|<(\d|(?i:[abiuvq]|c|em|font|img|input|sp
 
 
 class Role(Enum):
-    """What becomes of a word."""
+    """How a source word is shown to the model, and what the translation must have for it."""
 
     PLAIN = auto()  # the model translates it
     TERM = auto()  # the model reads it, and its translation must be a form of the word's `output`
@@ -61,17 +65,17 @@ class Word:
 
     start: int
     end: int
-    space: str  # before it
-    typed: str
-    shown: str  # to the model
+    space: str  # the whitespace before it
+    typed: str  # as the user typed it
+    shown: str  # as the model is given it
     role: Role = Role.PLAIN
-    output: str = ""
+    output: str = ""  # what the translation must have for it, if anything
     span: Span | None = None
-    is_first: bool = False  # of a sentence or a quotation, where any word has a capital
-    may_be_name: bool = False  # the model reads it, and it is copied if it goes missing
+    is_first: bool = False  # whether it starts a sentence or a quotation, which explains a capital
+    may_be_name: bool = False  # if so, the model reads it, but it is copied if the model drops it
     is_unknown: bool = False
     is_repaired: bool = False
-    follows_break: bool = False  # whether markup alone parts it from the word before
+    follows_break: bool = False  # whether only markup separates it from the previous word
 
     @property
     def is_content(self) -> bool:
@@ -79,7 +83,7 @@ class Word:
         return self.span is not None or self.typed[0].isalnum()
 
     def copy(self) -> "Word":
-        """Return the word as it was before any sentence was read."""
+        """Return a copy of the word without the flags that reading a sentence has set."""
         return Word(
             self.start,
             self.end,
@@ -92,7 +96,7 @@ class Word:
         )
 
     def hide(self, output: str | None = None) -> None:
-        """Keep the word from the model. The translation will have `output`, or else the word."""
+        """Hide the word from the model. It is translated as `output`, or by default copied."""
         self.role = Role.HIDDEN
         self.output = output or self.typed
 
@@ -108,12 +112,12 @@ class Word:
 
 @dataclass
 class Mark:
-    """Markup round the source from `start` to `end`, or at one place if those are equal."""
+    """Markup around the source from `start` to `end`, or at one point if those are equal."""
 
     start: int
     end: int
-    opening: Word | None  # it touches the word after it
-    closing: Word | None  # it follows the word before it
+    opening: Word | None  # is written directly before the first word
+    closing: Word | None  # is written after the last word
     children: list["Mark"] = field(default_factory=list)
 
 
@@ -125,7 +129,7 @@ class Passage:
     end: int
     words: list[Word] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
-    edges: list[int] = field(default_factory=list)  # a position in each piece of markup, in order
+    edges: list[int] = field(default_factory=list)  # the last offset of each piece of markup
 
 
 def find_passages(text: str, start: int, end: int) -> list[Stretch]:
@@ -149,7 +153,8 @@ def read_passage(
 ) -> Passage:
     """Return the words in a `stretch` of `text`, and its markup as a well-nested tree.
 
-    `spans` are those of the stretch. The `conventions` tell which quotation marks the model knows.
+    `spans` are the spans in that stretch. The `conventions` tell which quotation marks the model
+    knows.
     """
     passage = Passage(*stretch)
     words = _WordList(text, passage.start, passage.words)
@@ -159,7 +164,7 @@ def read_passage(
     for span in spans:
         if span.kind is Kind.DELIMITER and span not in partners and span not in closers:
             continue
-        words.read_to(span.start, span.end)
+        words.read_until(span.start, span.end)
         typed = text[span.start : span.end]
         word = Word(span.start, span.end, "", typed, VALUE, Role.HIDDEN, typed, span)
         if span in partners:
@@ -178,7 +183,7 @@ def read_passage(
             words.add(word)
             continue
         passage.edges.append(span.end - 1)
-    words.read_to(passage.end, passage.end)
+    words.read_until(passage.end, passage.end)
     return passage
 
 
@@ -187,12 +192,13 @@ class _WordList:
     """Collects the words between a passage's spans."""
 
     text: str
-    done: int
+    done: int  # the offset up to which the text has been read
     words: list[Word]
-    space: str = ""  # before the next word
-    is_broken: bool = False  # whether markup parts the next word from the last
+    space: str = ""  # the whitespace before the next word
+    is_broken: bool = False  # whether markup separates the next word from the previous one
 
-    def read_to(self, end: int, resume: int) -> None:
+    def read_until(self, end: int, resume: int) -> None:
+        """Add the words up to the offset `end`, and skip from there to `resume`."""
         for found in _WORD.finditer(self.text, self.done, end):
             space, typed = found.group(1, 2)
             self.space += space if space == " " else composed(space)
@@ -201,18 +207,22 @@ class _WordList:
         self.done = resume
 
     def add(self, word: Word) -> None:
-        """A word that only markup or an invisible mark interrupts stays one word."""
+        """Append `word`, or join it to the previous one if only inline markup lies between them."""
         word.space = self.space
         if not word.space and self.words and _are_letters(self.words[-1], word):
             word.follows_break = self.is_broken
-            if not self.is_broken and len(self.words[-1].typed) < _LONGEST_WORD:
+            if not self.is_broken and len(self.words[-1].typed) < _MAX_WORD_LENGTH:
                 word = Word.joined([self.words.pop(), word])
         self.words.append(word)
         self.space = ""
         self.is_broken = False
 
     def point_mark(self, markup: Word) -> Mark:
-        """Return a mark at one place. It takes the space before it, unless it starts a word."""
+        """Return a mark for `markup` that stands at one point and encloses nothing.
+
+        It attaches to the next word if it directly precedes the start of one. Otherwise it attaches
+        to the previous word, and takes over the whitespace before it.
+        """
         self.is_broken = True
         if self.text[markup.end : markup.end + 1].isalnum() and (self.space or not self.words):
             return Mark(markup.start, markup.start, markup, None)
@@ -226,7 +236,7 @@ def _are_letters(first: Word, second: Word) -> bool:
 
 
 def _is_unpaired_tag(span: Span, typed: str) -> bool:
-    """An unknown tag without a partner, such as <name>, is a variable and not markup."""
+    """Return whether a span without a partner is markup. An unknown tag, like <name>, is not."""
     return span.kind is Kind.TAG and (typed[0] == "]" or bool(_UNPAIRED_TAG.match(typed)))
 
 
@@ -238,14 +248,14 @@ def _close(mark: Mark, closing: Word, conventions: Conventions) -> None:
 
 
 def _pair_up(text: str, spans: list[Span], common_marks: str) -> dict[Span, Span]:
-    """For each opening tag or delimiter that is closed, the closing one. No pairs cross."""
+    """Map each opening tag or delimiter to the one that closes it. Pairs never cross."""
     partners = {}
     opened: list[tuple[str, Span]] = []
     for span in spans:
         if span.kind not in (Kind.TAG, Kind.DELIMITER):
             continue
         name, can_open, can_close = _pairing(text, span, common_marks)
-        depths = [depth for depth, (own, _) in enumerate(opened) if own == name]
+        depths = [depth for depth, (open_name, _) in enumerate(opened) if open_name == name]
         if can_close and depths:
             partners[opened[depths[-1]][1]] = span
             del opened[depths[-1] :]
@@ -255,7 +265,7 @@ def _pair_up(text: str, spans: list[Span], common_marks: str) -> dict[Span, Span
 
 
 def _pairing(text: str, span: Span, common_marks: str) -> tuple[str, bool, bool]:
-    """What a span shares with its partner, whether it can open a pair, and whether close one."""
+    """Return the name by which `span` is paired, and whether it can open and close a pair."""
     typed = text[span.start : span.end]
     if tag := _TAG_NAME.match(typed):
         return tag[2].lower(), not (tag[1] or typed.endswith("/>")), bool(tag[1])
@@ -269,6 +279,6 @@ def _pairing(text: str, span: Span, common_marks: str) -> tuple[str, bool, bool]
         return typed, can_open, can_close
     if typed in "'‘’":
         return "'", can_open and typed != "’", can_close and typed != "‘"
-    if typed.strip() in common_marks:  # the model has learnt what to do with it
+    if typed.strip() in common_marks:  # The model has learnt to translate this mark.
         return "", False, False
     return '"', can_open and typed.strip() in QUOTES, can_close and typed[0] not in "„「『"

@@ -1,4 +1,4 @@
-"""Giving a sentence the corpus's first capital and final mark, and its translation those typed."""
+"""Gives a sentence the corpus's first capital and final mark, and undoes that afterwards."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ from seq2seq.extras.typed_text.conventions.final_marks import CLAUSE_MARKS, spli
 from seq2seq.extras.typed_text.structure import Role, Word
 from seq2seq.text.words import CONTENT, DOUBLED_WORD, fold, is_unspaced
 
-_NEARLY_ALL = 0.9  # of a corpus's lines; only such a habit is imposed on what is typed
+# A convention is imposed on typed text only if this share of the corpus's lines follow it.
+_MIN_HABIT_SHARE = 0.9
 _WORD_SEPARATORS = ("་", "፡")  # Tibetan and Ethiopic have these in place of a space
 
 
@@ -17,7 +18,7 @@ class Style:
 
     is_upper: bool = False
     is_lone_word: bool = False
-    starts_with_capital: bool | None = None  # None if the model's own first letter is to stand
+    starts_with_capital: bool | None = None  # None leaves the first letter as the model wrote it
     added_mark: str = ""  # the final mark that the model is given, and that was not typed
     drops_final_mark: bool = False
 
@@ -27,7 +28,7 @@ class Style:
         if self.drops_final_mark:
             body = split_final_marks(translation)[0].rstrip(f"{CLAUSE_MARKS} ")
             translation = body if CONTENT.search(body) else translation
-        if self.is_lone_word:  # a small model stutters where it expects a sentence
+        if self.is_lone_word:  # A small model tends to repeat a word that it is given alone.
             translation = DOUBLED_WORD.sub(
                 lambda run: run[0] if fold(run[1]) in conventions.doubled_words else run[1],
                 translation,
@@ -57,25 +58,32 @@ def standardize(
     """Give the first of a sentence's `words` the corpus's case, and choose its final mark.
 
     Args:
-        words: They end in a final mark only if the model is to read that.
-        following: The marks after them that it does not read.
-        conventions: Those of its corpus.
-        knows_lone_words: Whether it was taught single words, without a capital or a mark.
+        words: The sentence. It includes its final mark only if the model should read that.
+        following: The marks after the sentence that the model does not read.
+        conventions: The conventions of the model's corpus.
+        knows_lone_words: Whether the model was trained on single words with no capital or mark.
     """
     style = Style()
-    habit = conventions.final_marks
+    final_marks = conventions.final_marks
     typography = conventions.source_typography
-    counted = words[1:] if words[0].span and len(words) > 1 else words  # "3 apples" is no sentence
+    # A leading number is not counted, so that "3 apples" is treated like a single word.
+    counted = words[1:] if words[0].span and len(words) > 1 else words
     is_lone_word = len(counted) <= (2 if is_unspaced(counted[0].typed) else 1) and not following
-    is_open = (words[-1].is_content or words[-1].typed in _WORD_SEPARATORS) and bool(habit.usual)
-    is_taught = is_lone_word and is_open and knows_lone_words
-    style.is_lone_word = is_lone_word and is_open
+    lacks_final_mark = (words[-1].is_content or words[-1].typed in _WORD_SEPARATORS) and bool(
+        final_marks.usual
+    )
+    is_taught = is_lone_word and lacks_final_mark and knows_lone_words
+    style.is_lone_word = is_lone_word and lacks_final_mark
     style.drops_final_mark = is_taught or bool(following)
-    if is_open and not is_taught and (following or is_lone_word or habit.share >= _NEARLY_ALL):
+    if (
+        lacks_final_mark
+        and not is_taught
+        and (following or is_lone_word or final_marks.share >= _MIN_HABIT_SHARE)
+    ):
         typed = [typography.as_ascii(mark) for mark in following]
         mark = "?" if "?" in typed else "." if "." in typed else None
         text = "".join(word.space + word.shown for word in words)
-        style.added_mark = typography.marks.get(mark, mark) if mark else habit.guess(text)
+        style.added_mark = typography.marks.get(mark, mark) if mark else final_marks.guess(text)
         style.drops_final_mark = True
 
     first = next(word for word in words if word.is_content)
@@ -83,11 +91,11 @@ def standardize(
         return style
     has_capital = first.typed[0].isupper()
     share = conventions.capitalised_share
-    wants_capital = not is_taught and (share >= _NEARLY_ALL or (has_capital and share > 0.5))
+    wants_capital = not is_taught and (share >= _MIN_HABIT_SHARE or (has_capital and share > 0.5))
     if wants_capital and first.role is not Role.HIDDEN:
         first.shown = typography.casing.capitalised(first.shown)
     is_changed = first.shown[0].isupper() != has_capital
-    if is_changed and conventions.source_words.has_lower_case and share > 1 - _NEARLY_ALL:
+    if is_changed and conventions.source_words.has_lower_case and share > 1 - _MIN_HABIT_SHARE:
         style.starts_with_capital = has_capital
     elif has_capital and conventions.target_has_capitals:
         style.starts_with_capital = True

@@ -31,13 +31,17 @@ from seq2seq.translation.translator import MAX_SCORED_TOKENS, PlainTranslator
 
 Item = TypeVar("Item")
 
-CHUNK = 1024  # texts taken at a time; the more, the better they batch by length
-_CHUNK_CHARACTERS = 500_000  # of those texts together, times the translations wanted of each
+# Texts are translated in chunks of this many. A larger chunk can be batched better by length.
+CHUNK = 1024
+# A chunk also ends when its characters, multiplied by `n_best`, reach this number.
+_MAX_CHUNK_CHARACTERS = 500_000
 _BEAM_SETTINGS = {"beam_size", "length_penalty", "prune"}
 
-# Limits. docs/translating.md lists them.
-MAX_CHARACTERS = 10_000_000  # of a text, times the translations wanted of it
-MAX_ALIGNED_WORDS = 3000  # of a text; an alignment grows with their square
+# These limits are listed in docs/translating.md. The first applies to the length of a text
+# multiplied by `n_best`.
+MAX_CHARACTERS = 10_000_000
+# The size of an alignment grows with the square of the number of words in the text.
+MAX_ALIGNED_WORDS = 3000
 
 
 class Translator:
@@ -50,7 +54,7 @@ class Translator:
     def __init__(
         self, plain: PlainTranslator, search: SearchConfig, glossary: GlossarySource | None = None
     ) -> None:
-        """Not public: use `load` or `from_model`. `search` has the model's default settings."""
+        """Use `load` or `from_model` instead. `search` holds the model's default settings."""
         self._plain = plain
         self._vocabulary = plain.vocabulary
         self._search = search
@@ -84,7 +88,7 @@ class Translator:
     def from_model(cls, model: Any, lang: Lang, *, max_length: int = 100) -> "Translator":
         """Translate with a model that is in memory, on the device where it is.
 
-        It is given each text as it stands. Whatever its mode, it translates in eval mode.
+        It is given each text as it stands. It always translates in eval mode.
 
         Args:
             model: A `Seq2Seq`; or any `nn.Module` for which `model(batch)` gives logits [B, T, V].
@@ -140,11 +144,11 @@ class Translator:
     ) -> list[list[Translation]]:
         """Return several translations of each text, with their scores and doubts.
 
-        The first of each is what `translate` gives.
+        The first translation of each text is the one that `translate` gives.
 
         Args:
             texts: What to translate.
-            n: The most translations of each; by default `search.n_best`.
+            n: The maximum number of translations of each text. The default is `search.n_best`.
             alignments: Whether to add the attention between source and target words.
             **search: Settings for this call.
         """
@@ -172,14 +176,15 @@ class Translator:
         if (length := max(len(source), len(target))) > self._max_scored_tokens:
             raise DataError(
                 f"The pair that starts {sides[0][:40]!r} has a side of {length:,} tokens, and the "
-                f"most that can be scored is {self._max_scored_tokens:,}. Split it into sentences."
+                f"maximum for scoring is {self._max_scored_tokens:,}. Split it into sentences."
             )
         return source, target
 
     def _settings(self, search: dict[str, Any]) -> SearchConfig:
         """The model's search settings, as changed by `search`."""
         changes = {key: value for key, value in search.items() if key != "seed"}
-        if changes.keys() & _BEAM_SETTINGS:  # they ask for beam search, even if MBR is the default
+        # Giving a setting of beam search selects beam search, even if MBR is the default.
+        if changes.keys() & _BEAM_SETTINGS:
             changes.setdefault("mbr", None)
         return updated(self._search, changes, prefix="search.")
 
@@ -221,7 +226,7 @@ def _chunks(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[l
     for item in items:
         chunk.append(item)
         size += size_of(item)
-        if len(chunk) == CHUNK or size >= _CHUNK_CHARACTERS:
+        if len(chunk) == CHUNK or size >= _MAX_CHUNK_CHARACTERS:
             yield chunk
             chunk = []
             size = 0

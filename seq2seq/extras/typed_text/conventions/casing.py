@@ -13,7 +13,7 @@ _NOT_CHEROKEE = regex.compile(r"\P{Cherokee}+")
 
 @dataclass(frozen=True)
 class Casing:
-    """Python's own casing, with the exceptions in Unicode's SpecialCasing and CLDR."""
+    """Python's case conversion, with the exceptions in Unicode's SpecialCasing and CLDR."""
 
     has_dotless_i: bool = False  # as in Turkish, where i goes with İ and ı with I
 
@@ -24,12 +24,12 @@ class Casing:
         return cls(has_dotless_i=10 * text.count("ı") > text.count("i"))
 
     def upper(self, text: str) -> str:
-        """Return `text` in capitals. Those of Greek have no accents."""
+        """Return `text` in capitals. Greek capitals lose their accents."""
         capitals = unicodedata.normalize("NFD", self._with_dots(text).upper())
         return unicodedata.normalize("NFC", _GREEK_ACCENT.sub("", capitals))
 
     def lower(self, text: str) -> str:
-        """Return `text` in small letters. Cherokee has them in Unicode, but does not use them."""
+        """Return `text` in lower case, except for Cherokee, which is written only in capitals."""
         text = text.replace("I", "ı") if self.has_dotless_i else text
         return _NOT_CHEROKEE.sub(lambda run: run[0].replace("İ", "i").lower(), text)
 

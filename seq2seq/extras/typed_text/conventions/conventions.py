@@ -1,12 +1,14 @@
 """How a corpus is written. A model stores this, to bring typed text into the form that it knows."""
 
 import json
+import math
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
+from seq2seq.corpus.cleaning import letters
 from seq2seq.extras.typed_text.conventions.copying import Copying
 from seq2seq.extras.typed_text.conventions.final_marks import FinalMarks
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
@@ -14,12 +16,13 @@ from seq2seq.extras.typed_text.conventions.typography import Typography
 from seq2seq.text.vocabulary import Vocabulary
 
 FILE_NAME = "conventions.json"
-_COMMON_MARK_SHARE = 0.01  # of lines
+# A mark is common if this share of the lines have it.
+_COMMON_MARK_SHARE = 0.01
 
 
 @dataclass
 class Conventions:
-    """What `learning/conventions.py` found."""
+    """The statistics of how a corpus is written, which `learning/conventions.py` measures."""
 
     source_words: KnownWords = field(default_factory=KnownWords)
     target_words: KnownWords = field(default_factory=KnownWords)
@@ -30,13 +33,13 @@ class Conventions:
     final_marks: FinalMarks = field(default_factory=FinalMarks)
     common_marks: str = ""  # the punctuation and symbols that the model has seen enough of
     has_entities: bool = False  # whether the source has escapes such as &apos; as ordinary text
-    capitalised_share: float = 0.0  # of source lines, those that do not start with a small letter
-    target_has_capitals: bool = False  # whether nearly all target lines start with one
-    doubled_words: list[str] = field(default_factory=list)  # in the target, as in "nous nous"
-    sentences_per_line: int = 1  # three lines in four have at most this many
+    capitalised_share: float = 0.0  # the share of source lines that do not start in lower case
+    target_has_capitals: bool = False  # whether nearly all target lines start with a capital
+    doubled_words: list[str] = field(default_factory=list)  # target words that repeat: "nous nous"
+    sentences_per_line: int = 1  # the 75th percentile over the source lines
     source_typography: Typography = field(default_factory=Typography)
     target_typography: Typography = field(default_factory=Typography)
-    # The mean and standard deviation of the log of a target's length over its source's.
+    # The mean and standard deviation of `log_length_ratio` over the pairs.
     length_ratio: list[float] = field(default_factory=lambda: [0.0, 0.3])
 
     def as_attachment(self) -> dict[str, bytes]:
@@ -83,8 +86,15 @@ class Conventions:
         )
 
 
+def log_length_ratio(source: str, target: str) -> float:
+    """Return the log of the length of `target` over that of `source`, smoothed for short texts."""
+    return math.log((letters(target) + 5) / (letters(source) + 5))
+
+
 def common_marks(lines: list[str]) -> str:
     """Return the punctuation and symbols that enough of `lines` have for a model to learn them."""
     counts = Counter(character for line in lines for character in set(line))
-    least = _COMMON_MARK_SHARE * len(lines)
-    return "".join(sorted(mark for mark, n in counts.items() if not mark.isalnum() and n >= least))
+    min_count = _COMMON_MARK_SHARE * len(lines)
+    return "".join(
+        sorted(mark for mark, n in counts.items() if not mark.isalnum() and n >= min_count)
+    )

@@ -2,7 +2,7 @@
 
 One corpus keeps `25` and another writes `twenty five`; one keeps `Smith` and another writes
 `スミス`. A span is protected from the model unless the corpus is seen to convert spans like it.
-"Like it" is defined by features, such as the span's text, its shape and the word after it.
+Spans are compared by features, such as their text, their shape and the word after them.
 """
 
 from collections import defaultdict
@@ -15,8 +15,10 @@ import regex
 
 from seq2seq.text.words import CONTENT, fold, script_of
 
-MIN_EXAMPLES = 5  # of a feature, below which the corpus says nothing about it
-MIN_COPIED_SHARE = 0.2  # where so many are copied, a copy is at least one right translation
+# A feature with fewer examples than this is ignored.
+MIN_EXAMPLES = 5
+# If this share of similar spans is copied, then a copy is one of the acceptable translations.
+MIN_COPIED_SHARE = 0.2
 
 SYMBOL = regex.compile(r"[[\p{S}&*/\\@#%_§†‡•·]--[´`]]", regex.V1)
 TAG_LIKE = regex.compile(r"(?<!\S)[<>\[{(_@#*|]++\w[^\s<>\]})]{0,40}+[<>\]})]*+")
@@ -34,7 +36,7 @@ class Example(NamedTuple):
 
 @dataclass
 class Copying:
-    """The habits of one corpus. Without any, everything counts as copied."""
+    """Which kinds of span a corpus copies. A kind that it has no examples of counts as copied."""
 
     by_feature: dict[str, bool] = field(default_factory=dict)  # whether such spans are copied
     adds_numbers: bool = False  # whether targets that copy a number often have others too
@@ -49,8 +51,9 @@ class Copying:
     def learn(cls, examples: Iterable[Example]) -> "Copying":
         """Learn from `examples`, which come from distinct pairs.
 
-        A feature that stands for many spans needs several different ones, and each has one vote.
-        So a frequent `<formal>` says nothing about other tags.
+        A feature that many spans can share, such as a shape, needs examples of several different
+        spans, and each of them has one vote. So a frequent `<formal>` says nothing about other
+        tags.
         """
         outcomes: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
         for example in examples:
@@ -91,13 +94,18 @@ def name_features(name: str) -> list[str]:
 
 
 def _with_digits_masked(text: str) -> str:
-    """Small numbers are told from large ones, since a language may spell out only those."""
+    """Replace each number by 9 or 999, since a language may spell out only the small ones."""
     return DIGITS.sub(lambda run: "9" if len(run[0]) <= 2 else "999", text)
 
 
+def ascii_digits(digits: str) -> str:
+    """Return `digits`, which may be those of any script, as ASCII digits."""
+    return "".join(str(int(digit)) for digit in digits)
+
+
 def digit_runs(text: str) -> list[str]:
-    """Return each run of digits in `text`, in the digits of ASCII."""
-    return ["".join(str(int(digit)) for digit in run) for run in DIGITS.findall(text)]
+    """Return each run of digits in `text`, as ASCII digits."""
+    return [ascii_digits(run) for run in DIGITS.findall(text)]
 
 
 def has_number(text: str, number: str) -> bool:

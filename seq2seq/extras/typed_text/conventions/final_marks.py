@@ -14,9 +14,10 @@ FINAL_MARK = r"(?:(?<=།)[ ]།|[\p{Sentence_Terminal}…།༎]|(?<=\p{Greek} 
 CLAUSE_MARKS = ",;:，；：،؛፣"
 _ENDING = regex.compile(rf"(?r)\s*({FINAL_MARK}+)$")
 _ONE_MARK = regex.compile(".|፡፡|::")
-_CLOSED = regex.compile(r"[\p{P}--[_*/\\#@&%]]", regex.V1)
+_ENDING_PUNCTUATION = regex.compile(r"[\p{P}--[_*/\\#@&%]]", regex.V1)
 _MIN_EXAMPLES = 3
-_SURE = 0.8
+# A last word is a cue for a mark only if more than this share of its sentences end in that mark.
+_MIN_LAST_WORD_SHARE = 0.8
 
 
 def split_final_marks(sentence: str) -> tuple[str, str]:
@@ -29,10 +30,11 @@ def split_final_marks(sentence: str) -> tuple[str, str]:
 class FinalMarks:
     """Which final marks a corpus's source lines have."""
 
-    usual: str = ""  # the commonest; empty if most lines have none
-    share: float = 0.0  # of lines that end in any punctuation
-    clause_ends: str = ""  # those of , ; and : that lines often end in
-    # First words ("where"), first two ("do you") or last ("$ 吗") that call for another mark.
+    usual: str = ""  # the commonest final mark, or "" if most lines have none
+    share: float = 0.0  # the share of lines that end in any punctuation
+    clause_ends: str = ""  # the clause marks (such as , ; :) that lines often end in
+    # Words that predict another mark than the usual one. A key is the first word ("where"), the
+    # first two ("do you"), or the last word after a dollar sign ("$ 吗").
     cues: dict[str, str] = field(default_factory=dict)
 
     def guess(self, sentence: str) -> str:
@@ -51,17 +53,23 @@ class FinalMarks:
                 totals[marks] += 1
                 for counts, cue in zip(by_cue, _cues_of(body), strict=True):
                     counts[cue][marks] += 1
-        share = sum(bool(_CLOSED.match(line[-1:])) for line in lines) / max(len(lines), 1)
+        share = sum(bool(_ENDING_PUNCTUATION.match(line[-1:])) for line in lines) / max(
+            len(lines), 1
+        )
         if totals.total() < 0.4 * len(lines) or not totals:
             return cls("", share)
         endings = Counter(line[-1:] for line in lines)
         clause_ends = "".join(mark for mark in CLAUSE_MARKS if endings[mark] > len(lines) / 100)
         learnt = cls(totals.most_common(1)[0][0], share, clause_ends)
         last_words, first_pairs, first_words = by_cue
-        for counts, least_share in ((first_words, 0.5), (first_pairs, 0.5), (last_words, _SURE)):
+        for counts, min_share in (
+            (first_words, 0.5),
+            (first_pairs, 0.5),
+            (last_words, _MIN_LAST_WORD_SHARE),
+        ):
             for cue, marks_after in counts.items():
                 mark, count = marks_after.most_common(1)[0]
-                is_clear = count >= _MIN_EXAMPLES and count > least_share * marks_after.total()
+                is_clear = count >= _MIN_EXAMPLES and count > min_share * marks_after.total()
                 if is_clear and mark != learnt.cues.get(cue.partition(" ")[0], learnt.usual):
                     learnt.cues[cue] = mark
         return learnt

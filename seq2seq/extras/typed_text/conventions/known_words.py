@@ -6,26 +6,29 @@ from functools import cached_property
 
 from seq2seq.text.words import fold, script_of
 
-_ATTESTED_SHARE = 0.05  # of a word's occurrences, from which a spelling is one of its own
-_MIN_STEM = 4  # letters
-_MAX_SUFFIX = 3  # letters
-_PRODUCTIVE_SHARE = 0.004  # of all words that must take a suffix
+# A spelling is attested if it accounts for this share of the word's occurrences in any case.
+_ATTESTED_SHARE = 0.05
+_MIN_STEM_LENGTH = 4
+_MAX_SUFFIX_LENGTH = 3
+# A suffix is productive if this share of all words can take it.
+_PRODUCTIVE_SHARE = 0.004
 
 
 @dataclass
 class KnownWords:
-    """Word counts, and what follows from them."""
+    """The word counts of one side of a corpus, and what can be inferred from them."""
 
-    # By exact spelling. A capital that only starts a sentence is not counted as one.
+    # The count of each exact spelling. A word that has a capital only because it starts a sentence
+    # is counted under its usual spelling.
     counts: dict[str, int] = field(default_factory=dict)
     starters: list[str] = field(default_factory=list)  # folded words that often start a sentence
     abbreviations: list[str] = field(default_factory=list)  # folded, without the last full stop
     unknown_rate: float = 1.0  # the share of the words of new text that will be unknown
     # These follow from `counts`. They are stored, since an export keeps only some of the words.
     total: int = 0  # the number of words in the corpus
-    script: str | None = None  # that of most words
-    has_lower_case: bool = False  # whether most words have small letters, so that case is a style
-    capitals_mark_names: bool = False  # not where many other words have capitals, as in German
+    script: str | None = None  # the script of most words
+    has_lower_case: bool = False  # whether most words have lower-case letters
+    capitals_mark_names: bool = False  # false if many other words have capitals, as in German
 
     def __post_init__(self) -> None:
         if self.total:
@@ -47,7 +50,7 @@ class KnownWords:
             counts=dict(Counter(self.counts) + Counter(other.counts)),
             starters=sorted({*self.starters, *other.starters}),
             abbreviations=sorted({*self.abbreviations, *other.abbreviations}),
-            unknown_rate=max(self, other, key=lambda own: own.total).unknown_rate,
+            unknown_rate=max(self, other, key=lambda words: words.total).unknown_rate,
         )
 
     def usual_spelling(self, word: str) -> str | None:
@@ -76,18 +79,28 @@ class KnownWords:
         return fold(word) in self._abbreviations
 
     def is_form(self, word: str, other: str) -> bool:
-        """Return whether the folded `word` is known, and is `other` inflected or in a compound.
+        """Return whether the folded `word` is a known inflection or compound of `other`.
 
-        Their endings must differ as those of several other pairs of known words do.
+        For an inflection, several other pairs of known words must differ by the same two endings.
         """
         counts = self.folded_counts
         if word not in counts:
             return False
         stem = max(end for end in range(len(word) + 1) if other.startswith(word[:end]))
-        if stem < max(_MIN_STEM - 1, len(other) - _MAX_SUFFIX) or stem == len(other) > _MIN_STEM:
-            return len(other) > _MIN_STEM and other in word
-        stems = (own.removesuffix(word[stem:]) for own in counts if own.endswith(word[stem:]))
-        pairs = sum(len(own) >= _MIN_STEM and own + other[stem:] in counts for own in stems)
+        if (
+            stem < max(_MIN_STEM_LENGTH - 1, len(other) - _MAX_SUFFIX_LENGTH)
+            or stem == len(other) > _MIN_STEM_LENGTH
+        ):
+            return len(other) > _MIN_STEM_LENGTH and other in word
+        stems = (
+            candidate.removesuffix(word[stem:])
+            for candidate in counts
+            if candidate.endswith(word[stem:])
+        )
+        pairs = sum(
+            len(candidate) >= _MIN_STEM_LENGTH and candidate + other[stem:] in counts
+            for candidate in stems
+        )
         return pairs >= max(3, _PRODUCTIVE_SHARE / 4 * len(counts))
 
     def resembles_known(self, word: str) -> bool:
@@ -97,9 +110,11 @@ class KnownWords:
         for stem, suffix in self._suffix_cuts(word):
             if suffix in self._suffixes and stem in common:
                 return True
-        if len(word) >= _MIN_STEM and any(word + suffix in common for suffix in self._suffixes):
+        if len(word) >= _MIN_STEM_LENGTH and any(
+            word + suffix in common for suffix in self._suffixes
+        ):
             return True
-        cuts = range(_MIN_STEM, min(len(word), 40) - _MIN_STEM + 1)
+        cuts = range(_MIN_STEM_LENGTH, min(len(word), 40) - _MIN_STEM_LENGTH + 1)
         return any(word[:cut] in common and word[cut:] in common for cut in cuts)
 
     @cached_property
@@ -130,7 +145,7 @@ class KnownWords:
 
     @cached_property
     def _common_words(self) -> set[str]:
-        """The folded words that are no names."""
+        """The folded words that are not names."""
         return {
             folded
             for folded, usual in self._usual.items()
@@ -143,10 +158,10 @@ class KnownWords:
         common = self._common_words
         cuts = (cut for word in common for cut in self._suffix_cuts(word))
         counts = Counter(suffix for stem, suffix in cuts if stem in common)
-        least = max(3, _PRODUCTIVE_SHARE * len(common))
-        return {suffix for suffix, count in counts.items() if count >= least}
+        min_count = max(3, _PRODUCTIVE_SHARE * len(common))
+        return {suffix for suffix, count in counts.items() if count >= min_count}
 
     @staticmethod
     def _suffix_cuts(word: str) -> list[tuple[str, str]]:
-        cuts = range(max(_MIN_STEM, len(word) - _MAX_SUFFIX), len(word))
+        cuts = range(max(_MIN_STEM_LENGTH, len(word) - _MAX_SUFFIX_LENGTH), len(word))
         return [(word[:cut], word[cut:]) for cut in cuts]

@@ -41,34 +41,34 @@ _BETWEEN_SENTENCES = regex.compile(r"(?![.?!])\p{Sentence_Terminal}( ?)(?=\p{L})
 _DIGIT = regex.compile(r"\d")
 _DECIMAL_MARK = regex.compile(r"(?<=\d)[.,](?=\d\d?(?![\d.,]))")
 _MIN_EXAMPLES = 5
-_AGREEMENT = 0.8
+_MIN_MAJORITY_SHARE = 0.8
 # People type a plain space where they mean a no-break one, and never the reverse. So a corpus in
 # which this share of the spaces before a mark are no-break ones has that convention.
 _NO_BREAK_SHARE = 0.25
-_RARE_APOSTROPHE = 0.1
+_RARE_APOSTROPHE_SHARE = 0.1
 
 
 @dataclass
 class Typography:
-    """The habits of one side of a corpus. A habit that is not clear is left out."""
+    """The typographic habits of one side of a corpus. A field is empty if there is no habit."""
 
-    space_before: dict[str, str] = field(default_factory=dict)  # for each mark; may be no space
-    apostrophes: str = ""  # those in use, the commonest first
+    space_before: dict[str, str] = field(default_factory=dict)  # the space, or "", before each mark
+    apostrophes: str = ""  # the apostrophe characters in use, the commonest first
     quotes: list[str] = field(default_factory=list)  # opening and closing, with inner spaces
-    joins_apostrophes: bool = False  # whether to remove the spaces that a tokeniser put round them
+    joins_apostrophes: bool = False  # whether to remove the spaces that a tokeniser put around them
     marks: dict[str, str] = field(default_factory=dict)  # the form that each mark of ASCII takes
-    zero: str = ""  # the first of its digits
+    zero: str = ""  # the digit zero of the script that its numbers are written in
     decimal_mark: str = ""
     has_dotless_i: bool = False
     spaces_sentences: bool | None = None  # whether a space follows a final mark within a line
 
     @cached_property
     def casing(self) -> Casing:
-        """That of this side's language."""
+        """The rules for changing case in this side's language."""
         return Casing(self.has_dotless_i)
 
     def apply(self, text: str) -> str:
-        """Return `text` with these habits."""
+        """Return `text` with this side's apostrophes, spaces before marks and guillemets."""
         if self.joins_apostrophes:
             text = _ANY_APOSTROPHE.sub(self.apostrophes[0], text)
         if self._other_apostrophe:
@@ -81,7 +81,7 @@ class Typography:
         return text
 
     def sentence_space(self, before: str, after: str) -> str:
-        """Return what joins the sentences `before` and `after`, by the corpus or the script."""
+        """Return what joins two sentences: as in the corpus, or else as is usual for the script."""
         if self.spaces_sentences is not None and split_final_marks(before)[1]:
             return " " if self.spaces_sentences else ""
         return sentence_space(before, after)
@@ -90,10 +90,10 @@ class Typography:
         """Return the mark of ASCII that `mark` stands for on this side, or else `mark` itself."""
         if mark == "::" and self.marks.get(".") in ("።", "፡፡"):  # typed on a Latin keyboard
             return "."
-        own = (plain for plain, form in self.marks.items() if form == mark)
-        return next(own, _ASCII_FORM.get(mark, mark))
+        matches = (plain for plain, form in self.marks.items() if form == mark)
+        return next(matches, _ASCII_FORM.get(mark, mark))
 
-    def own_digits(self, text: str) -> str:
+    def localize_digits(self, text: str) -> str:
         """Return `text` with this side's digits."""
         if not self.zero:
             return text
@@ -115,32 +115,35 @@ class Typography:
                 spaces[mark][line[start:end]] += 1
         text = "\n".join(lines)
         apostrophes = Counter(_APOSTROPHE.findall(text))
-        least = max(_MIN_EXAMPLES, _RARE_APOSTROPHE * apostrophes.total())
+        min_count = max(_MIN_EXAMPLES, _RARE_APOSTROPHE_SHARE * apostrophes.total())
         return cls(
             space_before=_usual_spaces(spaces),
-            apostrophes="".join(mark for mark, n in apostrophes.most_common() if n >= least),
+            apostrophes="".join(mark for mark, n in apostrophes.most_common() if n >= min_count),
             quotes=_usual_quotes(lines),
             marks=_usual_forms(text),
-            zero=_clear_favourite([chr(ord(digit) - int(digit)) for digit in _DIGIT.findall(text)]),
-            decimal_mark=_clear_favourite(_DECIMAL_MARK.findall(text)),
+            zero=_clear_majority([chr(ord(digit) - int(digit)) for digit in _DIGIT.findall(text)]),
+            decimal_mark=_clear_majority(_DECIMAL_MARK.findall(text)),
             has_dotless_i=Casing.learn(lines).has_dotless_i,
             spaces_sentences=_spaces_sentences(text),
         )
 
     def repaired(self, lines: Sequence[str], examples: Sequence[str]) -> "Typography":
-        """Return these habits of `lines`, with apostrophes joined if only `examples` join them.
+        """Return a typography that joins apostrophes if `lines` split them but `examples` do not.
 
-        Public corpora are often partly tokenised (`l ’ eau`), while the user's own dev set is not.
+        Public corpora are often partly tokenised (`l ’ eau`), while the user's dev set is not.
         """
         wanted = Typography.learn(examples).apostrophes
-        is_split = _spaced_share(lines) > _AGREEMENT
-        if wanted and is_split and _spaced_share(examples) < _RARE_APOSTROPHE:
+        is_split = _spaced_share(lines) > _MIN_MAJORITY_SHARE
+        if wanted and is_split and _spaced_share(examples) < _RARE_APOSTROPHE_SHARE:
             return replace(self, apostrophes=wanted, joins_apostrophes=True)
         return self
 
 
 def _marks_after_words(text: str) -> Iterator[tuple[int, str, int]]:
-    """Each mark that ends a word, between the start and the end of any space before it."""
+    """Yield (start, mark, end) for each mark that ends a word.
+
+    `start` and `end` delimit the space before the mark, and are equal if there is none.
+    """
     for found in _AFTER_WORD.finditer(text):
         end = found.start()
         start = end - 1 if text[end - 1 : end].isspace() else end
@@ -148,18 +151,19 @@ def _marks_after_words(text: str) -> Iterator[tuple[int, str, int]]:
             yield start, found[0], end
 
 
-def _clear_favourite(examples: list[str]) -> str:
-    least = max(_MIN_EXAMPLES, _AGREEMENT * len(examples))
-    return next((own for own, count in Counter(examples).items() if count >= least), "")
+def _clear_majority(examples: list[str]) -> str:
+    """Return the value that nearly all `examples` have, or "" if there is none."""
+    min_count = max(_MIN_EXAMPLES, _MIN_MAJORITY_SHARE * len(examples))
+    return next((value for value, count in Counter(examples).items() if count >= min_count), "")
 
 
 def _spaces_sentences(text: str) -> bool | None:
-    favourite = _clear_favourite([space or "none" for space in _BETWEEN_SENTENCES.findall(text)])
-    return favourite == " " if favourite else None
+    majority = _clear_majority([space or "none" for space in _BETWEEN_SENTENCES.findall(text)])
+    return majority == " " if majority else None
 
 
 def _usual_forms(text: str) -> dict[str, str]:
-    """The commonest form of each mark. One that the text lacks is left as ASCII has it."""
+    """Map each ASCII mark to its commonest form in `text`, where that is a different one."""
     usual = {mark: max(forms, key=text.count) for mark, forms in _FORMS.items()}
     if len(regex.findall(r"(?m)\p{Greek} ?;$", text)) > text.count("?"):
         usual["?"] = ";"
@@ -167,21 +171,24 @@ def _usual_forms(text: str) -> dict[str, str]:
 
 
 def _spaced_share(lines: Sequence[str]) -> float:
-    """Of the apostrophes between letters, the share that have a space beside them."""
+    """Return the share of the apostrophes between letters that have a space beside them."""
     found = _ANY_APOSTROPHE.findall("\n".join(lines))
     return sum(" " in apostrophe for apostrophe in found) / max(len(found), _MIN_EXAMPLES)
 
 
 def _usual_spaces(spaces: dict[str, Counter[str]]) -> dict[str, str]:
-    """For each mark with a clear habit, no space or the corpus's kind of space."""
+    """Map each mark to the space that usually precedes it, or to "" if none usually does.
+
+    A mark with no clear habit is left out.
+    """
     usual = {}
     spaced: Counter[str] = Counter()
     for mark, counts in spaces.items():
         if counts.total() < _MIN_EXAMPLES:
             continue
-        if counts[""] >= _AGREEMENT * counts.total():
+        if counts[""] >= _MIN_MAJORITY_SHARE * counts.total():
             usual[mark] = ""
-        elif counts[""] <= (1 - _AGREEMENT) * counts.total():
+        elif counts[""] <= (1 - _MIN_MAJORITY_SHARE) * counts.total():
             usual[mark] = " "
             spaced += counts
     no_break = Counter({space: n for space, n in spaced.items() if space not in ("", " ")})

@@ -1,6 +1,5 @@
 """Learning from the training pairs how the corpus is written."""
 
-import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,9 +9,13 @@ from itertools import islice
 import regex
 
 from seq2seq.corpus.cleaned_pairs import Entry
-from seq2seq.corpus.cleaning import Pair, letters
+from seq2seq.corpus.cleaning import Pair
 from seq2seq.extras.typed_text.conventions.casing import Casing
-from seq2seq.extras.typed_text.conventions.conventions import Conventions, common_marks
+from seq2seq.extras.typed_text.conventions.conventions import (
+    Conventions,
+    common_marks,
+    log_length_ratio,
+)
 from seq2seq.extras.typed_text.conventions.final_marks import FinalMarks
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
 from seq2seq.extras.typed_text.conventions.typography import Typography
@@ -21,9 +24,9 @@ from seq2seq.extras.typed_text.sentences import sentence_starts
 from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.words import APOSTROPHES, CONTENT, DOUBLED_WORD, LETTER, LETTERS, fold
 
-_MOST_WORDS = 200_000
+_MAX_KNOWN_WORDS = 200_000
 _MAX_COPIED = 8
-_HABIT_LINES = 20_000  # enough to show a corpus's habits
+_MAX_SAMPLE_PAIRS = 20_000  # enough to show a corpus's habits
 _LINE_START = "\1"  # marks the first word of a line while words are counted
 _CONTRACTION = regex.compile(rf"{LETTER}+[{APOSTROPHES}]{LETTER}+", regex.V1)
 _DOTTED = regex.compile(r"\W*(\p{L}[\p{L}\p{M}.]*)\.[,;]?")
@@ -42,9 +45,9 @@ def learn_conventions(
         corpus: Yields the normalised training pairs, anew at each call.
         sample: Some of them in random order, with their text as it was read.
         lexicon: The translations of their words.
-        dev: The dev pairs, which show how translations are wanted.
+        dev: The dev pairs, which show the typography that the user wants in translations.
     """
-    sample = sample[:_HABIT_LINES]
+    sample = sample[:_MAX_SAMPLE_PAIRS]
     sources = [entry.pair[0] for entry in sample]
     targets = [entry.pair[1] for entry in sample]
     source_words = _WordCounts((source for source, _ in corpus()), sources)
@@ -52,9 +55,7 @@ def learn_conventions(
     names = _learn_names(source_words, target_words, lexicon.mutual)
     known = source_words.known_words(names)
     sentence_counts = sorted(1 + len(sentence_starts(line, known)) for line in sources)
-    ratios = [
-        math.log((letters(t) + 5) / (letters(s) + 5)) for s, t in zip(sources, targets, strict=True)
-    ]
+    ratios = list(map(log_length_ratio, sources, targets))
     typography = Typography.learn([entry.original[1] for entry in sample])
     conventions = Conventions(
         source_words=known,
@@ -81,14 +82,16 @@ def _is_spaced(lines: list[str]) -> bool:
 
 
 class _WordCounts:
-    """The words of one side of a corpus, by whether they start a sentence."""
+    """Counts the words of one side of a corpus, separately at and after the start of a line."""
 
     def __init__(self, lines: Iterable[str], sample: list[str]) -> None:
         self._casing = Casing.learn(sample)
-        # Whatever stands between spaces is counted first, so each distinct one is cut only once.
+        # Space-separated tokens are counted first, so that each distinct token is split into words
+        # only once.
         self.tokens: Counter[str] = Counter()
         self.last_tokens: Counter[str] = Counter()
-        # In a script without spaces, the few words between spaces are foreign ones.
+        # No words are counted in a script without spaces, where the few words between spaces are
+        # foreign ones.
         lines = iter(lines if _is_spaced(sample) else [])
         while block := list(islice(lines, 10_000)):
             text = _LINE_START + f" {_LINE_START}".join(block)
@@ -97,7 +100,8 @@ class _WordCounts:
         self.inside: Counter[str] = Counter()
         self.first: Counter[str] = Counter()
         for token, count in self.tokens.items():
-            is_first = not (token[0].isalnum() or token[0] in APOSTROPHES)  # or after a quote
+            # A word counts as first if it follows the start of a line or an opening mark.
+            is_first = not (token[0].isalnum() or token[0] in APOSTROPHES)
             for position, word in enumerate(LETTERS.findall(token)):
                 (self.first if is_first and position == 0 else self.inside)[word] += count
             for word in _CONTRACTION.findall(token):
@@ -105,7 +109,10 @@ class _WordCounts:
                 (self.first if is_first else self.inside)[plain] += count
 
     def known_words(self, names: Iterable[str] = ()) -> KnownWords:
-        """Credit first words to their usual spelling. `names` keep their capital regardless."""
+        """Return the counts, with each first word counted under its usual spelling.
+
+        A word that only ever comes first is put in lower case, unless it is one of `names`.
+        """
         counts = Counter(self.inside)
         inside = KnownWords(dict(self.inside))
         names = set(names)
@@ -123,7 +130,7 @@ class _WordCounts:
             if count >= max(5, 0.05 * totals.count(word))
         }
         return KnownWords(
-            counts=dict(counts.most_common(_MOST_WORDS)),
+            counts=dict(counts.most_common(_MAX_KNOWN_WORDS)),
             starters=sorted(starters),
             abbreviations=self._abbreviations(totals),
             unknown_rate=(seen_once + 1) / (totals.total + 1),  # the Good-Turing estimate
@@ -146,7 +153,7 @@ class _WordCounts:
 def _learn_names(
     source: _WordCounts, target: _WordCounts, dictionary: dict[str, str]
 ) -> dict[str, str]:
-    """What each name becomes: itself, or the capitalised word that the `dictionary` gives."""
+    """Map each source name to itself, or to its capitalised translation in `dictionary`."""
     known = source.known_words()
     inside = KnownWords(dict(source.inside))
     target_inside = KnownWords(dict(target.inside))

@@ -17,17 +17,20 @@ from seq2seq.extras.typed_text.conventions.copying import (
     has_number,
     name_features,
 )
-from seq2seq.extras.typed_text.spans import Kind, find_spans, readings
+from seq2seq.extras.typed_text.spans import Kind, copy_candidates, find_spans
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.words import LETTERS, fold, script_of
 
-MAX_RARE_COUNT = 2  # words this rare stand in for those that the corpus lacks
-MIN_TAG_SHARE = 0.005  # of the pairs
-MIN_ADDING_SHARE = 0.05  # of the pairs that copy their numbers
+# Words this rare show how the corpus would treat the words that it lacks.
+MAX_RARE_COUNT = 2
+# A control tag must occur in this share of the pairs.
+MIN_TAG_SHARE = 0.005
+# A corpus adds numbers if this share of the targets that copy their numbers also have others.
+MIN_ADDED_NUMBER_SHARE = 0.05
 
 
 def learn_copying(pairs: list[Pair], conventions: Conventions) -> Copying:
-    """Return what `pairs` copy. Their other `conventions` are known already."""
+    """Learn which spans `pairs` copy. `conventions` has all else that was learnt from them."""
     pairs = list(dict.fromkeys(pairs))
     examples = (
         example
@@ -47,8 +50,8 @@ def learn_copying(pairs: list[Pair], conventions: Conventions) -> Copying:
 
 def _spans(source: str, target: str, conventions: Conventions) -> Iterator[Example]:
     for span in find_spans(source, (0, len(source)), conventions, SearchConfig()):
-        for reading, features in readings(span, source):
-            text = source[reading.start : reading.end]
+        for candidate, features in copy_candidates(span, source):
+            text = source[candidate.start : candidate.end]
             is_copied = has_number(target, text) if span.kind is Kind.NUMBER else text in target
             yield Example(text, features, is_copied)
 
@@ -58,9 +61,10 @@ def _symbols(source: str, target: str, _conventions: Conventions) -> Iterator[Ex
 
 
 def _names(source: str, target: str, conventions: Conventions) -> Iterator[Example]:
-    """Words that would be taken for names if the corpus lacked them.
+    """Yield the words of `source` that would be taken for names if the corpus lacked them.
 
-    Within one script, frequent words such as Monday and Spain say little about those.
+    If both languages have the same script, only rare words are used. Frequent ones, such as Monday
+    and Spain, say little about how an unknown name is translated.
     """
     known = conventions.source_words
     for position, word in enumerate(LETTERS.findall(source)):
@@ -76,7 +80,10 @@ def _names(source: str, target: str, conventions: Conventions) -> Iterator[Examp
 
 
 def _control_tags(pairs: list[Pair]) -> list[str]:
-    """Frequent tags that targets neither copy nor translate, as they do "(Applause)"."""
+    """Return the frequent source tags that have no counterpart in their targets.
+
+    A tag that is translated, such as "(Applause)", is not a control tag.
+    """
     has_counterpart = defaultdict(list)
     for source, target in pairs:
         for tag in set(copying.TAG_LIKE.findall(source)):
@@ -94,4 +101,4 @@ def _adds_numbers(pairs: list[Pair]) -> bool:
     with_numbers = (pair for pair in pairs if copying.DIGITS.search(pair[0]))
     runs = ((digit_runs(source), digit_runs(target)) for source, target in with_numbers)
     added = [len(target) > len(source) for source, target in runs if set(source) <= set(target)]
-    return len(added) >= copying.MIN_EXAMPLES and fmean(added) >= MIN_ADDING_SHARE
+    return len(added) >= copying.MIN_EXAMPLES and fmean(added) >= MIN_ADDED_NUMBER_SHARE

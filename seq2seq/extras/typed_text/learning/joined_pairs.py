@@ -16,10 +16,13 @@ from seq2seq.extras.typed_text.conventions.final_marks import split_final_marks
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
 from seq2seq.text.words import LETTERS, words
 
-SHARE = 0.02  # of the corpus's pairs
+# The joined pairs amount to this share of the corpus.
+JOINED_SHARE = 0.02
 GROUP_SIZES = (2, 3, 4)
-MAX_WORDS = 10  # of the shorter side of a pair that is joined to others
-MIN_COMMA_SHARE = 0.02  # of the sentences; a language with fewer does not join clauses by commas
+# A pair is joined to others only if its shorter side has at most this many words.
+MAX_WORDS = 10
+# A language with fewer commas per sentence than this does not join its clauses with commas.
+MIN_COMMA_SHARE = 0.02
 _COMMA = regex.compile(r"(?<=\p{L}\p{M}*) ?[,，、،፣] ?(?=\p{L})")
 
 
@@ -28,11 +31,11 @@ def joined_pairs(sample: list[Pair], conventions: Conventions, n_pairs: int) -> 
     commas = [_usual_comma(side) for side in zip(*sample, strict=True)]
     if not all(commas):
         return []
-    final_mark = conventions.final_marks.usual  # that of statements, and not of questions
+    final_mark = conventions.final_marks.usual  # Only statements are joined, not questions.
     short = (pair for pair in sample if _is_short_statement(pair, final_mark))
     known_words = (conventions.source_words, conventions.target_words)
     pairs = []
-    for size in islice(cycle(GROUP_SIZES), int(SHARE * n_pairs)):
+    for size in islice(cycle(GROUP_SIZES), int(JOINED_SHARE * n_pairs)):
         group = list(islice(short, size))
         if len(group) < size:
             break
@@ -53,7 +56,7 @@ def _is_short_statement(pair: Pair, final_mark: str) -> bool:
 
 
 def _join(sentences: Sequence[str], comma: str, known: KnownWords) -> str:
-    """Only the first of `sentences` keeps its capital, and only the last its final mark."""
+    """Join `sentences` by `comma`, keeping only the first capital and the last final mark."""
     clauses = [sentences[0], *(_without_capital(text, known) for text in sentences[1:])]
     return comma.join([*(split_final_marks(text)[0] for text in clauses[:-1]), clauses[-1]])
 
