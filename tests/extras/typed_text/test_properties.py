@@ -54,7 +54,7 @@ def translate(translator, text):
 )
 def test_layout_is_kept_and_each_sentence_translated_once(any_translator, lines):
     def laid_out(change):
-        return "".join(marker + " ".join(map(change, own)) + end for marker, own, end in lines)
+        return "".join(marker + " ".join(map(change, line)) + end for marker, line, end in lines)
 
     expected = laid_out(lambda sentence: translate(any_translator, sentence))
     assert translate(any_translator, laid_out(str)) == expected
@@ -80,7 +80,7 @@ def tree(element):
 def test_tags_keep_their_nesting_and_do_not_change_the_text(any_translator, text):
     output = translate(any_translator, text)
     before, after = (
-        ElementTree.fromstring(f"<p>{own.replace('<unk>', '')}</p>") for own in (text, output)
+        ElementTree.fromstring(f"<p>{markup.replace('<unk>', '')}</p>") for markup in (text, output)
     )
     assert tree(after) == tree(before)
     plain = translate(any_translator, " ".join("".join(before.itertext()).split()))

@@ -123,7 +123,7 @@ def test_digits_are_those_of_the_target_corpus(bench):
 )
 def test_a_run_of_marks_or_a_leading_dash_never_reaches_the_model(bench, form):
     text = form.replace("{}", "Paul is sad")
-    assert [own.rstrip(".?") for own in bench.given(text)] == ["Paul is sad"] * form.count("{}")
+    assert [given.rstrip(".?") for given in bench.given(text)] == ["Paul is sad"] * form.count("{}")
     restored = bench.restored(text, *["Paul est triste."] * form.count("{}")).text
     assert restored.replace(" ?", "?") == form.replace("{}", "Paul est triste")
 
@@ -165,7 +165,7 @@ def test_turkish_keeps_its_dotted_capital_both_ways():
     assert turkish.restored("kız gitti", "Işık iyi.").text == "ışık iyi"
 
 
-def test_greek_capitals_have_no_accents_and_its_question_mark_is_its_own():
+def test_greek_capitals_have_no_accents_and_the_greek_question_mark_is_used():
     into = Bench.of([("Where is it?", "Πού είναι;"), ("It is here.", "Είναι εδώ.")])
     assert into.restored("WHERE IS IT?!", "Πού είναι;").text == "ΠΟΥ ΕΙΝΑΙ;!"
     out_of = Bench.of([("Πού είναι;", "Where is it?"), ("Είναι εδώ.", "It is here.")])
@@ -189,7 +189,7 @@ def test_an_amharic_full_stop_ends_a_sentence_however_it_is_typed(typed):
     assert amharic.restored(typed, "I am well.", "He came.").text == "I am well. He came."
 
 
-def test_chinese_has_its_own_marks_and_no_spaces():
+def test_chinese_has_full_width_marks_and_no_spaces():
     pairs = [
         ("I am tired, too.", "我累了，也是。"),
         ("Are you tired?", "你累了？"),
@@ -237,8 +237,12 @@ def test_each_sentence_is_found_in_the_source_and_in_the_translation(bench):
     wrote = ["Paul est triste.", "Le @1 est rouge.", "Un chapeau.", "Où est la gare ?"]
     restored = bench.restored(text, *wrote)
     found = [
-        (text[slice(*own.source_span)], restored.text[slice(*own.target_span)], own.unknown)
-        for own in restored.sentences
+        (
+            text[slice(*sentence.source_span)],
+            restored.text[slice(*sentence.target_span)],
+            sentence.unknown,
+        )
+        for sentence in restored.sentences
     ]
     assert found == [
         ("Paul is sad.", "Paul est triste.", []),
@@ -253,7 +257,9 @@ def test_the_shortcut_gives_the_model_what_the_whole_reading_does(bench):
     quick = {text: bench.reader.segmenter.shortcut(text, settings) for text in texts}
     quick = {text: [segment.tokens] for text, segment in quick.items() if segment}
     assert len(quick) > 100
-    assert quick == {text: [own.tokens for own in bench.read(text).segments] for text in quick}
+    assert quick == {
+        text: [segment.tokens for segment in bench.read(text).segments] for text in quick
+    }
 
 
 @pytest.mark.parametrize(
@@ -267,7 +273,7 @@ def test_work_grows_in_proportion_to_the_text(bench, piece):
         sys.setprofile(lambda *_: events.append(None))
         try:
             document = bench.read(f"See http://a.example/b {piece * repeats} now.")
-            outputs = {own: Output(own.tokens, -0.1) for own in document.segments}
+            outputs = {segment: Output(segment.tokens, -0.1) for segment in document.segments}
             document.restore(outputs, doubts=True, alignment=False)
         finally:
             sys.setprofile(None)

@@ -230,7 +230,7 @@ def test_a_number_that_the_corpus_lacks_does_not_upset_the_words_around_it(trans
 def test_doubtful_translations_are_flagged_and_good_ones_are_not(translator, cli, trained):
     weak_translator = Translator.load(seq2seq.train(*SMALL, "train.max_steps=2"))
     assert not any(options[0].doubts for options in translator.n_best(SOURCES[:20], 1))
-    assert sum(bool(own[0].doubts) for own in weak_translator.n_best(SOURCES[:20], 1)) >= 15
+    assert sum(bool(options[0].doubts) for options in weak_translator.n_best(SOURCES[:20], 1)) >= 15
     assert translator.n_best(SOURCES[:1], 1, unsure=0)[0][0].doubts == ["unsure"]
     run_on = "Paul is sad Marie is tired the children are very busy my sister is still ill we sing"
     without_coverage = Translator.load(ROOT / "tests/released/format-3-both-directions/run")

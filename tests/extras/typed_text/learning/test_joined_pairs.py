@@ -37,7 +37,7 @@ def test_statements_are_joined_once_each_and_only_names_keep_their_capitals():
         ("a b .|c ?|d e .|f , g .|h .|i .", "a b , d e ."),
     ],
 )
-def test_each_side_is_joined_by_its_own_comma(targets, expected):
+def test_each_side_is_joined_by_the_comma_of_its_language(targets, expected):
     assert joined(targets.split("|"))[0][1] == expected
 
 
