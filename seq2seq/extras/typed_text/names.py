@@ -84,7 +84,7 @@ class Names:
         """Hide the names among `words`, and other words that the model could only guess at.
 
         A possible name that the model knows stays visible, and is flagged with `may_be_name`.
-        `case_is_informative` is false in a heading or in all capitals, where any word may have a capital.
+        `case_is_informative` is false for a sentence in title case or in all capitals.
         """
         known = self._known
         for at, word in enumerate(words):

@@ -46,7 +46,7 @@ class Speller:
     def spell(self, words: list[Word], case_is_informative: bool) -> None:
         """Set the form in which the model is shown each of a sentence's `words`.
 
-        `case_is_informative` is false in a heading or in all capitals, where any word may have a capital.
+        `case_is_informative` is false for a sentence in title case or in all capitals.
         """
         known = self._known
         for at, word in enumerate(words):
