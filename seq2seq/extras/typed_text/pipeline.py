@@ -56,8 +56,8 @@ class Pipeline:
         settings = self.settings
         found = self._search(segments, replace(settings, n_best=1))
         if settings.mbr:
-            complete = map(self._keep_most_complete, segments, found)
-            return dict(zip(segments, map(self.plain.choose, complete), strict=True))
+            candidates = map(self._keep_most_complete, segments, found)
+            return dict(zip(segments, map(self.plain.choose, candidates), strict=True))
         best = {segment: first for segment, (first,) in zip(segments, found, strict=True)}
         if settings.beam_size > 1:
             lacking = [segment for segment in segments if self._missing(segment, best[segment])]
