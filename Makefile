@@ -22,7 +22,7 @@ test-core: .venv/installed-dev
 
 test-gpu: .venv/installed-dev
 	$(BIN)/python -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'PyTorch sees no GPU.')"
-	$(BIN)/pytest tests/training/test_cuda.py
+	$(BIN)/pytest tests/jobs/test_cuda.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

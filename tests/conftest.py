@@ -33,7 +33,7 @@ def _environment(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
@@ -66,7 +66,7 @@ def weak_translator(unbroken):
 
 
 @pytest.fixture
-def own_run(trained, tmp_path):
+def run_copy(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "own")
 
 

@@ -110,7 +110,7 @@ def _check_missing_corpus(
     `train: null` is accepted beside the name of a data set, as in a run's config.yaml.
     """
     data = request.config.data
-    written = {*overrides.given, *composition.keys_in_own_files(composed, overrides)}
+    written = {*overrides.given, *composition.keys_in_user_files(composed, overrides)}
     is_named = data.name != "sample" or "data.name" in written or "data=sample" in overrides.words
     if data.train is not None or ("data.train" in written and not is_named):
         raise ConfigError(

@@ -7,9 +7,6 @@ from contextlib import suppress
 from importlib import import_module
 
 from seq2seq import __version__
-from seq2seq.cli import help
-from seq2seq.cli.arguments import parse
-from seq2seq.cli.commands import COMMANDS
 from seq2seq.console import log_to_console
 from seq2seq.cores import spinning_briefly
 from seq2seq.errors import NEEDS_TRAINING_PACKAGES, TRAINING_PACKAGES, ConfigError, Seq2SeqError
@@ -40,6 +37,10 @@ def main(words: list[str] | None = None) -> None:
 
 
 def _dispatch(words: list[str]) -> None:
+    # These read the default config, and `main` must be able to report an error in it.
+    from seq2seq.cli import help
+    from seq2seq.cli.commands import COMMANDS
+
     command, *rest = words or ["--help"]
     if command == "--version":
         print(__version__)
@@ -58,6 +59,7 @@ def _dispatch(words: list[str]) -> None:
 def _run(command: str, words: list[str]) -> None:
     # Modules are imported only when needed, so that --help and `prepare` never load torch.
     from seq2seq.cli import configuring
+    from seq2seq.cli.arguments import parse
 
     arguments = parse(words, takes_paths=command in ("compare", "report"))
     if command == "train":

@@ -3,7 +3,7 @@
 import json
 import logging
 
-from seq2seq.corpus import statistics
+from seq2seq.corpus import report_text
 from seq2seq.jobs import inheritance, preparing
 from seq2seq.settings.schema import Request
 
@@ -17,7 +17,7 @@ def run(request: Request) -> None:
     print(
         json.dumps(report.as_json())
         if request.config.format == "json"
-        else statistics.details(report)
+        else report_text.details(report)
     )
-    for warning in statistics.warnings(report):
+    for warning in report_text.warnings(report):
         log.warning(warning)

@@ -66,5 +66,5 @@ def _pairs_from_files(request: Request) -> Iterator[Pair]:
     for bitext in bitexts:
         for line, item in bitext.items():
             if isinstance(item, Malformed):
-                raise bitext.refusal(line, item)
+                raise bitext.malformed_row_error(line, item)
             yield (item.source, item.target) if isinstance(item, Row) else ("", "")

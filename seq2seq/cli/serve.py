@@ -9,8 +9,10 @@ from seq2seq.settings.schema import Request
 
 def run(request: Request) -> None:
     """Serve the model that `request` names, until the process is interrupted."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise ConfigError("`serve` needs FastAPI. Install it with: pip install fastapi uvicorn")
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+        raise ConfigError(
+            "`serve` needs FastAPI. Install it with: pip install fastapi uvicorn python-multipart"
+        )
     from seq2seq.extras.serving.app import create_app
     from seq2seq.extras.serving.server import serve
 

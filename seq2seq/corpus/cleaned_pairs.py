@@ -20,7 +20,7 @@ from seq2seq.corpus.cleaning import (
     find_duplicates,
 )
 from seq2seq.corpus.inputs import SAMPLE_SIZE, Corpus, PairFile
-from seq2seq.corpus.splitting import exact_key, sentence_key
+from seq2seq.corpus.sentence_keys import exact_key, sentence_key
 from seq2seq.errors import DataError
 from seq2seq.settings.schema import Config
 from seq2seq.text.languages import canonical, stated_script

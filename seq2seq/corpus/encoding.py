@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Pair, PairFilter
-from seq2seq.corpus.learning import TrainingText
-from seq2seq.corpus.vocabularies import DEFAULT_VOCAB_SIZE, Inherited, min_count
+from seq2seq.corpus.tokenizer_learning import DEFAULT_VOCAB_SIZE, Inherited, min_count
+from seq2seq.corpus.vocabulary_learning import TrainingText
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.lang import UNK, Lang
 from seq2seq.text.tokenizers import Tokenizer
@@ -42,7 +42,7 @@ def choose_max_length(text: TrainingText, vocabulary: Vocabulary, inherited: Inh
 
     needed = max(map(needed_for, text.sample_each_corpus(_LENGTH_SAMPLE_SIZE)))
     rounded_up = 10 * math.ceil(needed / 10)
-    return max(inherited.least_max_length, min(rounded_up, _MAX_CHOSEN_LENGTH))
+    return max(inherited.min_max_length, min(rounded_up, _MAX_CHOSEN_LENGTH))
 
 
 @dataclass

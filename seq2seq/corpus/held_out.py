@@ -13,8 +13,8 @@ from seq2seq.corpus import store
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.inputs import Corpus
-from seq2seq.corpus.splitting import sentence_key
-from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.sentence_keys import sentence_key
+from seq2seq.corpus.tokenizer_learning import Inherited
 from seq2seq.errors import DataError
 from seq2seq.settings.schema import Config
 from seq2seq.text.normalization import normalize
@@ -49,7 +49,7 @@ def split_held_out(
     A set that is neither given by the user nor inherited is taken out of the training corpus.
     """
     given = inherited.held_out or {
-        split: corpus.whole(split, config.data.check_alignment) for split in corpus.held_out
+        split: corpus.read_held_out(split, config.data.check_alignment) for split in corpus.held_out
     }
     references = corpus.read_references(len(given.get("test", ())))
     protected = _protected_sentences(given, references, corpus, config)

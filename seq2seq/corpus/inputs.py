@@ -43,6 +43,7 @@ class Corpus:
         files: The role, name and checksum of each file. They identify the corpus in the cache.
         inventory: The role of each file and how it was read, for the data report.
         is_private: Whether other users of the machine must not be able to read the prepared data.
+        is_sample: Whether this is the synthetic corpus that comes with seq2seq.
         passed_over: The number of skipped rows that are not pairs, such as headers, by kind.
         notes: Warnings from cleaning. Preparation adds to them.
         reading_warnings: Returns the warnings from reading the files so far.
@@ -57,6 +58,7 @@ class Corpus:
     files: list[dict[str, str]] = field(default_factory=list)
     inventory: list[dict[str, Any]] = field(default_factory=list)
     is_private: bool = True
+    is_sample: bool = False
     passed_over: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     reading_warnings: Callable[[], list[str]] = list
@@ -82,7 +84,7 @@ class Corpus:
             source, target = map(START_AND_END.undo, (row.source, row.target))
             yield row._replace(source=source, target=target)
 
-    def whole(self, split: str, check_alignment: bool) -> list[Pair]:
+    def read_held_out(self, split: str, check_alignment: bool) -> list[Pair]:
         """Return every pair in the files of `split`, which is "dev" or "test", without cleaning."""
         pairs: list[Pair] = []
         for file in self.held_out[split]:

@@ -15,8 +15,8 @@ from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import TOO_LONG
 from seq2seq.corpus.encoding import EncodedCorpus
 from seq2seq.corpus.held_out import HeldOut
-from seq2seq.corpus.learning import TrainingText
 from seq2seq.corpus.report import MonolingualCounts
+from seq2seq.corpus.vocabulary_learning import TrainingText
 from seq2seq.errors import DataError
 from seq2seq.settings.schema import Config
 from seq2seq.text.lang import SOS, Lang

@@ -19,12 +19,12 @@ from seq2seq.corpus.cleaning import UNUSED
 from seq2seq.corpus.encoding import choose_max_length, encode
 from seq2seq.corpus.held_out import HeldOut, split_held_out
 from seq2seq.corpus.inputs import Corpus
-from seq2seq.corpus.learning import Extension, TrainingText, learn_vocabulary
 from seq2seq.corpus.monolingual import prepare_monolingual
 from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.report_building import build_report
 from seq2seq.corpus.store import Prepared
-from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.tokenizer_learning import Inherited
+from seq2seq.corpus.vocabulary_learning import Extension, TrainingText, learn_vocabulary
 from seq2seq.errors import ConfigError
 from seq2seq.settings.schema import Config
 
@@ -153,7 +153,7 @@ def _vocabulary_inputs(config: Config, inherited: Inherited) -> list[Any]:
             {name: _sha256(content) for name, content in vocabulary.attachments.items()},
             asdict(config.tokenizer),
             inherited.fine_tunes,
-            inherited.least_max_length,
+            inherited.min_max_length,
             inherited.held_out,
         ]
     elif inherited.tokenizer:

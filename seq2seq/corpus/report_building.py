@@ -38,7 +38,7 @@ def build_report(
     return DataReport(
         source=vocabulary.source,
         target=vocabulary.target,
-        synthetic=config.data.train is None and config.data.name == "sample",
+        synthetic=corpus.is_sample,
         read=sum(cleaned.rows_read),
         kept=sum(kept),
         dropped=dict(cleaned.drops.counts.most_common()),

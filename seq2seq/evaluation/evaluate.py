@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from seq2seq.corpus import store
-from seq2seq.corpus.splitting import are_among
+from seq2seq.corpus.sentence_keys import are_among
 from seq2seq.evaluation.metrics import (
     MAIN_METRIC,
     METRICS,

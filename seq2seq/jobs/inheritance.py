@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq.corpus import store
-from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.tokenizer_learning import Inherited
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS, placeholders_of
 from seq2seq.jobs.preparing import model_in_use
@@ -66,7 +66,7 @@ def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, Mo
     inherited = Inherited(
         vocabulary,
         fine_tunes=True,
-        least_max_length=start.max_length,
+        min_max_length=start.max_length,
         seen=store.seen_keys(run.data) if run and run.data.is_dir() else None,
     )
     return config, inherited, model_in_use(vocabulary, run, request)

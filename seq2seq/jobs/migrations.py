@@ -16,7 +16,7 @@ from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.store import Prepared
-from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.tokenizer_learning import Inherited
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.scoring import Scorer

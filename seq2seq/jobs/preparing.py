@@ -4,7 +4,7 @@ from seq2seq.corpus import preparation
 from seq2seq.corpus.inputs import Corpus
 from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.store import Prepared
-from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.tokenizer_learning import Inherited
 from seq2seq.extras.exporting.shareable import ShareableExtension
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.learning.extension import TypedTextExtension

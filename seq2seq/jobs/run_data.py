@@ -5,11 +5,8 @@ from pathlib import Path
 from seq2seq import storage
 from seq2seq.corpus.store import Prepared
 from seq2seq.jobs import migrations
-from seq2seq.jobs.changed_data import changed_files
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
-
-__all__ = ["changed_files", "open_checked"]
 
 
 def open_checked(run: Run, config: Config, scratch: Path | None = None) -> Prepared:

@@ -30,7 +30,7 @@ TUNED_KEYS = ("search.length_penalty", "search.prune", "search.mbr", "search.uns
 # The budget of tuning. Costs are counted in source characters translated by plain beam search.
 MAX_COST_FRACTION = 0.1  # of the cost of training
 TOKENS_PER_CHARACTER = 1.5  # the training tokens that cost a CPU as much as one such character
-MIN_BUDGET_CHARACTERS = 20_000  # a few seconds of work
+MIN_BUDGET_CHARACTERS = 30_000  # a few seconds of work
 MIN_BUDGET_SECONDS = 3.0
 MAX_SAMPLE_CHARACTERS = 50_000  # of the dev set's sources, translated in each trial
 MIN_SENTENCES = 100  # with fewer, the choice of a length penalty would be noise
@@ -148,9 +148,9 @@ def _affordable_sample(dev: TestSet, budget: _Budget, search: SearchConfig) -> T
     assert dev.sources is not None
     characters = min(budget.characters / LENGTH_TUNING_COST, MAX_SAMPLE_CHARACTERS)
     rows = _evenly_spaced_rows(dev.sources, characters)
-    # The check translates with all stages on, with all of them off, and without each one.
-    stages = len(_settings_for_network_alone(search))
-    translations = 2 + stages if stages else 1
+    # The check translates with all stages on and with all of them off. Only if they do harm does
+    # it go on to look for the stage to blame, with what is left of the budget.
+    translations = 2 if _settings_for_network_alone(search) else 1
     while sum(len(dev.sources[row]) for row in rows) > budget.characters / translations:
         rows = rows[1::2]
     sources = [dev.sources[row] for row in rows]

@@ -6,7 +6,7 @@
 import logging
 import shlex
 
-from seq2seq.corpus import statistics
+from seq2seq.corpus import report_text
 from seq2seq.devices import describe_device
 from seq2seq.jobs import inheritance, preparing, repeating, resuming, run_data, scoring
 from seq2seq.jobs.run_choice import choose_run, process_count, request_for_new_run
@@ -73,7 +73,7 @@ def start_run(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     corpus = preparing.read_corpus(config, parent)
     data = preparing.prepare(config, corpus, inherited)
     repeating.check_against_record(request, config, data.report)
-    statistics.log_summary(data.report)
+    report_text.log_summary(data.report)
     general = None
     if start_model:
         general = fine_tuning.load_general_data(config, start_model, data, run_data.open_checked)

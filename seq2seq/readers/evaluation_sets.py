@@ -29,7 +29,7 @@ def read_test_set(config: Config, model: ModelInUse | None, split: str = "test")
     if model:
         check_direction(sources, model)
     corpus = sources.corpus()
-    pairs = corpus.whole(split, config.data.check_alignment)
+    pairs = corpus.read_held_out(split, config.data.check_alignment)
     test = TestSet.of_pairs(corpus.held_out[split][0].path, pairs)
     for warning in corpus.warnings():
         log.warning(warning)

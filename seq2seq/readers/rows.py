@@ -71,7 +71,7 @@ class Bitext:
             elif skip_malformed:
                 row = Row(line, found.text, "", malformed=True)
             else:
-                raise self.refusal(line, found)
+                raise self.malformed_row_error(line, found)
             if previous and RANGE in row:
                 passed_over["verses that were joined to the one before"] += 1
                 row = _joined(previous, row)
@@ -100,7 +100,7 @@ class Bitext:
                     continue
             yield line, self._checked(line, cells)
 
-    def refusal(self, line: int, row: Malformed) -> DataError:
+    def malformed_row_error(self, line: int, row: Malformed) -> DataError:
         """Return the error for the malformed `row` on `line`."""
         return DataError(
             f"{self}, line {line} {row.problem}. Correct it, or set clean.skip_malformed=true "

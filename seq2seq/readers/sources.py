@@ -144,7 +144,7 @@ class Sources:
 
     def corpus(self) -> Corpus:
         """Return these files as a `Corpus`, which is the input of the core."""
-        monolingual = self._config.data.monolingual
+        data = self._config.data
         return Corpus(
             languages=self.languages,
             train=[[self._pair_file(bitext, True) for bitext in corpus] for corpus in self.corpora],
@@ -154,12 +154,13 @@ class Sources:
                 for split, bitexts in self.held_out.items()
             },
             read_references=self.further_references,
-            read_monolingual=partial(read_side, monolingual, self.inventory.decoder)
-            if monolingual
+            read_monolingual=partial(read_side, data.monolingual, self.inventory.decoder)
+            if data.monolingual
             else None,
             files=self.files,
             inventory=self.listing(),
             is_private=any(storage.is_private(Path(file["file"])) for file in self.files),
+            is_sample=data.train is None and data.name == "sample",
             passed_over=self.passed_over,
             reading_warnings=self.inventory.warnings,
         )

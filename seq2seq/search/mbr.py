@@ -29,7 +29,7 @@ def sampling_settings(settings: SearchConfig) -> SearchConfig:
     )
 
 
-def most_agreed(samples: list[str]) -> int:
+def consensus(samples: list[str]) -> int:
     """Return the index of the one of `samples` with the best character F-score against the others.
 
     Precision and recall weigh the same. With chrF's weight on recall, the longest would win.

@@ -137,7 +137,7 @@ def is_interpolated(key: str, composed: DictConfig) -> bool:
     return bool(re.search(pattern, f"{composed} {HydraConfig.get()}"))
 
 
-def keys_in_own_files(composed: DictConfig, overrides: Overrides) -> set[str]:
+def keys_in_user_files(composed: DictConfig, overrides: Overrides) -> set[str]:
     """Return the keys that the user's experiment and group files set. Call it in `composing`."""
     sources = composed.hydra.runtime.config_sources
     folders = [s.path for s in sources if s.schema == "file" and s.provider != "main"]

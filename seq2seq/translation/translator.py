@@ -99,7 +99,7 @@ class PlainTranslator:
         if len(samples) == 1:
             return samples[0]
         decode = self.vocabulary.lang.decode
-        return samples[mbr.most_agreed([decode(hypothesis.tokens) for hypothesis in samples])]
+        return samples[mbr.consensus([decode(hypothesis.tokens) for hypothesis in samples])]
 
     def score(self, pairs: list[tuple[Ids, Ids]]) -> list[Any]:
         """Return the log-probability of each target token of each of `pairs`, given its source."""

@@ -31,12 +31,12 @@ def test_an_earlier_releases_run_gets_the_table_from_its_corpus(cli, release, mo
     assert first.out == second.out and "Preparing" in first.err and "Preparing" not in second.err
 
 
-def test_the_report_on_a_run_without_the_newer_figures_computes_them(cli, own_run):
-    page = cli("report", own_run, "output=-").out
-    scores = json.loads((own_run / "scores.json").read_text("utf-8"))
+def test_the_report_on_a_run_without_the_newer_figures_computes_them(cli, run_copy):
+    page = cli("report", run_copy, "output=-").out
+    scores = json.loads((run_copy / "scores.json").read_text("utf-8"))
     older = {k: v for k, v in scores.items() if k not in ("known_words", "copying", "length_ratio")}
-    (own_run / "scores.json").write_text(json.dumps(older))
-    assert cli("report", own_run, "output=-").out == page and "Length ratio" in page
+    (run_copy / "scores.json").write_text(json.dumps(older))
+    assert cli("report", run_copy, "output=-").out == page and "Length ratio" in page
 
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs file modes")
@@ -65,12 +65,12 @@ def test_a_run_that_froze_parts_by_their_old_names_gets_the_new_names():
     assert Run(result.run).config().train.freeze == new_names
 
 
-def test_scores_without_the_dev_tokeniser_or_the_number_of_parameters_are_compared(own_run):
-    expected = seq2seq.compare(own_run)
-    scores = json.loads((own_run / "scores.json").read_bytes())
+def test_scores_without_the_dev_tokeniser_or_the_number_of_parameters_are_compared(run_copy):
+    expected = seq2seq.compare(run_copy)
+    scores = json.loads((run_copy / "scores.json").read_bytes())
     del scores["dev"]["tokenize"], scores["training"]["parameters"]
-    (own_run / "scores.json").write_text(json.dumps(scores))
-    (row,) = seq2seq.compare(own_run)["runs"]
-    weights = load_file(own_run / "model/weights.safetensors")
+    (run_copy / "scores.json").write_text(json.dumps(scores))
+    (row,) = seq2seq.compare(run_copy)["runs"]
+    weights = load_file(run_copy / "model/weights.safetensors")
     assert row["facts"]["parameters"] == sum(array.size for array in weights.values())
     assert row["dev_bleu"] == expected["runs"][0]["dev_bleu"]

@@ -120,10 +120,10 @@ def test_what_the_commands_print_as_json(cli, printed):
         assert names <= set(archive.namelist())
 
 
-def test_what_evaluate_adds_to_its_json(own_run, printed):
+def test_what_evaluate_adds_to_its_json(run_copy, printed):
     write_tsv("test.tsv", [*SAMPLE[:5], ("The goat is sad.", "La chèvre est triste.")])
     options = ["evaluate.metrics=[chrf++,ter,wer,exact]", "evaluate.robustness=true"]
-    scores = printed("evaluate", f"run={own_run}", "data.test=test.tsv", *options)
+    scores = printed("evaluate", f"run={run_copy}", "data.test=test.tsv", *options)
     assert scores.keys() >= {"chrf++", "ter", "wer", "exact", "robustness", "copying", "unseen"}
     assert scores["unseen"].keys() >= {"sentences", "bleu", "chrf"}
     assert scores["known_words"].keys() >= {"by_count", "rare", "lacking"}

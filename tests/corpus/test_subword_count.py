@@ -2,7 +2,7 @@
 
 import random
 
-from seq2seq.corpus.vocabularies import Inherited, learn_tokenizer
+from seq2seq.corpus.tokenizer_learning import Inherited, learn_tokenizer
 from seq2seq.settings.schema import Config
 
 

@@ -30,7 +30,7 @@ RETURN_LOSS = "    return output_layer.loss(decoded, batch.target_tokens, smooth
 
 
 @pytest.fixture(autouse=True)
-def _corpus(_own_folder):
+def _corpus(_working_folder):
     write_tsv("pairs.tsv", SAMPLE[:200])
 
 

@@ -54,22 +54,22 @@ def test_replay_keeps_the_old_domain_and_both_are_reported(trained, cli):
 
 
 def test_no_sentence_of_the_new_data_is_replayed_and_resuming_needs_no_old_run(
-    own_run, monkeypatch
+    run_copy, monkeypatch
 ):
     write_tsv("new.tsv", [(a, f"{b} Oui.") for a, b in SAMPLE[:300]])
-    words = ["data.train=new.tsv", f"train.init_from={own_run}", "train.max_steps=8"]
+    words = ["data.train=new.tsv", f"train.init_from={run_copy}", "train.max_steps=8"]
     words += ["train.checkpoint_seconds=0", "search.beam_size=1"]
     seq2seq.train(*words, "run=whole")
     lang = vocabulary("whole")
     replayed = EncodedPairs(Path("whole/general"), lang.n_words)
     sources = {lang.decode(replayed[row][0]) for row in range(len(replayed))}
-    held_out = read_split(Path("whole/data"), "test") + read_split(own_run / "data", "test")
+    held_out = read_split(Path("whole/data"), "test") + read_split(run_copy / "data", "test")
     assert len(sources) > 2000 and sources.isdisjoint(a for a, _ in SAMPLE[:300] + held_out)
 
     crash_at(monkeypatch, 5)
     with pytest.raises(Crash):
         seq2seq.train(*words, "run=r")
-    shutil.rmtree(own_run)
+    shutil.rmtree(run_copy)
     seq2seq.train("run=r")
     assert same_weights("r", "whole")
 

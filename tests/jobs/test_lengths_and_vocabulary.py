@@ -68,13 +68,13 @@ def test_a_list_of_words_is_cut_into_letters_but_a_glossary_among_sentences_is_n
     assert mixed["lengths"]["source"]["90"] < 15
 
 
-def test_a_runs_vocabulary_is_reused_so_that_both_make_an_ensemble(own_run, cli):
+def test_a_runs_vocabulary_is_reused_so_that_both_make_an_ensemble(run_copy, cli):
     write_tsv("a.tsv", SAMPLE[:100])
-    words = ["data.train=a.tsv", "data.source=en", "data.target=fr", f"tokenizer.model={own_run}"]
+    words = ["data.train=a.tsv", "data.source=en", "data.target=fr", f"tokenizer.model={run_copy}"]
     assert "cannot apply" in cli("train", *words, "tokenizer.vocab_size=500", code=2).err
     seq2seq.train(*words, *BRIEF, "run=r")
-    assert Translator.load([own_run, "r"]).translate(["Paul is sad."]) == ["Paul est triste."]
-    shutil.rmtree(own_run)
+    assert Translator.load([run_copy, "r"]).translate(["Paul is sad."]) == ["Paul est triste."]
+    shutil.rmtree(run_copy)
     assert seq2seq.train("run=r", "train.max_steps=3").scores["training"]["step"] == 3
 
 

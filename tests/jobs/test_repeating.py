@@ -101,13 +101,13 @@ def test_a_config_from_windows_and_from_other_code(cli):
     assert same_weights("a", "b")
 
 
-def test_the_model_that_was_fine_tuned_is_checked_too(cli, own_run):
+def test_the_model_that_was_fine_tuned_is_checked_too(cli, run_copy):
     write_tsv("pairs.tsv", SAMPLE[:80])
     words = ["data.train=pairs.tsv", "train.max_steps=1", "train.replay=0", "device=cpu"]
-    cli("train", *words, f"train.init_from={own_run}", "run=a")
-    shutil.rmtree(own_run)
-    seq2seq.train(*SIZES_64, "train.max_steps=1", "device=cpu", run=own_run)
-    assert f"{own_run} is not what" in cli("train", "--config", "a/config.yaml", code=2).err
+    cli("train", *words, f"train.init_from={run_copy}", "run=a")
+    shutil.rmtree(run_copy)
+    seq2seq.train(*SIZES_64, "train.max_steps=1", "device=cpu", run=run_copy)
+    assert f"{run_copy} is not what" in cli("train", "--config", "a/config.yaml", code=2).err
 
 
 def test_a_relative_path_in_a_users_config_file_may_lie_beside_it(cli):
@@ -116,13 +116,13 @@ def test_a_relative_path_in_a_users_config_file_may_lie_beside_it(cli):
     assert json.loads(cli("prepare", "--config", "mine/a.yaml", "format=json").out)["read"] == 80
 
 
-def test_a_runs_config_stands_for_that_run_when_it_is_evaluated(cli, own_run, unbroken):
+def test_a_runs_config_stands_for_that_run_when_it_is_evaluated(cli, run_copy, unbroken):
     shutil.copytree(unbroken, "runs/newest")
-    expected = json.loads(cli("evaluate", f"run={own_run}", "format=json").out)
-    shutil.copy(own_run / "config.yaml", "copy.yaml")
+    expected = json.loads(cli("evaluate", f"run={run_copy}", "format=json").out)
+    shutil.copy(run_copy / "config.yaml", "copy.yaml")
     for words in (
-        ["--config", own_run / "config.yaml"],
-        ["--config", "copy.yaml", f"run={own_run}"],
-        ["data=sample", f"run={own_run}"],
+        ["--config", run_copy / "config.yaml"],
+        ["--config", "copy.yaml", f"run={run_copy}"],
+        ["data=sample", f"run={run_copy}"],
     ):
         assert json.loads(cli("evaluate", *words, "format=json").out) == expected

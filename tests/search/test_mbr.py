@@ -5,7 +5,7 @@ from statistics import fmean
 
 from sacrebleu import CHRF
 
-from seq2seq.search.mbr import most_agreed
+from seq2seq.search.mbr import consensus
 
 
 def test_the_choice_has_the_best_mean_chrf_against_the_other_samples():
@@ -16,9 +16,9 @@ def test_the_choice_has_the_best_mean_chrf_against_the_other_samples():
             fmean(CHRF(beta=1).sentence_score(sample, [other]).score for other in samples)
             for sample in samples
         ]
-        assert means[most_agreed(samples)] > max(means) - 1e-6
+        assert means[consensus(samples)] > max(means) - 1e-6
 
 
 def test_neither_the_longest_nor_the_shortest_sample_wins():
     samples = ["a", "", "the cat sat " * 5, "the cat sat", "the cat sits", "a cat sat"]
-    assert samples[most_agreed(samples)] == "the cat sat"
+    assert samples[consensus(samples)] == "the cat sat"

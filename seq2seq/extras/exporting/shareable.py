@@ -13,7 +13,7 @@ from pathlib import Path
 
 from seq2seq import migrations, storage
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.learning import Additions, Extension, TrainingText
+from seq2seq.corpus.vocabulary_learning import Additions, Extension, TrainingText
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import fold

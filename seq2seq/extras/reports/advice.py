@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from seq2seq.corpus import statistics
+from seq2seq.corpus import report_text
 from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS
 from seq2seq.settings.schema import Config
@@ -18,7 +18,7 @@ def advise(config: Config, data: DataReport, history: list[LogLine]) -> list[str
         data: The report on its data.
         history: The lines of its `metrics.jsonl`.
     """
-    advice = statistics.warnings(data) + _dev_loss_advice(config, history)
+    advice = report_text.warnings(data) + _dev_loss_advice(config, history)
     coverage = min(data.vocabulary.dev_coverage.values())
     if coverage < 0.97:
         is_subword = config.tokenizer.kind == "subword"

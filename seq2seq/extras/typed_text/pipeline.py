@@ -14,6 +14,9 @@ from seq2seq.translation.translator import PlainTranslator
 
 # The beam size of the second search, which runs if the best hypothesis lacks a name or a value.
 _RETRY_BEAM_SIZE = 8
+# How much less probable a hypothesis may be, in nats, and still win for having that name or value.
+# Past this, it has usually gained the word by losing the sentence.
+_MAX_LOG_PROB_LOSS = 3.0
 
 
 @dataclass
@@ -64,7 +67,9 @@ class Pipeline:
             for segment, others in zip(
                 lacking, self._search_widely(lacking, _RETRY_BEAM_SIZE), strict=True
             ):
-                complete = self._keep_most_complete(segment, [best[segment], *others])
+                floor = best[segment].log_prob - _MAX_LOG_PROB_LOSS
+                likely = [other for other in others if other.log_prob >= floor]
+                complete = self._keep_most_complete(segment, [best[segment], *likely])
                 # Rank by total log-probability. With length normalisation, a hypothesis that
                 # rambles on until it has the missing word could win.
                 if complete[0] is not best[segment]:

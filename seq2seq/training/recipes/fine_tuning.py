@@ -12,7 +12,7 @@ from seq2seq import storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.mixture import Ids, Mixture
-from seq2seq.corpus.splitting import sentence_key
+from seq2seq.corpus.sentence_keys import sentence_key
 from seq2seq.corpus.store import EncodedPairs, Prepared
 from seq2seq.errors import ConfigError, Seq2SeqError
 from seq2seq.model.architecture import Architecture

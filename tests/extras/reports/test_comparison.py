@@ -275,9 +275,9 @@ def test_another_systems_output_is_compared_with_runs(cli, trained):
 
 
 @pytest.mark.parametrize("form", ["text", "json", "csv", "markdown", "latex"])
-def test_runs_that_are_not_finished_are_named_as_such(cli, own_run, form):
-    (own_run / "scores.json").unlink()
-    assert "not finished" in cli("compare", own_run, f"format={form}").out
+def test_runs_that_are_not_finished_are_named_as_such(cli, run_copy, form):
+    (run_copy / "scores.json").unlink()
+    assert "not finished" in cli("compare", run_copy, f"format={form}").out
 
 
 BROKEN_WORDS = """() => {

@@ -257,8 +257,8 @@ def test_a_model_of_format_1_gains_what_needs_no_retraining():
     )
 
 
-def test_evaluate_and_the_report_show_how_much_each_form_keeps(cli, own_run):
-    words = ["evaluate", f"run={own_run}", "evaluate.robustness=true"]
+def test_evaluate_and_the_report_show_how_much_each_form_keeps(cli, run_copy):
+    words = ["evaluate", f"run={run_copy}", "evaluate.robustness=true"]
     typed, verbatim = (
         {
             row["form"]: row["kept"]
@@ -270,7 +270,7 @@ def test_evaluate_and_the_report_show_how_much_each_form_keeps(cli, own_run):
     assert verbatim["ALL CAPS"] < 0.5
     assert verbatim["three sentences"] < typed["three sentences"] - 0.05
     assert re.search(r"ALL CAPS +\d+\.\d +\d+\.\d +100%", cli(*words).out)
-    assert "<td>ALL CAPS</td>" in (own_run / "report.html").read_text()
+    assert "<td>ALL CAPS</td>" in (run_copy / "report.html").read_text()
 
 
 @pytest.mark.parametrize("placeholder", ["%s", "%1$s", "%(unit)s", "${unit}", "$unit"])

@@ -245,13 +245,13 @@ def test_mbr_depends_on_the_seed_and_not_on_the_batch_or_on_n_best(weak_translat
     assert together != weak_translator.translate(TEXTS, mbr=5, seed=2)
 
 
-def test_a_setting_of_beam_search_overrides_a_default_of_mbr(own_run, translator):
-    path = own_run / "model/model.json"
+def test_a_setting_of_beam_search_overrides_a_default_of_mbr(run_copy, translator):
+    path = run_copy / "model/model.json"
     stored = json.loads(path.read_text())
     stored["search"]["mbr"] = 3
     path.write_text(json.dumps(stored))
     texts = [f"Zebras {word} quietly under purple skies." for word in ("hum", "wait", "dig", "go")]
-    tuned = Translator.load(own_run)
+    tuned = Translator.load(run_copy)
     by_mbr = translator.translate(texts, verbatim=True, mbr=3)
     by_beam = translator.translate(texts, verbatim=True)
     assert tuned.translate(texts, verbatim=True) == by_mbr != by_beam

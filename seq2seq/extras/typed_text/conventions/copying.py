@@ -5,7 +5,7 @@ One corpus keeps `25` and another writes `twenty five`; one keeps `Smith` and an
 Spans are compared by features, such as their text, their shape and the word after them.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -48,21 +48,24 @@ class Copying:
         return next((self.by_feature[name] for name in features if name in self.by_feature), True)
 
     @classmethod
-    def learn(cls, examples: Iterable[Example]) -> "Copying":
-        """Learn from `examples`, which come from distinct pairs.
+    def learn(cls, pairs: Iterable[list[Example]]) -> "Copying":
+        """Learn from the examples in each of some distinct `pairs`.
 
         A feature that many spans can share, such as a shape, needs examples of several different
         spans, and each of them has one vote. So a frequent `<formal>` says nothing about other
-        tags.
+        tags. They must also come from several pairs, since an export lists the features.
         """
         outcomes: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
-        for example in examples:
-            for feature in example.features:
-                outcomes[feature][example.text].append(example.is_copied)
+        pair_counts: Counter[str] = Counter()
+        for examples in pairs:
+            pair_counts.update({feature for example in examples for feature in example.features})
+            for example in examples:
+                for feature in example.features:
+                    outcomes[feature][example.text].append(example.is_copied)
         by_feature = {
             feature: fmean(map(fmean, by_text.values())) >= MIN_COPIED_SHARE
             for feature, by_text in outcomes.items()
-            if len(by_text.get(feature, by_text)) >= MIN_EXAMPLES
+            if min(len(by_text.get(feature, by_text)), pair_counts[feature]) >= MIN_EXAMPLES
         }
         return cls(by_feature)
 

@@ -32,20 +32,22 @@ MIN_ADDED_NUMBER_SHARE = 0.05
 def learn_copying(pairs: list[Pair], conventions: Conventions) -> Copying:
     """Learn which spans `pairs` copy. `conventions` has all else that was learnt from them."""
     pairs = list(dict.fromkeys(pairs))
-    examples = (
-        example
-        for source, target in pairs
-        for example in {
-            example.text: example
-            for find in (_spans, _symbols, _names)
-            for example in find(source, target, conventions)
-        }.values()
-    )
+    examples = (_examples(source, target, conventions) for source, target in pairs)
     return replace(
         Copying.learn(examples),
         adds_numbers=_adds_numbers(pairs),
         control_tags=_control_tags(pairs),
     )
+
+
+def _examples(source: str, target: str, conventions: Conventions) -> list[Example]:
+    """Return one example for each distinct span of `source`."""
+    by_text = {
+        example.text: example
+        for find in (_spans, _symbols, _names)
+        for example in find(source, target, conventions)
+    }
+    return list(by_text.values())
 
 
 def _spans(source: str, target: str, conventions: Conventions) -> Iterator[Example]:

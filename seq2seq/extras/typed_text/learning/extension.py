@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from seq2seq.corpus.learning import Additions, Extension, TrainingText
+from seq2seq.corpus.vocabulary_learning import Additions, Extension, TrainingText
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.learning import augmentation
 from seq2seq.extras.typed_text.learning.conventions import learn_conventions

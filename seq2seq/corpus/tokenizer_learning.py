@@ -32,7 +32,7 @@ class Inherited(NamedTuple):
         tokenizer: A tokenizer from a SentencePiece file, to use when there is no `vocabulary`.
         fine_tunes: Whether the model is fine-tuned. If so, its vocabulary may gain tokens, and its
             lexicon is merged with that of the new corpus.
-        least_max_length: The lower limit for a `max_length` that is chosen automatically.
+        min_max_length: The lower limit for a `max_length` that is chosen automatically.
         held_out: The "dev" and "test" pairs to use, instead of reading or choosing them.
         seen: The keys of the sources that the model was trained on.
     """
@@ -40,7 +40,7 @@ class Inherited(NamedTuple):
     vocabulary: Vocabulary | None = None
     tokenizer: SubwordTokenizer | None = None
     fine_tunes: bool = False
-    least_max_length: int = 50
+    min_max_length: int = 50
     held_out: dict[str, list[Pair]] | None = None
     seen: NDArray[np.uint64] | None = None
 

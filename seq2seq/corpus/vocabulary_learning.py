@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus import vocabularies
+from seq2seq.corpus import tokenizer_learning
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.vocabularies import Inherited
+from seq2seq.corpus.tokenizer_learning import Inherited
 from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.settings.schema import Config
@@ -143,7 +143,9 @@ def learn_vocabulary(
         extensions: Hooks that also learn from the text.
     """
     reserved = [token for extension in extensions for token in extension.reserved_tokens(text)]
-    tokenizer = vocabularies.learn_tokenizer(text.sample, text.size, config, reserved, inherited)
+    tokenizer = tokenizer_learning.learn_tokenizer(
+        text.sample, text.size, config, reserved, inherited
+    )
     lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
     # `data.train` is also tested alone, so that a long word list in `data.extra` cannot make a
     # corpus of sentences count as a word list.
@@ -185,11 +187,13 @@ def _build_lang(
     if old := inherited.vocabulary:
         if not inherited.fine_tunes:
             return old.lang
-        return vocabularies.extend_lang(old.lang, text.sample, text.dictionary, config.tokenizer)
+        return tokenizer_learning.extend_lang(
+            old.lang, text.sample, text.dictionary, config.tokenizer
+        )
     has_automatic_size = inherited.tokenizer is None and config.tokenizer.vocab_size is None
     if isinstance(tokenizer, SubwordTokenizer) and has_automatic_size and lexicon.is_of_sentences:
         tokenizer = with_whole_words(tokenizer, text.pairs(), text.dictionary)
-    return vocabularies.new_lang(name, tokenizer)
+    return tokenizer_learning.new_lang(name, tokenizer)
 
 
 def _inherit(vocabulary: Vocabulary, old: Vocabulary, fine_tunes: bool) -> None:
