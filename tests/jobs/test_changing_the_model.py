@@ -12,21 +12,20 @@ from pathlib import Path
 
 import pytest
 import torch
-from seq2seq.model.encoder import Encoder
-from seq2seq.model.output import Decoded, OutputLayer
 from support import ROOT, SAMPLE, SEQ2SEQ, SMALL, last_checkpoint, metrics, same_weights, write_tsv
 from torch import nn
 
 import seq2seq
-from seq2seq import Translator
+from seq2seq import Encoder, Translator
 from seq2seq.corpus.cleaning import PairFilter
 from seq2seq.model.architecture import SizePreset
-from seq2seq.model.network import NETWORKS, Network, State
+from seq2seq.model.network import NETWORKS, Decoded, Network, OutputLayer, State
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import PAD
 
 BRIEF = [*SMALL, "data.train=pairs.tsv", "train.max_steps=4", "threads=2"]
-RETURN_LOSS = "    return output_layer.loss(decoded, batch.target_tokens, smoothing, share)\n"
+SINGLE_LAYERS = "        # Single layers are stacked"
+RETURN_LOSS = "    return criterion(output_layer, decoded, batch.target_tokens, label_smoothing)\n"
 
 
 @pytest.fixture(autouse=True)
@@ -60,7 +59,7 @@ def edited_copy(file, *replacements):
 
 
 def test_a_term_added_to_the_loss_changes_default_training():
-    term = "output_layer.log_probs(decoded).exp().square().sum()"
+    term = "output_layer.logits(decoded).softmax(1).square().sum()"
     run = edited_copy("model/loss.py", (RETURN_LOSS, f"{RETURN_LOSS.rstrip()} + {term}\n"))
     run("train", *BRIEF, "run=edited")
     seq2seq.train(*BRIEF, "run=usual")
@@ -69,8 +68,8 @@ def test_a_term_added_to_the_loss_changes_default_training():
 
 def test_a_layer_added_to_the_encoder_is_trained_translated_with_and_exported():
     run = edited_copy(
-        "model/encoder.py",
-        ("        self.dropout =", "        self.mine = nn.Linear(16, 16)\n        self.dropout ="),
+        "model/lstm.py",
+        (SINGLE_LAYERS, f"        self.mine = nn.Linear(16, 16)\n{SINGLE_LAYERS}"),
         ("return Encoded(states,", "return Encoded(self.mine(states) * SCALE,"),
         ("import torch\n", "import os\nimport torch\nSCALE = float(os.environ.get('SCALE', 1))\n"),
     )
@@ -100,16 +99,18 @@ def test_default_training_and_translation_run_every_function_of_the_model():
         sys.setprofile(None)
         threading.setprofile(None)
     defined = set()
-    for name in ("encoder.py", "decoder.py", "coverage.py", "output.py", "loss.py", "lstm.py"):
+    for name in ("lstm.py", "coverage.py", "loss.py"):
         for node in ast.parse((ROOT / "seq2seq/model" / name).read_text("utf-8")).body:
             prefix, members = (
                 (f"{node.name}.", node.body) if type(node) is ast.ClassDef else ("", [node])
             )
             defined |= {
-                (name, prefix + own.name) for own in members if type(own) is ast.FunctionDef
+                (name, prefix + item.name) for item in members if type(item) is ast.FunctionDef
             }
-    only_on_import_or_by_setting = {"_sizes", "_decode_one_by_one", "joined"}
-    assert {name.split(".")[-1] for _, name in defined - called} <= only_on_import_or_by_setting
+    by_setting = {"_decode_one_by_one", "_scheduled_sampling"}
+    on_import_or_as_library = {"_sizes", "architecture_of"}
+    not_called = {name.split(".")[-1] for _, name in defined - called}
+    assert not_called <= by_setting | on_import_or_as_library
 
 
 @pytest.fixture
@@ -186,8 +187,8 @@ def test_training_filters_pairs_and_counts_words_with_the_code_that_the_tutorial
 def test_a_changed_output_layer_changes_default_training(monkeypatch, caplog):
     seq2seq.train(*BRIEF, "run=usual")
     assert "not fused" not in caplog.text
-    log_probs = OutputLayer.log_probs
-    monkeypatch.setattr(OutputLayer, "log_probs", lambda *a: (log_probs(*a) / 2).log_softmax(1))
+    logits = OutputLayer.logits
+    monkeypatch.setattr(OutputLayer, "logits", lambda *arguments: logits(*arguments) / 2)
     fast, plain = (seq2seq.train(*BRIEF, f"train.fast_paths={on}").run for on in (True, False))
     assert "not fused" in caplog.text
     losses = [metrics(run)[0][2] for run in (fast, plain, "usual")]
