@@ -187,7 +187,7 @@ def training_table(columns: dict[str, Figures], seeds: list[Figures], curve: lis
     rival, *others, ours = columns.values()
 
     def of_all(label: str, key: str, layout: str) -> str:
-        return table_row(label, *(format(own[key], layout) for own in columns.values()))
+        return table_row(label, *(format(figures[key], layout) for figures in columns.values()))
 
     def of_ours(label: str, text: str) -> str:
         return table_row(label, *[""] * (1 + len(others)), text)
@@ -198,7 +198,7 @@ def training_table(columns: dict[str, Figures], seeds: list[Figures], curve: lis
         of_all("test BLEU", "bleu", ".1f"),
         of_all("target tokens a second", "tokens_per_second", ",.0f"),
         of_all("peak host memory in training, MB", "megabytes", ",.0f"),
-        of_ours("test BLEU of each seed", ", ".join(f"{own['bleu']:.1f}" for own in seeds)),
+        of_ours("test BLEU of each seed", ", ".join(f"{run['bleu']:.1f}" for run in seeds)),
         of_ours("test BLEU with search.prune=null", f"{ours['exact_bleu']:.1f}"),
         of_ours("time to the rival's BLEU, s", time_to_reach(rival["bleu"], curve)),
         of_ours("validation and saving", f"{ours['overhead']:.1%}"),
@@ -209,7 +209,7 @@ def training_table(columns: dict[str, Figures], seeds: list[Figures], curve: lis
 def write_chart(path: Path, curves: dict[str, list[Figures]]) -> None:
     """Draw BLEU against training time for each of `curves`, as an SVG file at `path`."""
     drawn = [
-        Curve(name, style, [own["seconds"] / 60 for own in curve], [own["bleu"] for own in curve])
+        Curve(name, style, [run["seconds"] / 60 for run in curve], [run["bleu"] for run in curve])
         for style, (name, curve) in enumerate(curves.items())
     ]
     storage.write_bytes(path, as_figure([Chart("Test BLEU", "minutes of training", drawn)], "svg"))

@@ -151,10 +151,10 @@ class DecodingBenchmark:
     def pair_scores(self) -> None:
         """Print how often `score` prefers a sentence's own reference to the next sentence's."""
         shifted = self.references[1:] + self.references[:1]
-        own = self.translator.score(zip(self.sources, self.references, strict=True))
+        right = self.translator.score(zip(self.sources, self.references, strict=True))
         other = self.translator.score(zip(self.sources, shifted, strict=True))
-        wins = sum(first > second for first, second in zip(own, other, strict=True))
-        print(f"References that `score` puts above the next line's: {wins} of {len(own)}")
+        wins = sum(first > second for first, second in zip(right, other, strict=True))
+        print(f"References that `score` puts above the next line's: {wins} of {len(right)}")
 
     def protection(self) -> None:
         """Put a link, number or the like in each sentence, and print how many come through."""

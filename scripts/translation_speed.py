@@ -57,7 +57,7 @@ def speed_table(timers: dict[str, Callable[[], Timing]], bleu: Callable[[list[st
     titles = ("BLEU", "1,000 sentences, s", "one sentence, ms", "start to first translation, s")
     rows = [table_header("", *titles)]
     for name in timers:
-        turns = [own[name] for own in rounds]
+        turns = [times[name] for times in rounds]
         translations = turns[0].translations
         cells = [
             f"{bleu(translations):.1f}",

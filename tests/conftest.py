@@ -67,7 +67,7 @@ def weak_translator(unbroken):
 
 @pytest.fixture
 def run_copy(trained, tmp_path):
-    return shutil.copytree(trained, tmp_path / "own")
+    return shutil.copytree(trained, tmp_path / "copy")
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,8 @@
 
 The lengths of a sentence and its translation correlate (Gale and Church, 1993). After a line is
 lost or added on one side, the lengths in the same row no longer correlate, but the lengths at some
-fixed offset do. The rows are examined in consecutive windows.
+fixed offset do. Where a sentence aligner has lost its way, there is no such offset, but many targets
+are far too long and many others far too short. The rows are examined in windows.
 """
 
 from array import array
@@ -32,6 +33,14 @@ _ALIGNED_CORRELATION = 0.5
 # The correlation means nothing if the log lengths in a window hardly vary, as in a sorted file.
 _MIN_STANDARD_DEVIATION = 0.15
 _MIN_SENTENCE_LETTERS = 25  # the lengths of shorter texts, such as labels, correlate only weakly
+
+# A window is scrambled if it has this many outliers in each direction. Outliers in one direction
+# only are a matter of style, as in a list whose translation abbreviates.
+_SCRAMBLED_WINDOW = 30
+_MIN_OUTLIERS = 5
+_OUTLIER_FACTOR = 3  # times the file's upper quartile of deviations from its usual length ratio
+_MIN_OUTLIER_DEVIATION = 0.35  # of the log ratio, for files whose sides nearly always agree
+_LENGTH_SMOOTHING = 10  # letters added to both sides, since the ratio of short texts varies widely
 
 Lengths = NDArray[np.float32]
 Span = tuple[int, int]  # a range of line numbers or of row indices
@@ -78,10 +87,35 @@ def are_within(lines: Sequence[int], spans: list[Span]) -> NDArray[np.bool_]:
 
 def find_misaligned(source_lengths: Sequence[int], target_lengths: Sequence[int]) -> list[Span]:
     """Return the approximate (start, end) row indices of each misaligned span, end excluded."""
-    source, target = np.log1p(np.array([source_lengths, target_lengths], dtype=np.float32))
-    count = len(source) // _WINDOW
-    if count < _MIN_SHIFTED_WINDOWS:
+    if len(source_lengths) < _MIN_SHIFTED_WINDOWS * _WINDOW:
         return []
+    lengths = np.array([source_lengths, target_lengths], dtype=np.float32)
+    spans: list[Span] = []
+    for start, end in sorted(_slipped_spans(*np.log1p(lengths)) + _scrambled_spans(*lengths)):
+        if spans and start <= spans[-1][1] + 2 * _MARGIN:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def _scrambled_spans(source: Lengths, target: Lengths) -> list[Span]:
+    """Return the spans in which many targets are far too long, and many others far too short."""
+    log_ratios = np.log((target + _LENGTH_SMOOTHING) / (source + _LENGTH_SMOOTHING))
+    deviations = log_ratios - np.median(log_ratios)
+    limit = max(_OUTLIER_FACTOR * np.quantile(np.abs(deviations), 0.75), _MIN_OUTLIER_DEVIATION)
+    too_long, too_short = (
+        np.convolve(is_outlier, np.ones(_SCRAMBLED_WINDOW), "valid")
+        for is_outlier in (deviations > limit, deviations < -limit)
+    )
+    starts = np.flatnonzero(np.minimum(too_long, too_short) >= _MIN_OUTLIERS).tolist()
+    # A window reaches past its outliers, so it already includes the margin.
+    return [(start + _MARGIN, start + _SCRAMBLED_WINDOW - _MARGIN) for start in starts]
+
+
+def _slipped_spans(source: Lengths, target: Lengths) -> list[Span]:
+    """Return the spans in which the log lengths `source` and `target` do not correlate."""
+    count = len(source) // _WINDOW
     windows = np.stack([source, target])[:, : count * _WINDOW].reshape(2, count, _WINDOW)
     correlations = (_standardized(windows[0]) * _standardized(windows[1])).mean(axis=1)
     is_varied = (windows.std(axis=2) > _MIN_STANDARD_DEVIATION).all(axis=0)

@@ -30,6 +30,20 @@ def test_a_misaligned_span_is_dropped_from_training_but_is_an_error_in_a_dev_set
         prepare_with_sets(SAMPLE[:50], dev=pairs)
 
 
+def test_a_short_scrambled_stretch_is_found_though_its_lengths_still_correlate():
+    source = np.random.default_rng(0).integers(20, 300, size=3000)
+    scrambled, abbreviated, edited = source.copy(), source.copy(), source.copy()
+    scrambled[1000:1060:4] *= 2
+    scrambled[1002:1060:4] //= 2
+    ((start, end),) = find_misaligned(source.tolist(), scrambled.tolist())
+    assert abs(start - 1000) < 10 and abs(end - 1060) < 10
+    abbreviated[1000:1060:2] //= 2
+    edited[1000:1060:4] += 3
+    edited[1002:1060:4] -= 3
+    assert not find_misaligned(source.tolist(), abbreviated.tolist())
+    assert not find_misaligned(source.tolist(), edited.tolist())
+
+
 def test_a_lost_line_misaligns_the_file_up_to_its_end():
     lengths = [len(source) for source, _ in sentences_of_varied_length(5000)]
     ((start, end),) = find_misaligned(lengths[:-1], lengths[:700] + lengths[701:])
