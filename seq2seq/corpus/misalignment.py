@@ -2,8 +2,8 @@
 
 The lengths of a sentence and its translation correlate (Gale and Church, 1993). After a line is
 lost or added on one side, the lengths in the same row no longer correlate, but the lengths at some
-fixed offset do. Where a sentence aligner has lost its way, there is no such offset, but many targets
-are far too long and many others far too short. The rows are examined in windows.
+fixed offset do. Where a sentence aligner has lost its way there is no such offset, but many
+targets are far too long and many others far too short. The rows are examined in windows.
 """
 
 from array import array
