@@ -68,7 +68,7 @@ def collate_fn(pairs: Sequence[tuple[Ids, Ids]]) -> Batch:
 
     Each pair is (source ids, target ids), and each side ends with EOS, as from `Lang.encode`.
     """
-    if len(pairs) == 0 or any(len(source) == 0 for source, _ in pairs):
+    if len(pairs) == 0 or any(isinstance(source, str) or len(source) == 0 for source, _ in pairs):
         raise DataError(
             "A batch needs at least one pair, and each source at least one id. Use `Lang.encode`."
         )

@@ -75,7 +75,7 @@ class Attention(nn.Module):
 
     def next_state(self, state: Tensor, queries: Tensor, weights: Tensor) -> Tensor:
         """Return `state` after a position with these `queries` and `weights` [B, heads, 1, S]."""
-        raise NotImplementedError
+        raise NotImplementedError("An attention that has an initial_state also needs a next_state.")
 
     def memory(self, states: Tensor, embedded: Tensor, padding: Tensor) -> AttentionMemory:
         """Compute keys and values from the encoder's `states` and the `embedded` source."""

@@ -7,6 +7,7 @@ across target positions, without keeping a state, trains as one model and transl
 from dataclasses import replace
 
 import torch
+from torch import nn
 
 from seq2seq.corpus.collate import collate_fn
 from seq2seq.errors import ConfigError
@@ -30,6 +31,28 @@ def check_architecture(shape: Architecture) -> None:
 
 
 @torch.no_grad()
+def check_causal(module: nn.Module, n_words: int) -> None:
+    """Raise if the logits of `module` depend on the token that they predict, or on a later one."""
+    ids = [UNK + n % (n_words - UNK) for n in range(6)]
+    source = [*ids[:4], EOS]
+    batch = collate_fn([(source, ids[:4]), (source, [*ids[:2], *ids[4:]])])
+    logits = module(batch.to(next(module.parameters()).device))
+    expected = (*batch.target.shape, n_words)
+    if not isinstance(logits, torch.Tensor) or logits.shape != expected:
+        found = list(logits.shape) if isinstance(logits, torch.Tensor) else type(logits).__name__
+        raise ConfigError(
+            f"model(batch) gives {found}, and a search needs logits of the shape "
+            f"{list(expected)}: [pairs, target positions, lang.n_words]."
+        )
+    # The targets share two tokens, so their first three predictions must agree.
+    if (logits[0, :3] - logits[1, :3]).abs().max() > TOLERANCE:
+        raise ConfigError(
+            "The model sees the target token that it is to predict, so it cannot translate. Feed "
+            "its decoder the target shifted right: pad(batch.target[:, :-1], (1, 0), value=SOS)."
+        )
+
+
+@torch.no_grad()
 def check_stepwise_decoding(network: Network) -> None:
     """Raise unless a beam of two made-up targets has the scores that teacher forcing gives them."""
     ids = [UNK + n % (network.shape.n_outputs - UNK) for n in range(12)]
@@ -50,6 +73,7 @@ def check_stepwise_decoding(network: Network) -> None:
                 "gives other results step by step than in training (a log-probability differs by "
                 f"{difference:.2g}), so it would translate badly. Some part of it looks at other "
                 "target positions, or is random in eval mode. An attention that needs earlier "
-                "positions must keep them in a state: write its initial_state and next_state."
+                "positions must keep them in a state: write its initial_state and next_state. A "
+                "change to the logits belongs in OutputLayer.logits, and not in forward."
             )
         tokens = true_tokens

@@ -96,6 +96,7 @@ class Coverage(nn.Module):
         skipped = untranslated.cumsum(dim=2) - untranslated
         # The gates start at zero, so both penalties start with a weight of 1.
         bias = (covered_gate - 1) * covered + (skipped_gate - 1) * skipped
+        # Each gate favours one distance from the last alignment. The 2 lets them learn faster.
         padded = nn.functional.pad(2 * alignment, (MAX_JUMP, MAX_JUMP))
         for start, gate in enumerate(jump_gates):
             bias = bias.addcmul(gate, padded.narrow(2, start, alignment.size(2)))

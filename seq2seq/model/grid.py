@@ -14,6 +14,10 @@ class Grid(NamedTuple):
     In training the rows are target tokens, and the width is T. In search they are hypotheses, and
     the width is the beam size. Only attention works on the whole grid, so that the rows of one
     sentence share its keys and values. Elsewhere, padding and finished hypotheses cost nothing.
+
+    For example, two targets of 3 tokens and 1 token have the grid [[a, b, c], [d, PAD, PAD]]. Its
+    rows are a, b, c and d, in the slots 0 to 3. "Sequences" are what the decoder's LSTM reads: the
+    padded targets in training, and one token for each hypothesis in search.
     """
 
     slots: Tensor  # [R], indices into the flattened grid

@@ -19,7 +19,7 @@ from seq2seq.model.lexicon import TokenLexicon
 from seq2seq.model.network import Decoded, Network, State
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import ModelConfig
-from seq2seq.text.lang import PAD, Lang
+from seq2seq.text.lang import PAD, UNK, Lang
 
 SOURCE_EMBEDDING_WEIGHT = 0.3  # of the attended source embeddings, in the decoder's output
 
@@ -144,12 +144,14 @@ class Decoder(nn.Module):
             hidden, *memory_cells = parts[first : first + self.state_tensors]
             layers.append((hidden.tanh(), *(cell.contiguous() for cell in memory_cells)))
         no_output = summary.new_zeros(summary.size(0), self.down_proj.out_features)
-        keys = memory.attention and memory.attention.keys
+        attention_state = None
+        if self.attention and memory.attention:
+            attention_state = self.attention.initial_state(memory.attention.keys)
         return memory, DecoderState(
             layers=tuple(layers),
             last_output=no_output if self.input_feeding else None,
             coverage=summary.new_zeros(padding.shape) if self.coverage else None,
-            attention=self.attention.initial_state(keys) if self.attention else None,
+            attention=attention_state,
         )
 
     def forward(
@@ -259,13 +261,15 @@ class Seq2Seq(Network, name="lstm"):
         Args:
             lang: The vocabulary of both sides, or else a complete architecture.
             pairs: The training pairs as text. The model learns its lexicon from them, through which
-                it translates rare words. Without them it has none.
+                it translates rare words. Without them it has none, unless `lexicon=4` makes room
+                for one that `load_state_dict` will fill.
             **settings: Any `model.*` settings, such as `hidden_size=256` or `attention="additive"`.
         """
         if isinstance(lang, Architecture):
             shape = lang
         else:
-            shape = architecture_of(settings if pairs else settings | {"lexicon": 0})
+            _check_text(lang, pairs)
+            shape = architecture_of(settings if pairs else {"lexicon": 0} | settings)
             shape = replace(shape, n_words=lang.n_words, n_outputs=lang.n_words)
         super().__init__(shape)
         self.encoder = Encoder(shape)
@@ -337,6 +341,15 @@ class Seq2Seq(Network, name="lstm"):
         in_attention = encoder * hidden + 2 * embedding * (encoder + hidden + 2 * embedding)
         in_coverage = encoder * embedding if shape.coverage else 0
         return in_encoder + in_decoder + in_attention + in_coverage
+
+
+def _check_text(lang: Lang, pairs: Sequence[tuple[str, str]]) -> None:
+    """Refuse the arguments that the tutorial's classes take, such as a `Lang` for each side."""
+    is_text = isinstance(pairs, Sequence) and all(isinstance(pair[0], str) for pair in pairs)
+    if not (isinstance(lang, Lang) and is_text):
+        raise ConfigError("Seq2Seq takes one Lang for both sides, and the training pairs as text.")
+    if lang.n_words <= UNK + 1:
+        raise ConfigError("The Lang has no words. Call its add_sentence before you build a model.")
 
 
 def architecture_of(settings: dict[str, Any]) -> Architecture:

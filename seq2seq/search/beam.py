@@ -25,7 +25,7 @@ def beam_search(
     """Return the `settings.n_best` hypotheses of each sentence, best first.
 
     Args:
-        step: That of a `StepDecoder`.
+        step: The `step` method of a `StepDecoder`.
         state: What its `start` gave for a batch of sentences.
         constraints: What may not be written for those sentences.
         settings: The beam size, the length penalty and the pruning margin.
@@ -100,6 +100,7 @@ def _upper_bound(live: Rows, constraints: Constraints, settings: SearchConfig) -
 
 def _recombined(live: Rows) -> NDArray[np.bool_]:
     """Mark the rows whose last two tokens are those of a better row. They seldom overtake it."""
+    # A row's history has its newest token first.
     endings = (live.sentences << _TOKEN_BITS | live.history[:, 0]) << _TOKEN_BITS
     endings |= live.history[:, 1]
     order = endings.argsort(kind="stable")  # among equal endings, the best row stays first

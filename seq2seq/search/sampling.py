@@ -24,7 +24,7 @@ def sample(
     """Return `settings.n_best` samples for each sentence.
 
     Args:
-        step: That of a `StepDecoder`.
+        step: The `step` method of a `StepDecoder`.
         state: What its `start` gave for a batch of sentences.
         constraints: What may not be written for those sentences.
         settings: The temperature, `top_k` and `top_p`.

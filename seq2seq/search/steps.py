@@ -63,7 +63,7 @@ class Layout(NamedTuple):
     """Where a step's hypotheses stand in a [sentences, width] grid, as `model.grid.Grid` needs."""
 
     held: Ints  # the sentences whose encoded source the state holds for this step
-    kept: Ints | None  # if it is to drop others first, the places of these in it
+    kept: Ints | None  # their indices in the previous state, if that holds finished ones too
     slots: Ints  # [R], indices into the flattened grid
     width: int
 

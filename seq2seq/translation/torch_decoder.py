@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from seq2seq.corpus.collate import collate_fn
 from seq2seq.devices import is_out_of_memory, using_threads
 from seq2seq.errors import ConfigError
-from seq2seq.model.consistency import check_stepwise_decoding
+from seq2seq.model.consistency import check_causal, check_stepwise_decoding
 from seq2seq.model.grid import Grid
 from seq2seq.model.network import Network, State
 from seq2seq.search.next_tokens import Ints, NextTokens, column_tokens
@@ -144,13 +144,6 @@ class PrefixDecoder(TorchDecoder):
         pairs = zip(sentences.tolist(), written.tolist(), strict=True)
         batch = collate_fn([(sources[sentence], [*ids[1:], EOS]) for sentence, ids in pairs])
         logits = self.module(batch.to(self.device))
-        expected = (*batch.target.shape, self.n_outputs)
-        if not isinstance(logits, Tensor) or logits.shape != expected:
-            found = list(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
-            raise ConfigError(
-                f"model(batch) gives {found}, and a search needs logits of the shape "
-                f"{list(expected)}: [pairs, target positions, lang.n_words]."
-            )
         log_probs = logits[batch.restore, -1].float().log_softmax(dim=1)
         return _next_tokens(log_probs, None), (sources, written)
 
@@ -160,6 +153,8 @@ def decoder_for(model: nn.Module, n_words: int) -> TorchDecoder:
     if not isinstance(model, nn.Module) or next(model.parameters(), None) is None:
         raise ConfigError(f"The model is a {type(model).__name__}. Give an nn.Module with weights.")
     if not isinstance(model, Network):
+        with _in_eval_mode(model):
+            check_causal(model, n_words)
         return PrefixDecoder(model, n_words)
     if model.shape.n_words != n_words:
         raise ConfigError(
@@ -174,14 +169,14 @@ def decoder_for(model: nn.Module, n_words: int) -> TorchDecoder:
 @contextmanager
 def _in_eval_mode(module: nn.Module) -> Iterator[None]:
     """A program may translate between the steps of its own training loop."""
-    was_training = module.training
-    if was_training:
-        module.eval()
+    in_training = [part for part in module.modules() if part.training]
+    for part in in_training:
+        part.training = False
     try:
         yield
     finally:
-        if was_training:
-            module.train()
+        for part in in_training:
+            part.training = True
 
 
 def _next_tokens(log_probs: Tensor, attention: Tensor | None, *shortlist: Any) -> NextTokens:

@@ -27,7 +27,7 @@ from seq2seq.text.vocabulary import Vocabulary
 MAX_SCORED_TOKENS = 4096  # of either side of a pair; attention grows with their product
 # Batch sizes are meant for an output layer of this size. A larger one gets smaller batches.
 TYPICAL_OUTPUTS = 4000
-LOGITS_PER_TOKEN = 1000  # in the size of a batch to score, so many count as one token
+LOGITS_PER_TOKEN = 1000  # When a batch is sized for scoring, this many logits count as one token.
 # A narrower search gets no larger batches, since most of its memory is the encoded source.
 MIN_BATCH_WIDTH = 5
 

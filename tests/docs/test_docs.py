@@ -51,9 +51,13 @@ def test_links_and_settings_in_the_docs_exist(page):
 def test_the_examples_of_the_library_run_and_learn(capsys):
     shutil.copytree(ROOT / "data", "data")
     page = (ROOT / "docs/library.md").read_text(encoding="utf-8")
-    loop, *attentions = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    loop, saving, *attentions = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(loop, names := {})
     assert names["bleu"] > 70 and len(list(filter(None, loop.splitlines()))) <= 32
+    exec(saving, names)
+    loaded = names["Translator"].from_model(names["loaded"], names["lang"])
+    sources = [source for source, _ in names["test"]]
+    assert loaded.translate(sources, beam_size=5) == names["translations"]
     with mock.patch.dict(ATTENTIONS):
         for code in attentions:
             exec(code, {})

@@ -68,6 +68,17 @@ def test_it_is_the_class_that_training_trains_and_has_the_same_weights(lang):
     assert Seq2Seq(lang).lexicon is None
 
 
+def test_the_tutorials_arguments_get_our_errors(lang):
+    encoded = [tuple(map(lang.encode, pair)) for pair in SAMPLE[:5]]
+    for arguments in ((lang, lang), (lang, encoded), (Encoder(), Decoder())):
+        with pytest.raises(Seq2SeqError, match="one Lang for both sides"):
+            Seq2Seq(*arguments)
+    with pytest.raises(Seq2SeqError, match="has no words"):
+        Seq2Seq(Lang("empty"), SAMPLE[:5])
+    with pytest.raises(Seq2SeqError, match=r"Lang\.encode"):
+        collate_fn(SAMPLE[:5])
+
+
 def test_the_parts_can_be_built_alone():
     assert Encoder(encoder_size=20, encoder_layers=2).lstms[1].hidden_size == 10
     assert Decoder(attention="none").attention is None

@@ -77,6 +77,8 @@ class Names:
             # A capital after a name may start a surname, as in "Mary Brown". That does not apply to
             # a whole sentence in title case, such as "Tom Left."
             unusual = [at for at in unusual if not self._follows_name(words, at)]
+        if lower and len(unusual) == 1:  # as in "I saw Mark."
+            return False
         only_minor_words_are_lower = all(len(word) <= _MAX_MINOR_WORD_LENGTH for word in lower)
         return len(unusual) > len(lower) / 2 and only_minor_words_are_lower
 
@@ -97,6 +99,8 @@ class Names:
             if self._should_hide_unknown(word, has_capital, is_marked_as_name):
                 word.hide()
                 word.is_unknown = not is_marked_as_name  # A name is not reported as unknown.
+            elif has_capital and self._is_rare_title(words, at):
+                word.hide()
             elif known.count(word.shown):
                 self._check_known_word(words, at, is_marked_as_name)
 
@@ -121,6 +125,21 @@ class Names:
     def _corpus_copies_similar_names(self, word: Word) -> bool:
         """Return whether the corpus copies names that have the script and case of `word`."""
         return word.typed[0].isalpha() and self._copies(name_features(word.typed))
+
+    def _is_rare_title(self, words: list[Word], at: int) -> bool:
+        """Return whether the word at index `at` is a title, such as "Mr.", that is seldom seen.
+
+        The model has not learnt what to do with its full stop, so it is copied with the name.
+        """
+        title, following = words[at], [word.typed for word in words[at + 1 : at + 3]]
+        return (
+            len(following) == 2
+            and following[0] == "."
+            and following[1].istitle()
+            and self._known.is_abbreviation(title.typed)
+            and self._known.count(title.shown) < _MIN_COMMON_WORD_COUNT
+            and self._corpus_copies_similar_names(title)
+        )
 
     def _is_rare_word(self, word: Word) -> bool:
         return self._known.count(word.shown) < _MIN_COMMON_WORD_COUNT and word.shown.islower()
@@ -214,13 +233,15 @@ class Names:
 
         "H" is a hidden word with a capital, and "h" is one without. "N" is a name, and "C" is any
         other capitalised word. "-" is a mark inside a name, such as a hyphen or the full stop of an
-        initial. A space stands for everything else.
+        initial or a title. A space stands for everything else.
         """
         if word.span or word.output not in ("", word.typed):
             return " "
         if word.role is Role.HIDDEN:
             return "H" if word.typed[0].isupper() else "h"
-        if word.typed in f"-{APOSTROPHES}" or (word.typed == "." and len(before.typed) == 1):
+        is_hidden_title = before.role is Role.HIDDEN and self._known.is_abbreviation(before.typed)
+        is_inner_stop = word.typed == "." and (len(before.typed) == 1 or is_hidden_title)
+        if word.typed in f"-{APOSTROPHES}" or is_inner_stop:
             return " " if word.space else "-"
         if word.typed.istitle() and (word.is_unknown or word.typed in self._names):
             return "N"

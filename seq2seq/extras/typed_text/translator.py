@@ -97,6 +97,8 @@ class Translator:
         """
         from seq2seq.translation.torch_decoder import decoder_for
 
+        if not isinstance(lang, Lang):
+            raise ConfigError("Translator.from_model takes the model first, and then its Lang.")
         vocabulary = Vocabulary(*UNNAMED, "unicode", lang, n_outputs=lang.n_words)
         plain = PlainTranslator(decoder_for(model, lang.n_words), vocabulary, max_length)
         return cls(plain, SearchConfig(verbatim=True, protect=False))

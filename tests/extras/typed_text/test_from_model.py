@@ -51,4 +51,24 @@ def test_mistakes_get_our_errors(lang):
     with pytest.raises(Seq2SeqError, match="add no words to that afterwards"):
         Translator.from_model(model, lang)
     with pytest.raises(Seq2SeqError, match="needs logits of the shape"):
-        Translator.from_model(Wrapped(model), lang).translate(SOURCES)
+        Translator.from_model(Wrapped(model), lang)
+    with pytest.raises(Seq2SeqError, match="takes the model first"):
+        Translator.from_model(lang, model)
+
+
+def test_a_network_that_sees_the_token_that_it_predicts_is_refused(lang):
+    class Unshifted(Wrapped):
+        def forward(self, batch):
+            return self.inner(batch.target)
+
+    with pytest.raises(Seq2SeqError, match="target shifted right"):
+        Translator.from_model(Unshifted(nn.Embedding(lang.n_words, lang.n_words)), lang)
+
+
+def test_each_part_translates_in_eval_mode_and_gets_its_mode_back(lang):
+    model = Seq2Seq(lang, hidden_size=16, dropout=0.5).eval()
+    translator = Translator.from_model(model, lang)
+    expected = translator.score(SAMPLE[:6])
+    model.decoder.train()
+    assert translator.score(SAMPLE[:6]) == expected
+    assert model.decoder.dropout.training and not model.encoder.dropout.training

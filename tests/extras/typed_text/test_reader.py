@@ -8,6 +8,7 @@ from reader_bench import Bench
 from support import SAMPLE
 
 from seq2seq import Seq2SeqError
+from seq2seq.extras.typed_text.names import Names
 from seq2seq.extras.typed_text.reader import Output
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.translation.model_folder import ModelDescription
@@ -155,6 +156,21 @@ def test_a_missing_apostrophe_or_accent_is_repaired_only_where_the_sentence_has_
     rare = Bench.of([("Then she'll sing.", "Oui."), *SAMPLE[:900]])
     assert rare.conventions.source_words.count("she'll") > 5
     assert rare.read("The shell is in the shed.").repairs == []
+
+
+@pytest.mark.parametrize(("copies", "given"), [(1, "Paul saw @."), (3, "Paul saw Dr. @.")])
+def test_a_title_is_copied_with_the_name_until_the_corpus_has_taught_it(copies, given):
+    titled = [(f"We saw Dr. Paul {n}.", f"Voici le Dr Paul {n}.") for n in range(copies)]
+    assert Bench.of([*titled, *SAMPLE[:300]]).given("Paul saw Dr. Okafor.") == [given]
+
+
+def test_one_capital_among_short_words_does_not_make_a_heading(bench):
+    def is_heading(text):
+        return Names(bench.vocabulary, bench.conventions).is_title_case(
+            bench.read(text).segments[0].words
+        )
+
+    assert is_heading("Where is the Red Car?") and not is_heading("Where is Red?")
 
 
 def test_turkish_keeps_its_dotted_capital_both_ways():
