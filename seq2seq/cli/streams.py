@@ -33,7 +33,6 @@ def read_in_chunks(items: Iterable[Item], chunk_size: int) -> Iterator[list[Item
 
     Args:
         items: Read in another thread, since reading may block.
-        chunk_size: The size of a full chunk.
     """
     waiting: queue.Queue[Item | Exception] = queue.Queue(2 * chunk_size)
 

@@ -50,11 +50,9 @@ def prepare_monolingual(
 
     Args:
         texts: The lines of `data.monolingual`.
-        config: The settings.
         encoded: The parallel corpus, whose vocabulary and `max_length` apply to the lines too.
         training: The parallel training text, against which the lines are weighted.
         held_out: The dev and test sets. A line that contains one of their sentences is dropped.
-        folder: The folder of the prepared corpus.
     """
     path = config.data.monolingual
     form = encoded.vocabulary.form

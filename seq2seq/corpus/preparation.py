@@ -40,8 +40,6 @@ def prepare(
     """Return `corpus` ready to train on, from the cache if it has been prepared before.
 
     Args:
-        config: The settings.
-        corpus: The text.
         inherited: What to reuse from an existing model. By default a new vocabulary is learnt.
         extensions: Optional steps that add training pairs, or files to keep beside the model.
     """

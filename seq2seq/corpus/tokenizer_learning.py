@@ -53,7 +53,6 @@ def learn_tokenizer(
     Args:
         sample: Pairs of the corpus, from which subwords are learnt.
         n_pairs: The size of the corpus, which determines the number of subwords.
-        config: The settings.
         reserved: Strings that must each be a single token.
         inherited: An existing vocabulary or tokenizer, which is used instead of learning one.
     """

@@ -40,7 +40,6 @@ class TrainingText:
         rows: The rows of `cleaned` that are sentence pairs to train on.
         dictionary_rows: The rows of `cleaned` that are dictionary entries.
         size: The number of `rows`.
-        dictionary: The dictionary entries.
         dev: The dev pairs. They show the desired style of translation, and must not be trained on.
         sample: A random sample of the sentence pairs.
         entries: The same sample, with the original text and the origin of each pair.
@@ -116,7 +115,6 @@ class Extension:
         """Learn from `text`, and return the pairs and files to add.
 
         Args:
-            text: The training text.
             lexicon: The lexicon of `text` alone.
             vocabulary: The new model's vocabulary. In fine-tuning it extends that of `parent`.
             parent: The vocabulary of the model that is being fine-tuned, if there is one.
@@ -134,13 +132,6 @@ def learn_vocabulary(
     """Return the vocabulary for `text`, and the augmented pairs that the `extensions` add.
 
     A new vocabulary has no token counts yet. `encoding.encode` fills them in.
-
-    Args:
-        text: The training text.
-        languages: The codes of its source and target language.
-        config: The settings.
-        inherited: What to reuse from an existing model.
-        extensions: Hooks that also learn from the text.
     """
     reserved = [token for extension in extensions for token in extension.reserved_tokens(text)]
     tokenizer = tokenizer_learning.learn_tokenizer(

@@ -19,12 +19,7 @@ ScoreFunction = Callable[[list[float]], float]  # from the sums of the counts to
 
 
 def confidence_interval(statistics: Statistics, score: ScoreFunction) -> tuple[float, float] | None:
-    """Return the 2.5th and 97.5th percentiles of a resampled score. One sentence has no interval.
-
-    Args:
-        statistics: The metric's counts for each sentence.
-        score: The metric's formula.
-    """
+    """Return the 2.5th and 97.5th percentiles of a resampled score, or None for one sentence."""
     if len(statistics) < 2:
         return None
     resampled = np.sort(_resampled_scores([statistics], score)[0])
@@ -33,13 +28,7 @@ def confidence_interval(statistics: Statistics, score: ScoreFunction) -> tuple[f
 
 
 def paired_p_value(first: Statistics, second: Statistics, score: ScoreFunction) -> float:
-    """Return the p-value of the difference between two systems, by paired bootstrap.
-
-    Args:
-        first: The metric's counts for each sentence of one system.
-        second: The counts of the other system, for the same sentences.
-        score: The metric's formula.
-    """
+    """Return the p-value of the difference between two systems, by paired bootstrap."""
     observed = abs(score(first.sum(axis=0).tolist()) - score(second.sum(axis=0).tolist()))
     # sacreBLEU would report its smallest p-value for a tie, and for a single sentence, whose
     # resamples are all identical. Neither is evidence of a difference.
@@ -63,7 +52,6 @@ def p_value_over_seeds(
         first: For each seed of one setting, the metric's counts for each sentence. A single entry
             is a fixed system, which has no seed.
         second: The counts of the other setting. One of the two must have several seeds.
-        score: The metric's formula.
     """
     groups = (first, second)
     scores = [np.array([score(seed.sum(axis=0).tolist()) for seed in group]) for group in groups]

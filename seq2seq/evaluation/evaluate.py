@@ -33,8 +33,6 @@ def evaluate(
 
     Args:
         translations: One for each sentence of the test set.
-        test: The test set.
-        scorer: Chooses the metrics and computes them.
         seen: The indices of the sentences that the system was trained on.
     """
     measured = {name: scorer.measure(name, translations, test.references) for name in scorer.names}

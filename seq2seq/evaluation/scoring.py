@@ -74,7 +74,6 @@ class Scorer:
     """Scores text in one language.
 
     Args:
-        settings: The `evaluate` section of the config.
         target: The code of the language, which chooses the tokeniser. None if it is unknown.
         form: The normal form of the model's text. Under `ascii`, references are normalised too.
 
@@ -96,7 +95,6 @@ class Scorer:
 
         Args:
             name: The metric's key in `METRICS`.
-            hypotheses: The translations to score.
             references: For each reference translation, a sentence for each hypothesis.
         """
         _check_counts(hypotheses, references)

@@ -39,7 +39,6 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
     """Export the run or model at `path`, and return the result of the check.
 
     Args:
-        path: A run folder or a model folder.
         output: The new folder to write, or a new file whose name ends in `.zip`.
         config: The settings: the precision, the number of threads, and optionally a dev set.
     """

@@ -86,7 +86,6 @@ class Coverage(nn.Module):
             states: The decoder's, [B, W, H].
             alignment: That of the last token written, [B, W, S].
             before: The sum of all earlier alignments, [N, S].
-            memory: The source.
             grid: Tells the sentence of each sequence.
         """
         coverage = before[:, None] + grid.grid_to_sequences(alignment).cumsum(dim=1)

@@ -41,8 +41,6 @@ def batch_loss(
     are padding, where `batch.target_tokens` is PAD.
 
     Args:
-        network: The model.
-        batch: The pairs.
         label_smoothing: The share of the probability that is spread evenly over all tokens.
         teacher_forcing: The chance that a step is fed the true token, and not the model's guess.
         all_tokens: Whether targets may have tokens of the source side, as reversed pairs do.

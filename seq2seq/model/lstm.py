@@ -168,7 +168,6 @@ class Decoder(nn.Module):
             tokens: The token before each position, [N, T]. With input feeding, T is 1.
             embedded: Their embeddings, [N, T, E].
             state: From `start`, or from the positions before.
-            memory: The source.
             grid: Leaves out padding, and tells the sentence of each position that is left.
         """
         x = embedded

@@ -30,7 +30,6 @@ def decide(table: Table, wanted: Wanted, named: Tags) -> Bitext:
     """Return the bitext in `table`, or raise `NotParallelError` if it has none that is wanted.
 
     Args:
-        table: The table.
         wanted: The settings. Languages that they leave open are filled in from the table.
         named: The languages that the table's name gives its two sides, from left to right.
     """

@@ -104,7 +104,6 @@ def to_request(
     """Turn the `composed` config into typed settings.
 
     Args:
-        composed: Hydra's config.
         overrides: The overrides that it was composed with, which show what the user gave.
         folder_key: The key of Hydra's output folder, which is another way to set `run`.
     """

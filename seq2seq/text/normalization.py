@@ -22,7 +22,6 @@ def normalize(text: str, form: str = "unicode") -> str:
     """Normalise one sentence.
 
     Args:
-        text: The sentence.
         form: `unicode` applies NFC, collapses white space and removes invisible characters. It
             keeps case, accents and scripts. `ascii` lowercases, removes accents, separates `.!?`
             from the words, and drops every other character that is not a letter from a to z.

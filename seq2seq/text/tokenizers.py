@@ -53,15 +53,12 @@ class CharTokenizer(Tokenizer):
     kind = "char"
 
     def split(self, sentence: str) -> list[str]:
-        """Return the characters of `sentence`."""
         return list(sentence)
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
-        """Return `tokens` as they are."""
         return list(tokens)
 
     def join(self, tokens: Sequence[str]) -> str:
-        """Concatenate `tokens`."""
         return "".join(tokens)
 
     def works_word_by_word(self) -> bool:
@@ -75,11 +72,9 @@ class SpaceTokenizer(Tokenizer):
     kind = "space"
 
     def split(self, sentence: str) -> list[str]:
-        """Split `sentence` at white space."""
         return sentence.split()
 
     def texts(self, tokens: Sequence[str]) -> list[str]:
-        """Put a space before each of `tokens`."""
         return [f" {token}" for token in tokens]
 
 
@@ -96,7 +91,6 @@ class WordTokenizer(Tokenizer):
     _CLOSING = '.,;:!?…)"»”'
 
     def split(self, sentence: str) -> list[str]:
-        """Split `sentence` into words and punctuation marks."""
         return [token for word in sentence.split() for token in self._split_punctuation(word)]
 
     def _split_punctuation(self, word: str) -> list[str]:
@@ -204,7 +198,6 @@ class SubwordTokenizer(Tokenizer):
         return sentence.replace(cls.space, cls._ESCAPE)
 
     def split(self, sentence: str) -> list[str]:
-        """Split `sentence` into pieces."""
         pieces: list[str] = self._processor.encode(self._escape(sentence), out_type=str)
         return pieces
 

@@ -26,7 +26,6 @@ class Vocabulary:
         source: The code of the source language.
         target: The code of the target language.
         form: The normal form of the text, `unicode` or `ascii`.
-        lang: The tokens and their ids.
         n_outputs: The size of the output layer. Higher ids occur only in source text.
         is_sorted: Whether tokens of equal count are sorted, so that their order does not reveal
             the training text.

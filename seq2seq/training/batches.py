@@ -28,8 +28,6 @@ def training_batches(
     """Yield the data of each step, epoch after epoch.
 
     Args:
-        config: The run's settings.
-        pairs: The pairs to train on.
         start: Where to begin. Its position is rescaled to the length of an epoch of `pairs`.
         cluster: Decides which shard of each batch this process gets.
         pin_memory: Whether the batches will be copied to a GPU.

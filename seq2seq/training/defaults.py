@@ -51,7 +51,6 @@ def choose(
 
     Args:
         config: What the user asked for. Values that are set stay as they are.
-        data: The prepared corpus.
         processes: The number of processes that train together.
         decided: Values that the caller has chosen, for settings that the user left unset.
     """

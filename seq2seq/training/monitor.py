@@ -43,8 +43,6 @@ class Monitor:
         Args:
             summed_loss: The loss of those steps, summed over their target tokens.
             skipped: How many updates of the whole run were skipped because they were not finite.
-            lr: The latest learning rate.
-            fraction_spent: The fraction of the budget that has been used.
         """
         progress = self.progress
         tokens = progress.tokens - progress.logged_tokens

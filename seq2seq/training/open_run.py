@@ -50,7 +50,6 @@ def create(
         run: The folder. Whatever an earlier attempt left there is deleted.
         requested: The settings as the user gave them.
         config: The settings with a value for every fitted one.
-        data: The prepared corpus.
         start_model: In fine-tuning, the model to start from.
         general: In fine-tuning, the data to keep from that model's run.
     """

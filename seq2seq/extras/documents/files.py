@@ -36,8 +36,6 @@ def translate_document(
     """Return the translated document.
 
     Args:
-        path: The file.
-        kind: The file's kind, from `kind_of`.
         encoding: The file's encoding, or None to detect it.
         languages: The codes of the languages that `translate` reads and writes.
         translate: Returns a translation for each text in a list.

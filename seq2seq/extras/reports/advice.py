@@ -11,13 +11,7 @@ LogLine = dict[str, Any]  # one line of metrics.jsonl
 
 
 def advise(config: Config, data: DataReport, history: list[LogLine]) -> list[str]:
-    """Return advice on a run, one remark for each finding.
-
-    Args:
-        config: The run's settings.
-        data: The report on its data.
-        history: The lines of its `metrics.jsonl`.
-    """
+    """Return advice on a run, one remark for each finding."""
     advice = report_text.warnings(data) + _dev_loss_advice(config, history)
     coverage = min(data.vocabulary.dev_coverage.values())
     if coverage < 0.97:

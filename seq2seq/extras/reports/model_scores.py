@@ -28,9 +28,7 @@ def evaluate_model(
     """Translate a test set, and return the scores and the translations.
 
     Args:
-        translator: The model.
         test: A test set that has sources.
-        settings: The `evaluate` section of the config.
         runs: The runs that trained the model. Sentences unseen by them also get a separate score.
         **search: Search settings, as for `Translator.translate`.
     """

@@ -58,7 +58,6 @@ def run_report(
     """Return the HTML report on a run, which need not be finished.
 
     Args:
-        run: The run.
         device: Where to run its model, for examples and attention maps.
         scores: Its final scores, or None if it is not finished.
         x_axis: What the curves are plotted against.

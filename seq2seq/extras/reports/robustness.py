@@ -94,7 +94,6 @@ def robustness(
     corrector leaves unchanged.
 
     Args:
-        translator: The model.
         test: A test set with sources.
         scorer: Computes the scores, with `SENTENCE_METRIC`.
         max_sentences: How many of its sentences to use at most. They are evenly spaced.

@@ -59,7 +59,6 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
     """Build the application.
 
     Args:
-        translator: The model to serve.
         limits: The `serve` section of the config.
         search: Search settings for every request, which the request may override.
     """

@@ -25,8 +25,6 @@ def translate_to_json(
     """Translate a batch, and encode each text's record as `translate format=jsonl` gives it.
 
     Args:
-        translator: The model.
-        texts: The texts to translate.
         options: Keyword arguments for `Translator.n_best`.
         pause: Called often, so that the scheduler can let cheaper requests go first.
     """

@@ -75,7 +75,6 @@ class Scheduler:
         """Queue a request, and return its future result. Cancelling that stops the work on it.
 
         Args:
-            texts: The texts to translate.
             options: Passed on to `translate`. Only requests with equal options share a batch.
             cost: An estimate of the work: characters times the width of the search.
 

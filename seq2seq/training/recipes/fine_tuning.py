@@ -62,8 +62,6 @@ def load_general_data(
     """Return the test set of the starting model's run, and a sample of its pairs to replay.
 
     Args:
-        config: The settings of the fine-tuning run.
-        start_model: The model that it starts from.
         data: The corpus of the fine-tuning run.
         open_data: Opens the corpus of the starting model's run.
     """
