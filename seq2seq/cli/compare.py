@@ -21,9 +21,7 @@ _WRITERS: dict[str, Callable[[comparison.Comparison], str]] = {
 
 def run(request: Request) -> None:
     """Print a comparison of the runs and files of translations that `request` names."""
-    config = request.config
-    result = comparison_for(request)
-    print(_WRITERS[config.format](result))
+    print(_WRITERS[request.config.format](comparison_for(request)))
 
 
 def comparison_for(request: Request) -> comparison.Comparison:

@@ -78,7 +78,7 @@ def _build(
     held_out.save(folder)
     store.write_source_keys(folder, cleaned.keys[encoded.kept_rows, 0], inherited.seen)
 
-    report = build_report(config, corpus, cleaned, held_out, encoded)
+    report = build_report(corpus, cleaned, held_out, encoded)
     if corpus.read_monolingual:
         lines = corpus.read_monolingual()
         report.monolingual = prepare_monolingual(lines, config, encoded, text, held_out, folder)

@@ -14,18 +14,13 @@ from seq2seq.corpus.report import (
     SplitCounts,
     VocabularyStatistics,
 )
-from seq2seq.settings.schema import Config
 from seq2seq.text.vocabulary import Vocabulary
 
 _SIDES = ("source", "target")
 
 
 def build_report(
-    config: Config,
-    corpus: Corpus,
-    cleaned: CleanedPairs,
-    held_out: HeldOut,
-    encoded: EncodedCorpus,
+    corpus: Corpus, cleaned: CleanedPairs, held_out: HeldOut, encoded: EncodedCorpus
 ) -> DataReport:
     """Return the data report of `corpus`, from the results of each step of its preparation."""
     vocabulary = encoded.vocabulary

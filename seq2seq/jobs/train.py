@@ -20,6 +20,7 @@ from seq2seq.training.recipes import fine_tuning
 from seq2seq.training.runtime import distributed, switches
 from seq2seq.training.runtime.distributed import Cluster
 from seq2seq.training.train import train_run
+from seq2seq.translation.trained_model import Model
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def start_run(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     # A model in train.init_from, or a vocabulary in tokenizer.model, fixes some of the settings.
     config, inherited, parent = inheritance.inherit(request)
     checks.check_settings(config, cluster)
-    start_model = fine_tuning.load_start_model(config)
+    start_model = Model.load(config.train.init_from) if config.train.init_from else None
 
     # Read the files, then clean, split and encode their pairs.
     corpus = preparing.read_corpus(config, parent)

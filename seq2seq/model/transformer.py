@@ -137,7 +137,6 @@ class Transformer(Network, name="transformer"):
         SizePreset(2e7, 1e6, _sizes(256, 1024, layers=(3, 3))),
         SizePreset(6e8, 2e7, _sizes(512, 2048, layers=(6, 6))),
     )
-    lr_scale = 1.0
     warmup_share = 0.1
 
     def __init__(self, shape: Architecture) -> None:

@@ -140,7 +140,7 @@ class Trainer:
                 self.stage.uses_full_vocabulary,
                 self.criterion,
             )
-        self.precision.scale(loss * token_weight).backward()
+        self.precision.scaler.scale(loss * token_weight).backward()
         return loss.detach()
 
     def _seed_step(self) -> None:

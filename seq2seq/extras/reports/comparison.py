@@ -97,7 +97,8 @@ def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
         notes += _add_test_scores([row for row in rows if row.get("basis") == basis], judge)
     if test and len({(basis, _dev_method(run)) for run, basis in bases.items()}) > len(judges):
         notes.append(INCOMPARABLE_DEV_NOTE)
-        rows = [{key: row[key] for key in row if key not in _dev_score_keys()} for row in rows]
+        dev_keys = {f"dev_{name}" for name in METRICS}
+        rows = [{key: row[key] for key in row if key not in dev_keys} for row in rows]
     groups = _by_setting(rows)
     settings = [_summary(group) for group in groups]
     counted = {name for setting in settings for name in setting["runs"]}
@@ -167,10 +168,6 @@ def _dev_method(run: Run) -> str:
         tokenize = scores["dev"]["tokenize"]
         # A signature has MeCab's version too, as in ja-mecab-0.996-IPA.
         return f"{signature['case']}|{'-'.join(tokenize.split('-')[:2])}"
-
-
-def _dev_score_keys() -> set[str]:
-    return {f"dev_{name}" for name in METRICS}
 
 
 def _judges(bases: dict[Run, str]) -> dict[str, Judge]:
@@ -294,7 +291,7 @@ def _verdict_notes(settings: list[Row]) -> list[str]:
             notes.append(_SEEDS_NOTE if has_seeds else _FILE_NOTE)
     if len(settings) == 1 and len(baseline["runs"]) > 1:
         notes.append("These runs differ only in their seed, so there is no verdict to give.")
-    return list(dict.fromkeys(notes))
+    return notes
 
 
 def _describe_seed_variation(settings: list[Row], name: str) -> str:

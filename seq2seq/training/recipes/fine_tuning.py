@@ -51,11 +51,6 @@ class GeneralData(NamedTuple):
                 store.write_pairs(scratch, self.train, n_words)
 
 
-def load_start_model(config: Config) -> Model | None:
-    """Load the model that `config` fine-tunes, or return None if it trains from scratch."""
-    return Model.load(config.train.init_from) if config.train.init_from else None
-
-
 def load_general_data(
     config: Config, start_model: Model, data: Prepared, open_data: DataOpener
 ) -> GeneralData:

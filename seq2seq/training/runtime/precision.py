@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import torch
-from torch import Tensor
 
 from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
 from seq2seq.model.weights import Tensors
@@ -26,6 +25,7 @@ class Precision:
         self._dtype = _autocast_dtype(config.precision, device)
         # Under autocast, cuDNN may run an LSTM in fp16 even when asked for bf16.
         may_use_fp16 = self._dtype == torch.float16 or bool(self._dtype and device.type == "cuda")
+        # It scales the loss up before the backward pass, so that fp16 gradients do not vanish.
         self.scaler = torch.amp.GradScaler(device.type, enabled=may_use_fp16)
 
     @contextmanager
@@ -39,10 +39,6 @@ class Precision:
                 # oneDNN's LSTM fails in 16 bits on a CPU that has no instructions for them.
                 stack.enter_context(torch.backends.mkldnn.flags(enabled=False, allow_tf32=None))
             yield
-
-    def scale(self, loss: Tensor) -> Tensor:
-        """Scale `loss` up before the backward pass, so that small fp16 gradients do not vanish."""
-        return self.scaler.scale(loss)
 
     def state(self) -> Tensors:
         """Return the state of the loss scaling, as tensors for a checkpoint."""
