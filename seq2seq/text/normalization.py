@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from seq2seq.errors import ConfigError
+from seq2seq.text.words import without_accents
 
 # Controls, soft hyphens, zero-width spaces, direction marks, word joiners and byte-order marks.
 # U+200C and U+200D are not among them: Persian, Indic scripts and emoji are spelt with them.
@@ -11,7 +12,6 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f"
     "\u202a-\u202e\u2060\u2066-\u2069\ufeff\ud800-\udfff]"
 )
-_COMBINING_ACCENTS = re.compile("[\u0300-\u036f]")
 _ASCII_SPELLINGS = str.maketrans(
     {"œ": "oe", "æ": "ae", "ß": "ss", "ø": "o", "ł": "l", "đ": "d", "ı": "i"}
 )
@@ -50,6 +50,4 @@ def fraction_lost_to_ascii(text: str) -> float:
 
 
 def _unaccented(text: str) -> str:
-    return _COMBINING_ACCENTS.sub("", unicodedata.normalize("NFD", text.lower())).translate(
-        _ASCII_SPELLINGS
-    )
+    return without_accents(text.lower()).translate(_ASCII_SPELLINGS)

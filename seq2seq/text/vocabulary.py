@@ -5,6 +5,7 @@ from pathlib import Path
 
 from seq2seq import migrations, storage
 from seq2seq.text.lang import UNK, Lang
+from seq2seq.text.languages import canonical
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.normalization import normalize
 
@@ -81,6 +82,11 @@ class Vocabulary:
         tokens = ((lang.tokenizer.surface(word), n) for word, n in lang.word2count.items())
         with storage.reading_stored(folder / METADATA_FILE):
             return cls(lang=lang, lexicon=lexicon, **migrations.text_facts(folder, tokens))
+
+    def has_same_languages(self, other: "Vocabulary") -> bool:
+        """Return whether `other` has the same source and target, however their codes are spelt."""
+        sides = ((self.source, other.source), (self.target, other.target))
+        return all(canonical(a) == canonical(b) for a, b in sides)
 
     def includes(self, other: "Vocabulary") -> bool:
         """Return whether every token of `other` has the same id here, or was removed by export."""

@@ -10,7 +10,6 @@ from pathlib import Path
 from seq2seq.cores import thread_count
 from seq2seq.errors import NEEDS_TRAINING_PACKAGES, ConfigError
 from seq2seq.search.steps import StepDecoder
-from seq2seq.text import languages
 from seq2seq.text.languages import UNNAMED
 from seq2seq.translation.ensemble import Ensemble
 from seq2seq.translation.model_folder import ModelDescription, opened_model
@@ -69,11 +68,8 @@ def _ensemble_description(
     largest = max((member.vocabulary for member in members), key=lambda v: v.lang.n_words)
     for path, member in zip(paths[1:], members[1:], strict=True):
         other = member.vocabulary
-        sides = ((other.source, first.source), (other.target, first.target))
         is_comparable = (other.source in UNNAMED) == (first.source in UNNAMED)
-        if is_comparable and any(
-            languages.canonical(a) != languages.canonical(b) for a, b in sides
-        ):
+        if is_comparable and not first.has_same_languages(other):
             raise ConfigError(
                 f"{path} translates {other.source} to {other.target}, and {paths[0]} "
                 f"{first.source} to {first.target}. An ensemble's members need the same languages."

@@ -19,7 +19,6 @@ from seq2seq.model.architecture import Architecture
 from seq2seq.model.weights import Tensors, with_more_tokens
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.schema import Config
-from seq2seq.text import languages
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.trained_model import Model
@@ -63,7 +62,7 @@ def load_general_data(
     path, replay = config.train.init_from, config.train.replay
     assert path is not None
     old, new = start_model.description.vocabulary, data.vocabulary
-    has_same_languages = _has_same_languages(old, new)
+    has_same_languages = old.has_same_languages(new)
     if old.target != new.target:
         log.warning(f"The model translated into {old.target}; it will learn {new.target}.")
     if added := new.lang.n_words - old.lang.n_words:
@@ -104,12 +103,7 @@ def candidate_model(run: Run, config: Config, data: Prepared) -> Path | None:
     if not config.train.init_from:
         return None
     old = ModelDescription.read(run.start_model).vocabulary
-    return run.start_model if _has_same_languages(old, data.vocabulary) else None
-
-
-def _has_same_languages(old: Vocabulary, new: Vocabulary) -> bool:
-    sides = ((old.source, new.source), (old.target, new.target))
-    return all(languages.canonical(a) == languages.canonical(b) for a, b in sides)
+    return run.start_model if old.has_same_languages(data.vocabulary) else None
 
 
 def training_pairs(run: Run, config: Config, data: Prepared) -> Mixture:
