@@ -1,1 +1,1 @@
-"""A trained model's path from text to text. `pipeline.py` shows its stages."""
+"""A trained model's path from text to text. Start with `translator.py`."""

@@ -98,7 +98,7 @@ class Cluster:
                 dist.broadcast(parameter.data, 0, self._gradient_group)
 
     def all_reduce_gradients(self, network: nn.Module, loss: Tensor) -> None:
-        """Sum the gradients of `network`, and the `loss`, over all processes, in ranks.
+        """Sum the gradients of `network`, and the `loss`, over all processes, in place.
 
         This is one all-reduce after the backward pass. So a process can run out of memory and try
         again, or have no pairs, without holding up the others.
