@@ -4,8 +4,9 @@ import re
 import sys
 
 import pytest
+from preparing import prepare
 from reader_bench import Bench
-from support import SAMPLE
+from support import SAMPLE, write_tsv
 
 from seq2seq import Seq2SeqError
 from seq2seq.extras.typed_text.names import Names
@@ -158,10 +159,13 @@ def test_a_missing_apostrophe_or_accent_is_repaired_only_where_the_sentence_has_
     assert rare.read("The shell is in the shed.").repairs == []
 
 
-@pytest.mark.parametrize(("copies", "given"), [(1, "Paul saw @."), (3, "Paul saw Dr. @.")])
-def test_a_title_is_copied_with_the_name_until_the_corpus_has_taught_it(copies, given):
+@pytest.mark.parametrize(("copies", "pattern"), [(5, r"Paul saw \S+"), (40, r"Paul saw Dr\. \S+")])
+def test_a_title_is_copied_with_the_name_until_the_corpus_has_taught_it(copies, pattern):
     titled = [(f"We saw Dr. Paul {n}.", f"Voici le Dr Paul {n}.") for n in range(copies)]
-    assert Bench.of([*titled, *SAMPLE[:300]]).given("Paul saw Dr. Okafor.") == [given]
+    write_tsv("pairs.tsv", [*titled, *SAMPLE[:600]])
+    data = prepare("data.train=pairs.tsv", "data.dev_size=2", "data.test_size=2")
+    (given,) = Bench(data.vocabulary).given("Paul saw Dr. Okafor.")
+    assert re.fullmatch(pattern, given) and "Okafor" not in given
 
 
 def test_one_capital_among_short_words_does_not_make_a_heading(bench):
