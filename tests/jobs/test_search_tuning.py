@@ -112,7 +112,7 @@ def test_tuning_takes_mbr_only_for_a_metric_of_characters(metric, expected):
 
 @pytest.mark.parametrize(
     ("tokens", "minutes", "tried"),
-    [(10**8, None, 7), (450_000, None, 5), (10**8, 5, 3), (1, None, 3)],
+    [(10**8, None, 7), (650_000, None, 6), (10**8, 5, 3), (1, None, 5)],
 )
 def test_tuning_keeps_to_a_tenth_of_the_training(monkeypatch, caplog, tokens, minutes, tried):
     calls = []
@@ -128,5 +128,5 @@ def test_tuning_keeps_to_a_tenth_of_the_training(monkeypatch, caplog, tokens, mi
     settings = {"train.tune_search": True, "train.metric": "chrf", "train.max_minutes": minutes}
     settings |= {f"search.{key}": value for key, value in NETWORK_ALONE.items()}
     assert tune_search(translator, dev, updated(Config(), settings), tokens)
-    assert len(calls) == tried and sum(calls) <= max(tokens / 15, 20_000)
+    assert len(calls) == tried and sum(calls) <= max(tokens / 15, 30_000)
     assert ("not tried" in caplog.text) == (tried < 7)

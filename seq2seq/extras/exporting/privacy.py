@@ -25,7 +25,6 @@ _TRAINING_DETAILS = (
     "normalization_rule_tsv",
     "self_test_data",
 )
-_NEXT_WORD_FEATURE = "number before "  # See `copying.number_features`.
 _REMOVED_BIAS = -100.0  # This output bias keeps a removed token from ever being generated.
 
 
@@ -154,19 +153,11 @@ def _pruned_conventions(
             abbreviations=list(filter(is_shareable, known.abbreviations)),
         )
 
-    # Other features need five pairs or reveal no text. But five numbers in a single pair, all
-    # followed by the same word, are enough to make that word a feature.
-    features = {
-        feature: is_copied
-        for feature, is_copied in conventions.copying.by_feature.items()
-        if not feature.startswith(_NEXT_WORD_FEATURE)
-        or is_shareable(feature.removeprefix(_NEXT_WORD_FEATURE))
-    }
     cues = {cue: mark for cue, mark in conventions.final_marks.cues.items() if is_shareable(cue)}
+    # `copying` needs no pruning, since each of its features comes from several pairs.
     return replace(
         conventions,
         copied=list(filter(is_shareable, conventions.copied)),
-        copying=replace(conventions.copying, by_feature=features),
         source_words=pruned(conventions.source_words),
         target_words=pruned(conventions.target_words),
         names={

@@ -62,7 +62,8 @@ class Pipeline:
             candidates = map(self._keep_most_complete, segments, found)
             return dict(zip(segments, map(self.plain.choose, candidates), strict=True))
         best = {segment: first for segment, (first,) in zip(segments, found, strict=True)}
-        if settings.beam_size > 1:
+        # Verbatim text has no names marked, so a hypothesis could gain a value by losing a name.
+        if settings.beam_size > 1 and not settings.verbatim:
             lacking = [segment for segment in segments if self._missing(segment, best[segment])]
             for segment, others in zip(
                 lacking, self._search_widely(lacking, _RETRY_BEAM_SIZE), strict=True

@@ -143,7 +143,7 @@ def test_a_model_of_a_word_list_translates_the_same_without_its_words():
 
 @pytest.mark.parametrize("repeats", [1, 8])
 def test_copying_habits_and_spellings_reveal_nothing_of_a_single_pair(repeats):
-    counts = " ".join(f"{n} xyzzyq" for n in range(11, 17))  # enough numbers to make a feature
+    counts = " ".join(f"{n} xyzzyq" for n in range(11, 17))  # many examples, but in one pair
     private = (f"<kuzo> Quorn has KUZO-8815, {counts}.", f"Quorn a KUZO-8815, {counts}.")
     common = [
         (f"<polite> {source} Yusuf has {n} florins.", f"{target} Yusuf a {n} florins.")
@@ -153,7 +153,7 @@ def test_copying_habits_and_spellings_reveal_nothing_of_a_single_pair(repeats):
     assert DataReport.load(Path("run/data")).kept == 200 + repeats
     model = Model.load("run")
     before = model.description.vocabulary
-    assert "number before xyzzyq" in Conventions.of(before).copying.by_feature
+    assert "number before xyzzyq" not in Conventions.of(before).copying.by_feature
     assert all(side["quorn"] == "Quorn" for side in before.lexicon.spellings)
 
     prune(model)
