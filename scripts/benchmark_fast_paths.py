@@ -15,7 +15,6 @@ from typing import Any
 from unittest.mock import patch
 
 from measuring import table_header, table_row
-from torch.nn import functional
 
 import seq2seq
 from seq2seq.corpus.store import read_split
@@ -27,7 +26,6 @@ IN_TRAINING: dict[str, tuple[str, Any]] = {
     "two threads": ("training.runtime.speed_ups.can_halve_batches", lambda *_: False),
 }
 IN_TRANSLATION: dict[str, tuple[str, Any]] = {
-    "the output layer in oneDNN": ("model.fast.products.onednn_linear", functional.linear),
     "the shortcut for plain sentences": (
         "extras.typed_text.segments.Segmenter.shortcut",
         lambda *_: None,

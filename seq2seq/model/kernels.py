@@ -35,10 +35,6 @@ class Kernels:
         """Return the rows `ids` of `embeddings`."""
         return nn.functional.embedding(ids, embeddings)
 
-    def linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        """Return the output layer's product of `x` [R, E] with its `weight`, plus `bias`."""
-        return nn.functional.linear(x, weight, bias)
-
     def log_softmax(self, logits: Tensor) -> Tensor:
         """Normalise each row of `logits`, which may be overwritten."""
         return logits.log_softmax(dim=1)

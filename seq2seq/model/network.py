@@ -100,7 +100,7 @@ class OutputLayer:
     def logits(self, decoded: Decoded) -> Tensor:
         """Return the logit of every token at each position that was `decoded`: [R, V]."""
         weight = self.embeddings[: len(self.bias)]
-        logits = self.kernels.linear(decoded.outputs, weight, self.bias).float()
+        logits = nn.functional.linear(decoded.outputs, weight, self.bias).float()
         if self.shortlist:
             listed = self.grid.rows_to_grid(decoded.outputs) @ self.shortlist.weight.mT
             shortlist_logits = self.grid.grid_to_rows(listed + self.shortlist.bias[:, None])

@@ -9,7 +9,6 @@ from support import SAMPLE, SIZES_64, network, random_pairs, train_core
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from seq2seq import collate_fn
-from seq2seq.model.fast import products
 from seq2seq.model.lstm import Seq2Seq
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, Lang
@@ -104,9 +103,8 @@ def test_translating_goes_on_in_smaller_batches_when_memory_runs_out(monkeypatch
     assert best_ids(translator) == expected
 
 
-def test_translating_batches_gives_onednn_few_shapes_to_keep(monkeypatch):
+def test_translating_batches_gives_onednn_no_shapes_to_keep():
     """It holds megabytes for each, so memory would grow with the length of the input."""
-    monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
     shapes = set()
 
     class Watching(TorchDispatchMode):
@@ -120,4 +118,4 @@ def test_translating_batches_gives_onednn_few_shapes_to_keep(monkeypatch):
     with Watching():
         for count in range(30, 330, 60):
             best_ids(translator, [source for source, _ in random_pairs(count)])
-    assert len(shapes) <= 4
+    assert not shapes

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-_FEWEST_ROWS = 128  # a smaller product does not repay the conversion of its weights
-_NARROWEST = 64  # a narrower matrix would be mostly padding
+_MIN_ROWS = 128  # a smaller product does not repay the conversion of its weights
+_MIN_WIDTH = 64  # a narrower matrix would be mostly padding
 
 
 @cache
@@ -38,7 +38,7 @@ class Bf16Products(TorchFunctionMode):
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     rows = input.reshape(-1, input.size(-1))
-    if len(rows) < _FEWEST_ROWS or weight.dim() != 2:
+    if len(rows) < _MIN_ROWS or weight.dim() != 2:
         return nn.functional.linear(input, weight, bias)
     product = _mm(rows, weight.t())
     if bias is not None:
@@ -47,7 +47,7 @@ def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 
 
 def _mm(left: Tensor, right: Tensor) -> Tensor:
-    if min(*left.shape, *right.shape) < _NARROWEST:
+    if min(*left.shape, *right.shape) < _MIN_WIDTH:
         return left @ right
     product = _padded(left) @ _padded(right)
     return product[: left.size(0), : right.size(1)].float()
@@ -72,7 +72,7 @@ def _rounded_up(size: int) -> int:
 
 def _lstm(input: Tensor, hx: Any, params: Any, *args: Any, **options: Any) -> tuple[Tensor, ...]:
     is_packed = isinstance(hx, Tensor)  # that form has other arguments, and no fused kernel
-    if is_packed or input.shape[:2].numel() < _FEWEST_ROWS or input.size(2) < _NARROWEST:
+    if is_packed or input.shape[:2].numel() < _MIN_ROWS or input.size(2) < _MIN_WIDTH:
         return torch.lstm(input, hx, params, *args, **options)
     state = [tensor.bfloat16() for tensor in hx]
     weights = [tensor.bfloat16() for tensor in params]

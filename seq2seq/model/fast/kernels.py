@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from seq2seq.model.fast import products, recurrent
+from seq2seq.model.fast import recurrent
 from seq2seq.model.fast.dropout import ByteDropout
 from seq2seq.model.kernels import CellState, Kernels
 from seq2seq.model.network import Network
@@ -35,9 +35,6 @@ class FastKernels(Kernels):
 
     def lookup(self, ids: Tensor, embeddings: Tensor) -> Tensor:
         return nn.functional.embedding(ids, embeddings, sparse=self.sparse)
-
-    def linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        return products.onednn_linear(x, weight, bias)
 
     def log_softmax(self, logits: Tensor) -> Tensor:
         return torch.log_softmax(logits, dim=1, out=None if logits.requires_grad else logits)
