@@ -30,7 +30,6 @@ from seq2seq.errors import ConfigError
 from seq2seq.model.fast.kernels import FastKernels, use_kernels
 from seq2seq.model.fast.recurrent import PackedWithPadding, is_single_layer
 from seq2seq.model.grid import Grid
-from seq2seq.model.kernels import Kernels
 from seq2seq.model.lexicon import Shortlist
 from seq2seq.model.network import Network, State, map_tensors
 from seq2seq.text.lang import EOS
@@ -162,8 +161,6 @@ def _with_onnx_parts(network: Network) -> Network:
 
 class _OnnxKernels(FastKernels):
     """Kernels that can be traced."""
-
-    linear = Kernels.linear
 
     def run_packed(
         self, layer: nn.Module, packed: PackedSequence, padding: Tensor
