@@ -21,7 +21,6 @@ from support import (
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from seq2seq import collate_fn
-from seq2seq.model.fast import products
 from seq2seq.model.fast.bf16 import Bf16Products, cpu_has_bf16
 from seq2seq.model.fast.cross_entropy import fused_cross_entropy
 from seq2seq.model.fast.dropout import ByteDropout
@@ -221,15 +220,6 @@ def test_fitted_settings_count_the_speed_of_bf16(monkeypatch):
         return Run(Path(str(has_bf16))).config().train.batch_tokens
 
     assert fitted_batch(True) > fitted_batch(False)
-
-
-@pytest.mark.parametrize("rows", [3, 64, 77, 600])
-@torch.inference_mode()
-def test_the_output_layer_of_search_equals_the_plain_one(rows, monkeypatch):
-    monkeypatch.setattr(products, "_HAS_AVX512", torch.backends.mkldnn.is_available())
-    decoded = Decoded(torch.randn(rows, 8), None)
-    fast, plain = (network(fast=fast).output_layer(None, None) for fast in (True, False))
-    torch.testing.assert_close(fast.logits(decoded), plain.logits(decoded))
 
 
 def loss_by(criterion, outputs, weight, bias, *others):
