@@ -88,11 +88,21 @@ class Progress:
         # scores are then not comparable, so the loss decides.
         if self.best and self.best.get("tokenize", score.tokenize) != score.tokenize:
             criterion = Criterion(LOSS)
-        if self.best and _rank(candidate, criterion) <= _rank(self.best, criterion):
+        if not self.best or _rank(candidate, criterion) > _rank(self.best, criterion):
+            self.stale = 0
+        elif not _is_perfect(candidate, criterion):
             return False
         self.best = candidate
-        self.stale = 0
         return True
+
+
+def _is_perfect(validation: dict[str, float], criterion: Criterion) -> bool:
+    """Return whether `validation` has the best possible score.
+
+    The dev set then cannot tell models apart, and the later one has learnt more of the corpus. The
+    loss is no guide, since label smoothing raises it on sentences that the model gets right.
+    """
+    return math.isclose(criterion.merit(validation), 100 if criterion.higher_is_better else 0)
 
 
 def _rank(validation: dict[str, float], criterion: Criterion) -> tuple[float, float]:

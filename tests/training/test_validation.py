@@ -147,6 +147,20 @@ def test_auto_goes_by_bleu_once_that_means_something():
     assert merit({"bleu": 5}) > merit({"bleu": 4.9, "chrf": 60}) > merit({"bleu": 4.95, "chrf": 59})
 
 
+@pytest.mark.parametrize(
+    ("metric", "score", "later_wins"), [("bleu", 100, True), ("wer", 0, True), ("bleu", 99, False)]
+)
+def test_of_two_perfect_models_the_later_is_kept_without_renewing_patience(
+    metric, score, later_wins
+):
+    progress = Progress()
+    is_best = [
+        progress.record(DevScore({metric: score}, loss, 0.0, "13a"), Criterion(metric))
+        for loss in (0.07, 0.1)
+    ]
+    assert is_best == [True, later_wins] and progress.stale == 1
+
+
 def test_validations_with_different_tokenisers_are_compared_by_their_loss():
     progress = Progress()
     validations = [
