@@ -108,7 +108,7 @@ def test_default_training_and_translation_run_every_function_of_the_model():
                 (name, prefix + item.name) for item in members if type(item) is ast.FunctionDef
             }
     by_setting = {"_decode_one_by_one", "_scheduled_sampling"}
-    on_import_or_as_library = {"_sizes", "architecture_of"}
+    on_import_or_as_library = {"_sizes", "_check_text", "architecture_of"}
     not_called = {name.split(".")[-1] for _, name in defined - called}
     assert not_called <= by_setting | on_import_or_as_library
 
