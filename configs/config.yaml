@@ -35,8 +35,11 @@ data:
   monolingual: null # text in the target language, to be back-translated and trained on
   dictionary: null # words and phrases with their translations, to be learnt
   weights: null   # how often an epoch sees each pair: one number for `train`, then one for each of `extra`
+  # In training, a list of languages, such as [fr,de], gives one model of several directions. With
+  # such a model, a single code chooses among them.
   source: null    # the language code of the source side
   target: null    # the language code of the target side, with its script if the text has two: sr-Latn
+  two_way: false  # also train, and keep, the reverse of each direction
   reverse: false  # train from target to source
   columns: null   # the source and target columns: two names, or two numbers counted from 1
   encoding: null  # the encoding of every file that is read; by default it is detected
@@ -87,6 +90,7 @@ train:
   init_from: null          # a run or model to fine-tune
   replay: null             # in fine-tuning, tokens of the first run's data to replay for each new token
   both_directions: null    # the fraction of the budget in which the reverse direction is trained too
+  sampling_temperature: null # 1 samples directions in proportion to their size; higher is more even
   synthetic_ratio: null    # with data.monolingual, back-translated tokens for each real token
   metric: auto             # picks the best model: auto, bleu, chrf, chrf++, ter, wer, exact, loss
   tune_search: null        # tune search on dev; turn off shortlist, rewriting or protection if harmful

@@ -27,7 +27,7 @@ from seq2seq.corpus import store
 from seq2seq.devices import choose_device
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.extras.reports.charts import Chart, Curve, as_figure
-from seq2seq.jobs.preparing import prepare, read_corpus
+from seq2seq.jobs.preparing import prepare, read_corpora
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten
 from seq2seq.settings.composition import compose_request
@@ -56,7 +56,7 @@ class Benchmark:
         self.out = options.out.absolute()
         self.settings = options.settings or ["data=multi30k"]
         config = compose_request(parse(self.settings).overrides).config
-        self.data = prepare(config, read_corpus(config))
+        (self.data,) = prepare(config, read_corpora(config)).directions
         self.device = choose_device(config.device)
         self.on_gpu = self.device.type == "cuda"
         test = store.read_split(self.data.folder, "test")

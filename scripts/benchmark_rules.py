@@ -86,7 +86,7 @@ def losses(argument: str, size: int) -> dict[str, str]:
     """Return the table's column for one `argument`, from up to `size` of its pairs."""
     run, _, file = argument.partition(",")
     translator = Translator.load(run)
-    remember_searches(translator._plain)
+    remember_searches(translator._choose().plain)
     languages = (translator.source, translator.target)
     pairs = list(read_pairs(file, *languages)) if file else read_split(Run(Path(run)).data, "dev")
     sources, references = map(list, zip(*pairs[:: len(pairs) // size + 1], strict=True))

@@ -71,7 +71,7 @@ def main() -> None:
     print_doubts(translator, TestSet.of_run(run, "dev"))
 
     model = ModelDescription.read(run.model)
-    reader = Reader(model.vocabulary, Conventions.of(model.vocabulary), model.max_length, None)
+    reader = Reader(model.vocabulary(), Conventions.of(model.vocabulary()), model.max_length, None)
     files = {path.name: path.read_text(encoding="utf-8").splitlines() for path in options.edited}
     for name, lines in {"the test set": sources, **files}.items():
         changed = fmean(bool(reader.read(line, SearchConfig(), False).repairs) for line in lines)

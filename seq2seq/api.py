@@ -75,14 +75,17 @@ class Comparison(dict[str, Any]):
         return report.comparison_tables(self)
 
 
-def compare(*systems: PathLike | Sequence[PathLike]) -> Comparison:
+def compare(
+    *systems: PathLike | Sequence[PathLike], source: str | None = None, target: str | None = None
+) -> Comparison:
     """Do what `seq2seq compare` does. The first of `systems` is the baseline.
 
-    Each is a run, a folder of runs, a file of translations, or what `train` returned.
+    Each is a run, a folder of runs, a file of translations, or what `train` returned. Runs of
+    several directions are compared in the one that `source` and `target` choose.
     """
     groups = [[item] if isinstance(item, str | os.PathLike) else item for item in systems]
     paths = [path for group in groups for path in group]
-    request = _request("compare", [], {"run": paths})
+    request = _request("compare", [], {"run": paths, "data.source": source, "data.target": target})
     with showing_log():
         return Comparison(compare_command.comparison_for(request))
 

@@ -146,11 +146,14 @@ def progress(stored: Stored) -> Stored:
 def text_facts(folder: Path, tokens: Iterable[tuple[str, int]]) -> Stored:
     """Read `text.json` in `folder`, and the content of the attachments that it lists.
 
-    Before format 4, it listed no attachments and held `copied`, which is now in the conventions.
+    Before format 4, it had one source and target language, listed no attachments, and held
+    `copied`, which is now in the conventions.
     Before format 3, tokens with equal counts were in the order of the corpus, and not sorted.
     `tokens` has the text and the count of each token, for estimating missing conventions.
     """
     stored: Stored = {"is_sorted": False} | storage.read_json(folder / "text.json")
+    if "directions" not in stored:
+        stored["directions"] = [[stored.pop("source"), stored.pop("target")]]
     attachments = {}
     if "attachments" not in stored:
         with storage.reading_stored(path := folder / "conventions.json"):
@@ -250,8 +253,9 @@ def back_translation(stored: Stored) -> Stored:
 
 def model_description(stored: Stored) -> Stored:
     """Migrate `model.json`."""
-    older = {"kind": "lstm", "cell": "lstm", "lexicon": 0, "coverage": False}
-    return {"exported": None} | stored | {"architecture": older | stored["architecture"]}
+    older = {"kind": "lstm", "cell": "lstm", "lexicon": 0, "coverage": False, "n_directions": 1}
+    added: Stored = {"exported": None, "search_by_direction": {}}
+    return added | stored | {"architecture": older | stored["architecture"]}
 
 
 def tensor_names(stored: Mapping[str, Any]) -> Stored:

@@ -39,11 +39,13 @@ _RUN_FOLDERS = (
     "checkpoints",
     "tensorboard",
     "evaluations",
+    "directions",
 )
 _MODEL_FILES = (
     "model.json",
     "text.json",
-    "conventions.json",
+    "*conventions.json",
+    "*lexicon.json",
     "vocabulary.*",
     "weights.*",
     "*.onnx",
@@ -52,14 +54,26 @@ _MODEL_FILES = (
 
 @dataclass(frozen=True)
 class Run:
-    """The folder that holds one training run: its settings, data, checkpoints and results."""
+    """The folder that holds one training run: its settings, data, checkpoints and results.
+
+    In a run of several directions, `in_direction` gives a view with the data and results of one.
+    """
 
     path: Path
+    direction: str | None = None  # the name of the direction that this is a view of
+
+    def in_direction(self, name: str) -> "Run":
+        """Return the view of the direction with that `name`. A run of one direction is its own."""
+        return Run(self.path, name) if (self.path / "data" / name).is_dir() else self
+
+    @property
+    def _results(self) -> Path:
+        return self.path / "directions" / self.direction if self.direction else self.path
 
     @property
     def data(self) -> Path:
         """The folder of the prepared corpus: ids, dev and test text, vocabulary and report."""
-        return self.path / "data"
+        return self.path / "data" / (self.direction or "")
 
     @property
     def model(self) -> Path:
@@ -74,12 +88,12 @@ class Run:
     @property
     def general(self) -> Path:
         """In a fine-tuning run, the folder with the original run's test set and replay pairs."""
-        return self.path / "general"
+        return self._results / "general"
 
     @property
     def back_translation(self) -> Path:
         """With `data.monolingual`, the folder with the synthetic pairs and the reverse model."""
-        return self.path / "back-translation"
+        return self._results / "back-translation"
 
     @property
     def checkpoints(self) -> Path:
@@ -99,12 +113,12 @@ class Run:
     @property
     def translations(self) -> Path:
         """The file of the test set's translations, as scored at the end of training."""
-        return self.path / "test.translations"
+        return self._results / "test.translations"
 
     @property
     def report(self) -> Path:
         """The file of the HTML report."""
-        return self.path / "report.html"
+        return self._results / "report.html"
 
     @property
     def exists(self) -> bool:
@@ -121,7 +135,8 @@ class Run:
         if not self.metrics.exists():
             return []
         with storage.reading_stored(self.metrics):
-            return [json.loads(line) for line in storage.read_lines(self.metrics)]
+            lines = [json.loads(line) for line in storage.read_lines(self.metrics)]
+            return [line | line.get("directions", {}).get(self.direction, {}) for line in lines]
 
     def clear(self) -> None:
         """Delete the files of an earlier attempt, except `run.json`. The user's files are kept."""
@@ -172,7 +187,10 @@ class Run:
     def read_scores(self) -> dict[str, Any]:
         """Return the test scores. The run must be finished."""
         with storage.reading_stored(self.scores):
-            return migrations.scores(storage.read_json(self.scores))
+            stored = storage.read_json(self.scores)
+            if "directions" in stored:
+                return dict(stored["directions"][self.direction] if self.direction else stored)
+            return migrations.scores(stored)
 
     def tuned_search(self) -> dict[str, Any]:
         """Return the search settings that tuning changed at the end of this run, if any."""

@@ -212,9 +212,12 @@ def reading_stored(path: Path) -> Iterator[None]:
 
 
 def write_checksums(folder: Path) -> None:
-    """Record in `folder` the checksum of each of its files."""
-    files = [path for path in sorted(folder.iterdir()) if path.is_file() and path.name != CHECKSUMS]
-    write_json(folder / CHECKSUMS, {path.name: sha256(path) for path in files})
+    """Record in `folder` the checksum of each file in it and in its subfolders."""
+    files = [
+        path for path in sorted(folder.rglob("*")) if path.is_file() and path.name != CHECKSUMS
+    ]
+    checksums = {path.relative_to(folder).as_posix(): sha256(path) for path in files}
+    write_json(folder / CHECKSUMS, checksums)
 
 
 def verify_checksums(folder: Path) -> None:

@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import settings
 from support import SIZES_64, TINY
+from three_languages import write_table
 
 import seq2seq
 
@@ -63,6 +64,16 @@ def translator(trained):
 def weak_translator(unbroken):
     """One that writes nonsense, for what must hold whatever the model does."""
     return seq2seq.Translator.load(unbroken, "cpu")
+
+
+@pytest.fixture(scope="session")
+def multilingual(tmp_path_factory):
+    """A run that has learnt English to and from two made-up languages. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("multilingual")
+    data = {"train": write_table(folder / "table.tsv"), "source": "en", "target": ["qaa", "qab"]}
+    data |= {"two_way": True, "dev_size": 10, "test_size": 10}
+    budget = ["train.max_steps=500", "train.batch_tokens=400", "train.lr=0.012"]
+    return seq2seq.train(*SIZES_64, *budget, data=data, device="cpu", run=folder / "run").run
 
 
 @pytest.fixture

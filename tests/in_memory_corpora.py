@@ -7,6 +7,7 @@ from support import prepare_pairs
 
 from seq2seq.corpus.cleaning import Row
 from seq2seq.corpus.inputs import Corpus, PairFile
+from seq2seq.text.directions import Direction
 
 UNRELATED = [("Held out.", "12345")]
 
@@ -17,7 +18,7 @@ def prepare_with_sets(
     """Prepare `pairs` with the given dev and test sets, so that no pair is held out."""
     content = json.dumps([languages, pairs, dev, test, monolingual]).encode()
     corpus = Corpus(
-        languages,
+        Direction(*languages),
         train=[[_as_file("train", pairs)]],
         held_out={"dev": [_as_file("dev", dev)], "test": [_as_file("test", test)]},
         read_monolingual=monolingual and monolingual.__iter__,

@@ -14,7 +14,7 @@ N_OUTPUTS = 2 * COMMON_TOKENS + 200
 
 def network_with_shortlist(n_words=N_OUTPUTS, **changes):
     model = network(n_words, n_outputs=N_OUTPUTS, **changes)
-    model.lexicon.choose_common(torch.rand(N_OUTPUTS))
+    model.lexicon.choose_common(torch.rand(1, N_OUTPUTS))
     model.lexicon.fill(random_translations(model.shape))
     model.output_bias.data[COMMON_TOKENS:] += 4  # so that uncommon tokens are chosen too
     return model

@@ -7,4 +7,4 @@ from seq2seq.settings.composition import compose_request
 
 def prepare(*words):
     config = compose_request(parse(list(words)).overrides).config
-    return preparing.prepare(config, preparing.read_corpus(config))
+    return preparing.prepare(config, preparing.read_corpora(config)).directions[0]

@@ -133,7 +133,14 @@ def config_of(*words):
 def prepare_pairs(pairs, *words, languages=("en", "fr")):
     """Prepare `pairs` with the core alone: no readers, no conventions and no augmentation."""
     corpus = pairs if isinstance(pairs, Corpus) else Corpus.of_pairs(pairs, languages)
-    return preparation.prepare(config_of(*words), corpus)
+    return preparation.prepare(config_of(*words), [corpus]).directions[0]
+
+
+def prepare_directions(pairs, *words):
+    """Prepare English-French `pairs`, or a dict of the pairs of each (source, target)."""
+    by_direction = pairs if isinstance(pairs, dict) else {("en", "fr"): pairs}
+    corpora = [Corpus.of_pairs(rows, languages) for languages, rows in by_direction.items()]
+    return preparation.prepare(config_of(*words), corpora)
 
 
 def training_text(data):
@@ -148,7 +155,7 @@ def train_core(*words, pairs=SAMPLE, run="run"):
             checkpoint = checkpoints.load_newest(run.checkpoints)
             opened = open_run.OpenRun(run, run.config(), Prepared.open(run.data), checkpoint)
         else:
-            data = prepare_pairs(pairs, *words)
+            data = prepare_directions(pairs, *words)
             config = defaults.choose(config_of(*words), data)
             opened = open_run.create(run, config_of(*words), config, data)
         with switches.set_for_training(opened.config, Cluster()) as device:

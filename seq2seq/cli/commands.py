@@ -23,8 +23,9 @@ class Command:
 
 
 _CORPUS = "experiment max_length data clean normalize tokenizer"
+_DIRECTION = "data.source data.target"
 _LAYOUT = (
-    "data.source data.target data.reverse data.columns data.encoding data.check_languages "
+    f"{_DIRECTION} data.reverse data.columns data.encoding data.check_languages "
     "data.check_alignment"
 )
 _FOR_TRAINING = {"input": "data.train", "output": "run", "glossary": "data.dictionary"}
@@ -36,6 +37,7 @@ COMMANDS = {
         [
             "data=tatoeba train.max_minutes=5",
             "data.train=pairs.tsv data.source=en data.target=fr run=runs/mine",
+            "data.train=corpora data.source=en data.target=[fr,de] data.two_way=true",
             "run=runs/mine                        # resume",
             "--config runs/mine/config.yaml       # repeat, in a new folder",
             "-m train.lr=3e-3,5e-3 seed=1,2       # sweep",
@@ -61,7 +63,7 @@ COMMANDS = {
         ],
         "run device threads seed output format glossary evaluate search data -data.dev -data.extra "
         "-data.weights -data.monolingual -data.dictionary -data.augment -data.dev_size "
-        "-data.test_size -data.train_size",
+        "-data.test_size -data.train_size -data.two_way",
         ("text", "json"),
         _FOR_A_MODEL | {"input": "data.test", "data.dev": "data.test"},
     ),
@@ -70,9 +72,11 @@ COMMANDS = {
         [
             "run=runs/mine input=in.en output=out.fr",
             "input=messages.po output=fr.po       # or .srt, .vtt, .md, .html",
+            "run=runs/many data.target=de         # choose among several directions",
             "search.n_best=3 format=jsonl < in.en",
         ],
-        "run device threads seed input output format alignments glossary data.encoding search",
+        "run device threads seed input output format alignments glossary data.encoding search "
+        + _DIRECTION,
         ("text", "jsonl", "json"),
         _FOR_INPUT,
     ),
@@ -86,7 +90,7 @@ COMMANDS = {
     "compare": Command(
         "settings and other systems side by side, with a test of significance",
         ["runs/a runs/b", "runs/a theirs.fr", "runs/my-sweep format=latex"],
-        "run format",
+        f"run format {_DIRECTION}",
         ("text", "json", "csv", "markdown", "latex"),
         {"input": "run", "evaluate.hypotheses": "run"},
     ),
@@ -97,7 +101,7 @@ COMMANDS = {
             "runs/a runs/b output=comparison.html",
             "runs/my-sweep output=curves.pdf",
         ],
-        "run device output x_axis",
+        f"run device output x_axis {_DIRECTION}",
         suggestions={"input": "run"},
     ),
     "export": Command(
@@ -110,7 +114,7 @@ COMMANDS = {
     "serve": Command(
         "a local page and JSON API over a model",
         ["run=runs/mine serve.port=8000"],
-        "run device threads seed glossary serve search",
+        f"run device threads seed glossary serve search {_DIRECTION}",
         suggestions=_FOR_A_MODEL,
     ),
 }

@@ -31,4 +31,6 @@ def comparison_for(request: Request) -> comparison.Comparison:
     systems: list[Run | Path] = []
     for path in chosen_paths(request.config):
         systems += [path] if path.is_file() else comparison.find_runs([path])
-    return comparison.compare(systems)
+    runs = [system for system in systems if isinstance(system, Run)]
+    views = iter(comparison.in_one_direction(runs, *request.config.data.languages))
+    return comparison.compare([next(views) if system in runs else system for system in systems])

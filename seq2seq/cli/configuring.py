@@ -75,6 +75,12 @@ def check(command: str, arguments: Arguments, composed: DictConfig, request: Req
     for key in arguments.typed:
         if not composition.is_interpolated(key, composed):
             _check_used(command, key, request)
+    for key, codes in (("data.source", config.data.source), ("data.target", config.data.target)):
+        if isinstance(codes, list) and not COMMANDS[command].uses("data.two_way"):
+            raise ConfigError(
+                f"A list in {key} is for training. `{command}` takes one language, as in "
+                f"{key}={codes[0]}."
+            )
     if COMMANDS[command].uses("data.train") and not config.data.train:
         _check_missing_corpus(command, arguments.overrides, composed, request)
 

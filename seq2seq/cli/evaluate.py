@@ -6,15 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from seq2seq.cli.loading import chosen_paths, load_translator, model_in_use, search_settings
+from seq2seq.cli.loading import (
+    chosen_paths,
+    load_translator,
+    model_in_use,
+    models_in_use,
+    search_settings,
+)
 from seq2seq.cli.output import Output
 from seq2seq.corpus.report import DataReport
 from seq2seq.errors import ConfigError, StorageError
-from seq2seq.evaluation.evaluate import evaluate
+from seq2seq.evaluation.evaluate import evaluate, over_directions
 from seq2seq.evaluation.scoring import Scorer, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.extras.reports.model_scores import evaluate_model, with_known_words
 from seq2seq.extras.reports.summary import describe
+from seq2seq.extras.typed_text.translator import Translator
 from seq2seq.jobs import migrations
 from seq2seq.readers.evaluation_sets import (
     each_test_set,
@@ -42,7 +49,10 @@ def run(request: Request) -> None:
 
 
 def scores_for(request: Request) -> dict[str, Any]:
-    """Return the scores that `request` asks for. Those of several test sets are under "tests"."""
+    """Return the scores that `request` asks for. Those of several test sets are under "tests".
+
+    If it names no data, each direction that it allows is scored on the run's own test set.
+    """
     config = request.config
     test_configs = each_test_set(config)
     if len(test_configs) > 1 and (
@@ -53,10 +63,18 @@ def scores_for(request: Request) -> dict[str, Any]:
             "evaluate.references are for one. Leave those out, or evaluate each set by itself."
         )
     if config.evaluate.hypotheses:
-        results = [_score_file(request, test_configs[0], config.evaluate.hypotheses)]
+        return _score_file(request, test_configs[0], config.evaluate.hypotheses)
+    if _names_data(request) or config.output or config.evaluate.references:
+        models = [model_in_use(request, reads_files=_names_data(request))]
     else:
-        results = _score_model(request, test_configs)
-    return results[0] if len(results) == 1 else {"tests": results}
+        models = models_in_use(request, reads_files=False)
+    translator = load_translator(config, None if models[1:] else models[0].vocabulary.direction)
+    by_direction = {}
+    for model in models:
+        direction = model.vocabulary.direction
+        results = _score_model(request, test_configs, translator.direction(*direction), model)
+        by_direction[direction.name] = results[0] if len(results) == 1 else {"tests": results}
+    return over_directions(by_direction)
 
 
 def as_text(scores: dict[str, Any]) -> str:
@@ -87,8 +105,8 @@ def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
     elif _names_data(request) and not config.run:
         test = _test_set(request, config, None, None)
     else:
-        run = run_at(chosen_paths(request.config)[0])
-        model = model_in_use(request)
+        model = model_in_use(request, reads_files=_names_data(request))
+        run = _runs(request, model)[0]
         test = _test_set(request, config, run, model)
     settings = _settings(request, run)
     form = run.config().normalize.form if run else "unicode"
@@ -102,6 +120,17 @@ def _score_file(request: Request, config: Config, path: str) -> dict[str, Any]:
     )
 
 
+def _runs(request: Request, model: ModelInUse) -> list[Run | None]:
+    """Return the run of each model that `request` names, in the direction of `model`."""
+    found = map(run_at, chosen_paths(request.config))
+    return [run and run.in_direction(model.vocabulary.direction.name) for run in found]
+
+
+def _layout_keys(run: Run) -> tuple[str, ...]:
+    """Return the `data` settings that tell how the files of `run` were read for its direction."""
+    return ("encoding",) if run.direction else _LAYOUT_KEYS
+
+
 def _names_data(request: Request) -> bool:
     return bool({"data.test", "data.name", "data.train"} & request.given)
 
@@ -110,7 +139,7 @@ def _names_corpus_of(run: Run, request: Request) -> bool:
     """Whether `request` names the corpus that the test set of `run` was held out of."""
     asked = request.config.data
     trained = run.config().data
-    same = ("name", "train", "test", *request.given_in("data").keys() & _LAYOUT_KEYS)
+    same = ("name", "train", "test", *request.given_in("data").keys() & _layout_keys(run))
     is_same = all(getattr(asked, key) == getattr(trained, key) for key in same)
     return is_same and DataReport.load(run.data).test.held_out
 
@@ -131,30 +160,37 @@ def _test_set(
         return with_references(TestSet.of_run(run), config)
     trained = run.config().data if run else None
     location = config.data.test or config.data.train
-    if model and trained and location and location in (trained.train, trained.dev, trained.test):
+    if (
+        run
+        and model
+        and trained
+        and location
+        and location in (trained.train, trained.dev, trained.test)
+    ):
         # A file that the run was trained with is read as it was read then.
         given = request.given_in("data")
-        layout = {key: getattr(trained, key) for key in _LAYOUT_KEYS if key not in given}
+        layout = {key: getattr(trained, key) for key in _layout_keys(run) if key not in given}
         config = replace(config, data=updated(config.data, layout))
         model = model._replace(may_be_reversed=False)
     return with_references(read_test_set(config, model), config)
 
 
-def _score_model(request: Request, test_configs: list[Config]) -> list[dict[str, Any]]:
+def _score_model(
+    request: Request, test_configs: list[Config], translator: Translator, model: ModelInUse
+) -> list[dict[str, Any]]:
     """Score the model on each config's test set. All sets are read before any is translated."""
     config = request.config
-    translator = load_translator(config)
-    found = [run_at(path) for path in chosen_paths(config)]
+    found = _runs(request, model)
     run = found[0]
     runs = [member for member in found if member and member.data.is_dir()]
     settings = _settings(request, run)
-    model = model_in_use(request)
     tests = [_test_set(request, test_config, run, model) for test_config in test_configs]
     vocabulary = migrations.with_lexicon(model.vocabulary, run)
 
     folder = run.path / _FOLDER if run else Path(_FOLDER)
     languages = (translator.source, translator.target)
-    names = [Path(test.name).name for test in tests]
+    prefix = f"{run.direction}." if run and run.direction else ""
+    names = [prefix + Path(test.name).name for test in tests]
     results = []
     for number, (test, name) in enumerate(zip(tests, names, strict=True), 1):
         distinct_name = name if names.count(name) == 1 else f"{number}-{name}"

@@ -34,9 +34,10 @@ def run(request: Request) -> None:
         print(json.dumps(result))
         return
     if "original" in result:
+        label = "Mean dev" if "directions" in result else "Dev"
         for name, score in result["original"].items():
             print(
-                f"Dev {METRICS[name].label}: {score:.2f} with PyTorch, "
+                f"{label} {METRICS[name].label}: {score:.2f} with PyTorch, "
                 f"{result['exported'][name]:.2f} exported in {result['precision']}"
             )
         print(f"{result['different']:,} of {result['sentences']:,} translations differ.")

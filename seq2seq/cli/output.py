@@ -133,8 +133,7 @@ def _input_role(status: os.stat_result, request: Request, languages: tuple[str, 
         return None
     if (stdin := _stream_status(sys.stdin)) and os.path.samestat(stdin, status):
         return "also standard input"
-    data = request.config.data
-    codes = {_language_in(code) for code in (*languages, data.source, data.target) if code}
+    codes = {_language_in(code) for code in (*languages, *request.config.data.languages) if code}
     for role, location in _inputs(request):
         for file in _files_at(_resolved(location), codes):
             if os.path.isfile(file) and os.path.samestat(file.stat(), status):

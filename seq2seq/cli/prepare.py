@@ -12,8 +12,8 @@ log = logging.getLogger(__name__)
 
 def run(request: Request) -> None:
     """Prepare the data that `train` would use for `request`, and print the report on it."""
-    config, inherited, parent = inheritance.inherit(request)
-    report = preparing.prepare(config, preparing.read_corpus(config, parent), inherited).report
+    config, inherited, parents = inheritance.inherit(request)
+    report = preparing.prepare(config, preparing.read_corpora(config, parents), inherited).report
     print(
         json.dumps(report.as_json())
         if request.config.format == "json"

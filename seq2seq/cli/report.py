@@ -20,6 +20,8 @@ def run(request: Request) -> None:
     config = request.config
     paths = chosen_paths(config)
     runs = comparison.find_runs(paths)
+    if len(runs) > 1 or any(config.data.languages):
+        runs = comparison.in_one_direction(runs, *config.data.languages)
     if len(runs) == 1:
         default = runs[0].report
     elif len(paths) == 1:

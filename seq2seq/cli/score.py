@@ -12,7 +12,7 @@ from seq2seq.errors import DataError
 from seq2seq.extras.typed_text.translator import CHUNK
 from seq2seq.readers.evaluation_sets import check_direction
 from seq2seq.readers.reading import read_lines
-from seq2seq.readers.sources import Sources
+from seq2seq.readers.sources import ModelInUse, Sources
 from seq2seq.readers.tables import Malformed
 from seq2seq.settings.schema import Config, Request
 
@@ -22,10 +22,11 @@ log = logging.getLogger(__name__)
 def run(request: Request) -> None:
     """Write the model's log-probability for each line of the input that `request` names."""
     config = request.config
-    translator = load_translator(config)
-    output = Output(config.output, request, (translator.source, translator.target))
     is_stdin = config.input in (None, "-")
-    pairs = _pairs_from_standard_input(config) if is_stdin else _pairs_from_files(request)
+    model = None if is_stdin else model_in_use(request)
+    translator = load_translator(config, model and model.vocabulary.direction).direction()
+    output = Output(config.output, request, (translator.source, translator.target))
+    pairs = _pairs_from_files(config, model) if model else _pairs_from_standard_input(config)
     with output.open() as file:
         for chunk in read_in_chunks(pairs, CHUNK):
             log_probs = iter(translator.score(filter(any, chunk)))
@@ -55,11 +56,10 @@ def _pairs_from_standard_input(config: Config) -> Iterator[Pair]:
         yield (second, first) if config.data.reverse else (first, second)
 
 
-def _pairs_from_files(request: Request) -> Iterator[Pair]:
+def _pairs_from_files(config: Config, model: ModelInUse) -> Iterator[Pair]:
     """Yield a pair for every row. It is empty for a header or any other row that is not a pair."""
-    model = model_in_use(request)
-    sources = Sources(request.config, model)
-    bitexts = sources.bitexts_at(request.config.input, "test")
+    sources = Sources(config, model)
+    bitexts = sources.bitexts_at(config.input, "test")
     check_direction(sources, model)
     for warning in sources.inventory.warnings():
         log.warning(warning)

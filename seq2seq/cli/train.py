@@ -5,6 +5,8 @@ import logging
 import shlex
 
 from seq2seq import storage
+from seq2seq.corpus import store
+from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.extras.reports.summary import describe
 from seq2seq.jobs.scoring import Result
@@ -32,28 +34,32 @@ def run(request: Request) -> None:
 
 def _summary(result: Result) -> str:
     run = Run(result.run)
-    test = TestSet.of_run(run)
+    views = store.directions_of(run)
     run_word = shlex.quote(f"run={run.path}")
     report = run.report if run.report.is_file() else f"seq2seq report {run_word}"
+    (source, target), *others = views
+    direction_words = f" data.source={source} data.target={target}" if others else ""
+    count = max(1, _SAMPLES // len(views))
     lines = [
-        *_sample_translations(run, test),
+        *(lines for view in views.values() for lines in _sample_translations(view, count)),
         describe(result.scores, in_full=False),
         "",
         f"Report:     {report}",
-        f"Translate:  seq2seq translate {run_word}",
+        f"Translate:  seq2seq translate {run_word}{direction_words}",
     ]
-    if test.synthetic:
+    if DataReport.load(run.data).synthetic:
         lines.append("Real data:  seq2seq train data=tatoeba train.max_minutes=5")
     return "\n".join(lines)
 
 
-def _sample_translations(run: Run, test: TestSet) -> list[str]:
-    """Show a few sentences that are evenly spaced through the test set."""
+def _sample_translations(run: Run, count: int) -> list[str]:
+    """Show `count` sentences that are evenly spaced through the test set."""
+    test = TestSet.of_run(run)
     assert test.sources is not None
     translations = storage.read_lines(run.translations)
     rows = list(zip(test.sources, translations, test.references[0], strict=True))
-    first = len(rows) // (2 * _SAMPLES)
-    stride = len(rows) // _SAMPLES + 1
+    first = len(rows) // (2 * count)
+    stride = len(rows) // count + 1
     return [
         f"source     {source}\nmodel      {translation}\nreference  {reference}\n"
         for source, translation, reference in rows[first::stride]

@@ -34,7 +34,7 @@ def run(request: Request) -> None:
     if config.alignments and config.format == "text":
         raise ConfigError("alignments=true needs format=jsonl.")
     kind = kind_of(config.input)
-    translator = load_translator(config)
+    translator = load_translator(config).direction()
     languages = (translator.source, translator.target)
     merges = kind is Kind.CATALOGUE and config.format == "text"
     output = Output(config.output, request, languages, merges_catalogue=merges)

@@ -26,6 +26,8 @@ def check_dropped_pairs(cleaned: CleanedPairs, corpus: Corpus, config: Config) -
 
     warnings = []
     for files, n_read in zip(corpus.train, cleaned.rows_read, strict=True):
+        if not files:
+            continue
         name = files[0].name
         by_file = cleaned.drops.by_file
         dropped = Counter(

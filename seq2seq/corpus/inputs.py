@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from seq2seq.corpus import misalignment
 from seq2seq.corpus.cleaning import Pair, Row
 from seq2seq.errors import DataError
+from seq2seq.text.directions import Direction
 from seq2seq.text.languages import UNNAMED
 from seq2seq.text.preprocessing_marks import START_AND_END
 
@@ -30,12 +31,12 @@ class PairFile(NamedTuple):
 
 @dataclass
 class Corpus:
-    """All the text of one run. The files are not read until they are needed.
+    """All the text for one direction. The files are not read until they are needed.
 
     Attributes:
         languages: The codes of the source and the target language.
         train: The files of each training corpus: `data.train`, each of `data.extra`, and then any
-            `data.dictionary`.
+            `data.dictionary`. A corpus that is only for other directions has no files.
         has_dictionary: Whether the last item of `train` is a dictionary.
         held_out: The files of the "dev" and "test" sets, if the user gave them.
         read_references: Reads any additional references of the test set, given its size.
@@ -49,7 +50,7 @@ class Corpus:
         reading_warnings: Returns the warnings from reading the files so far.
     """
 
-    languages: tuple[str, str]
+    languages: Direction
     train: list[list[PairFile]]
     has_dictionary: bool = False
     held_out: dict[str, list[PairFile]] = field(default_factory=dict)
@@ -69,7 +70,8 @@ class Corpus:
         rows = [Row(line, *pair) for line, pair in enumerate(pairs, 1)]
         checksum = hashlib.sha256(json.dumps([languages, rows]).encode()).hexdigest()
         file = {"role": "corpus 1", "file": "pairs", "member": "", "sha256": checksum}
-        return cls(languages, [[PairFile("pairs", "pairs", rows.__iter__)]], files=[file])
+        train = [[PairFile("pairs", "pairs", rows.__iter__)]]
+        return cls(Direction(*languages), train, files=[file])
 
     def rows(self, file: PairFile) -> Iterator[Row]:
         """Yield the rows of `file`. Marks such as <start> are removed if nearly all have them."""

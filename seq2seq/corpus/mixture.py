@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus.store import Prepared
+from seq2seq.corpus.store import PreparedDirection
 from seq2seq.text.lang import EOS, SOS
+from seq2seq.text.vocabulary import Vocabulary
 
 Ids = NDArray[Any]
-# Tags that are put before the source of a reversed or a back-translated pair. They reuse special
-# tokens that no ordinary source starts with.
+# The tags of a reversed and of a back-translated pair, which follow that of its direction. They
+# reuse special tokens that no ordinary source starts with.
 REVERSED = SOS
 SYNTHETIC = EOS
 _MAX_COUNTED_PAIRS = 200_000
@@ -42,7 +43,7 @@ class Mixture:
     corpora: list[tuple[int, float]]  # the size and the weight of each corpus, in order
 
     @classmethod
-    def of(cls, data: Prepared, weights: list[float] | None) -> "Mixture":
+    def of(cls, data: PreparedDirection, weights: list[float] | None) -> "Mixture":
         """Return the training pairs of `data`, with a weight for each corpus. The default is 1."""
         sizes = [corpus.kept for corpus in data.report.corpora]
         weights = list(weights or [1.0] * len(sizes))
@@ -57,6 +58,10 @@ class Mixture:
     def plus(self, pairs: Pairs, weight: float) -> "Mixture":
         """Return this mixture with `pairs` added as one more corpus of the given `weight`."""
         return Mixture([*self.parts, pairs], [*self.corpora, (len(pairs.lengths), weight)])
+
+    def scaled(self, factor: float) -> "Mixture":
+        """Return this mixture with the weight of each corpus multiplied by `factor`."""
+        return Mixture(self.parts, [(size, factor * weight) for size, weight in self.corpora])
 
     def target_counts(self, n_words: int) -> NDArray[np.float32]:
         """Return the weighted count of each token in an evenly spaced sample of the targets."""
@@ -93,23 +98,47 @@ class Mixture:
 
 @dataclass
 class Tagged:
-    """Pairs whose sources start with a tag, to tell them from real ones (Caswell et al., 2019)."""
+    """Pairs in one direction. Their sources start with tags that tell the network which that is.
 
-    pairs: Pairs
-    tag: int
+    This is how a model learns several languages, the reverse of a direction, and to tell
+    back-translated pairs from real ones (Caswell et al., 2019).
+    """
+
+    pairs: Mixture
+    tags: list[int]  # none for the ordinary pairs of a model with one direction
     reverse: bool = False  # whether to swap the sides first
 
-    @cached_property
+    @property
     def lengths(self) -> NDArray[np.int32]:
-        """The number of tokens in each source, including its tag, and in each target. [N, 2]"""
+        """The number of tokens in each source, including its tags, and in each target. [N, 2]"""
         lengths = self.pairs.lengths[:, ::-1] if self.reverse else self.pairs.lengths
-        return lengths + np.array([1, 0], dtype=np.int32)
+        return lengths + np.array([len(self.tags), 0], dtype=np.int32)
 
     def __getitem__(self, index: int) -> tuple[Ids, Ids]:
         source, target = self.pairs[index][::-1] if self.reverse else self.pairs[index]
-        return np.concatenate([[self.tag], source]), target
+        return np.concatenate([self.tags, source]) if self.tags else source, target
 
 
-def in_both_directions(pairs: Mixture) -> Mixture:
-    """Return `pairs`, followed by a tagged copy with the source and the target swapped."""
-    return Mixture([pairs, Tagged(pairs, REVERSED, reverse=True)], 2 * pairs.corpora)
+def join(parts: list[Tagged]) -> Mixture:
+    """Return the pairs of all `parts`, with their tags, as one data set."""
+    return Mixture(list(parts), [corpus for part in parts for corpus in part.pairs.corpora])
+
+
+def reverse_tags(vocabulary: Vocabulary, vocabularies: list[Vocabulary]) -> list[int]:
+    """Return the tags for translating backwards, in a model that has these `vocabularies`.
+
+    If the reverse of the direction of `vocabulary` is one of the model's own, that is its tag.
+    """
+    others = [other for other in vocabularies if other.direction != vocabulary.direction]
+    kept = [other for other in others if other.direction == vocabulary.direction.reversed()]
+    return kept[0].tags if kept else [*vocabulary.tags, REVERSED]
+
+
+def sampling_weights(sizes: list[float], temperature: float) -> list[float]:
+    """Return how often an epoch sees each pair, in directions that have these `sizes`.
+
+    A direction's share of the epoch is in proportion to its size to the power of 1 / `temperature`
+    (Arivazhagan et al., 2019). The length of the epoch does not change.
+    """
+    shares = [size ** (1 / temperature) for size in sizes]
+    return [share / sum(shares) * sum(sizes) / n for share, n in zip(shares, sizes, strict=True)]

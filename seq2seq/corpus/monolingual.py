@@ -43,7 +43,7 @@ def prepare_monolingual(
     config: Config,
     encoded: EncodedCorpus,
     training: TrainingText,
-    held_out: HeldOut,
+    held_out: list[HeldOut],
     folder: Path,
 ) -> MonolingualCounts:
     """Write the usable lines into `folder` in a random order, and return the counts of all lines.
@@ -52,11 +52,12 @@ def prepare_monolingual(
         texts: The lines of `data.monolingual`.
         encoded: The parallel corpus, whose vocabulary and `max_length` apply to the lines too.
         training: The parallel training text, against which the lines are weighted.
-        held_out: The dev and test sets. A line that contains one of their sentences is dropped.
+        held_out: The dev and test sets of every direction. A line that contains one of their
+            sentences is dropped.
     """
     path = config.data.monolingual
     form = encoded.vocabulary.form
-    forbidden = _held_out_keys(held_out, form)
+    forbidden = set().union(*(_held_out_keys(sets, form) for sets in held_out))
     kept: dict[str, None] = {}  # a set that keeps its order
     dropped: Counter[str] = Counter()
     for number, text in enumerate(_without_start_and_end_marks(texts), 1):
@@ -76,7 +77,7 @@ def prepare_monolingual(
     storage.write_lines(folder / store.MONOLINGUAL, lines)
 
     targets = [target for _, target in training.sample]
-    dev_targets = [normalize(target, form) for _, target in held_out.dev]
+    dev_targets = [normalize(target, form) for _, target in training.dev]
     lang = encoded.vocabulary.lang
     weight = interpolation_weight(lines[:_SAMPLE_SIZE], targets, dev_targets, lang)
     return replace(counts, interpolation_weight=round(weight, 3))

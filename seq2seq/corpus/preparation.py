@@ -7,6 +7,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,84 +19,95 @@ from seq2seq.corpus.cleaned_pairs import CleanedPairs, clean_corpus
 from seq2seq.corpus.cleaning import UNUSED
 from seq2seq.corpus.encoding import choose_max_length, encode
 from seq2seq.corpus.held_out import HeldOut, split_held_out
+from seq2seq.corpus.inheritance import Inherited
 from seq2seq.corpus.inputs import Corpus
 from seq2seq.corpus.monolingual import prepare_monolingual
 from seq2seq.corpus.report import DataReport
-from seq2seq.corpus.report_building import build_report
+from seq2seq.corpus.report_building import build_report, total_report
 from seq2seq.corpus.store import Prepared
-from seq2seq.corpus.tokenizer_learning import Inherited
-from seq2seq.corpus.vocabulary_learning import Extension, TrainingText, learn_vocabulary
+from seq2seq.corpus.vocabulary_learning import Extension, TrainingText, learn_vocabularies
 from seq2seq.errors import ConfigError
 from seq2seq.settings.schema import Config
+from seq2seq.text.vocabulary import save_vocabularies
 
-_CACHE_VERSION = 24  # increase this with any change that prepares the same files differently
+_CACHE_VERSION = 25  # increase this with any change that prepares the same files differently
 
 
 def prepare(
     config: Config,
-    corpus: Corpus,
+    corpora: list[Corpus],
     inherited: Inherited | None = None,
     extensions: Sequence[Extension] = (),
 ) -> Prepared:
-    """Return `corpus` ready to train on, from the cache if it has been prepared before.
+    """Return `corpora` ready to train on, from the cache if they have been prepared before.
 
     Args:
+        corpora: The text of each direction.
         inherited: What to reuse from an existing model. By default a new vocabulary is learnt.
         extensions: Optional steps that add training pairs, or files to keep beside the model.
     """
-    inherited = inherited or Inherited()
+    inherited = (inherited or Inherited()).for_directions([c.languages for c in corpora])
     _check_weights(config)
-    key = _cache_key(config, corpus, inherited, extensions)
+    key = _cache_key(config, corpora, inherited, extensions)
 
     def build(folder: Path) -> None:
-        report = _build(config, corpus, inherited, extensions, folder)
-        replace(report, fingerprint=store.fingerprint(folder), key=key).save(folder)
+        report = _build(config, corpora, inherited, extensions, folder)
+        replace(report, key=key).save(folder)
 
-    return store.open_or_build(key, build, corpus.is_private)
+    return store.open_or_build(key, build, any(corpus.is_private for corpus in corpora))
 
 
 def _build(
     config: Config,
-    corpus: Corpus,
+    corpora: list[Corpus],
     inherited: Inherited,
     extensions: Sequence[Extension],
-    folder: Path,
+    root: Path,
 ) -> DataReport:
-    """Write the prepared corpus into `folder`, and return the data report."""
-    cleaned = clean_corpus(corpus, config, folder / "cleaned.tsv")
-    held_out = split_held_out(cleaned, corpus, config, inherited)
-    text = _select_training_text(cleaned, held_out, config.data.train_size)
+    """Write the prepared `corpora` into the folder `root`, and return the data report."""
+    folders = store.direction_folders(root, [corpus.languages for corpus in corpora])
+    cleaned = []
+    for corpus, folder in zip(corpora, folders, strict=True):
+        folder.mkdir(exist_ok=True)
+        cleaned.append(clean_corpus(corpus, config, folder / "cleaned.tsv"))
+    held_out = split_held_out(cleaned, corpora, config, inherited)
+    texts = list(map(partial(_select_training_text, config), corpora, cleaned, held_out))
 
-    vocabulary, augmented = learn_vocabulary(text, corpus.languages, config, inherited, extensions)
-    max_length = config.max_length or choose_max_length(text, vocabulary, inherited)
-    encoded = encode(text, augmented, vocabulary, max_length, config, inherited, folder)
-    cleaned.path.unlink()
+    learnt = learn_vocabularies(texts, config, inherited, extensions)
+    max_length = config.max_length or choose_max_length(learnt, inherited)
+    encoded = encode(learnt, max_length, config, inherited, folders)
+    save_vocabularies([part.vocabulary for part in encoded], root)
 
-    corpus.notes += data_checks.check_dropped_pairs(cleaned, corpus, config)
-    corpus.notes += data_checks.check_preprocessing_marks(text.sample, corpus.languages)
-
-    encoded.vocabulary.save(folder)
-    held_out.save(folder)
-    store.write_source_keys(folder, cleaned.keys[encoded.kept_rows, 0], inherited.seen)
-
-    report = build_report(corpus, cleaned, held_out, encoded)
-    if corpus.read_monolingual:
-        lines = corpus.read_monolingual()
-        report.monolingual = prepare_monolingual(lines, config, encoded, text, held_out, folder)
-    return report
+    reports = []
+    for corpus, text, sets, ids, folder in zip(
+        corpora, texts, held_out, encoded, folders, strict=True
+    ):
+        text.cleaned.path.unlink()
+        corpus.notes += data_checks.check_dropped_pairs(text.cleaned, corpus, config)
+        corpus.notes += data_checks.check_preprocessing_marks(text.sample, corpus.languages)
+        sets.save(folder)
+        store.write_source_keys(folder, text.cleaned.keys[ids.kept_rows, 0], inherited.seen)
+        report = build_report(corpus, text.cleaned, sets, ids)
+        if corpus.read_monolingual:
+            lines = corpus.read_monolingual()
+            report.monolingual = prepare_monolingual(lines, config, ids, text, held_out, folder)
+        report.fingerprint = store.fingerprint(folder)
+        report.save(folder)
+        reports.append(report)
+    return total_report(reports)
 
 
 def _select_training_text(
-    cleaned: CleanedPairs, held_out: HeldOut, train_size: float | None
+    config: Config, corpus: Corpus, cleaned: CleanedPairs, held_out: HeldOut
 ) -> TrainingText:
-    """Return the pairs that are left to train on. `train_size` does not limit a dictionary."""
+    """Return the pairs that are left to train on. `data.train_size` does not limit a dictionary."""
     rows = np.flatnonzero(cleaned.is_kept)
     rows, dictionary_rows = np.split(rows, [rows.searchsorted(cleaned.dictionary_start)])
     if not len(rows):
         raise cleaned.drops.nothing_left()
-    if train_size is not None:
-        rows = _random_subset(cleaned, rows, train_size)
-    return TrainingText(cleaned, rows, dictionary_rows, held_out.dev)
+    if config.data.train_size is not None:
+        rows = _random_subset(cleaned, rows, config.data.train_size)
+    return TrainingText(corpus.languages, cleaned, rows, dictionary_rows, held_out.dev)
 
 
 def _random_subset(cleaned: CleanedPairs, rows: NDArray[np.intp], size: float) -> NDArray[np.intp]:
@@ -125,10 +137,11 @@ def _check_weights(config: Config) -> None:
 
 
 def _cache_key(
-    config: Config, corpus: Corpus, inherited: Inherited, extensions: Sequence[Extension]
+    config: Config, corpora: list[Corpus], inherited: Inherited, extensions: Sequence[Extension]
 ) -> str:
     """Return a hash of everything that affects the prepared data."""
-    inputs = [corpus.files, corpus.inventory, [type(part).__name__ for part in extensions]]
+    files = [(corpus.languages, corpus.files, corpus.inventory) for corpus in corpora]
+    inputs = [files, [type(part).__name__ for part in extensions]]
     settings = [
         {**asdict(config.data), "weights": None},  # the weights apply only in training
         asdict(config.clean),
@@ -142,15 +155,15 @@ def _cache_key(
 def _vocabulary_inputs(config: Config, inherited: Inherited) -> list[Any]:
     """Return the tokenizer's settings and what is inherited, as values for the cache key."""
     values: list[Any]
-    if vocabulary := inherited.vocabulary:
+    if vocabularies := inherited.parents or list(filter(None, [inherited.vocabulary])):
         values = [
-            vocabulary.form,
-            vocabulary.n_outputs,
-            list(vocabulary.lang.word2int),
-            asdict(vocabulary.lexicon),
-            {name: _sha256(content) for name, content in vocabulary.attachments.items()},
+            vocabularies[0].form,
+            vocabularies[0].n_outputs,
+            list(vocabularies[0].lang.word2int),
+            [(part.direction, asdict(part.lexicon)) for part in vocabularies],
+            [{name: _sha256(file) for name, file in v.attachments.items()} for v in vocabularies],
             asdict(config.tokenizer),
-            inherited.fine_tunes,
+            bool(inherited.parents),
             inherited.min_max_length,
             inherited.held_out,
         ]

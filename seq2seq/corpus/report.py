@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import migrations, storage
+from seq2seq.text.directions import Direction
 
 REPORT_FILE = "report.json"
 PERCENTILES = (50, 90, 95, 99, 100)  # of sentence length
@@ -76,6 +77,13 @@ class DataReport:
     files: list[dict[str, str]] = field(default_factory=list)  # each one's role, name and checksum
     fingerprint: str = ""  # a hash of the training ids and of the dev and test text
     key: str = ""  # the name of the corpus's folder in the cache
+    # With several directions, this report has their totals, and these are their own by name.
+    directions: dict[str, "DataReport"] = field(default_factory=dict)
+
+    @property
+    def direction(self) -> Direction:
+        """The source and the target language."""
+        return Direction(self.source, self.target)
 
     @property
     def has_dictionary(self) -> bool:
@@ -84,7 +92,10 @@ class DataReport:
 
     def as_json(self) -> dict[str, Any]:
         """Return what `prepare format=json` prints."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        values = {name: value for name, value in asdict(self).items() if value is not None}
+        if values.pop("directions"):
+            values["directions"] = {name: part.as_json() for name, part in self.directions.items()}
+        return values
 
     def save(self, folder: Path) -> None:
         """Write the report into the `folder` of a prepared corpus."""
@@ -94,11 +105,16 @@ class DataReport:
     def load(cls, folder: Path) -> "DataReport":
         """Load a report that `save` wrote into `folder`."""
         with storage.reading_stored(folder / REPORT_FILE):
-            stored = migrations.data_report(storage.read_json(folder / REPORT_FILE))
-            stored["corpora"] = [CorpusCounts(**corpus) for corpus in stored["corpora"]]
-            stored["vocabulary"] = VocabularyStatistics(**stored["vocabulary"])
-            for split in ("dev", "test"):
-                stored[split] = SplitCounts(**stored[split])
-            if "monolingual" in stored:
-                stored["monolingual"] = MonolingualCounts(**stored["monolingual"])
-            return cls(**stored)
+            return cls._of_json(migrations.data_report(storage.read_json(folder / REPORT_FILE)))
+
+    @classmethod
+    def _of_json(cls, stored: dict[str, Any]) -> "DataReport":
+        stored["corpora"] = [CorpusCounts(**corpus) for corpus in stored["corpora"]]
+        stored["vocabulary"] = VocabularyStatistics(**stored["vocabulary"])
+        for split in ("dev", "test"):
+            stored[split] = SplitCounts(**stored[split])
+        if "monolingual" in stored:
+            stored["monolingual"] = MonolingualCounts(**stored["monolingual"])
+        parts = stored.get("directions", {})
+        stored["directions"] = {name: cls._of_json(part) for name, part in parts.items()}
+        return cls(**stored)

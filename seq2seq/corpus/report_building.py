@@ -1,5 +1,9 @@
 """Computing the data report of a corpus that has just been prepared."""
 
+import hashlib
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,7 +44,7 @@ def build_report(
         examples=cleaned.drops.examples,
         passed_over=dict(corpus.passed_over),
         inventory=corpus.inventory,
-        corpora=[CorpusCounts(files[0].path, n_read, n_kept) for files, n_read, n_kept in corpora],
+        corpora=[CorpusCounts(files[0].path if files else "", *n) for files, *n in corpora],
         dev=SplitCounts(len(held_out.dev), held_out="dev" not in corpus.held_out),
         test=SplitCounts(len(held_out.test), held_out="test" not in corpus.held_out),
         max_length=encoded.max_length,
@@ -52,6 +56,44 @@ def build_report(
         warnings=corpus.warnings(),
         augmented=encoded.n_augmented,
         files=corpus.files,
+    )
+
+
+def total_report(reports: list[DataReport]) -> DataReport:
+    """Return the data report of a run, given that of each of its directions."""
+    first, *others = reports
+    if not others:
+        return first
+
+    def total(split: str) -> SplitCounts:
+        sets = [getattr(report, split) for report in reports]
+        return SplitCounts(sum(s.pairs for s in sets), any(s.held_out for s in sets))
+
+    files = {tuple(file.values()): file for report in reports for file in report.files}
+    coverage = {side: min(r.vocabulary.dev_coverage[side] for r in reports) for side in _SIDES}
+    fingerprints = "".join(report.fingerprint for report in reports)
+    return DataReport(
+        source=", ".join(dict.fromkeys(report.source for report in reports)),
+        target=", ".join(dict.fromkeys(report.target for report in reports)),
+        synthetic=first.synthetic,
+        read=sum(report.read for report in reports),
+        kept=sum(report.kept for report in reports),
+        dropped=dict(sum((Counter(report.dropped) for report in reports), Counter())),
+        examples={},
+        passed_over={},
+        inventory=[],
+        corpora=[],
+        dev=total("dev"),
+        test=total("test"),
+        max_length=first.max_length,
+        lengths={},
+        length_for_99_percent=max(report.length_for_99_percent for report in reports),
+        vocabulary=replace(first.vocabulary, dev_coverage=coverage),
+        warnings=list(dict.fromkeys(text for report in reports for text in report.warnings)),
+        augmented=sum(report.augmented for report in reports),
+        files=list(files.values()),
+        fingerprint=hashlib.sha256(fingerprints.encode()).hexdigest()[: len(first.fingerprint)],
+        directions={report.direction.name: report for report in reports},
     )
 
 

@@ -13,7 +13,9 @@ _TOO_LONG_WARNING_FRACTION = 0.05
 
 
 def summary(report: DataReport) -> str:
-    """Return the counts of a data `report` in one paragraph."""
+    """Return the counts of a data `report` in one paragraph for each direction."""
+    if report.directions:
+        return "\n".join(map(summary, report.directions.values()))
     dropped = ", ".join(
         f"{count:,} {REASONS[reason].description}" for reason, count in report.dropped.items()
     )
@@ -65,8 +67,10 @@ def _describe_file(entry: dict[str, Any]) -> str:
 
 def details(report: DataReport) -> str:
     """Return a data `report` in full, as `seq2seq prepare` prints it."""
+    if report.directions:
+        return "\n\n\n".join(map(details, report.directions.values()))
     lines = [summary(report), "", *map(_describe_file, report.inventory), ""]
-    lines += [f"{c.name}: read {c.read:,}, kept {c.kept:,}" for c in report.corpora]
+    lines += [f"{c.name}: read {c.read:,}, kept {c.kept:,}" for c in report.corpora if c.name]
     lines += [f"Not counted as pairs: {n:,} {kind}" for kind, n in report.passed_over.items()]
     for reason, count in report.dropped.items():
         lines += ["", f"{REASONS[reason].description.capitalize()}: {count:,}"]

@@ -1,5 +1,6 @@
 """Prepared data on disk: a folder with memory-mapped token ids and the dev and test text.
 
+With several directions, each has a subfolder for those, and the vocabulary is beside them.
 The cache holds these folders, each named by a hash of its input files and settings.
 """
 
@@ -19,7 +20,10 @@ from seq2seq import storage
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.report import DataReport
 from seq2seq.errors import DamagedError
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.runs import Run
+from seq2seq.text.directions import Direction
+from seq2seq.text.lang import Lang
+from seq2seq.text.vocabulary import Vocabulary, load_vocabularies
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +73,8 @@ def write_pairs(folder: Path, pairs: Iterable[tuple[ArrayLike, ArrayLike]], n_wo
 
 
 @dataclass
-class Prepared:
-    """A corpus that is ready to train on."""
+class PreparedDirection:
+    """The pairs of one direction, ready to train on."""
 
     folder: Path
     vocabulary: Vocabulary
@@ -78,12 +82,48 @@ class Prepared:
     dev: list[Pair]
     report: DataReport
 
+
+@dataclass
+class Prepared:
+    """A corpus that is ready to train on, in one direction or in several."""
+
+    folder: Path
+    directions: list[PreparedDirection]
+    report: DataReport
+
     @classmethod
-    def open(cls, folder: Path) -> "Prepared":
-        """Open the prepared corpus in `folder`."""
-        vocabulary = Vocabulary.load(folder)
-        train = EncodedPairs(folder, vocabulary.lang.n_words)
-        return cls(folder, vocabulary, train, read_split(folder, "dev"), DataReport.load(folder))
+    def open(cls, root: Path) -> "Prepared":
+        """Open the prepared corpus in the folder `root`."""
+        vocabularies = load_vocabularies(root)
+        folders = direction_folders(root, [vocabulary.direction for vocabulary in vocabularies])
+        directions = []
+        for vocabulary, folder in zip(vocabularies, folders, strict=True):
+            train = EncodedPairs(folder, vocabulary.lang.n_words)
+            dev, report = read_split(folder, "dev"), DataReport.load(folder)
+            directions.append(PreparedDirection(folder, vocabulary, train, dev, report))
+        return cls(root, directions, DataReport.load(root))
+
+    @property
+    def vocabularies(self) -> list[Vocabulary]:
+        """The vocabulary of each direction."""
+        return [part.vocabulary for part in self.directions]
+
+    @property
+    def lang(self) -> Lang:
+        """The tokens, which all directions share."""
+        return self.directions[0].vocabulary.lang
+
+
+def direction_folders(root: Path, directions: list[Direction]) -> list[Path]:
+    """Return the folder of each of a corpus's `directions`. That of a single one is `root`."""
+    return [root / direction.name for direction in directions] if directions[1:] else [root]
+
+
+def directions_of(run: Run) -> dict[Direction, Run]:
+    """Return each direction of `run`, with the view of the run that has its data and results."""
+    report = DataReport.load(run.data)
+    parts = report.directions.values() or [report]
+    return {part.direction: run.in_direction(part.direction.name) for part in parts}
 
 
 def write_source_keys(

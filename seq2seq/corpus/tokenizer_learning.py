@@ -2,57 +2,44 @@
 
 import string
 from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.fair_shares import balanced_sentences
+from seq2seq.corpus.inheritance import Inherited
 from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.settings.schema import Config, TokenizerConfig
+from seq2seq.text.directions import Direction
 from seq2seq.text.lang import Lang
 from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer, Tokenizer
-from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.text.words import words
 
 DEFAULT_VOCAB_SIZE = 30000  # for the tokenizers other than subword
 _DISTINCT_WORDS_PER_MERGE = 8
-_MAX_MERGES = 4000
+_MAX_MERGES = 4000  # for two languages
 # In fine-tuning, pieces for new characters are learnt from this many sentences at most, and a
 # piece is added only if it occurs this often in them.
 _MAX_EXTENSION_SENTENCES = 5000
 _MIN_PIECE_COUNT = 5
 
 
-class Inherited(NamedTuple):
-    """What preparation reuses from an existing model, instead of learning it from the corpus.
+class Sample(NamedTuple):
+    """Some pairs of one direction's corpus, and the number of pairs in all of it."""
 
-    Attributes:
-        vocabulary: The model's vocabulary. Its tokens keep their ids.
-        tokenizer: A tokenizer from a SentencePiece file, to use when there is no `vocabulary`.
-        fine_tunes: Whether the model is fine-tuned. If so, its vocabulary may gain tokens, and its
-            lexicon is merged with that of the new corpus.
-        min_max_length: The lower limit for a `max_length` that is chosen automatically.
-        held_out: The "dev" and "test" pairs to use, instead of reading or choosing them.
-        seen: The keys of the sources that the model was trained on.
-    """
-
-    vocabulary: Vocabulary | None = None
-    tokenizer: SubwordTokenizer | None = None
-    fine_tunes: bool = False
-    min_max_length: int = 50
-    held_out: dict[str, list[Pair]] | None = None
-    seen: NDArray[np.uint64] | None = None
+    pairs: list[Pair]
+    corpus_size: int
 
 
 def learn_tokenizer(
-    sample: list[Pair], n_pairs: int, config: Config, reserved: list[str], inherited: Inherited
+    samples: dict[Direction, Sample], config: Config, reserved: list[str], inherited: Inherited
 ) -> Tokenizer:
-    """Return the tokenizer for a corpus. `whole_words.py` may add more pieces to it later.
+    """Return the tokenizer for all directions. `whole_words.py` may add more pieces to it later.
 
     Args:
-        sample: Pairs of the corpus, from which subwords are learnt.
-        n_pairs: The size of the corpus, which determines the number of subwords.
+        samples: The text from which subwords are learnt.
         reserved: Strings that must each be a single token.
         inherited: An existing vocabulary or tokenizer, which is used instead of learning one.
     """
@@ -62,8 +49,13 @@ def learn_tokenizer(
         return PLAIN_TOKENIZERS[config.tokenizer.kind]()
     if inherited.tokenizer:
         return inherited.tokenizer
-    sentences = _with_word_lists_spelt_out(sample)
-    merges = min(max(_merges_for_size(n_pairs), _merges_for_word_forms(sentences)), _MAX_MERGES)
+    sides = {direction: _sides_to_learn_from(sample.pairs) for direction, sample in samples.items()}
+    merges_for_two_languages = fmean(
+        min(max(_merges_for_size(size), _merges_for_word_forms(chain(*texts))), _MAX_MERGES)
+        for (_, size), texts in zip(samples.values(), sides.values(), strict=True)
+    )
+    merges = round(merges_for_two_languages * max(len(set(chain(*samples))) / 2, 1))
+    sentences = balanced_sentences(sides)
     size = SubwordTokenizer.min_size(sentences) + merges + len(reserved)
     return SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
 
@@ -81,21 +73,19 @@ def min_count(settings: TokenizerConfig) -> int:
     return settings.min_count or (2 if settings.kind == "word" else 1)
 
 
-def _with_word_lists_spelt_out(sample: list[Pair]) -> list[str]:
-    """Return both sides of each pair. A side that consists of single words is split into letters.
+def _sides_to_learn_from(sample: list[Pair]) -> tuple[list[str], list[str]]:
+    """Return the sources and the targets. A side that consists of single words is spelt out.
 
     No subwords are then learnt from that side. In a pronunciation dictionary, for example, each
     word occurs only once, so the model has to learn from its letters.
     """
-    is_word_list = [
-        sum(" " not in line and len(words(line)) == 1 for line in side) > 0.9 * len(side)
-        for side in zip(*sample[:: len(sample) // 1000 + 1], strict=True)
-    ]
-    return [
-        " ".join(line) if spell_out else line
-        for pair in sample
-        for line, spell_out in zip(pair, is_word_list, strict=True)
-    ]
+
+    def side(lines: list[str]) -> list[str]:
+        some = lines[:: len(lines) // 1000 + 1]
+        single_words = sum(" " not in line and len(words(line)) == 1 for line in some)
+        return list(map(" ".join, lines)) if single_words > 0.9 * len(some) else lines
+
+    return side([source for source, _ in sample]), side([target for _, target in sample])
 
 
 def _merges_for_size(n_pairs: int) -> int:
@@ -103,7 +93,7 @@ def _merges_for_size(n_pairs: int) -> int:
     return max(200, min(n_pairs, 2200), round(24 * n_pairs**0.5))
 
 
-def _merges_for_word_forms(sentences: list[str]) -> int:
+def _merges_for_word_forms(sentences: Iterable[str]) -> int:
     """Return a number of merges in proportion to the distinct words, for inflected languages."""
     forms = {word for sentence in sentences for word in sentence.lower().split()}
     distinct = {word.strip(string.punctuation) for word in forms}
@@ -122,7 +112,7 @@ def extend_lang(
     extended = lang.restricted(lang.word2int)
     if isinstance(lang.tokenizer, SubwordTokenizer):
         tokenizer = lang.tokenizer.with_pieces(_pieces_for_new_characters(lang, sentences))
-        extended.tokenizer = with_whole_words(tokenizer, [], dictionary)
+        extended.tokenizer = with_whole_words(tokenizer, [], chain(*dictionary))
         old = set(lang.tokenizer.inventory())
         added = [piece for piece in extended.tokenizer.inventory() if piece not in old]
         if not added:

@@ -1,5 +1,6 @@
 """Learning a `Vocabulary` from the training text: its tokens and its lexicon."""
 
+import os
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus import tokenizer_learning
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import Pair
-from seq2seq.corpus.tokenizer_learning import Inherited
+from seq2seq.corpus.inheritance import Inherited
+from seq2seq.corpus.tokenizer_learning import Sample, extend_lang, learn_tokenizer, new_lang
 from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.settings.schema import Config
+from seq2seq.text.directions import Direction
 from seq2seq.text.lang import Lang
-from seq2seq.text.languages import canonical
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.tokenizers import SubwordTokenizer, Tokenizer
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.vocabulary import Vocabulary, find_vocabulary
 from seq2seq.text.words import words
 
 _SAMPLE_SIZE = 50_000  # pairs from which the subwords are learnt
@@ -33,9 +34,10 @@ _MIN_RECURRING_FRACTION = 0.3  # of the source words; a corpus with fewer is a w
 
 
 class TrainingText:
-    """The normalised training pairs, and random samples of them to learn from.
+    """The normalised training pairs of one direction, and random samples of them to learn from.
 
     Attributes:
+        direction: Their languages.
         cleaned: The store that holds the text.
         rows: The rows of `cleaned` that are sentence pairs to train on.
         dictionary_rows: The rows of `cleaned` that are dictionary entries.
@@ -47,11 +49,13 @@ class TrainingText:
 
     def __init__(
         self,
+        direction: Direction,
         cleaned: CleanedPairs,
         rows: NDArray[np.intp],
         dictionary_rows: NDArray[np.intp],
         dev: Sequence[Pair],
     ) -> None:
+        self.direction = direction
         self.cleaned = cleaned
         self.rows = rows
         self.dictionary_rows = dictionary_rows
@@ -116,46 +120,61 @@ class Extension:
 
         Args:
             lexicon: The lexicon of `text` alone.
-            vocabulary: The new model's vocabulary. In fine-tuning it extends that of `parent`.
-            parent: The vocabulary of the model that is being fine-tuned, if there is one.
+            vocabulary: The new model's vocabulary for the direction of `text`.
+            parent: That of the model that is being fine-tuned, if it has this direction.
         """
         raise NotImplementedError
 
 
-def learn_vocabulary(
-    text: TrainingText,
-    languages: tuple[str, str],
-    config: Config,
-    inherited: Inherited,
-    extensions: Sequence[Extension],
-) -> tuple[Vocabulary, list[Pair]]:
-    """Return the vocabulary for `text`, and the augmented pairs that the `extensions` add.
+class Learnt(NamedTuple):
+    """What has been learnt from the text of one direction."""
 
-    A new vocabulary has no token counts yet. `encoding.encode` fills them in.
+    text: TrainingText
+    vocabulary: Vocabulary
+    augmented: list[Pair]  # the pairs that the extensions add
+
+
+def learn_vocabularies(
+    texts: list[TrainingText], config: Config, inherited: Inherited, extensions: Sequence[Extension]
+) -> list[Learnt]:
+    """Learn the tokens that all `texts` share, and then what is particular to each direction.
+
+    A new `Lang` has no token counts yet. `encoding.encode` fills them in.
     """
-    reserved = [token for extension in extensions for token in extension.reserved_tokens(text)]
-    tokenizer = tokenizer_learning.learn_tokenizer(
-        text.sample, text.size, config, reserved, inherited
-    )
+    reserved = [t for e in extensions for text in texts for t in e.reserved_tokens(text)]
+    samples = {text.direction: Sample(text.sample, text.size) for text in texts}
+    tokenizer = learn_tokenizer(samples, config, list(dict.fromkeys(reserved)), inherited)
+    lexicons = [_learn_lexicon(text, tokenizer) for text in texts]
+    has_sentences = any(lexicon.is_of_sentences for lexicon in lexicons)
+    lang = _build_lang(texts, tokenizer, has_sentences, config, inherited)
+
+    learnt = []
+    for text, lexicon in zip(texts, lexicons, strict=True):
+        vocabulary = Vocabulary(*text.direction, config.normalize.form, lang, 0, lexicon=lexicon)
+        if old := inherited.vocabulary:
+            vocabulary.n_outputs, vocabulary.is_sorted = old.n_outputs, old.is_sorted
+        if parent := find_vocabulary(inherited.parents, text.direction):
+            # A model that had no lexicon gets none, since a lexicon of the new text alone would
+            # lack most of the words that the model knows.
+            has_lexicon = bool(parent.lexicon.counts)
+            vocabulary.lexicon = parent.lexicon.updated_by(lexicon) if has_lexicon else Lexicon()
+        augmented = []
+        for extension in extensions:
+            additions = extension.learn(text, lexicon, vocabulary, parent)
+            augmented += additions.pairs
+            vocabulary.attachments |= additions.attachments
+        learnt.append(Learnt(text, vocabulary, augmented))
+    return learnt
+
+
+def _learn_lexicon(text: TrainingText, tokenizer: Tokenizer) -> Lexicon:
     lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
     # `data.train` is also tested alone, so that a long word list in `data.extra` cannot make a
     # corpus of sentences count as a word list.
     lexicon.is_of_word_list = not (
         _words_recur(text.main_pairs(), tokenizer) or _words_recur(text.sample, tokenizer)
     )
-
-    lang = _build_lang(text, "-".join(languages), tokenizer, lexicon, config, inherited)
-    vocabulary = Vocabulary(*languages, config.normalize.form, lang, n_outputs=0, lexicon=lexicon)
-    if inherited.vocabulary:
-        _inherit(vocabulary, inherited.vocabulary, inherited.fine_tunes)
-
-    parent = inherited.vocabulary if inherited.fine_tunes else None
-    augmented = []
-    for extension in extensions:
-        additions = extension.learn(text, lexicon, vocabulary, parent)
-        augmented += additions.pairs
-        vocabulary.attachments |= additions.attachments
-    return vocabulary, augmented
+    return lexicon
 
 
 def _words_recur(pairs: Iterable[Pair], tokenizer: Tokenizer) -> bool:
@@ -167,34 +186,25 @@ def _words_recur(pairs: Iterable[Pair], tokenizer: Tokenizer) -> bool:
 
 
 def _build_lang(
-    text: TrainingText,
-    name: str,
+    texts: list[TrainingText],
     tokenizer: Tokenizer,
-    lexicon: Lexicon,
+    has_sentences: bool,
     config: Config,
     inherited: Inherited,
 ) -> Lang:
     """Return the inherited `Lang`, extended if it is fine-tuned, or a new one for `tokenizer`."""
+    dictionary = [entry for text in texts for entry in text.dictionary]
     if old := inherited.vocabulary:
-        if not inherited.fine_tunes:
+        if not inherited.parents:
             return old.lang
-        return tokenizer_learning.extend_lang(
-            old.lang, text.sample, text.dictionary, config.tokenizer
-        )
+        sample = [pair for text in texts for pair in text.sample]
+        return extend_lang(old.lang, sample, dictionary, config.tokenizer)
+    languages = list(dict.fromkeys(code for text in texts for code in text.direction))
     has_automatic_size = inherited.tokenizer is None and config.tokenizer.vocab_size is None
-    if isinstance(tokenizer, SubwordTokenizer) and has_automatic_size and lexicon.is_of_sentences:
-        tokenizer = with_whole_words(tokenizer, text.pairs(), text.dictionary)
-    return tokenizer_learning.new_lang(name, tokenizer)
-
-
-def _inherit(vocabulary: Vocabulary, old: Vocabulary, fine_tunes: bool) -> None:
-    """Copy the output size of `old` into `vocabulary`. In fine-tuning, merge the lexicons too."""
-    vocabulary.n_outputs = old.n_outputs
-    vocabulary.is_sorted = old.is_sorted
-    if fine_tunes and canonical(old.source) == canonical(vocabulary.source):
-        # A model that had no lexicon gets none, since a lexicon of the new text alone would lack
-        # most of the words that the model knows.
-        if not old.lexicon.counts:
-            vocabulary.lexicon = Lexicon()
-        elif canonical(old.target) == canonical(vocabulary.target):
-            vocabulary.lexicon = old.lexicon.updated_by(vocabulary.lexicon)
+    if isinstance(tokenizer, SubwordTokenizer) and has_automatic_size and has_sentences:
+        # A model that is transferred keeps the words that it knows in the languages that remain.
+        listed = chain(
+            *dictionary, inherited.words_in(languages) if not os.environ.get("NOKEEP") else []
+        )
+        tokenizer = with_whole_words(tokenizer, (text.pairs() for text in texts), listed)
+    return new_lang("-".join(languages), tokenizer)

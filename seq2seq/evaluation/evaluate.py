@@ -16,7 +16,7 @@ from seq2seq.evaluation.metrics import (
     metrics_in,
     signature_key,
 )
-from seq2seq.evaluation.scoring import Measurement, Scorer
+from seq2seq.evaluation.scoring import Measurement, Scorer, mean_scores
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.runs import Run
 from seq2seq.text.normalization import normalize
@@ -69,6 +69,29 @@ def evaluate(
         "notes": list(dict.fromkeys(notes)),
         "warnings": warnings,
     }
+
+
+def over_directions(by_direction: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """Return the mean of each metric, with the scores of each direction under "directions".
+
+    The scores of a single direction are returned as they are.
+    """
+    first, *others = parts = list(by_direction.values())
+    if not others:
+        return first
+    scores: dict[str, Any] = dict(mean_scores(parts))
+    for name in metrics_in(first):
+        signatures = dict.fromkeys(part[signature_key(name)] for part in parts)
+        scores |= {f"{name}_interval": None, signature_key(name): " ".join(signatures)}
+    for kind in ("notes", "warnings"):
+        scores[kind] = [
+            remark if all(remark in part[kind] for part in parts) else f"{name}: {remark}"
+            for name, found in by_direction.items()
+            for remark in found[kind]
+        ]
+        scores[kind] = list(dict.fromkeys(scores[kind]))
+    scores["sentences"] = sum(part["sentences"] for part in parts)
+    return scores | {"directions": by_direction}
 
 
 def _copying_notes(scores: dict[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import chain
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from seq2seq.evaluation.metrics import (
     Options,
     References,
     is_mostly_in,
+    metrics_in,
 )
 from seq2seq.settings.schema import Config, EvaluateConfig
 from seq2seq.text import languages, preprocessing_marks
@@ -157,6 +159,9 @@ class Scorer:
         return [[text if normalize(text) else "" for text in texts] for texts in sides], notes
 
 
+Output = tuple[Scorer, list[str], References]  # translations, with what they are scored by
+
+
 def _missing_mecab(tokenize: str | None) -> str | None:
     if tokenize not in _MECAB_MODULES or all(map(find_spec, _MECAB_MODULES[tokenize])):
         return None
@@ -225,18 +230,25 @@ class Criterion:
         """Return the `figure` of `scores`, with the sign that makes higher better."""
         return self.figure(scores) if self.higher_is_better else -self.figure(scores)
 
-    def dev_scores(
-        self, scorer: Scorer, hypotheses: list[str], references: References
-    ) -> dict[str, float]:
-        """Score `hypotheses` against `references` with the metrics that validation needs."""
-        scores = {
-            name: scorer.measure(name, hypotheses, references).score()
-            for name, metric in METRICS.items()
-            if metric.in_validation
-        }
-        if (name := self.metric_for(scores)) not in scores:
-            scores[name] = scorer.measure(name, hypotheses, references).score()
+    def dev_scores(self, outputs: Sequence[Output]) -> list[dict[str, float]]:
+        """Score the `outputs` of each direction with the metrics that validation needs."""
+
+        def measure(name: str) -> None:
+            for found, (scorer, hypotheses, references) in zip(scores, outputs, strict=True):
+                found[name] = scorer.measure(name, hypotheses, references).score()
+
+        scores: list[dict[str, float]] = [{} for _ in outputs]
+        for name, metric in METRICS.items():
+            if metric.in_validation:
+                measure(name)
+        if (name := self.metric_for(mean_scores(scores))) not in scores[0]:
+            measure(name)
         return scores
+
+
+def mean_scores(scores: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """Return the mean of each metric over the `scores` of several directions."""
+    return {name: fmean(found[name] for found in scores) for name in metrics_in(scores[0])}
 
 
 def scoring_settings(config: Config) -> EvaluateConfig:

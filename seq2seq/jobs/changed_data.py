@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seq2seq import storage
 from seq2seq.corpus.report import REPORT_FILE, DataReport
-from seq2seq.readers.sources import Sources
+from seq2seq.readers.directions import find_sources
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
 
@@ -16,7 +16,7 @@ def changed_files(run: Run, config: Config) -> str:
     The names are joined by commas, for a message. The result is empty if nothing has changed.
     """
     before = DataReport.load(run.data).files
-    now = Sources.find(config).files
+    now = [file for sources in find_sources(config) for file in sources.files]
     new = _missing_from(before, now)
     gone = _missing_from(now, before)
     if config.data == run.config().data:
@@ -27,7 +27,7 @@ def changed_files(run: Run, config: Config) -> str:
         recent = {name for name in new if storage.status_of(Path(name)).st_mtime > started}
         new = [name for name in new if name in known | recent]
         gone = [name for name in gone if not os.path.exists(name)]  # noqa: PTH110
-    return ", ".join(new or gone)
+    return ", ".join(dict.fromkeys(new or gone))
 
 
 def _missing_from(others: list[dict[str, str]], files: list[dict[str, str]]) -> list[str]:

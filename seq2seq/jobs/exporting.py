@@ -11,7 +11,7 @@ from typing import Any
 from seq2seq import storage
 from seq2seq.errors import ConfigError, StorageError
 from seq2seq.evaluation.metrics import MAIN_METRIC
-from seq2seq.evaluation.scoring import Scorer, scoring_settings
+from seq2seq.evaluation.scoring import Scorer, mean_scores, scoring_settings
 from seq2seq.evaluation.testset import TestSet
 from seq2seq.extras.exporting import card
 from seq2seq.extras.exporting.graphs import write_graphs
@@ -24,6 +24,7 @@ from seq2seq.readers.evaluation_sets import read_test_set
 from seq2seq.readers.sources import ModelInUse
 from seq2seq.runs import Run, run_at
 from seq2seq.settings.schema import Config, EvaluateConfig
+from seq2seq.text.directions import Direction, choose_direction, select_directions
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.trained_model import Model
 
@@ -40,22 +41,24 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
 
     Args:
         output: The new folder to write, or a new file whose name ends in `.zip`.
-        config: The settings: the precision, the number of threads, and optionally a dev set.
+        config: The settings: the precision, the number of threads, and optionally a dev set and
+            the languages of the directions to keep.
     """
     precision = "int8" if config.precision == "int8" else "fp32"
     _check_output(output)
-    model = Model.load(path)
+    model = _in_chosen_directions(Model.load(path), config)
     run = run_at(path)
-    dev = _dev_set(run, config, model.description.vocabulary)
-    shareable = migrations.shareable(model.description.vocabulary, run)
+    vocabularies = model.description.vocabularies
+    views = [run and run.in_direction(vocabulary.direction.name) for vocabulary in vocabularies]
+    dev_sets = _dev_sets(views, config, vocabularies)
+    shareable = list(map(migrations.shareable, vocabularies, views))
     make_shareable(model, shareable)
-    if shareable.is_estimated:
+    if is_estimated := any(part.is_estimated for part in shareable):
         log.warning(
             f"{path} (or the model that it was fine-tuned from) does not record which words occur "
             "in only one training pair. They are estimated from its word counts, so words that "
             "only a dictionary taught may be lost."
         )
-    vocabulary = model.description.vocabulary
     settings = scoring_settings(run.config()) if run else config.evaluate
     with storage.writing(output), TemporaryDirectory() as temporary:
         folder, pruned = Path(temporary, "exported"), Path(temporary, "pruned")
@@ -64,14 +67,27 @@ def export(path: Path, output: Path, config: Config) -> dict[str, Any]:
         model.save(pruned, model.network.state_dict())
         write_graphs(model.network, folder)
         if precision == "int8":
-            quantize(folder, model.description.architecture, vocabulary.lang)
+            quantize(folder, model.description)
         description = replace(model.description, exported=precision)
         description.write(folder)
-        models = {"original": path, "pruned": pruned, "exported": folder}
-        check = _check(models, dev, settings, config.threads, precision) if dev else {}
-        card.write(folder, description, run, check, shareable.is_estimated)
+        check = {}
+        if dev_sets:
+            paths = {"original": path, "pruned": pruned, "exported": folder}
+            models = {
+                k: Translator.load(p, "cpu", threads=config.threads) for k, p in paths.items()
+            }
+            check = _check_directions(models, dev_sets, settings, precision)
+        card.write(folder, description, views[0] if len(views) == 1 else run, check, is_estimated)
         _write_output(folder, output)
     return {"output": str(output), "precision": precision, **check}
+
+
+def _in_chosen_directions(model: Model, config: Config) -> Model:
+    """Return `model` with only the directions that have the languages of `config`."""
+    directions = model.description.directions
+    if len(directions) == 1 and config.data.dev:  # the languages then only describe that file
+        return model
+    return model.restricted(select_directions(directions, *config.data.languages))
 
 
 def _check_output(output: Path) -> None:
@@ -85,30 +101,52 @@ def _is_zip(output: Path) -> bool:
     return output.suffix.lower() == ".zip"
 
 
-def _dev_set(run: Run | None, config: Config, vocabulary: Vocabulary) -> TestSet | None:
+def _dev_sets(
+    runs: list[Run | None], config: Config, vocabularies: list[Vocabulary]
+) -> dict[Direction, TestSet]:
+    """Return a dev set for the direction of each of `vocabularies`, whose `runs` may have one."""
+    directions = [vocabulary.direction for vocabulary in vocabularies]
     if config.data.dev:
-        word_counts = Conventions.of(vocabulary).source_words.folded_counts
-        return read_test_set(config, ModelInUse(vocabulary, word_counts), "dev")
-    if run and run.data.is_dir():
-        return TestSet.of_run(run, "dev")
-    log.warning("A bare model has no dev set, so the export is not checked. Name one in data.dev=.")
-    return None
+        word_counts = Conventions.of(vocabularies[0]).source_words.folded_counts
+        model = ModelInUse(vocabularies[0], word_counts)
+        return {choose_direction(directions): read_test_set(config, model, "dev")}
+    found = zip(directions, runs, strict=True)
+    dev_sets = {d: TestSet.of_run(run, "dev") for d, run in found if run and run.data.is_dir()}
+    if not dev_sets:
+        log.warning(
+            "A bare model has no dev set, so the export is not checked. Name one in data.dev=."
+        )
+    return dev_sets
+
+
+def _check_directions(
+    models: dict[str, Translator],
+    dev_sets: dict[Direction, TestSet],
+    settings: EvaluateConfig,
+    precision: str,
+) -> dict[str, Any]:
+    """Check the export in each direction. With several, the scores are their means."""
+    checks = {}
+    for direction, dev in dev_sets.items():
+        directed = {name: model.direction(*direction) for name, model in models.items()}
+        checks[direction.name] = _check(directed, dev, settings, precision)
+    first, *others = parts = list(checks.values())
+    if not others:
+        return first
+    totals = {key: sum(part[key] for part in parts) for key in ("sentences", "different")}
+    means = {name: mean_scores([part[name] for part in parts]) for name in models}
+    return {**totals, **means, "directions": checks}
 
 
 def _check(
-    models: dict[str, Path],
-    dev: TestSet,
-    settings: EvaluateConfig,
-    threads: int | None,
-    precision: str,
+    models: dict[str, Translator], dev: TestSet, settings: EvaluateConfig, precision: str
 ) -> dict[str, Any]:
     """Score the original, pruned and exported `models` on `dev`, and check that they agree."""
     assert dev.sources is not None
     log.info(f"Checking it on {len(dev.sources):,} dev sentences")
     check: dict[str, Any] = {"sentences": len(dev.sources)}
     outputs = {}
-    for name, path in models.items():
-        translator = Translator.load(path, "cpu", threads=threads)
+    for name, translator in models.items():
         scorer = Scorer(settings, translator.target, translator.normal_form)
         output = translator.translate(dev.sources)
         check[name] = {m: scorer.measure(m, output, dev.references).score() for m in scorer.names}

@@ -3,19 +3,24 @@
 `seq2seq prepare` uses this module too, so it must not import torch.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from seq2seq.corpus import store
-from seq2seq.corpus.tokenizer_learning import Inherited
+from seq2seq.corpus.inheritance import Inherited
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS, placeholders_of
 from seq2seq.jobs.preparing import model_in_use
 from seq2seq.readers.sources import ModelInUse, with_languages_of
-from seq2seq.runs import run_at
+from seq2seq.runs import Run, run_at
 from seq2seq.settings.checking import flatten, updated
-from seq2seq.settings.schema import Config, Request
+from seq2seq.settings.schema import Config, DataConfig, Request
+from seq2seq.text.directions import matching_directions
 from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.model_folder import ModelDescription
@@ -28,14 +33,17 @@ _KEYS_THAT_NEED_TRAINING_DATA = (
 )
 
 
-def inherit(request: Request) -> tuple[Config, Inherited, ModelInUse | None]:
-    """Return the settings of a new run, what its corpus inherits, and any model to fine-tune."""
+def inherit(request: Request) -> tuple[Config, Inherited, list[ModelInUse]]:
+    """Return the settings of a new run, and what its corpus inherits.
+
+    The third item describes each direction of any model to fine-tune, for the readers.
+    """
     _check_sample_is_meant(request)
     if request.config.train.init_from:
         return _for_fine_tuning(request, request.config.train.init_from)
     if request.config.tokenizer.model:
-        return *_for_given_tokenizer(request, Path(request.config.tokenizer.model)), None
-    return request.config, Inherited(), None
+        return *_for_given_tokenizer(request, Path(request.config.tokenizer.model)), []
+    return request.config, Inherited(), []
 
 
 def _check_sample_is_meant(request: Request) -> None:
@@ -49,9 +57,9 @@ def _check_sample_is_meant(request: Request) -> None:
         )
 
 
-def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, ModelInUse]:
+def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, list[ModelInUse]]:
     start = ModelDescription.of(path)
-    vocabulary = start.vocabulary
+    vocabulary = start.vocabularies[0]
     fixed = {
         f"model.{key}": getattr(start.architecture, key)
         for key in asdict(request.config.model)
@@ -61,21 +69,48 @@ def _for_fine_tuning(request: Request, path: str) -> tuple[Config, Inherited, Mo
     origin = "the model in train.init_from, which keeps its architecture, vocabulary and normaliser"
     config = _with_fixed(request, fixed, origin, bool(placeholders_of(vocabulary)))
     if config.data.train is not None:
-        config.data = with_languages_of(vocabulary, config.data)
+        config.data = _with_directions_of(start, config.data, request)
     run = run_at(Path(path))
     inherited = Inherited(
-        vocabulary,
-        fine_tunes=True,
+        parents=start.vocabularies,
         min_max_length=start.max_length,
-        seen=store.seen_keys(run.data) if run and run.data.is_dir() else None,
+        seen=_seen_keys(run) if run and run.data.is_dir() else None,
     )
-    return config, inherited, model_in_use(vocabulary, run, request)
+    return config, inherited, [model_in_use(part, run, request) for part in start.vocabularies]
+
+
+def _seen_keys(run: Run) -> NDArray[np.uint64]:
+    keys = [store.seen_keys(view.data) for view in store.directions_of(run).values()]
+    return np.unique(np.concatenate(keys))
+
+
+def _with_directions_of(start: ModelDescription, data: DataConfig, request: Request) -> DataConfig:
+    """Return `data` with the languages that it leaves unset taken from the model `start`."""
+    given = data.languages
+    if len(start.directions) == 1 and not any(isinstance(side, list) for side in given):
+        return with_languages_of(start.vocabularies[0], data)
+    if all(given):
+        return data
+    # A side that is left unset gets the languages that go with those of the other side.
+    asked = product(*(side if isinstance(side, list) else [side] for side in given))
+    directions = [d for codes in asked for d in matching_directions(start.directions, *codes)]
+    directions = directions or start.directions
+    has_reverses = all(direction.reversed() in directions for direction in directions)
+    if has_reverses and "data.two_way" not in request.given:
+        data = replace(data, two_way=True)
+        directions = [d for n, d in enumerate(directions) if d.reversed() not in directions[:n]]
+    known = (list(dict.fromkeys(codes)) for codes in zip(*directions, strict=True))
+    sides = [
+        side or (codes if codes[1:] else codes[0]) for side, codes in zip(given, known, strict=True)
+    ]
+    source, target = sides[::-1] if data.reverse else sides
+    return replace(data, source=source, target=target)
 
 
 def _for_given_tokenizer(request: Request, path: Path) -> tuple[Config, Inherited]:
     origin = "the vocabulary in tokenizer.model, which is used as it is"
     if not path.is_file() or path.suffix.lower() == ".zip":
-        vocabulary = ModelDescription.of(path).vocabulary
+        vocabulary = ModelDescription.of(path).vocabularies[0]
         config = _with_fixed(
             request, _settings_of(vocabulary), origin, bool(placeholders_of(vocabulary))
         )

@@ -14,9 +14,9 @@ from typing import Any
 from seq2seq import migrations, storage
 from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import Pair
+from seq2seq.corpus.inheritance import Inherited
 from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.store import Prepared
-from seq2seq.corpus.tokenizer_learning import Inherited
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.scoring import Scorer
@@ -29,7 +29,7 @@ from seq2seq.readers.files import files_at
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
 from seq2seq.text.lexicon import Lexicon
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.vocabulary import Vocabulary, load_vocabularies
 from seq2seq.translation.model_folder import ModelDescription
 
 log = logging.getLogger(__name__)
@@ -66,8 +66,8 @@ def data_folder(run: Run, config: Config, scratch: Path | None) -> Path:
 def _prepare_again(run: Run, config: Config) -> Prepared:
     """Prepare the corpus of `run` from its files, keeping its vocabulary, dev set and test set."""
     held_out = {split: store.read_split(run.data, split) for split in ("dev", "test")}
-    inherited = Inherited(Vocabulary.load(run.data), held_out=held_out)
-    return preparing.prepare(config, preparing.read_corpus(config), inherited)
+    inherited = Inherited(load_vocabularies(run.data)[0], held_out=held_out)
+    return preparing.prepare(config, preparing.read_corpora(config), inherited)
 
 
 def with_lexicon(vocabulary: Vocabulary, run: Run | None) -> Vocabulary:
@@ -95,13 +95,13 @@ def _lexicon_of_corpus(run: Run) -> Lexicon:
             raise DataError(f"{file['file']} is gone.")
     if changed := changed_files(run, config):
         raise DataError(f"{changed} has changed.")
-    return _prepare_again(run, config).vocabulary.lexicon
+    return _prepare_again(run, config).vocabularies[0].lexicon
 
 
 def scores(run: Run) -> dict[str, Any]:
     """Return the scores of a finished `run`, with the figures that releases before 0.3 lack."""
     stored = run.read_scores()
-    if "known_words" in stored or not run.model.is_dir():
+    if "known_words" in stored or "directions" in stored or not run.model.is_dir():
         return stored
     config = run.config()
     test = TestSet.of_run(run)
@@ -109,7 +109,7 @@ def scores(run: Run) -> dict[str, Any]:
     scorer = Scorer(config.evaluate, test.target, config.normalize.form)
     computed = evaluate(translations, test, scorer)
     notes = list(dict.fromkeys([*stored["notes"], *computed["notes"]]))
-    vocabulary = with_lexicon(ModelDescription.read(run.model).vocabulary, run)
+    vocabulary = with_lexicon(ModelDescription.read(run.model).vocabulary(), run)
     return with_known_words(computed | stored | {"notes": notes}, translations, test, vocabulary)
 
 
@@ -122,7 +122,7 @@ def shareable(vocabulary: Vocabulary, run: Run | None) -> Shareable:
     if FILE_NAME in vocabulary.attachments or run is None or migrations.lacks_token_ids(run.data):
         return shareable_of(vocabulary)
     storage.verify_checksums(run.data)
-    data = Prepared.open(run.data)
+    (data,) = Prepared.open(run.data).directions
 
     def pairs(start: int, end: int) -> Iterator[Pair]:
         for index in range(start, end):

@@ -8,7 +8,10 @@ from typing import Any
 
 from seq2seq import storage
 from seq2seq.corpus import store
+from seq2seq.corpus.inheritance import is_transfer
+from seq2seq.corpus.report import DataReport
 from seq2seq.errors import Seq2SeqError, TrainingError
+from seq2seq.evaluation.evaluate import over_directions
 from seq2seq.evaluation.metrics import metrics_in
 from seq2seq.evaluation.scoring import scoring_settings
 from seq2seq.evaluation.testset import TestSet
@@ -18,12 +21,19 @@ from seq2seq.extras.typed_text.translator import Translator
 from seq2seq.jobs.search_tuning import tune_search, tune_unsure
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config
+from seq2seq.text.directions import Direction
+from seq2seq.text.vocabulary import find_vocabulary
 from seq2seq.training.progress import Progress
 from seq2seq.training.recipes.back_translation import BackTranslation
 from seq2seq.training.schedule import Schedule
 from seq2seq.translation.model_folder import ModelDescription
 
 log = logging.getLogger(__name__)
+
+_KEPT_START_MODEL = (
+    "Fine-tuning never beat the starting model on the dev set, so this run keeps that model. Try "
+    "a lower train.lr, or more data."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +43,7 @@ class Result:
     run: Path
     dev_bleu: float  # the best model's, by greedy search; hyperparameter searches maximise it
     scores: dict[str, Any]  # as in scores.json: `bleu`, `chrf` and `signature` are the test set's
+    # With several directions those are means, and `scores["directions"]` has each one's scores.
     history: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
 
     def __float__(self) -> float:
@@ -55,30 +66,41 @@ def score_run(run: Run, config: Config, progress: Progress) -> dict[str, Any]:
         raise TrainingError(
             f"No validation of {run.path} gave a finite loss. Train again with a lower train.lr."
         )
-    tuned, tuning_notes = _tune_model(run, config, progress.tokens)
-    test = TestSet.of_run(run)
-    settings = scoring_settings(config)
+    views = store.directions_of(run)
+    tuned, notes = _tune_model(run, config, progress.tokens)
     log.info(f"Scoring the model of step {progress.best['step']:,} on the test set")
     translator = Translator.load(run.model, config.device)
-    scores, translations = evaluate_model(translator, test, settings, [run])
-    vocabulary = ModelDescription.read(run.model).vocabulary
-    scores = with_known_words(scores, translations, test, vocabulary)
-    scores["notes"] += tuning_notes
-    if progress.best["step"] == 0:
-        scores["notes"].append(
-            "Fine-tuning never beat the starting model on the dev set, so this run keeps that "
-            "model. Try a lower train.lr, or more data."
-        )
-    scores["tuned_search"] = tuned
-    scores["dev"] = {**progress.best, "set": TestSet.of_run(run, "dev").fingerprint}
     counters = ("step", "epochs", "tokens", "seconds", "validation_seconds", "saving_seconds")
-    scores["training"] = {
+    training = {
         **{name: getattr(progress, name) for name in counters},
         "parameters": sum(parameter.numel() for parameter in translator.network.parameters()),
         "stopped_early": Schedule(config.train).out_of_patience(progress),
     }
-    scores |= _baseline_scores(run, config, translator, asdict(config.search) | tuned)
-    storage.write_lines(run.translations, translations)
+    best = dict(progress.best)
+    dev_by_direction = best.pop("directions", {})
+    vocabularies = ModelDescription.read(run.model).vocabularies
+
+    by_direction = {}
+    for (direction, view), vocabulary in zip(views.items(), vocabularies, strict=True):
+        directed = translator.direction(*vocabulary.direction)
+        test = TestSet.of_run(view)
+        scores, translations = evaluate_model(directed, test, scoring_settings(config), [view])
+        scores = with_known_words(scores, translations, test, vocabulary)
+        scores["notes"] += notes[direction] + [_KEPT_START_MODEL] * (best["step"] == 0)
+        scores["tuned_search"] = tuned[direction]
+        scores["dev"] = best | dev_by_direction.get(direction.name, {})
+        scores["dev"]["set"] = TestSet.of_run(view, "dev").fingerprint
+        scores["training"] = training
+        search = asdict(config.search) | tuned[direction]
+        by_direction[direction.name] = scores | _baseline_scores(view, config, directed, search)
+        with storage.writing(view.translations):
+            view.translations.parent.mkdir(parents=True, exist_ok=True)
+        storage.write_lines(view.translations, translations)
+
+    scores = over_directions(by_direction)
+    if len(views) > 1:
+        dev_sets = ",".join(part["dev"]["set"] for part in by_direction.values())
+        scores |= {"dev": best | {"set": dev_sets}, "training": training, "tuned_search": {}}
     storage.remove(run.report)  # any existing report describes an earlier model
     storage.write_json(run.scores, scores)  # this marks the run as finished
     return scores
@@ -98,23 +120,33 @@ def write_report(run: Run, device: str, scores: dict[str, Any]) -> None:
         )
 
 
-def _tune_model(run: Run, config: Config, tokens: int) -> tuple[dict[str, Any], list[str]]:
-    """Store in the run's model the search settings that suit the dev set.
+def _tune_model(
+    run: Run, config: Config, tokens: int
+) -> tuple[dict[Direction, dict[str, Any]], dict[Direction, list[str]]]:
+    """Store in the run's model the search settings that suit the dev set of each direction.
 
     Returns:
-        The settings that changed, and notes about them for the user.
+        For each direction, the settings that changed, and notes about them for the user.
     """
-    description = ModelDescription.read(run.model)
-    if description.search != config.search:  # it was tuned before, or the settings have changed
-        replace(description, search=config.search).write(run.model)
+    stored = ModelDescription.read(run.model)
+    description = stored.with_search(config.search, {})
+    if stored != description:  # it was tuned before, or the settings have changed
+        description.write(run.model)
     translator = Translator.load(run.model, config.device)
-    dev = TestSet.of_run(run, "dev")
-    notes: list[str] = []
-    tuned = tune_search(translator, dev, config, tokens, notes)
-    tuned_config = replace(config, search=replace(config.search, **tuned))
-    tuned = tuned | tune_unsure(translator, dev, tuned_config)
-    if tuned:
-        replace(description, search=replace(config.search, **tuned)).write(run.model)
+    views = store.directions_of(run)
+    # The directions share the time that tuning may take.
+    minutes = config.train.max_minutes and config.train.max_minutes / len(views)
+    config = replace(config, train=replace(config.train, max_minutes=minutes))
+    tuned = {}
+    notes: dict[Direction, list[str]] = {direction: [] for direction in views}
+    for (direction, view), codes in zip(views.items(), translator.directions, strict=True):
+        directed = translator.direction(*codes)
+        dev = TestSet.of_run(view, "dev")
+        changes = tune_search(directed, dev, config, tokens // len(views), notes[direction])
+        tuned_config = replace(config, search=replace(config.search, **changes))
+        tuned[direction] = changes | tune_unsure(directed, dev, tuned_config)
+    if any(tuned.values()):
+        description.with_search(config.search, tuned).write(run.model)
     return tuned, notes
 
 
@@ -130,9 +162,11 @@ def _baseline_scores(
 
     baselines: dict[str, Any] = {}
     test = TestSet.of_run(run)
-    if config.train.init_from:
+    start = (
+        _in_same_direction(run.start_model, translator, config) if config.train.init_from else None
+    )
+    if start:
         log.info("Scoring the model from before fine-tuning")
-        start = Translator.load(run.start_model, config.device)
         baselines["before"] = scored(start, test)
         if (run.general / "test.source").exists():
             general = TestSet.of_pairs(str(run.general), store.read_split(run.general, "test"))
@@ -140,12 +174,22 @@ def _baseline_scores(
                 "before": scored(start, general),
                 "after": scored(translator, general),
             }
-    if config.data.monolingual:
+    if DataReport.load(run.data).monolingual:
         log.info("Scoring the model from before back-translation")
         synthetic = BackTranslation(run.back_translation)
-        before = scored(Translator.load(synthetic.model, config.device), test)
+        model = Translator.load(synthetic.model, config.device)
+        before = scored(model.direction(translator.source, translator.target), test)
         baselines["back_translation"] = {"lines": synthetic.state()["lines"], "before": before}
     return baselines
+
+
+def _in_same_direction(path: Path, translator: Translator, config: Config) -> Translator | None:
+    """Load the model at `path` in the direction of `translator`, unless that is new to it."""
+    vocabularies = ModelDescription.read(path).vocabularies
+    if is_transfer(vocabularies, translator.directions):
+        return None
+    found = find_vocabulary(vocabularies, translator.directions[0]) or vocabularies[0]
+    return Translator.load(path, config.device, source=found.source, target=found.target)
 
 
 def read_result(run: Run) -> Result:

@@ -120,7 +120,7 @@ def tune_search(
     assert sources is not None
     if not any(map(any, sample.references)):
         return {}
-    log.info(f"Tuning the search on {len(sources):,} dev sentences")
+    log.info(f"Tuning the search on {len(sources):,} dev sentences, {translator.directions[0]}")
     scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
     characters = sum(map(len, sources))
 
@@ -214,7 +214,7 @@ def _tune_length(
 ) -> dict[str, Any]:
     """Return a length penalty and pruning margin, or MBR, if that improves on `translations`."""
     references = dev.references
-    scores = criterion.dev_scores(scorer, translations, references)
+    (scores,) = criterion.dev_scores([(scorer, translations, references)])
     name = criterion.metric_for(scores)
     metric = METRICS[name]
 

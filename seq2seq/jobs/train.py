@@ -5,6 +5,7 @@
 
 import logging
 import shlex
+from typing import Any
 
 from seq2seq.corpus import report_text
 from seq2seq.devices import describe_device
@@ -66,21 +67,24 @@ def train(request: Request) -> Result | None:
 def start_run(run: Run, request: Request, cluster: Cluster) -> OpenRun:
     """Read and prepare the data of a new `run`, complete its settings, and fill its folder."""
     # A model in train.init_from, or a vocabulary in tokenizer.model, fixes some of the settings.
-    config, inherited, parent = inheritance.inherit(request)
+    config, inherited, parents = inheritance.inherit(request)
     checks.check_settings(config, cluster)
     start_model = Model.load(config.train.init_from) if config.train.init_from else None
 
     # Read the files, then clean, split and encode their pairs.
-    corpus = preparing.read_corpus(config, parent)
-    data = preparing.prepare(config, corpus, inherited)
+    corpora = preparing.read_corpora(config, parents)
+    data = preparing.prepare(config, corpora, inherited)
     repeating.check_against_record(request, config, data.report)
     report_text.log_summary(data.report)
-    general = None
+    decided: dict[str, Any] = {"train.tune_search": may_tune(request)}
+    general, is_transfer = [], False
     if start_model:
+        start_model = fine_tuning.for_directions_of(data, start_model)
+        is_transfer = fine_tuning.transfers(start_model.description, data)
         general = fine_tuning.load_general_data(config, start_model, data, run_data.open_checked)
+        decided["train.replay"] = fine_tuning.default_replay(general)
 
     # Fit the settings that the user left unset to the corpus, the budget and the device.
-    decided = {"train.tune_search": may_tune(request), "train.replay": general and general.replay}
-    config = defaults.choose(config, data, cluster.size, decided)
+    config = defaults.choose(config, data, cluster.size, decided, is_transfer)
     checks.check_memory(config, data)
     return open_run.create(run, request.config, config, data, start_model, general)

@@ -1,5 +1,6 @@
 """The sizes and options that define a network. This file does not import torch."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import NamedTuple
 
@@ -33,11 +34,13 @@ class Architecture:
     lexicon: int = 4
     coverage: bool = True
     dropout: float = 0.1
+    n_directions: int = 1  # each has a lexicon and a shortlist of its own
 
     @classmethod
-    def of(cls, settings: ModelConfig, vocabulary: Vocabulary) -> "Architecture":
-        """Return the architecture that `settings` describe, for `vocabulary`."""
-        return cls(vocabulary.lang.n_words, vocabulary.n_outputs, **asdict(settings))
+    def of(cls, settings: ModelConfig, vocabularies: Sequence[Vocabulary]) -> "Architecture":
+        """Return the architecture that `settings` describe, for the directions' `vocabularies`."""
+        sizes = (vocabularies[0].lang.n_words, vocabularies[0].n_outputs)
+        return cls(*sizes, **asdict(settings), n_directions=len(vocabularies))
 
     @property
     def has_shortlist(self) -> bool:

@@ -17,6 +17,10 @@ class Kernels:
         outputs, _ = layer(packed)
         return outputs
 
+    def pack(self, padded: Tensor, packed: PackedSequence, padding: Tensor) -> Tensor:
+        """Return the values of `padded` [B, S] in the order of the tokens of `packed`."""
+        return padded.t()[~padding.t()]
+
     def unpack(self, packed: PackedSequence, padding: Tensor) -> Tensor:
         """Return the `packed` source as [B, S, any], with zeros where `padding` is True."""
         padded, _ = pad_packed_sequence(packed, batch_first=True)

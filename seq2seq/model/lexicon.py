@@ -5,9 +5,9 @@ token, their logits rise too (after Arthur, Neubig and Nakamura, 2016). Both are
 so the network learns from common words how far to trust them. Here K is `model.lexicon`.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -28,66 +28,98 @@ class Shortlist(NamedTuple):
 
 
 class TokenLexicon(nn.Module):
-    """K translations of every token. They are stored with the weights, and are not trained."""
+    """K translations of every token. They are stored with the weights, and are not trained.
 
-    targets: Tensor  # [tokens, K], padded with PAD
-    probabilities: Tensor  # [tokens, K]
-    common: Tensor  # [COMMON_TOKENS]: the tokens that are on every shortlist
+    Each direction has its own rows in every table, after those of the direction before it. The tag
+    at the start of a source sentence tells which rows apply.
+    """
+
+    targets: Tensor  # [directions * tokens, K], padded with PAD
+    probabilities: Tensor  # [directions * tokens, K]
+    common: Tensor  # [directions * COMMON_TOKENS]: the tokens that are on every shortlist
     uncommon: Tensor  # for shortlists, each token's best translations beyond the common tokens
+    direction_of_tag: Tensor | None  # [tokens], if there are several directions
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.register_buffer("targets", torch.full((shape.n_words, shape.lexicon), PAD))
-        self.register_buffer("probabilities", torch.zeros(shape.n_words, shape.lexicon))
-        self.register_buffer("common", torch.arange(COMMON_TOKENS))
-        self.register_buffer("uncommon", torch.full((shape.n_words, SHORTLIST_TRANSLATIONS), PAD))
+        self.n_words = shape.n_words
+        rows = shape.n_directions * shape.n_words
+        self.register_buffer("targets", torch.full((rows, shape.lexicon), PAD))
+        self.register_buffer("probabilities", torch.zeros(rows, shape.lexicon))
+        self.register_buffer("common", torch.arange(COMMON_TOKENS).repeat(shape.n_directions))
+        self.register_buffer("uncommon", torch.full((rows, SHORTLIST_TRANSLATIONS), PAD))
+        no_tags = torch.zeros(shape.n_words, dtype=torch.int64)
+        self.register_buffer("direction_of_tag", no_tags if shape.n_directions > 1 else None)
         if shape.attention != "none":  # the lexical bias follows the attention
             self.gate = nn.Linear(shape.embedding_size, 1)
             nn.init.zeros_(self.gate.weight)
             nn.init.ones_(self.gate.bias)
 
     def choose_common(self, counts: Tensor) -> None:
-        """Put the tokens with the highest `counts` [V] in the targets on every shortlist.
+        """Choose each direction's common tokens, by their `counts` [directions, V] in its targets.
 
-        A token that is among the first ids keeps its id as its column, so the special tokens do.
+        A token that is among the first ids keeps its id as its column, so the special tokens do. A
+        token that only other directions write is never chosen, and PAD fills any places left over.
         """
-        counts = counts.float().index_fill(0, torch.tensor(list(SPECIALS)), torch.inf)
-        chosen = counts.argsort(descending=True, stable=True)[:COMMON_TOKENS]
-        common = torch.arange(COMMON_TOKENS)
-        common[~torch.isin(common, chosen)] = chosen[chosen >= COMMON_TOKENS]
-        self.common.copy_(common)
+        counts = counts.float().index_fill(1, torch.tensor(list(SPECIALS)), torch.inf)
+        counts = counts.masked_fill((counts == 0) & counts.any(dim=0), -1)
+        for common, of_direction in zip(self.common.split(COMMON_TOKENS), counts, strict=True):
+            chosen = of_direction.argsort(descending=True, stable=True)[:COMMON_TOKENS]
+            chosen = chosen[of_direction[chosen] >= 0]
+            later = chosen[chosen >= COMMON_TOKENS]
+            torch.arange(COMMON_TOKENS, out=common)
+            is_free = ~torch.isin(common, chosen)
+            padding = (0, COMMON_TOKENS - len(chosen))
+            common[is_free] = nn.functional.pad(later, padding, value=PAD)
 
-    def fill(self, translations: dict[int, list[tuple[int, float]]]) -> None:
-        """Take the `translations` of tokens, each with its probability, and the best first."""
+    def fill(
+        self,
+        translations: dict[int, list[tuple[int, float]]],
+        direction: int = 0,
+        tags: Sequence[int] = (),
+    ) -> None:
+        """Take the `translations` of tokens, each with its probability, and the best first.
+
+        They are those of the `direction` with that number, whose sources start with `tags`.
+        """
+        tables = (self.targets, self.probabilities, self.uncommon)
         targets, probabilities, uncommon = (
-            np.full(table.shape, filler)
-            for table, filler in (
-                (self.targets, PAD),
-                (self.probabilities, 0.0),
-                (self.uncommon, PAD),
-            )
+            table.split(self.n_words)[direction].numpy() for table in tables
         )
-        common = set(self.common.tolist())
+        targets[:], probabilities[:], uncommon[:] = PAD, 0, PAD
+        common = set(self.common.split(COMMON_TOKENS)[direction].tolist())
         for token, ranked in translations.items():
             for rank, (target, probability) in enumerate(ranked[: targets.shape[1]]):
                 targets[token, rank] = target
                 probabilities[token, rank] = probability
-            listed = [target for target, _ in ranked if target not in common][
-                :SHORTLIST_TRANSLATIONS
-            ]
+            listed = [target for target, _ in ranked if target not in common]
+            listed = listed[:SHORTLIST_TRANSLATIONS]
             uncommon[token, : len(listed)] = listed
-        self.targets.copy_(torch.from_numpy(targets))
-        self.probabilities.copy_(torch.from_numpy(probabilities))
-        self.uncommon.copy_(torch.from_numpy(uncommon))
+        if self.direction_of_tag is not None:
+            self.direction_of_tag[list(tags)] = direction
 
-    def entries(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the translations of the tokens `ids`, and their probabilities: both [..., K]."""
+    def rows(self, source: Tensor) -> Tensor:
+        """Return the row in the tables of each token of `source` [B, S]."""
+        if self.direction_of_tag is None:
+            return source
+        return source + self.n_words * self.direction_of_tag[source[:, :1]]
+
+    def common_tokens(self, source: Tensor) -> Tensor:
+        """Return the common tokens for `source` [B, S], whose sentences have one direction."""
+        if self.direction_of_tag is None:
+            return self.common
+        direction = self.direction_of_tag[source[:1, 0]]
+        return self.common.view(-1, COMMON_TOKENS).index_select(0, direction).flatten()
+
+    def entries(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the translations of `source` [B, S], and their probabilities: both [B, S, K]."""
+        rows = self.rows(source)
         lookup = nn.functional.embedding  # several times faster than indexing
-        return lookup(ids, self.targets), lookup(ids, self.probabilities)
+        return lookup(rows, self.targets), lookup(rows, self.probabilities)
 
-    def mix(self, ids: Tensor, embedded: Tensor) -> Tensor:
-        """Mix the `embedded` translations [..., K, E] of the tokens `ids` into one [..., E]."""
-        weights = nn.functional.normalize(self.probabilities[ids], dim=-1, eps=0.1)
+    def mix(self, rows: Tensor, embedded: Tensor) -> Tensor:
+        """Mix the `embedded` translations [..., K, E] in these `rows` into one [..., E]."""
+        weights = nn.functional.normalize(self.probabilities[rows], dim=-1, eps=0.1)
         return (weights[..., None] * embedded).sum(dim=-2)
 
     def lexical_bias(self, probabilities: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
@@ -106,12 +138,13 @@ class TokenLexicon(nn.Module):
 
         `weight` and `bias` are those of the whole output layer.
         """
-        common_columns = torch.full_like(self.targets[:, 0], -1).index_copy(
-            0, self.common, torch.arange(COMMON_TOKENS, device=source.device)
+        rows = self.rows(source)
+        common_columns = source.new_full((self.n_words,), -1).index_copy(
+            0, self.common_tokens(source), torch.arange(COMMON_TOKENS, device=source.device)
         )
         copies = source.masked_fill((common_columns[source] >= 0) | (source >= len(bias)), PAD)
-        tokens = _distinct(torch.cat([self.uncommon[source].flatten(1), copies], dim=1))
-        translations = self.targets[source].flatten(1)
+        tokens = _distinct(torch.cat([self.uncommon[rows].flatten(1), copies], dim=1))
+        translations = self.targets[rows].flatten(1)
         places = (translations[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
         columns = common_columns[translations]
         return Shortlist(

@@ -20,6 +20,8 @@ from seq2seq.model.network import Decoded, Network, State
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import ModelConfig
 from seq2seq.text.lang import PAD, UNK, Lang
+from seq2seq.text.languages import UNNAMED
+from seq2seq.text.vocabulary import Vocabulary
 
 SOURCE_EMBEDDING_WEIGHT = 0.3  # of the attended source embeddings, in the decoder's output
 
@@ -277,10 +279,12 @@ class Seq2Seq(Network, name="lstm"):
             target_ids = torch.tensor([i for _, target in pairs for i in lang.encode(target)])
             counts = target_ids.bincount(minlength=lang.n_words)
             self.initialize(counts)
-            self.fill_lexicon(learn_lexicon(pairs, lang.tokenizer), lang, counts)
+            lexicon = learn_lexicon(pairs, lang.tokenizer)
+            vocabulary = Vocabulary(*UNNAMED, "unicode", lang, lang.n_words, lexicon=lexicon)
+            self.fill_lexicon([vocabulary], counts[None])
 
     def start(self, packed_source: PackedSequence, source: Tensor) -> State:
-        embedded = packed_source._replace(data=self.embed_source(packed_source.data))
+        embedded = packed_source._replace(data=self.embed_source(source, packed_source))
         encoded = self.encoder(embedded, padding=source == PAD)
         return State(source, *self.decoder.start(source, encoded, self.lexicon))
 

@@ -23,8 +23,8 @@ from seq2seq.model.grid import Grid
 from seq2seq.model.kernels import Kernels
 from seq2seq.model.lexicon import Shortlist, TokenLexicon
 from seq2seq.settings.schema import ModelConfig
-from seq2seq.text.lang import SOS, Lang
-from seq2seq.text.lexicon import Lexicon
+from seq2seq.text.lang import PAD, SOS
+from seq2seq.text.vocabulary import Vocabulary
 
 # For each choice of `model.tie`, the number of embedding matrices. The source uses the first, the
 # target the second if there is one, and the output layer the last.
@@ -190,12 +190,19 @@ class Network(nn.Module):
         logits = self.output_layer(state.source, grid, shortlist=state.shortlist).logits(decoded)
         return self.kernels.log_softmax(logits), decoded.attention, state
 
-    def embed_source(self, ids: Tensor) -> Tensor:
-        """Look up the source tokens `ids`, add their translations, and normalise the result."""
+    def embed_source(self, source: Tensor, packed: PackedSequence | None = None) -> Tensor:
+        """Look up the `source` ids [B, S], add their translations, and normalise the result.
+
+        That is [B, S, E]. If the source is also given `packed`, it has a row for each packed token.
+        """
+        ids = source if packed is None else packed.data
         embedded = self.kernels.lookup(ids, self.source_embeddings)
         if self.lexicon:
-            translations = self.kernels.lookup(self.lexicon.targets[ids], self.target_embeddings)
-            embedded = embedded + self.lexicon.mix(ids, translations)
+            rows = ids if self.shape.n_directions == 1 else self.lexicon.rows(source)
+            if packed is not None and rows is not ids:
+                rows = self.kernels.pack(rows, packed, source == PAD)
+            translations = self.kernels.lookup(self.lexicon.targets[rows], self.target_embeddings)
+            embedded = embedded + self.lexicon.mix(rows, translations)
         return self.dropout(self.source_norm(embedded))
 
     def embed_target(self, ids: Tensor) -> Tensor:
@@ -217,7 +224,8 @@ class Network(nn.Module):
         size = self.shape.n_words if all_tokens else self.shape.n_outputs
         weight, bias = self.output_embeddings, self.output_bias[:size]
         if shortlist and self.lexicon:
-            weight, bias = (x.index_select(0, self.lexicon.common) for x in (weight, bias))
+            common = self.lexicon.common_tokens(source)
+            weight, bias = (x.index_select(0, common) for x in (weight, bias))
         return OutputLayer(weight, bias, self.kernels, source, grid, self.lexicon, shortlist)
 
     def shortlist(self, source: Tensor) -> Shortlist:
@@ -256,13 +264,20 @@ class Network(nn.Module):
         """Give a new network its first weights, from the `counts` of each token in the targets."""
         self.output_bias.copy_(((counts + 0.5) / counts.sum()).log())
 
-    def fill_lexicon(self, lexicon: Lexicon, lang: Lang, counts: Tensor) -> None:
-        """Give the network the `lexicon` of a corpus whose targets have these token `counts`."""
+    def fill_lexicon(self, vocabularies: Sequence[Vocabulary], counts: Tensor | None) -> None:
+        """Give the network the lexicon in each of its directions' `vocabularies`.
+
+        `counts` [directions, tokens] has the tokens of each direction's targets, from which the
+        shortlists are chosen. With None, they keep their common tokens.
+        """
         if not self.lexicon:
             return
-        if self.shape.has_shortlist:
-            self.lexicon.choose_common(counts[: self.shape.n_outputs])
-        self.lexicon.fill(token_translations(lexicon, lang, self.shape.n_outputs))
+        n_outputs = self.shape.n_outputs
+        if self.shape.has_shortlist and counts is not None:
+            self.lexicon.choose_common(counts[:, :n_outputs])
+        for direction, vocabulary in enumerate(vocabularies):
+            translations = token_translations(vocabulary.lexicon, vocabulary.lang, n_outputs)
+            self.lexicon.fill(translations, direction, vocabulary.tags)
 
     @classmethod
     def supports_coverage(cls, settings: ModelConfig) -> bool:

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from seq2seq import migrations, storage
 from seq2seq.errors import StorageError
-from seq2seq.text.lang import PAD, UNK
 
 Tensors = dict[str, Tensor]
 
@@ -60,19 +59,6 @@ def load_weights(network: nn.Module, weights: Tensors, path: Path) -> None:
             "not, restore its model.json or config.yaml from a copy."
         )
     network.load_state_dict(weights)
-
-
-def with_more_tokens(weights: Tensors, n_words: int) -> Tensors:
-    """Return a network's `weights` for `n_words` tokens. The new ones start as copies of UNK."""
-    bias = weights["output_bias"]
-    added = n_words - len(bias)
-    grown = {"output_bias": torch.cat([bias, bias.median().expand(added)])}
-    for name, rows in with_prefix_removed(weights, "embeddings.").items():
-        grown[f"embeddings.{name}"] = torch.cat([rows, rows[UNK].expand(added, -1)])
-    for name, filler in (("targets", PAD), ("probabilities", 0), ("uncommon", PAD)):
-        if (table := weights.get(f"lexicon.{name}")) is not None:
-            grown[f"lexicon.{name}"] = nn.functional.pad(table, (0, 0, 0, added), value=filler)
-    return weights | grown
 
 
 def with_prefix_removed(tensors: Tensors, prefix: str) -> Tensors:

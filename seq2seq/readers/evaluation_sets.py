@@ -38,7 +38,7 @@ def read_test_set(config: Config, model: ModelInUse | None, split: str = "test")
 
 def read_references(config: Config) -> TestSet:
     """Return a test set without sources, from the files in `evaluate.references`."""
-    target = config.data.source if config.data.reverse else config.data.target
+    _, target = config.data.languages
     return with_references(TestSet(config.evaluate.references[0], None, [], target), config)
 
 

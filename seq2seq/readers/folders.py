@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
@@ -69,8 +69,8 @@ def group_by_split(
     if len(candidates) == 1 and not root.is_dir():
         return {None: candidates}
     paths = [_relative_path(root, candidate.files[0]) for candidate in candidates]
-    words = [names.split_word(path, wanted.named) for path in paths]
-    stems = {names.other_words(names.stem(PurePath(path).name), wanted.named) for path in paths}
+    words = [names.split_word(path, wanted.known) for path in paths]
+    stems = {names.other_words(names.stem(PurePath(path).name), wanted.known) for path in paths}
     certain_words = [
         word if word and _names_a_split(word, words, stems) else None for word in words
     ]
@@ -91,7 +91,7 @@ def group_by_split(
 
 
 def _single_file_candidate(file: File, wanted: Wanted, decoder: Decoder) -> Candidate:
-    tag = names.last_language(file.name, wanted.named)
+    tag = names.last_language(file.name, wanted.known)
     if tag and not names.has_pair_suffix(file) and not aligned.holds_pairs(file, decoder):
         problem = NotParallelError(
             f"{file} is in one language, and no other file completes it for {wanted}. Check those, "
@@ -117,11 +117,11 @@ def _names_a_split(
 def _mark_if_essential(candidate: Candidate, word: names.SplitWord, wanted: Wanted) -> Candidate:
     """Mark a file such as `train.tsv` or `train.en.001`, which must never be skipped."""
     file = candidate.files[0]
-    tags = [label.tag for label in names.labels(file.name, wanted.named) if label.tag]
+    tags = [label.tag for label in names.labels(file.name, wanted.known) if label.tag]
     is_other = bool(tags) and not any(wanted.orders([tag, None]) for tag in tags)
     if len(candidate.files) == 2 or word.rest or is_other:
         return candidate
-    if not names.split_word(file.name, wanted.named):  # only its folder is named for the split
+    if not names.split_word(file.name, wanted.known):  # only its folder is named for the split
         return candidate
     return replace(candidate, is_essential=True)
 
@@ -147,7 +147,7 @@ def by_prefix(files: list[File], path: Path, wanted: Wanted, decoder: Decoder) -
     matching = [
         file
         for file in files
-        if not names.other_words(names.stem(file.name)[len(path.name) :], wanted.named)
+        if not names.other_words(names.stem(file.name)[len(path.name) :], wanted.known)
         and not file.name[len(path.name) :][:1].isalnum()
     ]
     candidates, _ = _find_aligned(matching, path.parent, wanted, decoder)
@@ -157,7 +157,7 @@ def by_prefix(files: list[File], path: Path, wanted: Wanted, decoder: Decoder) -
         return unsharded or candidates
     source, target = wanted.codes
     listing = f" (there is {', '.join(file.name for file in files[:6])})" if files else ""
-    raise DataError(
+    raise NotParallelError(
         f"{path} does not exist, nor do both {path.name}.{source or '<source>'} and "
         f"{path.name}.{target or '<target>'}{listing}. Check the path, data.source and data.target."
     )
@@ -165,11 +165,11 @@ def by_prefix(files: list[File], path: Path, wanted: Wanted, decoder: Decoder) -
 
 def tags_of(files: tuple[File, File], wanted: Wanted) -> tuple[str | None, str | None]:
     """Return the languages in the names of two `files` that were given as aligned."""
-    for first in names.labels(str(files[0]), wanted.named):
-        for second in names.labels(str(files[1]), wanted.named):
+    for first in names.labels(str(files[0]), wanted.known):
+        for second in names.labels(str(files[1]), wanted.known):
             if first.rest == second.rest and first.tag != second.tag:
                 return first.tag, second.tag
-    tags = [names.last_language(file.name, wanted.named) for file in files]
+    tags = [names.last_language(file.name, wanted.known) for file in files]
     source, target = (
         tag if tag and tags[0] != tags[1] and names.is_surely_language(file.name, tag) else None
         for file, tag in zip(files, tags, strict=True)
@@ -184,7 +184,7 @@ def named_languages(tables: list[Table], wanted: Wanted) -> list[Tags]:
     a wanted language, so that the table can be skipped. Since such a word may also be a topic, it
     must certainly be a language, or another of the `tables` must be named for a wanted one.
     """
-    found = [_languages_in_name(table, wanted.named) for table in tables]
+    found = [_languages_in_name(table, wanted.known, wanted.all_codes) for table in tables]
     single_tags = {tags[0] for tags, _ in found if len(tags) == 1}
     has_wanted = any(wanted.orders([tag, None]) for tag in single_tags)
     are_languages = all(len(tags) == 1 for tags, _ in found) or any(sure for _, sure in found)
@@ -202,7 +202,9 @@ def named_languages(tables: list[Table], wanted: Wanted) -> list[Tags]:
     return named
 
 
-def _languages_in_name(table: Table, wanted: list[str]) -> tuple[tuple[str, ...], bool]:
+def _languages_in_name(
+    table: Table, wanted: list[str], all_codes: Sequence[str]
+) -> tuple[tuple[str, ...], bool]:
     """Return up to two languages in the table's name, and whether a single one is certain."""
     if table.tags and any(table.tags):
         return (), False
@@ -213,6 +215,8 @@ def _languages_in_name(table: Table, wanted: list[str]) -> tuple[tuple[str, ...]
         if len(table.files) == 1 and (tag := names.last_language(name, wanted)):
             return (tag,), names.is_surely_language(name, tag)
     folder = PurePath(str(file)).parent.name.lower()
+    if len(table.files) == 1 and any(languages.same(folder, code) for code in all_codes):
+        return (folder,), True  # with several directions, each may have a folder
     pair = None if names.other_words(folder, wanted) else names.language_pair(folder, wanted)
     return pair or (), False
 
@@ -220,7 +224,7 @@ def _languages_in_name(table: Table, wanted: list[str]) -> tuple[tuple[str, ...]
 def plain_stem(table: Table, wanted: Wanted) -> str:
     """Return the folder of `table` and its name, without languages and with plain separators."""
     file = table.files[0]
-    name = names.without_languages(names.stem(file.name), wanted.named)
+    name = names.without_languages(names.stem(file.name), wanted.known)
     return f"{PurePath(str(file)).parent}/{re.sub('[ ._-]+', ' ', name + ' ')}"
 
 
@@ -237,7 +241,7 @@ def _find_aligned(
     """
     groups: dict[str, dict[File, Label]] = defaultdict(dict)
     for file in files:
-        for label in names.labels(_relative_path(root, file), wanted.named):
+        for label in names.labels(_relative_path(root, file), wanted.known):
             groups[label.rest][file] = label
     pairs = []
     used: set[File] = set()
@@ -248,17 +252,26 @@ def _find_aligned(
         if len(group) > 1 and (pair := _pair_in(group, wanted, decoder)):
             pairs.append(pair)
             used.update(group)
+        elif wanted.all_codes and _are_of_other_direction(group, decoder):
+            used.update(group)
     pairs.sort(key=lambda pair: files.index(pair.files[0]))
     return pairs, used - {file for pair in pairs for file in pair.files}
 
 
+def _are_sides(files: Iterable[File], decoder: Decoder) -> bool:
+    """Return whether each of `files` holds the text of one language, and not pairs."""
+    doubtful = (f for f in files if names.has_corpus_suffix(f) or f.name.endswith(".xml"))
+    return not any(aligned.holds_pairs(file, decoder) for file in doubtful)
+
+
+def _are_of_other_direction(group: dict[File, Label], decoder: Decoder) -> bool:
+    """Return whether a `group` that lacks the wanted pair has the sides of some other pair."""
+    tags = {label.tag for label in group.values() if label.tag}
+    return len(tags) > 1 and _are_sides(group, decoder)
+
+
 def _pair_in(group: dict[File, Label], wanted: Wanted, decoder: Decoder) -> Candidate | None:
     """Choose the source and the target among a `group` of files, by language or else by role."""
-
-    def are_sides(files: Iterable[File]) -> bool:
-        doubtful = (f for f in files if names.has_corpus_suffix(f) or f.name.endswith(".xml"))
-        return not any(aligned.holds_pairs(file, decoder) for file in doubtful)
-
     tags = list(dict.fromkeys(label.tag for label in group.values() if label.tag))
     matching = wanted.matching(tags)
     chosen = []
@@ -270,14 +283,14 @@ def _pair_in(group: dict[File, Label], wanted: Wanted, decoder: Decoder) -> Cand
                 file for file in (*files, *group) if matching and group[file].tag in matching[side]
             ]
         chosen.append(files)
-    if all(chosen) and are_sides(chosen[0] + chosen[1]):
+    if all(chosen) and _are_sides(chosen[0] + chosen[1], decoder):
         for side, side_tags in enumerate(matching or ()):
             tag = wanted.closest(side, side_tags, chosen[side][0].path.parent)
             chosen[side] = [file for file in chosen[side] if group[file].tag == tag]
         source, target = chosen[0][0], chosen[1][0]
         named = (group[source].tag, group[target].tag)
         return Candidate((source, target), named if all(named) else None, is_essential=True)
-    if len(wanted.named) < 2 and len(tags) > 1 and are_sides(group):
+    if len(wanted.named) < 2 and len(tags) > 1 and _are_sides(group, decoder):
         raise DataError(
             f"{' and '.join(map(str, list(group)[:2]))} look like aligned files. "
             "Say which way to translate with data.source and data.target."

@@ -130,12 +130,12 @@ def _header_row(rows: list[list[str]], wanted: Wanted) -> int | None:
         if _states_its_languages(rows[index], rows[index + 1 :]):
             candidates = candidates[: candidates.index(index)]
             break
-        tags = [heading.tag for heading in headings(rows[index], wanted.named)]
+        tags = [heading.tag for heading in headings(rows[index], wanted.known)]
         if names <= set(map(str.casefold, rows[index])) if names else wanted.matching(tags):
             return index
     # A header that does not name the wanted languages or columns is less certain, so it counts only
     # if there is nothing but titles above it.
-    if candidates and _is_header(rows[candidates[0]], rows[candidates[0] + 1 :], wanted.named):
+    if candidates and _is_header(rows[candidates[0]], rows[candidates[0] + 1 :], wanted.known):
         return candidates[0]
     return None
 

@@ -100,7 +100,7 @@ class Inventory:
             errors = (error for _, error in problems)
             raise max(errors, key=lambda error: isinstance(error, OtherLanguagesError))
         others = ", ".join(str(group[0]) for group in splits.values() if group) or "nothing to read"
-        raise DataError(
+        raise NotParallelError(
             f"{location} has no {split} set, only {others}. Name the file that you mean with "
             f"data.{split}, and check data.source and data.target."
         )
@@ -119,7 +119,7 @@ class Inventory:
         """Raise an error if the `lines` of a monolingual `file` are in the wrong language."""
         text = Text(lines)
         expected, other = self.wanted.language(side), self.wanted.language(1 - side)
-        tag = names.last_language(file.name, self.wanted.named)
+        tag = names.last_language(file.name, self.wanted.known)
         mismatch = text.mismatch(expected)
         if not mismatch and text.is_closer_to(other, expected):
             mismatch = "its words are those of the other side"

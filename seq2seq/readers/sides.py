@@ -140,7 +140,7 @@ def _texts(table: Table, columns: Columns) -> list[Text]:
 
 def _tags(table: Table, wanted: Wanted) -> list[str | None]:
     """Return the language that `table` states for each column, or None."""
-    tags = table.tags or [h.tag for h in headers.headings(table.header or [], wanted.named)]
+    tags = table.tags or [h.tag for h in headers.headings(table.header or [], wanted.known)]
     return tags + [None] * (max(map(len, table.rows), default=0) - len(tags))
 
 
@@ -202,7 +202,7 @@ def _two_columns(table: Table, wanted: Wanted) -> Columns:
     """Find the only two columns that the header shows to be sides, or that hold text."""
     if table.tags and len(table.tags) == 2:
         return _IN_ORDER
-    found = headers.headings(table.header or [], wanted.named)
+    found = headers.headings(table.header or [], wanted.known)
     if columns := headers.two_sides(found):
         return columns
     texts = [index for index in range(table.width) if is_text(column(table.rows, index))]

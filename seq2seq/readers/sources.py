@@ -1,7 +1,7 @@
 """Finding the files of each split from the `data` settings, in the direction of training."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -23,6 +23,7 @@ from seq2seq.readers.wanted import Wanted
 from seq2seq.readers.word_lists import dictionary_rows
 from seq2seq.settings.schema import Config, DataConfig
 from seq2seq.text import languages
+from seq2seq.text.directions import Direction
 from seq2seq.text.languages import UNNAMED
 from seq2seq.text.vocabulary import Vocabulary
 
@@ -42,10 +43,16 @@ class Sources:
     The columns of every bitext here are in the direction of the model, after `data.reverse`.
     """
 
-    def __init__(self, config: Config, model: ModelInUse | None = None) -> None:
-        """Start with no files. `config` says how to read them, for the `model` if there is one."""
+    def __init__(
+        self, config: Config, model: ModelInUse | None = None, all_codes: Sequence[str] = ()
+    ) -> None:
+        """Start with no files. `config` says how to read them, for the `model` if there is one.
+
+        If the files are for one of several directions, `all_codes` has the languages of them all.
+        """
         data = with_languages_of(model.vocabulary, config.data) if model else config.data
         wanted = Wanted([data.source, data.target], data.columns, data.check_languages)
+        wanted.all_codes = all_codes
         self.inventory = Inventory(wanted, data.encoding)
         # The bitexts of data.train, of each corpus in data.extra, and of any dictionary.
         self.corpora: list[list[Bitext]] = []
@@ -53,20 +60,27 @@ class Sources:
         self.held_out: dict[str, list[Bitext]] = {}  # dev and test, where they are given
         self.texts: list[tuple[str, File]] = []  # the role and file of each text in one language
         self.passed_over: Counter[str] = Counter()  # what is not a pair, by kind
-        self._config = config
-        self._model = model
+        self.config = config
+        self.model = model
         self._verified: dict[Path, str] = {}  # checksums that are known already
         self._source_side, self._target_side = (1, 0) if data.reverse else (0, 1)
         if model:
             self._learn_from(model)
 
     @classmethod
-    def find(cls, config: Config, model: ModelInUse | None = None) -> "Sources":
-        """Return all the files that `config` trains and tests on."""
+    def find(
+        cls, config: Config, model: ModelInUse | None = None, all_codes: Sequence[str] = ()
+    ) -> "Sources":
+        """Return all the files that `config` trains and tests on, in its one direction.
+
+        An entry of `data.extra` is None if that corpus is only for other directions.
+        """
         data = config.data
-        sources = cls(config, model)
+        sources = cls(config, model, all_codes)
         sources.add_corpus(["train", "dev", "test"])
-        sources.corpora += [sources.bitexts_at(location, "train") for location in data.extra]
+        sources.corpora += [
+            sources.bitexts_at(path, "train") if path else [] for path in data.extra
+        ]
         if data.dictionary is not None:
             sources.inventory.wanted.is_term_list = True
             sources.dictionary = sources.bitexts_at(data.dictionary, "train")
@@ -84,7 +98,7 @@ class Sources:
 
     def add_corpus(self, splits: list[str]) -> None:
         """Add the `splits` of the corpus. `data.dev` and `data.test` replace its dev and test."""
-        data = self._config.data
+        data = self.config.data
         given = {"dev": data.dev, "test": data.test}
         from_corpus = [split for split in splits if given.get(split) is None]
         found: dict[str, list[Bitext]] = {}
@@ -134,17 +148,17 @@ class Sources:
         return lines
 
     @property
-    def languages(self) -> tuple[str, str]:
+    def languages(self) -> Direction:
         """The source and target languages of the model."""
         codes = self.inventory.wanted.codes
         source, target = (
             codes[side] or UNNAMED[side] for side in (self._source_side, self._target_side)
         )
-        return source, target
+        return Direction(source, target)
 
     def corpus(self) -> Corpus:
         """Return these files as a `Corpus`, which is the input of the core."""
-        data = self._config.data
+        data = self.config.data
         return Corpus(
             languages=self.languages,
             train=[[self._pair_file(bitext, True) for bitext in corpus] for corpus in self.corpora],
@@ -167,7 +181,7 @@ class Sources:
 
     def _pair_file(self, bitext: Bitext, is_training: bool) -> PairFile:
         def read() -> Iterator[Row]:
-            rows = bitext.rows(self.passed_over, self._config.clean.skip_malformed and is_training)
+            rows = bitext.rows(self.passed_over, self.config.clean.skip_malformed and is_training)
             is_dictionary = any(bitext is entry for entry in self.dictionary)
             return dictionary_rows(rows) if is_dictionary else rows
 
@@ -183,7 +197,7 @@ class Sources:
     @cached_property
     def files(self) -> list[dict[str, str]]:
         """Each file's role, name and checksum: enough to tell whether the data has changed."""
-        found = [(role, file) for role, bitext in self._by_role() for file in bitext.table.files]
+        found = [(role, file) for role, bitext in self.by_role() for file in bitext.table.files]
         found += self.texts
         paths = {file.path for _, file in found}
         digests = {path: self._verified.get(path) or digest(path) for path in paths}
@@ -202,7 +216,7 @@ class Sources:
                 "columns": [index + 1 for index in bitext.columns],
                 "evidence": bitext.evidence,
             }
-            for role, bitext in self._by_role()
+            for role, bitext in self.by_role()
         ]
         target = [self.languages[1]]
         read += [
@@ -211,7 +225,8 @@ class Sources:
         unread = self.inventory.unread_files().items()
         return read + [{"role": "not read", "name": name, "reason": why} for name, why in unread]
 
-    def _by_role(self) -> Iterator[tuple[str, Bitext]]:
+    def by_role(self) -> Iterator[tuple[str, Bitext]]:
+        """Yield each bitext with its role."""
         roles = {
             "dictionary" if corpus is self.dictionary else f"corpus {number}": corpus
             for number, corpus in enumerate(self.corpora, 1)
@@ -221,9 +236,9 @@ class Sources:
 
     def _user_corpus(self, wanted: list[str]) -> dict[str, list[Bitext]]:
         """Find the `wanted` splits in `data.train`, without the files that other settings name."""
-        data = self._config.data
+        data = self.config.data
         others = [data.dev, data.test, data.monolingual, data.dictionary, *data.extra]
-        splits = self.inventory.splits(data.train, [*others, *self._config.evaluate.references])
+        splits = self.inventory.splits(data.train, [*others, *self.config.evaluate.references])
         found = {
             split: self._directed(self.inventory.take(data.train, splits, split, split == "train"))
             for split in wanted
@@ -233,7 +248,7 @@ class Sources:
 
     def _named_data_set(self, wanted: list[str]) -> dict[str, list[Bitext]]:
         """Fetch the data set `data.name`, and return its `wanted` splits in the right direction."""
-        data = self._config.data
+        data = self.config.data
         if data.name == "sample":
             offered = ["en", "fr"]
             asked = _order_asked(data, offered)
@@ -265,13 +280,13 @@ class Sources:
         """Apply `data.reverse` to the `bitexts`, or ask for it if their direction is unknown."""
         for bitext in bitexts:
             is_undecided = bitext.evidence == POSITION and len(bitext.table.files) == 1
-            if is_undecided and self._model and self._model.may_be_reversed:
+            if is_undecided and self.model and self.model.may_be_reversed:
                 raise DataError(
                     f"Nothing in {bitext} shows its direction, and this model's own data was read "
                     f"from right to left. Set data.reverse=true if its {self.languages[0]} text "
                     "is on the right, and data.reverse=false if it is on the left."
                 )
-        return [bitext.reversed() for bitext in bitexts] if self._config.data.reverse else bitexts
+        return [bitext.reversed() for bitext in bitexts] if self.config.data.reverse else bitexts
 
     def _learn_from(self, model: ModelInUse) -> None:
         """Take the common words of the source language from the `model`."""

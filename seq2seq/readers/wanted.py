@@ -34,6 +34,8 @@ class Wanted:
     is_term_list: bool = False  # whether a dictionary or a glossary is being read
     # For each side, the tags in files that have been matched to its language.
     tags_read: tuple[list[str], list[str]] = field(default_factory=lambda: ([], []))
+    # For a model of several directions, all of its languages. Their files may be beside these.
+    all_codes: Sequence[str] = ()
 
     def __str__(self) -> str:
         settings = [f"{name}={code}" for name, code in zip(SETTINGS, self.codes, strict=True)]
@@ -43,6 +45,11 @@ class Wanted:
     def named(self) -> list[str]:
         """The codes of the source and target languages, without any that is unknown."""
         return [code for code in self.codes if code and code not in languages.UNNAMED]
+
+    @property
+    def known(self) -> list[str]:
+        """The codes that count as languages in names and headers, however rare they are."""
+        return list(dict.fromkeys([*self.named, *self.all_codes]))
 
     def language(self, side: int) -> Language:
         """Return what is known of the language of that `side`."""

@@ -72,11 +72,14 @@ def _one_of(*choices: str) -> Any:
     return _checked(f"one of {', '.join(choices)}", lambda value: value in choices)
 
 
-def _language() -> Any:
-    # YAML reads a bare `no`, which is Norwegian, as False.
+def _languages() -> Any:
+    def is_code(code: Any) -> bool:  # YAML reads a bare `no`, which is Norwegian, as False
+        return isinstance(code, str) and bool(re.fullmatch(r"[\w-]+", code))
+
     return _checked(
-        "a language code such as en or pt-BR (in a YAML file, write 'no' in quotes)",
-        lambda code: code != "False" and bool(re.fullmatch(r"[\w-]+", code)),
+        "a language code such as en or pt-BR, or a list of them (in a YAML file, write 'no' in "
+        "quotes)",
+        lambda value: all(map(is_code, value or [""])) if type(value) is list else is_code(value),
     )
 
 
@@ -96,8 +99,9 @@ class DataConfig:
         "numbers above 0, up to 1000",
         lambda weights: all(0 < weight <= 1000 for weight in weights),
     )
-    source: str | None = _language()
-    target: str | None = _language()
+    source: Any = _languages()  # a code, or in training a list of them
+    target: Any = _languages()
+    two_way: bool = _any()
     reverse: bool = _any()
     columns: list[str] | None = _checked(
         "two different names or numbers, as in [2,4]", lambda c: len(c) == len(set(c)) == 2
@@ -112,6 +116,11 @@ class DataConfig:
     dev_size: int | None = _at_least(1)
     test_size: int | None = _at_least(1)
     augment: bool = _any()
+
+    @property
+    def languages(self) -> tuple[Any, Any]:
+        """What the model is to translate from and into: `source` and `target`, after `reverse`."""
+        return (self.target, self.source) if self.reverse else (self.source, self.target)
 
 
 @dataclass
@@ -178,6 +187,7 @@ class TrainConfig:
     init_from: str | None = _any()
     replay: float | None = _between(0, 100)
     both_directions: float | None = _between(0, 0.7)
+    sampling_temperature: float | None = _between(1, 100)
     synthetic_ratio: float | None = _positive()
     metric: str = _any()  # the choices are in evaluation/scoring.py
     tune_search: bool | None = _any()

@@ -40,7 +40,7 @@ def check_settings(config: Config, cluster: Cluster) -> None:
 
 def check_memory(config: Config, data: Prepared) -> None:
     """Refuse a model that cannot fit in memory, since Linux would kill the process silently."""
-    shape = Architecture.of(config.model, data.vocabulary)
+    shape = Architecture.of(config.model, data.vocabularies)
     device = choose_device(config.device)
     count = rough_parameter_count(shape)
     needed = count * BYTES_PER_PARAMETER

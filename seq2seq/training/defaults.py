@@ -6,12 +6,13 @@ one machine.
 
 import logging
 import math
+from statistics import fmean
 from typing import Any
 
 import torch
 
 from seq2seq.cores import thread_count
-from seq2seq.corpus.mixture import Mixture
+from seq2seq.corpus.mixture import Mixture, sampling_weights
 from seq2seq.corpus.store import Prepared
 from seq2seq.devices import choose_device
 from seq2seq.model.architecture import Architecture
@@ -38,6 +39,8 @@ BACK_TRANSLATION_FIRST_STAGE = 0.4  # as a fraction of the budget
 MAX_SYNTHETIC_FRACTION = 0.75  # of the tokens in an epoch
 MIN_EPOCHS_FOR_BOTH_DIRECTIONS = 13
 MIN_PAIRS_FOR_BOTH_DIRECTIONS = 1000
+TEMPERATURES = (1.5, 2.0, 3.0, 5.0)  # for sampling directions; 5 is usual for very unequal ones
+MAX_REPEATS = 30  # of the pairs of a small direction; beyond that, the model only memorises them
 # The number of training tokens that justify validating one dev token. It is higher on a GPU, which
 # speeds up training far more than it speeds up search.
 CPU_VALIDATION_COST = 80
@@ -45,7 +48,11 @@ GPU_VALIDATION_COST = 2000
 
 
 def choose(
-    config: Config, data: Prepared, processes: int = 1, decided: dict[str, Any] | None = None
+    config: Config,
+    data: Prepared,
+    processes: int = 1,
+    decided: dict[str, Any] | None = None,
+    is_transfer: bool = False,
 ) -> Config:
     """Return `config` with a value for every setting that is None, and log the choices.
 
@@ -53,23 +60,30 @@ def choose(
         config: What the user asked for. Values that are set stay as they are.
         processes: The number of processes that train together.
         decided: Values that the caller has chosen, for settings that the user left unset.
+        is_transfer: Whether the model in `train.init_from` is to learn a new direction. It then
+            has as much to learn as a new model, and is trained like one.
     """
+    fine_tunes = bool(config.train.init_from) and not is_transfer
     device = choose_device(config.device)
     config = _fill(config, decided or {})
     config = _with_batch_in_tokens(config, data)
 
     # Each choice may depend on those before it.
-    chosen = _fill(config, {"max_length": data.report.max_length, **_budget(config, data)})
+    chosen = _fill(
+        config, {"max_length": data.report.max_length, **_budget(config, data, fine_tunes)}
+    )
     chosen = _fill(chosen, _back_translation_settings(data))
     chosen = _fill(chosen, _model_features(config, data))
     chosen = _with_model_sizes(chosen, data, device, processes)
     passes = planned_tokens(chosen, data, device, processes) / _corpus_tokens(data)
-    chosen = _fill(chosen, {"train.both_directions": _both_directions(config, data, passes)})
+    both_directions = 0.0 if fine_tunes else _both_directions(data, passes)
+    chosen = _fill(chosen, {"train.both_directions": both_directions})
     tokens = planned_tokens(chosen, data, device, processes)
     epochs = tokens / _corpus_tokens(data) / _epoch_scale(chosen)
+    chosen = _fill(chosen, _sampling_settings(chosen, data, epochs))
     batch_tokens = _batch_tokens(tokens, device, processes, bool(chosen.train.both_directions))
     chosen = _fill(chosen, {"train.batch_tokens": batch_tokens})
-    chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs))
+    chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs, fine_tunes))
     chosen = _fill(chosen, {"train.sampled_softmax": _sample_rate(chosen, data, device)})
 
     before = flatten(config)
@@ -80,7 +94,7 @@ def choose(
 
 def validation_count(config: Config, data: Prepared, device: torch.device) -> int:
     """Return how many validations on `data` cost about 3% of a run of `config` on `device`."""
-    dev_tokens = len(data.dev) * float(data.train.lengths[:, 1].mean())
+    dev_tokens = sum(len(part.dev) for part in data.directions) * _mean_target_length(data)
     cost = GPU_VALIDATION_COST if device.type == "cuda" else CPU_VALIDATION_COST
     return max(1, min(40, round(planned_tokens(config, data, device, 1) / dev_tokens / cost)))
 
@@ -95,12 +109,13 @@ def _with_batch_in_tokens(config: Config, data: Prepared) -> Config:
     """With `batch_sentences`, the other choices follow from the tokens of an average batch."""
     if not (sentences := config.train.batch_sentences):
         return config
-    return _fill(config, {"train.batch_tokens": round(sentences * data.train.lengths[:, 1].mean())})
+    return _fill(config, {"train.batch_tokens": round(sentences * _mean_target_length(data))})
 
 
 def _model_features(config: Config, data: Prepared) -> dict[str, Any]:
     """Turn on the lexicon, coverage and sparse embeddings wherever they can be used."""
-    has_words = config.tokenizer.kind != "char" and data.vocabulary.lexicon.is_of_sentences
+    has_sentences = any(vocabulary.lexicon.is_of_sentences for vocabulary in data.vocabularies)
+    has_words = config.tokenizer.kind != "char" and has_sentences
     return {
         "model.lexicon": LEXICON_TRANSLATIONS if has_words else 0,
         "model.coverage": network_class(config.model).supports_coverage(config.model),
@@ -110,15 +125,16 @@ def _model_features(config: Config, data: Prepared) -> dict[str, Any]:
 
 def _back_translation_settings(data: Prepared) -> dict[str, Any]:
     """Return the settings that suit any monolingual text in `data`."""
-    if data.report.monolingual is None:
+    texts = [part.report.monolingual for part in data.directions if part.report.monolingual]
+    if not texts:
         return {}
     # Out-of-domain text does harm, so we use less of it the less it resembles the dev set.
-    weight = min(data.report.monolingual.interpolation_weight, MAX_SYNTHETIC_FRACTION)
+    weight = min(fmean(text.interpolation_weight for text in texts), MAX_SYNTHETIC_FRACTION)
     ratio = round(max(0.1, weight / (1 - weight)), 2)
     return {"train.both_directions": BACK_TRANSLATION_FIRST_STAGE, "train.synthetic_ratio": ratio}
 
 
-def _budget(config: Config, data: Prepared) -> dict[str, Any]:
+def _budget(config: Config, data: Prepared, fine_tunes: bool) -> dict[str, Any]:
     """Choose the number of epochs, unless the user has limited the steps or the epochs."""
     train = config.train
     if train.max_steps or train.max_epochs:
@@ -127,9 +143,10 @@ def _budget(config: Config, data: Prepared) -> dict[str, Any]:
         return {"train.max_epochs": MAX_EPOCHS}
     if data.report.synthetic:
         return {"train.max_epochs": 12}
-    epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch()
-    epochs = _clamp(12 * (500_000 / epoch_tokens) ** 0.4, 3, 60)
-    if train.init_from:
+    # Several directions get as many tokens together as they would in separate runs.
+    sizes = _epoch_tokens(config, data)
+    epochs = fmean([_clamp(12 * (500_000 / size) ** 0.4, 3, 60) for size in sizes], sizes)
+    if fine_tunes:
         epochs /= 2
     if train.replay:
         epochs = min(epochs, MAX_REPLAY_EPOCHS)
@@ -150,17 +167,38 @@ def _with_model_sizes(
 
 
 def _corpus_tokens(data: Prepared) -> int:
-    return int(data.train.lengths[:, 1].sum())
+    return sum(int(part.train.lengths[:, 1].sum()) for part in data.directions)
 
 
-def _both_directions(config: Config, data: Prepared, passes: float) -> float:
+def _mean_target_length(data: Prepared) -> float:
+    return _corpus_tokens(data) / sum(len(part.train) for part in data.directions)
+
+
+def _epoch_tokens(config: Config, data: Prepared) -> list[float]:
+    """Return the target tokens of each direction's corpora, as weighted by `data.weights`."""
+    return [Mixture.of(part, config.data.weights).tokens_per_epoch() for part in data.directions]
+
+
+def _sampling_settings(config: Config, data: Prepared, epochs: float) -> dict[str, Any]:
+    """Choose the highest temperature at which the smallest direction is not repeated too often."""
+    sizes = _epoch_tokens(config, data)
+    if len(sizes) == 1:
+        return {}
+    allowed = (t for t in TEMPERATURES if epochs * max(sampling_weights(sizes, t)) <= MAX_REPEATS)
+    return {"train.sampling_temperature": max(allowed, default=TEMPERATURES[0])}
+
+
+def _both_directions(data: Prepared, passes: float) -> float:
     """Return the fraction of the budget in which the model learns both directions.
 
     After many `passes` over a corpus, the reverse direction teaches more than further passes do.
     """
     if data.report.kept < MIN_PAIRS_FOR_BOTH_DIRECTIONS or data.report.synthetic:
         return 0.0
-    return 0.5 if passes >= MIN_EPOCHS_FOR_BOTH_DIRECTIONS and not config.train.init_from else 0.0
+    directions = {vocabulary.direction for vocabulary in data.vocabularies}
+    if len(directions) > 1 and all(direction.reversed() in directions for direction in directions):
+        return 0.0
+    return 0.5 if passes >= MIN_EPOCHS_FOR_BOTH_DIRECTIONS else 0.0
 
 
 def _epoch_scale(config: Config) -> float:
@@ -173,7 +211,7 @@ def _epoch_scale(config: Config) -> float:
 def planned_tokens(config: Config, data: Prepared, device: torch.device, processes: int) -> float:
     """Estimate how many target tokens a run will train on before its budget is spent."""
     train = config.train
-    epoch_tokens = Mixture.of(data, config.data.weights).tokens_per_epoch() * _epoch_scale(config)
+    epoch_tokens = sum(_epoch_tokens(config, data)) * _epoch_scale(config)
     limits = []
     if train.max_minutes:
         limits.append(
@@ -197,7 +235,7 @@ def _tokens_per_second(
         rate = 2 * CPU_CORE_SPEED * (cores / 2) ** 0.7
         if uses_bf16_products(config, device):
             rate *= BF16_SPEED_UP
-    shape = Architecture.of(config.model, data.vocabulary)
+    shape = Architecture.of(config.model, data.vocabularies)
     # A CPU samples the softmax, which limits the cost of a large output layer.
     outputs = shape.n_outputs if device.type == "cuda" else min(shape.n_outputs, 3000)
     weights = (
@@ -219,7 +257,7 @@ def _batch_tokens(
 
 
 def _optimizer_settings(
-    config: Config, data: Prepared, tokens: float, epochs: float
+    config: Config, data: Prepared, tokens: float, epochs: float, fine_tunes: bool
 ) -> dict[str, Any]:
     train = config.train
     batch_tokens = (train.batch_tokens or 1) * train.accumulate
@@ -235,7 +273,7 @@ def _optimizer_settings(
     )
     # This shrinks the weights by about the same total factor in a short run as in a long one.
     weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
-    if train.init_from:
+    if fine_tunes:
         # With replay the model should keep what it knows, so a smaller corpus gets a lower rate.
         lr *= _clamp((_corpus_tokens(data) / 1e6) ** 0.5, 0.1, 0.5) if train.replay else 0.5
         weight_decay = 0.1
@@ -252,7 +290,7 @@ def _optimizer_settings(
         "train.hold": 0.4,
         "train.weight_decay": round(weight_decay, 2),
         # In fine-tuning, decay would erase the words that the new pairs do not have.
-        "train.embedding_decay": 0.0 if train.init_from else round(weight_decay, 2),
+        "train.embedding_decay": 0.0 if fine_tunes else round(weight_decay, 2),
         "train.warmup_steps": round(_clamp(steps * warmup_share, min(40, steps / 10), 1000)),
     }
 
@@ -265,7 +303,7 @@ def _dropout(epochs: float, corpus_tokens: int) -> float:
 
 def _sample_rate(config: Config, data: Prepared, device: torch.device) -> float:
     """Return the fraction of the output layer that the softmax samples. 1 is the exact softmax."""
-    vocabulary = data.vocabulary
+    vocabulary = data.vocabularies[0]
     outputs = vocabulary.lang.n_words if config.train.both_directions else vocabulary.n_outputs
     # On a GPU, the host would have to wait for the device to learn which columns a batch needs.
     if device.type != "cpu" or outputs <= MIN_OUTPUTS_TO_SAMPLE or not config.train.fast_paths:

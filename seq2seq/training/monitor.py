@@ -14,11 +14,13 @@ from tqdm import tqdm
 from seq2seq import storage
 from seq2seq.console import BAR_LAYOUT, SECONDS_BETWEEN_LINES, shows_bars
 from seq2seq.errors import ConfigError
-from seq2seq.evaluation.metrics import METRICS
+from seq2seq.evaluation.metrics import metrics_in
 from seq2seq.runs import Run
 from seq2seq.training.progress import DevScore, Progress
 
 log = logging.getLogger(__name__)
+
+Values = dict[str, float]  # by name
 
 
 @dataclass
@@ -67,10 +69,16 @@ class Monitor:
 
     def log_validation(self, score: DevScore, is_best: bool) -> None:
         """Report a validation's `score`, and whether it `is_best` so far."""
-        self._write("dev", {"loss": score.loss, **score.scores})
-        scores = [f"dev {METRICS[name].label} {value:.1f}" for name, value in score.scores.items()]
-        message = f"step {self.progress.step}: {', '.join(scores)}, dev loss {score.loss:.3f}"
+        values = {"loss": score.loss, **score.scores}
+        directions = {
+            direction: {name: scores[name] for name in values}
+            for direction, scores in (score.directions or {}).items()
+        }
+        self._write("dev", values, directions)
+        message = f"step {self.progress.step}: {'mean ' * bool(directions)}{_describe(values)}"
         log.info(f"{message} (best so far)" if is_best else message)
+        for direction, scores in directions.items():
+            log.info(f"  {direction}: {_describe(scores)}")
 
     def log_early_stop(self, fraction_spent: float) -> None:
         """Report that the run stops early, because validation has stopped improving."""
@@ -80,21 +88,38 @@ class Monitor:
             f"{self.progress.stale} validations. To continue, resume with a larger train.patience."
         )
 
-    def _write(self, kind: str, values: dict[str, float]) -> None:
+    def _write(
+        self, kind: str, values: Values, directions: dict[str, Values] | None = None
+    ) -> None:
         progress = self.progress
-        line = {
+        line: dict[str, Any] = {
             "kind": kind,
             "step": progress.step,
             "epoch": progress.epochs,
             "seconds": round(progress.seconds, 2),
         }
-        line |= {name: value if math.isfinite(value) else None for name, value in values.items()}
+        line |= _for_json(values)
+        if directions:
+            line["directions"] = {name: _for_json(part) for name, part in directions.items()}
         with storage.writing(self.run.metrics), self.run.metrics.open("ab") as file:
             file.write(f"{json.dumps(line)}\n".encode())
             progress.metrics_size = file.tell()
         if self.tensorboard:
-            for name, value in values.items():
-                self.tensorboard.add_scalar(f"{kind}/{name}", value, progress.step)
+            groups = {kind: values} | {f"{kind}/{d}": v for d, v in (directions or {}).items()}
+            for group, scalars in groups.items():
+                for name, value in scalars.items():
+                    self.tensorboard.add_scalar(f"{group}/{name}", value, progress.step)
+
+
+def _describe(values: Values) -> str:
+    scores = [
+        f"dev {metric.label} {values[name]:.1f}" for name, metric in metrics_in(values).items()
+    ]
+    return f"{', '.join(scores)}, dev loss {values['loss']:.3f}"
+
+
+def _for_json(values: Values) -> dict[str, float | None]:
+    return {name: value if math.isfinite(value) else None for name, value in values.items()}
 
 
 @contextmanager

@@ -1,12 +1,13 @@
 """A run that is ready to train: its folder, its settings, its data and any checkpoint."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from seq2seq import runs, storage
+from seq2seq.corpus import store
 from seq2seq.corpus.report import DataReport
 from seq2seq.corpus.store import Prepared
 from seq2seq.errors import StorageError
@@ -42,7 +43,7 @@ def create(
     config: Config,
     data: Prepared,
     start_model: Model | None = None,
-    general: GeneralData | None = None,
+    general: Sequence[GeneralData] = (),
 ) -> OpenRun:
     """Fill the folder of a new `run`. The run gets a copy of `data`, so it needs no other files.
 
@@ -51,7 +52,7 @@ def create(
         requested: The settings as the user gave them.
         config: The settings with a value for every fitted one.
         start_model: In fine-tuning, the model to start from.
-        general: In fine-tuning, the data to keep from that model's run.
+        general: In fine-tuning, the data to keep from that model's run, for each direction.
     """
     with storage.writing(run.path):
         run.path.mkdir(parents=True, exist_ok=True)
@@ -61,9 +62,10 @@ def create(
     run.write_request(requested)
     with storage.replacing(run.data) as scratch:
         shutil.copytree(data.folder, scratch)
-    if start_model and general:
+    if start_model:
         start_model.save(run.start_model, start_model.network.state_dict())
-        general.save(run.general, data.vocabulary.lang.n_words)
+    for view, kept in zip(store.directions_of(run).values(), general, strict=False):
+        kept.save(view.general, data.lang.n_words)
     run.write_config(config)
     return OpenRun(run, config, Prepared.open(run.data))
 

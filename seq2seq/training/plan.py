@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from seq2seq.corpus.mixture import Mixture, in_both_directions
+from seq2seq.corpus.mixture import REVERSED, Mixture, Tagged, join, reverse_tags, sampling_weights
+from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.trained_model import Model
 
 
@@ -26,18 +27,34 @@ class Stage:
 Plan = list[Stage]
 
 
-def basic_plan(pairs: Mixture, both_directions: float | None) -> Plan:
-    """Return the stages for training on `pairs`.
+def tagged_pairs(
+    vocabularies: list[Vocabulary], pairs: list[Mixture], temperature: float | None
+) -> list[Tagged]:
+    """Give the `pairs` of each direction its tag, and its weight under that `temperature`."""
+    weights = sampling_weights([part.tokens_per_epoch() for part in pairs], temperature or 1.0)
+    return [
+        Tagged(part.scaled(weight), vocabulary.tags)
+        for vocabulary, part, weight in zip(vocabularies, pairs, weights, strict=True)
+    ]
+
+
+def basic_plan(
+    vocabularies: list[Vocabulary], pairs: list[Tagged], both_directions: float | None
+) -> Plan:
+    """Return the stages for training on the `pairs` of the directions with these `vocabularies`.
 
     If `both_directions` is above 0, that fraction of the budget is first spent on the pairs and
     their reverses together.
     """
     forwards = Stage(
-        lambda: pairs, announcement="From here on, training is in the forward direction only."
+        lambda: join(pairs), announcement="From here on, training is in the forward direction only."
     )
     if not both_directions:
         return [forwards]
-    both = Stage(
-        lambda: in_both_directions(pairs), until=both_directions, uses_full_vocabulary=True
-    )
+    backwards = [
+        Tagged(part.pairs, tags, reverse=True)
+        for vocabulary, part in zip(vocabularies, pairs, strict=True)
+        if REVERSED in (tags := reverse_tags(vocabulary, vocabularies))  # else it is in `pairs`
+    ]
+    both = Stage(lambda: join(pairs + backwards), until=both_directions, uses_full_vocabulary=True)
     return [both, forwards]

@@ -14,6 +14,8 @@ class DevScore(NamedTuple):
     loss: float
     seconds: float  # how long the validation took
     tokenize: str | None = None  # BLEU's tokeniser
+    # With several directions, the scores and the loss are means, and these are each one's by name.
+    directions: dict[str, dict[str, Any]] | None = None
 
 
 @dataclass
@@ -84,6 +86,8 @@ class Progress:
             self.plateaus += 1
         candidate: dict[str, Any] = {"step": self.step, **score.scores, "loss": score.loss}
         candidate["tokenize"] = score.tokenize
+        if score.directions:
+            candidate["directions"] = score.directions
         # BLEU's tokeniser changes if MeCab was installed or removed before the run resumed. The
         # scores are then not comparable, so the loss decides.
         if self.best and self.best.get("tokenize", score.tokenize) != score.tokenize:

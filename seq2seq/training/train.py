@@ -8,13 +8,13 @@ import logging
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import partial
 from signal import SIGINT
 
 import torch
 
 from seq2seq import storage
+from seq2seq.corpus import store
 from seq2seq.corpus.mixture import Mixture
 from seq2seq.devices import using_threads
 from seq2seq.errors import StorageError
@@ -34,7 +34,7 @@ from seq2seq.training.loop import Trainer
 from seq2seq.training.monitor import monitoring
 from seq2seq.training.open_run import OpenRun
 from seq2seq.training.optimizer import Optimizer
-from seq2seq.training.plan import Plan, Stage, basic_plan
+from seq2seq.training.plan import Plan, Stage, basic_plan, tagged_pairs
 from seq2seq.training.progress import Progress
 from seq2seq.training.recipes import back_translation, fine_tuning
 from seq2seq.training.runtime import signals, switches
@@ -73,16 +73,17 @@ def _train(opened: OpenRun, progress: Progress, cluster: Cluster, device: torch.
     run, config, data = opened.run, opened.config, opened.data
 
     # Decide which pairs to train on in each stage.
-    pairs = fine_tuning.training_pairs(run, config, data)
-    plan = basic_plan(pairs, config.train.both_directions)
+    mixtures = [fine_tuning.training_pairs(run, config, part) for part in data.directions]
+    pairs = tagged_pairs(data.vocabularies, mixtures, config.train.sampling_temperature)
+    plan = basic_plan(data.vocabularies, pairs, config.train.both_directions)
     if config.data.monolingual:
-        plan = back_translation.add_to_plan(plan, run, config, data)
+        plan = back_translation.add_to_plan(plan, pairs, run, config, data)
 
     # Build the model. Initialising it counts towards a time budget.
     stopwatch = Stopwatch()
     model = _build_model(opened)
     if not opened.checkpoint:
-        _initialize_weights(model, opened, pairs, plan)
+        _initialize_weights(model, opened, mixtures, plan)
         (progress.seconds,) = cluster.all_reduce_max(stopwatch.lap())
     network = model.network
     criterion = _set_up_network(network, config.train, device)
@@ -90,8 +91,8 @@ def _train(opened: OpenRun, progress: Progress, cluster: Cluster, device: torch.
 
     # Build the parts that train it, and restore their state if the run is resuming.
     precision = Precision(config, device)
-    optimizer = Optimizer(network, data.vocabulary.lang, config.train, precision.scaler)
-    validator = Validator(model, data.dev, config)
+    optimizer = Optimizer(network, data.lang, config.train, precision.scaler)
+    validator = Validator(model, [part.dev for part in data.directions], config)
     checkpointer = Checkpointer(run, model, optimizer, precision, progress, config.train)
     if opened.checkpoint:
         checkpointer.restore(opened.checkpoint, write_model=cluster.is_leader)
@@ -132,29 +133,30 @@ def _train(opened: OpenRun, progress: Progress, cluster: Cluster, device: torch.
 def _build_model(opened: OpenRun) -> Model:
     """Build the run's model on the CPU, and load the weights of its checkpoint if it has one."""
     config = opened.config
-    vocabulary = opened.data.vocabulary
-    architecture = Architecture.of(config.model, vocabulary)
+    vocabularies = opened.data.vocabularies
+    architecture = Architecture.of(config.model, vocabularies)
     torch.default_generator.manual_seed(config.seed)
     network = build_network(architecture)
     if opened.checkpoint:
         load_weights(network, opened.checkpoint.weights, opened.checkpoint.path)
     assert config.max_length is not None
-    search = replace(config.search, **opened.run.tuned_search())
-    return Model(network, ModelDescription(architecture, vocabulary, config.max_length, search))
+    description = ModelDescription(architecture, vocabularies, config.max_length, config.search)
+    views = store.directions_of(opened.run)
+    tuned = {direction: view.tuned_search() for direction, view in views.items()}
+    return Model(network, description.with_search(config.search, tuned))
 
 
-def _initialize_weights(model: Model, opened: OpenRun, pairs: Mixture, plan: Plan) -> None:
-    """Give the `model` of a new run its initial weights, and the lexicon of its `pairs`."""
-    network, vocabulary = model.network, opened.data.vocabulary
+def _initialize_weights(model: Model, opened: OpenRun, pairs: list[Mixture], plan: Plan) -> None:
+    """Give the `model` of a new run its initial weights, and each direction's lexicon."""
+    network, data = model.network, opened.data
+    n_words = network.shape.n_words
     check_architecture(network.shape)
-    token_counts = torch.from_numpy(pairs.target_counts(network.shape.n_words))
+    # The first stage may have reversed pairs too, so its target tokens are counted separately.
+    network.initialize(torch.from_numpy(plan[0].pairs().target_counts(n_words)))
     if opened.config.train.init_from:
-        network.load_state_dict(fine_tuning.initial_weights(opened.run, network.shape))
-    elif len(plan) == 1:
-        network.initialize(token_counts)
-    else:  # the first stage also has reversed pairs, so its target tokens are different
-        network.initialize(torch.from_numpy(plan[0].pairs().target_counts(network.shape.n_words)))
-    network.fill_lexicon(vocabulary.lexicon, vocabulary.lang, token_counts)
+        fine_tuning.inherit_weights(network, opened.run, data)
+    counts = [torch.from_numpy(part.target_counts(n_words)) for part in pairs]
+    network.fill_lexicon(data.vocabularies, torch.stack(counts))
 
 
 def _set_up_network(network: Network, settings: TrainConfig, device: torch.device) -> CrossEntropy:
@@ -230,8 +232,8 @@ def _write_best_model(opened: OpenRun, checkpoint: Checkpoint) -> None:
 
 
 def _log_start(run: Run, validator: Validator, progress: Progress, cluster: Cluster) -> None:
-    if validator.tokenizer_warning:
-        log.warning(validator.tokenizer_warning)
+    for warning in validator.warnings:
+        log.warning(warning)
     network = validator.model.network
     action = f"Resuming at step {progress.step:,}" if progress.step else "Training"
     size = sum(parameter.numel() for parameter in network.parameters())

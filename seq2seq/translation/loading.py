@@ -10,7 +10,8 @@ from pathlib import Path
 from seq2seq.cores import thread_count
 from seq2seq.errors import NEEDS_TRAINING_PACKAGES, ConfigError
 from seq2seq.search.steps import StepDecoder
-from seq2seq.text.languages import UNNAMED
+from seq2seq.text.directions import listing
+from seq2seq.text.vocabulary import find_vocabulary
 from seq2seq.translation.ensemble import Ensemble
 from seq2seq.translation.model_folder import ModelDescription, opened_model
 from seq2seq.translation.translator import PlainTranslator
@@ -36,13 +37,17 @@ def load_torch_decoder(
     return NetworkDecoder(network, threads and thread_count(threads))
 
 
-def load_translator(
+def load_translators(
     paths: Sequence[PathLike],
     device: str = "auto",
     threads: int | None = None,
     load_decoder: DecoderLoader = load_torch_decoder,
-) -> tuple[PlainTranslator, ModelDescription]:
-    """Load the model at the one of `paths`, or an ensemble of several, with its description."""
+) -> tuple[list[PlainTranslator], ModelDescription]:
+    """Load the model at the one of `paths`, or an ensemble of several.
+
+    Returns:
+        A translator for each direction, all of which share the weights, and the description.
+    """
     if not paths:
         raise ConfigError("There is no model to load. Name a run folder or a model folder.")
     if threads is not None and not (isinstance(threads, int) and threads > 0):
@@ -52,34 +57,40 @@ def load_translator(
         members = [ModelDescription.read(folder) for folder in folders]
         whole = _ensemble_description(paths, members)
         decoders = [
-            load_decoder(folder, member, whole.vocabulary.lang.n_words, device, threads)
+            load_decoder(folder, member, whole.lang.n_words, device, threads)
             for folder, member in zip(folders, members, strict=True)
         ]
     decoder = decoders[0] if len(decoders) == 1 else Ensemble(decoders)
-    return PlainTranslator(decoder, whole.vocabulary, whole.max_length), whole
+    return [PlainTranslator(decoder, v, whole.max_length) for v in whole.vocabularies], whole
 
 
 def _ensemble_description(
     paths: Sequence[PathLike], members: list[ModelDescription]
 ) -> ModelDescription:
-    """Check that the members can work together, and describe them as one model."""
-    first = members[0].vocabulary
+    """Check that the members can work together, and describe them as one model.
+
+    It has the directions that all of them have.
+    """
+    shared = members[0].vocabularies
     # Fine-tuning may have added tokens to one of them.
-    largest = max((member.vocabulary for member in members), key=lambda v: v.lang.n_words)
+    largest = max((member.vocabularies[0] for member in members), key=lambda v: v.lang.n_words)
     for path, member in zip(paths[1:], members[1:], strict=True):
-        other = member.vocabulary
-        is_comparable = (other.source in UNNAMED) == (first.source in UNNAMED)
-        if is_comparable and not first.has_same_languages(other):
+        other = member.vocabularies[0]
+        if other.direction.is_named == shared[0].direction.is_named:
+            shared = [v for v in shared if find_vocabulary(member.vocabularies, v.direction)]
+        if not shared:
             raise ConfigError(
-                f"{path} translates {other.source} to {other.target}, and {paths[0]} "
-                f"{first.source} to {first.target}. An ensemble's members need the same languages."
+                f"{path} translates {listing(member.directions)}, and {paths[0]} "
+                f"{listing(members[0].directions)}. An ensemble's members need the same languages."
             )
-        if not (largest.includes(other) and largest.includes(first)):
+        has_same_tags = all(v.tags == replace(v, lang=other.lang).tags for v in shared)
+        if not (largest.includes(other) and largest.includes(shared[0]) and has_same_tags):
             raise ConfigError(
                 f"{path} and {paths[0]} have different vocabularies, so they cannot be an "
                 "ensemble. Give the others the first one's, with tokenizer.model=."
             )
     if len({bool(member.exported) for member in members}) > 1:
         raise ConfigError("An ensemble's members must all be exported models, or none of them.")
+    vocabularies = [replace(vocabulary, lang=largest.lang) for vocabulary in shared]
     max_length = min(member.max_length for member in members)
-    return replace(members[0], vocabulary=replace(first, lang=largest.lang), max_length=max_length)
+    return replace(members[0], vocabularies=vocabularies, max_length=max_length)

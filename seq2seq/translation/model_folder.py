@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,7 +15,9 @@ from seq2seq.errors import ConfigError, StorageError
 from seq2seq.model.architecture import Architecture
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import Config, SearchConfig
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.directions import Direction, choose_direction
+from seq2seq.text.lang import Lang
+from seq2seq.text.vocabulary import Vocabulary, load_vocabularies, save_vocabularies
 
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -30,14 +32,45 @@ class ModelDescription:
     """All of a model except its weights."""
 
     architecture: Architecture
-    vocabulary: Vocabulary
+    vocabularies: list[Vocabulary]  # one for each direction
     max_length: int
     search: SearchConfig  # the defaults for translating with it
     exported: str | None = None  # the precision, if it is a model for ONNX Runtime
+    # With several directions, the changes to `search` that were tuned for each, by its name.
+    search_by_direction: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def directions(self) -> list[Direction]:
+        """The directions in which the model translates."""
+        return [vocabulary.direction for vocabulary in self.vocabularies]
+
+    @property
+    def lang(self) -> Lang:
+        """The tokens, which all directions share."""
+        return self.vocabularies[0].lang
+
+    def vocabulary(self, source: str | None = None, target: str | None = None) -> Vocabulary:
+        """Return the vocabulary of the one direction that has these languages."""
+        direction = choose_direction(self.directions, source, target)
+        return self.vocabularies[self.directions.index(direction)]
+
+    def search_for(self, direction: Direction) -> SearchConfig:
+        """Return the defaults for translating in `direction`."""
+        return updated(self.search, self.search_by_direction.get(direction.name, {}), "search.")
+
+    def with_search(
+        self, search: SearchConfig, tuned: dict[Direction, dict[str, Any]]
+    ) -> "ModelDescription":
+        """Return a copy whose defaults are `search`, with the changes `tuned` for any direction."""
+        if len(self.vocabularies) == 1:
+            changes = next(iter(tuned.values()), {})
+            return replace(self, search=replace(search, **changes), search_by_direction={})
+        by_name = {direction.name: changes for direction, changes in tuned.items() if changes}
+        return replace(self, search=search, search_by_direction=by_name)
 
     def write(self, folder: Path) -> None:
         """Write the vocabulary and `model.json` into `folder`."""
-        files = self.vocabulary.save(folder)
+        files = save_vocabularies(self.vocabularies, folder)
         if self.exported:
             files += [folder / ENCODER_GRAPH, folder / DECODER_GRAPH]
         description = {
@@ -45,6 +78,7 @@ class ModelDescription:
             "architecture": asdict(self.architecture),
             "max_length": self.max_length,
             "search": asdict(self.search),
+            "search_by_direction": self.search_by_direction,
             "checksums": {path.name: storage.sha256(path) for path in files},
             "exported": self.exported,
         }
@@ -60,7 +94,7 @@ class ModelDescription:
             for name, checksum in dict(stored["checksums"]).items():
                 if storage.sha256(folder / Path(name).name) != checksum:
                     raise ValueError(f"{name} is not the file that the model was saved with")
-            return cls._checked(stored, Vocabulary.load(folder))
+            return cls._checked(stored, load_vocabularies(folder))
 
     @classmethod
     def of(cls, path: str | os.PathLike[str]) -> "ModelDescription":
@@ -69,23 +103,28 @@ class ModelDescription:
             return cls.read(folder)
 
     @classmethod
-    def _checked(cls, stored: dict[str, Any], vocabulary: Vocabulary) -> "ModelDescription":
+    def _checked(cls, stored: dict[str, Any], vocabularies: list[Vocabulary]) -> "ModelDescription":
         """The values must pass the same checks as settings do, and must fit the vocabulary."""
         shape = asdict(Architecture(**stored["architecture"]))
-        sizes = (shape.pop("n_words"), shape.pop("n_outputs"))
-        if sizes != (vocabulary.lang.n_words, vocabulary.n_outputs):
-            raise ValueError("n_words and n_outputs are not those of the vocabulary beside it")
+        sizes = (shape.pop("n_words"), shape.pop("n_outputs"), shape.pop("n_directions"))
+        if sizes != (vocabularies[0].lang.n_words, vocabularies[0].n_outputs, len(vocabularies)):
+            raise ValueError(
+                "n_words, n_outputs and n_directions are not those of the vocabulary beside it"
+            )
         if None in (*shape.values(), stored["max_length"]):
             raise ValueError("max_length or a value of the architecture is null")
         values = {f"model.{key}": value for key, value in shape.items()}
         values |= {f"search.{key}": value for key, value in dict(stored["search"]).items()}
         try:
             config = updated(Config(), {**values, "max_length": stored["max_length"]})
+            tuned = dict(stored["search_by_direction"])
+            for changes in tuned.values():
+                updated(config.search, dict(changes), "search.")
         except ConfigError as error:
             raise ValueError(str(error).rstrip(".")) from error
-        architecture = Architecture.of(config.model, vocabulary)
+        architecture = Architecture.of(config.model, vocabularies)
         max_length = int(stored["max_length"])
-        return cls(architecture, vocabulary, max_length, config.search, stored["exported"])
+        return cls(architecture, vocabularies, max_length, config.search, stored["exported"], tuned)
 
 
 @contextmanager

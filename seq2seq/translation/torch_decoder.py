@@ -98,7 +98,8 @@ class NetworkDecoder(TorchDecoder):
         if shortlist and network.lexicon:
             listed = network.shortlist(state.source)
             state = state._replace(shortlist=listed)
-            tokens = column_tokens(network.lexicon.common.numpy(), listed.tokens.numpy())
+            common = network.lexicon.common_tokens(state.source)
+            tokens = column_tokens(common.numpy(), listed.tokens.numpy())
         return SearchState(state, np.arange(len(sources)), tokens)
 
     def step(

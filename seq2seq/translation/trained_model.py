@@ -12,13 +12,9 @@ from seq2seq.model.architecture import Architecture
 from seq2seq.model.attention import ATTENTIONS
 from seq2seq.model.fast.kernels import use_kernels
 from seq2seq.model.network import Network, build_network, network_class, rough_parameter_count
-from seq2seq.model.weights import (
-    Tensors,
-    load_weights,
-    read_tensors,
-    with_more_tokens,
-    write_tensors,
-)
+from seq2seq.model.resizing import with_directions, with_more_tokens
+from seq2seq.model.weights import Tensors, load_weights, read_tensors, write_tensors
+from seq2seq.text.directions import Direction
 from seq2seq.translation.model_folder import (
     DESCRIPTION,
     WEIGHTS,
@@ -47,6 +43,19 @@ class Model:
     def _write(self, folder: Path, weights: Tensors) -> None:
         write_tensors(folder / WEIGHTS, weights, {})
         self.description.write(folder)
+
+    def restricted(self, directions: list[Direction]) -> "Model":
+        """Return this model with only those `directions`, in that order."""
+        old = self.description
+        if directions == old.directions:
+            return self
+        numbers = list(map(old.directions.index, directions))
+        shape = replace(old.architecture, n_directions=len(numbers))
+        new = replace(old, architecture=shape, vocabularies=[old.vocabularies[n] for n in numbers])
+        tuned = {d: old.search_by_direction.get(d.name, {}) for d in directions}
+        network = _untrained_network(shape)
+        network.load_state_dict(with_directions(self.network.state_dict(), numbers))
+        return Model(network, new.with_search(old.search, tuned))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":
@@ -81,9 +90,14 @@ def load_network(folder: Path, architecture: Architecture, n_words: int = 0) -> 
         if n_words > architecture.n_words:
             architecture = replace(architecture, n_words=n_words)
             weights = with_more_tokens(weights, n_words)
-        with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
-            network = build_network(architecture)
+        network = _untrained_network(architecture)
     load_weights(network, weights, folder)
+    return network
+
+
+def _untrained_network(architecture: Architecture) -> Network:
+    with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
+        network = build_network(architecture)
     use_kernels(network)
     return network.eval()
 

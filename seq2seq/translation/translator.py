@@ -6,6 +6,7 @@ people type it.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,13 @@ MIN_BATCH_WIDTH = 5
 
 @dataclass
 class PlainTranslator:
-    """Translates and scores sentences with one model or ensemble. Threads may share it."""
+    """Translates and scores in one direction, with a model or an ensemble. Threads may share it."""
 
     decoder: StepDecoder
     vocabulary: Vocabulary
     max_length: int  # of the pairs that the model was trained on
     before_step: Callable[[], None] | None = None  # it may block, or raise to abandon the work
+    tags: Ids | None = None  # to put before each source, in place of those of `vocabulary`
 
     def translate(
         self, sentences: Sequence[str], settings: SearchConfig, seed: int = 1
@@ -75,7 +77,7 @@ class PlainTranslator:
         attention = attention and self.decoder.has_attention
 
         def search_batch(batch: list[Ids]) -> list[list[Hypothesis]]:
-            state = self.decoder.start(batch, shortlist)
+            state = self._start(batch, shortlist)
             constraints = self._constraints(batch, settings)
             if settings.sample:
                 seeds = [[seed, *ids] for ids in batch]
@@ -105,19 +107,29 @@ class PlainTranslator:
         """Return the log-probability of each target token of each of `pairs`, given its source."""
 
         def score_batch(batch: list[tuple[Ids, Ids]]) -> list[Any]:
-            state = self.decoder.start([source for source, _ in batch])
+            state = self._start([source for source, _ in batch])
             return score_targets(self._step, state, [target for _, target in batch])
 
         cost_of_logits = self.decoder.n_outputs // LOGITS_PER_TOKEN  # each pair has a row of them
         lengths = [max(map(len, pair)) + cost_of_logits for pair in pairs]
         return self._in_batches(score_batch, pairs, lengths, self.decoder.scoring_batch_tokens)
 
+    @cached_property
+    def _tags(self) -> Ids:
+        return self.vocabulary.tags if self.tags is None else self.tags
+
+    def _start(self, sources: list[Ids], shortlist: bool = False) -> Any:
+        return self.decoder.start([self._tags + source for source in sources], shortlist)
+
     def _step(
         self, state: Any, parents: Ints, tokens: Ints, sentences: Ints
     ) -> tuple[NextTokens, Any]:
         if self.before_step:
             self.before_step()
-        return self.decoder.step(state, parents, tokens, sentences)
+        next_tokens, state = self.decoder.step(state, parents, tokens, sentences)
+        if next_tokens.attention is not None:  # callers know nothing of the tags
+            next_tokens.attention = next_tokens.attention[:, len(self._tags) :]
+        return next_tokens, state
 
     def _in_batches(
         self,

@@ -40,7 +40,7 @@ def test_one_command_back_translates_trains_on_it_and_reports_the_gain(cli, monk
     train_step = Trainer.train_step
 
     def watched(trainer, data, lr):
-        decode = trainer.validator.model.description.vocabulary.lang.decode
+        decode = trainer.validator.model.description.vocabulary().lang.decode
         rows = zip(data.batch.source.tolist(), data.batch.target.tolist(), strict=True)
         steps.append(
             [(TAGS.get(s[0]), decode(s[s[0] in TAGS :]), decode(target)) for s, target in rows]

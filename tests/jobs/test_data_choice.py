@@ -71,7 +71,7 @@ def test_a_users_sentencepiece_model_does_not_rewrite_the_text():
     words = [f"data.train={write_tsv('a.tsv', pairs)}", "tokenizer.model=user.model"]
     seq2seq.train(*SMALL, *words, "train.max_steps=1", "run=r")
     lang = Lang.load(Path("r/model/vocabulary.txt"))
-    stored = store.Prepared.open(Path("r/data")).train
+    stored = store.Prepared.open(Path("r/data")).directions[0].train
     assert {lang.decode(stored[row][1]) for row in range(len(stored))} <= {b for _, b in pairs}
     assert lang.decode(lang.encode("Paul est là？ ①")).endswith("？ ①")
 

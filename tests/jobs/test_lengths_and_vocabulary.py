@@ -88,7 +88,7 @@ def test_a_sentencepiece_file_cuts_the_corpus_as_sentencepiece_does(options, cli
     monkeypatch.setenv("SEQ2SEQ_CACHE", "cache")
     seq2seq.train("data.train=a.tsv", "tokenizer.model=pieces.model", *BRIEF, "run=r")
     (folder,) = (path for path in Path("cache/prepared").iterdir() if path.is_dir())
-    data = Prepared.open(folder)
+    data = Prepared.open(folder).directions[0]
     lang = data.vocabulary.lang
     theirs = sentencepiece.SentencePieceProcessor(model_file="pieces.model")
     expected = {tuple(theirs.encode(target, out_type=str)) for _, target in SAMPLE[:1200]}

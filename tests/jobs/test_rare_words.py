@@ -10,7 +10,7 @@ from support import SIZES_64, SMALL, write_tsv
 import seq2seq
 from seq2seq import Translator
 from seq2seq.model.architecture import COMMON_TOKENS
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.vocabulary import load_vocabularies
 
 
 def train(*words):
@@ -59,6 +59,6 @@ def test_fine_tuning_puts_the_new_languages_tokens_on_the_shortlist():
     second = seq2seq.train(
         *settings, f"train.init_from={first.run}", data={"train": pairs, "target": "zz"}
     )
-    new_token = Vocabulary.load(second.run / "model").lang.word2int["ǂ"]
+    new_token = load_vocabularies(second.run / "model")[0].lang.word2int["ǂ"]
     assert new_token > COMMON_TOKENS
     assert new_token in Translator.load(second).network.lexicon.common

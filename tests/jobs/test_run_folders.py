@@ -86,7 +86,7 @@ def test_an_older_run_keeps_its_sets_unseen_and_is_replayed_without_being_change
 
     assert "a.tsv differs" in cli("train", "run=r", "data.train=corpus/a.tsv", code=2).err
     assert "not bit for bit" in cli("train", "run=r").err
-    data = store.Prepared.open(Path("r/data"))
+    data = store.Prepared.open(Path("r/data")).directions[0]
     trained_on = {tuple(data.train[row][0]) for row in range(len(data.train))}
     assert len(data.train) == data.report.kept == 279
     for split in ("dev", "test"):

@@ -15,7 +15,7 @@ def test_the_common_tokens_of_a_shortlist_are_the_most_frequent_target_tokens():
     size = 3 * COMMON_TOKENS
     lexicon = network(size).lexicon
     counts = torch.arange(size)
-    lexicon.choose_common(counts)
+    lexicon.choose_common(counts[None])
     assert lexicon.common[:4].tolist() == [0, 1, 2, 3]
     assert set(lexicon.common[4:].tolist()) == set(range(size - COMMON_TOKENS + 4, size))
 

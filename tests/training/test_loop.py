@@ -34,12 +34,12 @@ from seq2seq.training.loop import Trainer
 from seq2seq.training.progress import DevScore
 from seq2seq.training.runtime.cuda_graphs import FixedShapes
 from seq2seq.training.validation import Validator
-from seq2seq.translation.loading import load_translator
+from seq2seq.translation.loading import load_translators
 from seq2seq.translation.trained_model import Model
 
 
 def translate(run, sentences):
-    translator, _ = load_translator([run], "cpu")
+    (translator,), _ = load_translators([run], "cpu")
     return translator.translate(sentences, SearchConfig())
 
 

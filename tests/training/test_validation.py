@@ -37,13 +37,13 @@ def model(tmp_path_factory):
 
 
 def validate(model, dev):
-    score = Validator(model, dev, Config()).validate()
+    score = Validator(model, [dev], Config()).validate()
     model.network.eval()
     return score
 
 
 def encoded(model, pairs):
-    vocabulary = model.description.vocabulary
+    vocabulary = model.description.vocabulary()
     return [
         (
             vocabulary.encode(source),
@@ -61,7 +61,7 @@ def stepwise_loss(model, pairs):
 def greedy_bleu(model, sources, references):
     description = model.description
     decoder = NetworkDecoder(model.network.eval())
-    translator = PlainTranslator(decoder, description.vocabulary, description.max_length)
+    translator = PlainTranslator(decoder, description.vocabulary(), description.max_length)
     # One sentence at a time, so that batching plays no part.
     found = [translator.translate([text], SearchConfig(beam_size=1))[0] for text in sources]
     return sacrebleu.corpus_bleu(found, [references]).score
@@ -92,7 +92,7 @@ def test_the_loss_equals_the_stepwise_score_in_one_batch_or_many(model, monkeypa
 def test_validation_is_without_dropout_and_leaves_the_network_training():
     model = Model.load(train_core(*SMALL, "train.max_steps=1", "model.dropout=0.5"))
     model.network.train()
-    loss = Validator(model, SAMPLE[:10], Config()).validate().loss
+    loss = Validator(model, [SAMPLE[:10]], Config()).validate().loss
     assert model.network.training
     assert loss == pytest.approx(stepwise_loss(model, SAMPLE[:10]), rel=1e-4)
 

@@ -11,7 +11,7 @@ from support import (
 )
 
 from seq2seq.errors import Seq2SeqError
-from seq2seq.translation.loading import load_translator
+from seq2seq.translation.loading import load_translators
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def test_a_damaged_model_gets_a_clear_error(run, name):
     path = run / "model" / name
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(Seq2SeqError, match=name):
-        load_translator([run], "cpu")
+        load_translators([run], "cpu")
 
 
 @pytest.mark.parametrize(
@@ -68,11 +68,11 @@ def test_impossible_values_in_a_model_get_a_clear_error(run, key, value):
     with pytest.raises(
         Seq2SeqError, match=r"model\.json is missing or damaged|restore its model\.json"
     ):
-        load_translator([run], "cpu")
+        load_translators([run], "cpu")
 
 
 def test_a_model_of_a_newer_format_is_refused(run):
     description = run / "model/model.json"
     description.write_text(json.dumps(json.loads(description.read_text()) | {"format_version": 99}))
     with pytest.raises(Seq2SeqError, match=r"format version 99.*Upgrade"):
-        load_translator([run], "cpu")
+        load_translators([run], "cpu")

@@ -13,7 +13,7 @@ from seq2seq.model.lstm import Seq2Seq
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.lang import EOS, Lang
 from seq2seq.text.vocabulary import Vocabulary
-from seq2seq.translation.loading import load_translator
+from seq2seq.translation.loading import load_translators
 from seq2seq.translation.torch_decoder import NetworkDecoder
 from seq2seq.translation.translator import PlainTranslator
 
@@ -39,7 +39,7 @@ def largest_batch(work):
 @pytest.mark.quick
 def test_the_core_learns_pairs_and_translates_sentences():
     run = train_core(*SIZES_64, "device=cpu", "train.max_steps=250", "train.lr=0.012")
-    translator, description = load_translator([run], "cpu")
+    (translator,), description = load_translators([run], "cpu")
     sources, targets = zip(*SAMPLE[:40], strict=True)
     found = translator.translate([*sources, ""], description.search)
     assert sum(map(str.__eq__, found, targets)) > 25 and found[-1] == ""

@@ -12,7 +12,8 @@ from seq2seq.errors import TRAINING_PACKAGES
 from seq2seq.evaluation.metrics import METRICS, metrics_in, signature_key
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.runs import Run
-from seq2seq.text.vocabulary import is_removed
+from seq2seq.text.directions import Direction, listing
+from seq2seq.text.vocabulary import Vocabulary, file_prefix, is_removed
 from seq2seq.translation.model_folder import ModelDescription
 
 FILE_NAME = "README.md"
@@ -35,18 +36,15 @@ def write(
         check: The scores of the original and of the export on the dev set; may be empty.
         is_estimated: Whether the words that occur in only one pair were estimated, not counted.
     """
-    facts: dict[str, Any] = {"data": None, "test": [], "config": run.config() if run else None}
+    facts: dict[str, Any] = {"data": None, "tests": [], "config": run.config() if run else None}
     if run and run.data.is_dir():
         facts["data"] = DataReport.load(run.data)
-    if run and run.scores.exists():
-        scores = run.read_scores()
-        facts["test"] = [
-            (metric.label, scores[name], scores[signature_key(name)])
-            for name, metric in metrics_in(scores).items()
-        ]
-    vocabulary = model.vocabulary
-    facts["removed_tokens"] = sum(map(is_removed, vocabulary.lang.word2int))
-    facts["links"] = sum(map(len, vocabulary.lexicon.translations.values()))
+    if run and run.data.is_dir() and run.scores.exists():
+        facts["tests"] = [_test(run, direction) for direction in model.directions]
+    facts["removed_tokens"] = sum(map(is_removed, model.lang.word2int))
+    facts["parts"] = [
+        _contents(vocabulary, len(model.directions)) for vocabulary in model.vocabularies
+    ]
     templates = Environment(
         loader=PackageLoader("seq2seq.extras.exporting"),
         undefined=StrictUndefined,
@@ -55,7 +53,8 @@ def write(
     )
     text = templates.get_template("card.md").render(
         model=model,
-        conventions=Conventions.of(vocabulary),
+        directions=listing(model.directions),
+        direction_of_several=bool(run and run.direction),
         check=check,
         metrics=METRICS,
         version=__version__,
@@ -64,6 +63,24 @@ def write(
     )
     storage.write_bytes(folder / FILE_NAME, text.encode(errors="replace"))
     storage.write_lines(folder / "requirements.txt", _requirements())
+
+
+def _test(run: Run, direction: Direction) -> dict[str, Any]:
+    """Return the test set of `run` in `direction`, and each score's label, value and signature."""
+    view = run.in_direction(direction.name)
+    scores = view.read_scores()
+    rows = [(m.label, scores[n], scores[signature_key(n)]) for n, m in metrics_in(scores).items()]
+    return {"direction": direction, "set": DataReport.load(view.data).test, "scores": rows}
+
+
+def _contents(vocabulary: Vocabulary, n_directions: int) -> dict[str, Any]:
+    """Describe the files of one direction."""
+    return {
+        "prefix": file_prefix(vocabulary.direction, n_directions),
+        "words": len(vocabulary.lexicon.counts),
+        "links": sum(map(len, vocabulary.lexicon.translations.values())),
+        "conventions": Conventions.of(vocabulary),
+    }
 
 
 def _requirements() -> list[str]:

@@ -112,7 +112,7 @@ class _Start(nn.Module):
     def forward(self, source: Tensor) -> list[Tensor]:
         state = _start(self.network, PackedWithPadding.of(source), source)
         lexicon = self.network.lexicon
-        common = [lexicon.common] if lexicon and state.shortlist else []
+        common = [lexicon.common_tokens(source)] if lexicon and state.shortlist else []
         return [tensor.clone() for tensor in (*_named_tensors(state).values(), *common)]
 
 
@@ -127,7 +127,8 @@ class _Step(nn.Module):
         self.weights = nn.ParameterList(
             [network.output_embeddings[: network.shape.n_outputs].clone()]
         )
-        if network.lexicon and example.shortlist:
+        # With several directions, the rows of the common tokens are looked up at each step.
+        if network.lexicon and example.shortlist and network.shape.n_directions == 1:
             self.weights.append(network.output_embeddings[network.lexicon.common])
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
@@ -139,9 +140,9 @@ class _Step(nn.Module):
         map_tensors(outputs.append, (state.decoder, decoded.attention))
         if state.shortlist:
             layer = self.network.output_layer(state.source, grid, shortlist=state.shortlist)
-            outputs.append(
-                replace(layer, embeddings=self.weights[1]).logits(decoded).log_softmax(1)
-            )
+            if len(self.weights) > 1:
+                layer = replace(layer, embeddings=self.weights[1])
+            outputs.append(layer.logits(decoded).log_softmax(1))
             (rows,) = tensors
             decoded, slots = map_tensors(lambda x: x.index_select(0, rows), (decoded, slots))
         layer = self.network.output_layer(state.source, grid._replace(slots=slots))

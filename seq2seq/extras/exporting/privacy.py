@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from typing import Any
 
 import torch
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
-from seq2seq.corpus.token_lexicon import token_translations
 from seq2seq.extras.exporting.shareable import Shareable
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
@@ -28,16 +28,23 @@ _TRAINING_DETAILS = (
 _REMOVED_BIAS = -100.0  # This output bias keeps a removed token from ever being generated.
 
 
-def make_shareable(model: Model, shareable: Shareable) -> None:
-    """Remove from `model` all that is not `shareable`, any path, and the order of its corpus."""
+def make_shareable(model: Model, shareable: list[Shareable]) -> None:
+    """Remove from `model` any path, the order of its corpus, and all that is not `shareable`.
+
+    `shareable` has an item for each of its directions.
+    """
     _sort_tokens(model)
-    _remove_tokens(model, shareable.tokens)
-    vocabulary = _without_private_words(model.description.vocabulary, shareable)
-    model.description.vocabulary = vocabulary
-    if model.network.lexicon:
-        model.network.lexicon.fill(
-            token_translations(vocabulary.lexicon, vocabulary.lang, vocabulary.n_outputs)
-        )
+    _remove_tokens(model, {token for part in shareable for token in part.tokens})
+    description = model.description
+    description.vocabularies = list(
+        map(_without_private_words, description.vocabularies, shareable)
+    )
+    model.network.fill_lexicon(description.vocabularies, counts=None)
+
+
+def _change_vocabularies(model: Model, **changes: Any) -> None:
+    description = model.description
+    description.vocabularies = [replace(part, **changes) for part in description.vocabularies]
 
 
 def _sort_tokens(model: Model) -> None:
@@ -45,7 +52,7 @@ def _sort_tokens(model: Model) -> None:
 
     Subword pieces need no sorting, because they are in the order of their merges.
     """
-    vocabulary = model.description.vocabulary
+    vocabulary = model.description.vocabularies[0]
     lang = vocabulary.lang
     if vocabulary.is_sorted or isinstance(lang.tokenizer, SubwordTokenizer):
         return
@@ -54,12 +61,12 @@ def _sort_tokens(model: Model) -> None:
     with torch.no_grad():
         for parameter in (*model.network.embeddings, model.network.output_bias):
             parameter.copy_(parameter[old_ids])
-    model.description.vocabulary = replace(vocabulary, lang=ordered, is_sorted=True)
+    _change_vocabularies(model, lang=ordered, is_sorted=True)
 
 
 def _remove_tokens(model: Model, shareable: Collection[str]) -> None:
     """Erase the text and the weights of all but the `shareable` tokens. No token's id changes."""
-    old = model.description.vocabulary.lang
+    old = model.description.lang
     tokenizer = old.tokenizer
     kept = {token for token in old.word2int if len(tokenizer.surface(token).strip()) <= 1}
     kept.update(shareable)
@@ -68,6 +75,7 @@ def _remove_tokens(model: Model, shareable: Collection[str]) -> None:
         # more, since they occur wherever the piece does.
         kept |= {t[i:j] for t in kept for j in range(len(t) + 1) for i in range(j)}
         tokenizer = _pruned_tokenizer(kept, tokenizer)
+    kept.update(direction.tag for direction in model.description.directions)
     lang = Lang(old.name, tokenizer)
     removed = []
     for token, index in old.word2int.items():
@@ -79,7 +87,7 @@ def _remove_tokens(model: Model, shareable: Collection[str]) -> None:
         for embeddings in model.network.embeddings:
             embeddings[removed] = embeddings[UNK].clone()
         model.network.output_bias[removed] = _REMOVED_BIAS
-    model.description.vocabulary = replace(model.description.vocabulary, lang=lang)
+    _change_vocabularies(model, lang=lang)
 
 
 def _pruned_tokenizer(pieces: Collection[str], tokenizer: SubwordTokenizer) -> SubwordTokenizer:

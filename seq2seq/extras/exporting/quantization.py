@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 
 from seq2seq.extras.exporting.runtime import Arrays, OnnxDecoder
-from seq2seq.model.architecture import Architecture
-from seq2seq.text.lang import EOS, SOS, Lang
-from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH
+from seq2seq.text.lang import EOS, SOS
+from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.translation.model_folder import DECODER_GRAPH, ENCODER_GRAPH, ModelDescription
 
 _OPERATORS = ["MatMul", "Gemm"]
 # The ranges of the activations are calibrated on random sentences. All those activations are
@@ -24,12 +24,15 @@ _CALIBRATION_SENTENCES = 64
 _CALIBRATION_LENGTH = 24
 
 
-def quantize(folder: Path, shape: Architecture, lang: Lang) -> None:
-    """Replace the fp32 graphs in `folder` by int8 ones. `shape` and `lang` are the model's."""
+def quantize(folder: Path, model: ModelDescription) -> None:
+    """Replace the fp32 graphs of `model` in `folder` by int8 ones."""
     # Imported here, after `runtime` has turned ONNX Runtime's telemetry off.
     from onnxruntime import quantization
 
-    for name, examples in _calibration_inputs(OnnxDecoder(folder, shape), lang).items():
+    decoder = OnnxDecoder(folder, model.architecture)
+    inputs = [_calibration_inputs(decoder, vocabulary) for vocabulary in model.vocabularies]
+    for name in (ENCODER_GRAPH, DECODER_GRAPH):
+        examples = [example for of_direction in inputs for example in of_direction[name]]
         graph = onnx.load(folder / name).graph
         constants = {tensor.name for tensor in graph.initializer}
         products = [
@@ -49,16 +52,18 @@ def quantize(folder: Path, shape: Architecture, lang: Lang) -> None:
             )
 
 
-def _calibration_inputs(network: OnnxDecoder, lang: Lang) -> dict[str, list[Arrays]]:
+def _calibration_inputs(network: OnnxDecoder, vocabulary: Vocabulary) -> dict[str, list[Arrays]]:
     """Record each graph's inputs during a greedy search on random sentences.
 
     The source tokens are sampled in proportion to their frequency in the corpus.
     """
+    lang = vocabulary.lang
     counts = np.array([lang.word2count[word] + 1 for word in lang.word2int])
     ids = list(lang.word2int.values())
     source = np.random.default_rng(0).choice(
         ids, (_CALIBRATION_SENTENCES, _CALIBRATION_LENGTH), p=counts / counts.sum()
     )
+    source[:, : len(vocabulary.tags)] = vocabulary.tags
     source[:, -1] = EOS
     rows = np.arange(_CALIBRATION_SENTENCES)
     arrays = network.encoder.run({"source": source})

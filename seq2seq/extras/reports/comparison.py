@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
+from seq2seq.corpus import store
 from seq2seq.errors import StorageError
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.metrics import MAIN_METRIC, METRICS, metrics_in, signature_key
@@ -20,6 +21,7 @@ from seq2seq.extras.reports.differences import Traits, traits_of
 from seq2seq.extras.reports.summary import DEV_METHOD
 from seq2seq.extras.reports.verdicts import ONE_SEED, Judge
 from seq2seq.runs import Run, runs_in
+from seq2seq.text.directions import choose_direction, matching_directions
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +69,24 @@ def find_runs(paths: list[Path]) -> list[Run]:
         else:
             raise StorageError(f"{path} is not a run, and holds none. Name run folders.")
     return found
+
+
+def in_one_direction(runs: list[Run], source: str | None, target: str | None) -> list[Run]:
+    """Return `runs`, with each that has several directions replaced by its view of one of them.
+
+    That is the direction that has these languages, or else the only one that all `runs` have.
+    """
+    directions = [store.directions_of(run) for run in runs]
+    if not (source or target):
+        if all(len(views) == 1 for views in directions):
+            return runs
+        shared = [
+            direction
+            for direction in directions[0]
+            if all(matching_directions(list(views), *direction) for views in directions)
+        ]
+        source, target = shared[0] if len(shared) == 1 else (None, None)
+    return [views[choose_direction(list(views), source, target)] for views in directions]
 
 
 def compare(systems: Sequence[Run | Path], test: bool = True) -> Comparison:
@@ -213,7 +233,7 @@ def _add_test_scores(rows: list[Row], judge: Judge) -> list[str]:
             scores = evaluate(judge.translations(system), judge.test, judge.scorer)
             for warning in scores["warnings"]:
                 log.warning(f"{system}: {warning}")
-        elif _bleu_signature(Run(Path(system)).read_scores()) != _bleu_signature(row):
+        elif _bleu_signature(judge.runs[system].read_scores()) != _bleu_signature(row):
             notes.append(_RESCORED_NOTE.format(row[signature_key(MAIN_METRIC)]))
     if judge.seen:
         rest = f"Unseen scores and any verdicts are on the other {judge.unseen_count:,}."

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,14 +54,13 @@ def by_length(scores: dict[str, Any]) -> Chart:
 
 
 def of_settings(
-    comparison: Comparison, x_axis: str | None, shorten: Callable[[str], str]
+    runs: list[Run], comparison: Comparison, x_axis: str | None, shorten: Callable[[str], str]
 ) -> list[Chart]:
-    """Return the charts of a `comparison` of runs. `shorten` abbreviates paths in their names.
+    """Return the charts of the `comparison` of `runs`. `shorten` abbreviates paths in names.
 
     Without an `x_axis`, a sweep over `data.train_size` is plotted against the number of pairs, runs
     that all had a time budget against time, and others against the step.
     """
-    runs = [Run(Path(row["run"])) for row in comparison["runs"]]
     sizes = {setting["name"].get(_SIZE) for setting in comparison["settings"]}
     if x_axis == "pairs" or (x_axis is None and len(sizes) > 1):
         return _over_pairs(comparison["settings"], runs, shorten)

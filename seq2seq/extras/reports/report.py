@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from seq2seq import storage
+from seq2seq.corpus import store
 from seq2seq.corpus.cleaning import REASONS
 from seq2seq.corpus.report import DataReport
 from seq2seq.evaluation.metrics import (
@@ -25,6 +26,7 @@ from seq2seq.extras.reports.short_paths import shortener
 from seq2seq.extras.reports.summary import (
     DEV_METHOD,
     HOW_TO_READ,
+    directions_table,
     gains,
     interval_text,
     length_and_copying,
@@ -63,29 +65,55 @@ def run_report(
         x_axis: What the curves are plotted against.
     """
     config = run.config()
+    translator = Translator.load(run.model, device) if run.model.is_dir() else None
+    context = _run_context(run, config, scores, x_axis)
+    views = store.directions_of(run)
+    if len(views) == 1:
+        context |= _model_context(run, config, translator, scores)
+        return _render("run.html", context)
+    directions = []
+    for direction, view in views.items():
+        of_direction = scores and scores["directions"][direction.name]
+        part = _run_context(view, config, of_direction, x_axis)
+        part |= _model_context(view, config, translator, of_direction)
+        directions.append((direction, _render("direction.html", part | {"id": direction.name})))
+    table = scores and directions_table(scores)
+    return _render("directions.html", context | {"directions": directions, "table": table})
+
+
+def _run_context(
+    run: Run, config: Config, scores: dict[str, Any] | None, x_axis: str | None
+) -> dict[str, Any]:
     history = run.history()
     data = DataReport.load(run.data)
-    tuned = scores["tuned_search"] if scores else {}
-    context: dict[str, Any] = {
+    return {
         "title": run.path.resolve().name,
         "data": data,
         "reasons": {reason: meaning for reason, (meaning, _) in REASONS.items()},
         "scores": scores,
         "latest": history[-1] if history else None,
         "advice": advise(config, data, history),
-        "settings": _changed_settings(config, run.requested(), tuned),
+        "settings": _changed_settings(config, run.requested(), run.tuned_search()),
         "shorten": shortener([run]),
         "charts": curves.of_run(history, x_axis),
         "starts": run.starts(),
     }
-    if scores:
-        context |= _test_score_context(scores)
-    if run.model.is_dir():
-        translator = Translator.load(run.model, device)
+
+
+def _model_context(
+    run: Run, config: Config, translator: Translator | None, scores: dict[str, Any] | None
+) -> dict[str, Any]:
+    """Return the test scores of one direction, and what its `translator` shows of the model."""
+    context = _test_score_context(scores) if scores else {}
+    direction = DataReport.load(run.data).direction
+    # Until its first validation, a run that is transferred has the model that it started from.
+    if translator and (scores or direction in translator.directions):
+        if len(translator.directions) > 1:
+            translator = translator.direction(*direction)
         context |= _examples(run, config, translator, finished=bool(scores))
         if scores:
             context["robustness"] = _robustness_table(run, config, translator, scores)
-    return _render("run.html", context)
+    return context
 
 
 def comparison_report(runs: list[Run], x_axis: str | None = None) -> str:
@@ -96,7 +124,7 @@ def comparison_report(runs: list[Run], x_axis: str | None = None) -> str:
         "title": f"{len(runs)} runs compared",
         **_tables_of(result),
         "shorten": shorten,
-        "charts": curves.of_settings(result, x_axis, shorten),
+        "charts": curves.of_settings(runs, result, x_axis, shorten),
         "judged": [setting for setting in result["settings"] if "gained" in setting],
         "example_metric": METRICS[SENTENCE_METRIC].label,
     }
@@ -108,7 +136,7 @@ def figure(runs: list[Run], file_type: str, x_axis: str | None = None) -> bytes:
     if len(runs) == 1:
         plots = curves.of_run(runs[0].history(), x_axis)
     else:
-        plots = curves.of_settings(comparison.compare(runs), x_axis, shortener(runs))
+        plots = curves.of_settings(runs, comparison.compare(runs), x_axis, shortener(runs))
     return charts.as_figure(plots, file_type)
 
 
@@ -116,6 +144,7 @@ def run_summary(path: Path, scores: dict[str, Any], history: list[LogLine]) -> s
     """Return HTML for a notebook, with the `scores` and the `history` of the run at `path`."""
     plots = curves.of_run(history)
     context = {"run": path, "scores": scores, "gains": gains(scores), "charts": plots}
+    context["table"] = "directions" in scores and directions_table(scores)
     return _render("summary.html", context)
 
 
@@ -144,7 +173,8 @@ def _robustness_table(
     rows = scores.get("robustness")
     if rows is None:
         scorer = Scorer(config.evaluate, translator.target, translator.normal_form)
-        count = scores["training"]["tokens"] // _TOKENS_PER_ROBUSTNESS_SENTENCE
+        tokens = scores["training"]["tokens"] // len(store.directions_of(Run(run.path)))
+        count = tokens // _TOKENS_PER_ROBUSTNESS_SENTENCE
         count = min(max(count, _MIN_ROBUSTNESS_SENTENCES), _MAX_ROBUSTNESS_SENTENCES)
         rows = robustness(translator, TestSet.of_run(run), scorer, count)
     return as_table(rows)

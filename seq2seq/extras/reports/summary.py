@@ -42,6 +42,9 @@ def describe(scores: dict[str, Any], in_full: bool) -> str:
         scores: What `evaluate` returned, or a run's `scores.json`.
         in_full: Whether to add the tables by sentence length and of known words.
     """
+    if "directions" in scores:
+        parts = [f"{name}\n{describe(part, False)}" for name, part in scores["directions"].items()]
+        return "\n\n".join([*parts, _aligned(directions_table(scores))])
     metrics = metrics_in(scores)
     width = max(len(metric.label) for metric in metrics.values())
     lines = []
@@ -70,6 +73,14 @@ def describe(scores: dict[str, Any], in_full: bool) -> str:
     if in_full:
         lines += ["", HOW_TO_READ]
     return "\n".join([*lines, *scores["notes"]])
+
+
+def directions_table(scores: dict[str, Any]) -> list[list[str]]:
+    """Return the test scores of each direction and their mean, as rows below a header."""
+    metrics = metrics_in(scores)
+    rows = scores["directions"] | {"mean": scores}
+    header = ["direction", *(metric.label for metric in metrics.values())]
+    return [header, *([name, *(f"{row[m]:.2f}" for m in metrics)] for name, row in rows.items())]
 
 
 def _aligned(table: list[list[str]]) -> str:

@@ -4,7 +4,6 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from seq2seq import storage
@@ -44,6 +43,7 @@ class Judge:
     """
 
     def __init__(self, runs: list[Run], settings: EvaluateConfig) -> None:
+        self.runs = {str(run.path): run for run in runs}
         self.test = TestSet.of_run(runs[0])
         self._form = runs[0].config().normalize.form
         self.scorer = Scorer(settings, self.test.target, self._form)
@@ -70,8 +70,8 @@ class Judge:
         return scores
 
     def _read(self, system: str) -> list[str]:
-        if _is_run(system):
-            return storage.read_lines(Run(Path(system)).translations)
+        if system in self.runs:
+            return storage.read_lines(self.runs[system].translations)
         return read_hypotheses(self.test, system, encoding=None)
 
     def _measure(self, system: str, name: str) -> Measurement:
@@ -94,7 +94,7 @@ class Judge:
         )
         found: dict[str, Any] = {"metric": name, "difference": after - before}
         found |= self._changes(baseline, other)
-        seeds = [len(side) for side in (baseline, other) if _is_run(side[0])]
+        seeds = [len(side) for side in (baseline, other) if side[0] in self.runs]
         if len(seeds) == 2 and min(seeds) == 1:
             return found | {"verdict": ONE_SEED}
         # A file has no seed, so only the test set's noise counts.
@@ -176,10 +176,6 @@ class Judge:
             _, nearest = min((abs(value - mean), system) for system, value in merits.items())
             typical[row] = (mean, self.translations(nearest)[row])
         return typical
-
-
-def _is_run(system: str) -> bool:
-    return Run(Path(system)).exists
 
 
 def _largest(changes: Mapping[Any, float], sign: int, count: int) -> list[Any]:

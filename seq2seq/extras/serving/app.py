@@ -29,6 +29,7 @@ from seq2seq.extras.serving.scheduler import Scheduler
 from seq2seq.extras.serving.schemas import MAX_ALIGNED_CHARACTERS, Answer, Question
 from seq2seq.extras.typed_text.translator import Translator, interruptible, search_width
 from seq2seq.settings.schema import ServeConfig
+from seq2seq.text.directions import Direction, choose_direction
 
 _OVERHEAD_CHARACTERS = 10  # added to the cost of each text, since even the shortest needs a search
 _LOOPBACK = ["127.0.0.1", "localhost"]
@@ -99,13 +100,14 @@ def create_app(translator: Translator, limits: ServeConfig, search: dict[str, An
 
     @app.get("/languages")
     async def languages() -> list[Language]:
-        """The model's two languages, as LibreTranslate lists them."""
+        """The model's languages and directions, as LibreTranslate lists them."""
         return libretranslate.list_languages(translator)
 
     @app.get("/health")
-    async def health() -> dict[str, str]:
-        """Whether the model is ready, and its languages."""
-        return {"status": "ok", "source": translator.source, "target": translator.target}
+    async def health() -> dict[str, Any]:
+        """Whether the model is ready, and its languages or else its several directions."""
+        first, *others = directions = [direction._asdict() for direction in translator.directions]
+        return {"status": "ok", **({"directions": directions} if others else first)}
 
     @app.get("/", include_in_schema=False)
     async def page() -> HTMLResponse:
@@ -138,8 +140,16 @@ class _Service:
             raise HTTPException(
                 413, f"Alignments are for texts of up to {MAX_ALIGNED_CHARACTERS} characters."
             )
-        options = question.model_dump(exclude={"texts", "api_key"}, exclude_none=True)
-        return json_response(await self._translate(request, question.texts, options))
+        try:
+            direction = choose_direction(
+                self._translator.directions, question.source, question.target
+            )
+        except ConfigError as error:
+            raise HTTPException(422, str(error)) from error
+        options = question.model_dump(
+            include={"n_best", "beam_size", "alignments"}, exclude_none=True
+        )
+        return json_response(await self._translate(request, question.texts, direction, options))
 
     async def answer_as_libretranslate(self, request: Request, fields: dict[str, Any]) -> Response:
         check_key(request, fields.get("api_key"), self._limits.key)
@@ -149,20 +159,20 @@ class _Service:
         for number, text in enumerate(question.texts, 1):  # LibreTranslate does not limit their sum
             check_length(len(text), f"Text {number}", self._limits)
         try:
-            libretranslate.check_languages(question, self._translator)
+            direction = libretranslate.direction_of(question, self._translator)
         except HTTPException:
             if not question.is_weblate_check:
                 raise
-            results = [TextResult([""], 0)]  # Weblate only checks that there is no error.
-        else:
-            options = {"n_best": question.n_best, "format": question.format}
-            results = await self._translate(request, question.texts, options)
-        return JSONResponse(libretranslate.answer(question, results, self._translator.source))
+            # Weblate only checks that there is no error.
+            return JSONResponse(libretranslate.answer(question, [TextResult([""], 0)], "en"))
+        options = {"n_best": question.n_best, "format": question.format}
+        results = await self._translate(request, question.texts, direction, options)
+        return JSONResponse(libretranslate.answer(question, results, direction.source))
 
     async def _translate(
-        self, request: Request, texts: list[str], options: dict[str, Any]
+        self, request: Request, texts: list[str], direction: Direction, options: dict[str, Any]
     ) -> list[Any]:
-        options = self._search | options
+        options = self._search | options | {"direction": direction}
         try:
             future = self._scheduler.submit(texts, options, self._cost(texts, options))
             return await _unless_disconnected(future, request)
@@ -175,10 +185,9 @@ class _Service:
 
     def _cost(self, texts: list[str], options: dict[str, Any]) -> int:
         """Estimate the work of a request, as its number of characters times the search width."""
-        search = {
-            name: value for name, value in options.items() if name not in ("alignments", "format")
-        }
-        width = search_width(self._translator, search)
+        others = ("alignments", "format", "direction")
+        search = {name: value for name, value in options.items() if name not in others}
+        width = search_width(self._translator.direction(*options["direction"]), search)
         if options["n_best"] > 1:  # alternatives come from a second and wider search
             width += max(width, 2 * options["n_best"])
         if options.get("alignments"):  # the alignment of each alternative is extra work
@@ -188,12 +197,13 @@ class _Service:
     def _translate_batch(
         self, texts: list[str], options: dict[str, Any], pause: Callable[[], None]
     ) -> list[Any]:
-        if "format" not in options:
-            return translate_to_json(self._translator, texts, options, pause)
         search = dict(options)
-        text_format = search.pop("format")
-        translator = interruptible(self._translator, pause)
-        return libretranslate.translate(translator, texts, text_format, search)
+        translator = self._translator.direction(*search.pop("direction"))
+        if (text_format := search.pop("format", None)) is None:
+            return translate_to_json(translator, texts, search, pause)
+        return libretranslate.translate(
+            interruptible(translator, pause), texts, text_format, search
+        )
 
 
 async def _unless_disconnected(future: "Future[list[Any]]", request: Request) -> list[Any]:

@@ -12,6 +12,7 @@ from seq2seq.extras.serving.schemas import MAX_TRANSLATIONS
 from seq2seq.extras.typed_text.results import Translation
 from seq2seq.extras.typed_text.translator import Translator
 from seq2seq.text import languages
+from seq2seq.text.directions import Direction, listing, matching_directions
 from seq2seq.text.languages import UNNAMED
 
 
@@ -48,7 +49,7 @@ class LibreQuestion(BaseModel):
 class DetectedLanguage(BaseModel):
     """The language that was assumed for `source=auto`."""
 
-    language: str = Field(description="Always the model's source language")
+    language: str = Field(description="The one that the model translates into the target")
     confidence: float = Field(description="The percentage of the text that looks like it")
 
 
@@ -86,30 +87,38 @@ def language_name(code: str) -> str:
 
 
 def list_languages(translator: Translator) -> list[Language]:
-    """List the model's two languages.
+    """List the model's languages, each with those that it is translated into.
 
     A code with a region is also listed without the region, because Weblate falls back to that.
     """
-    sources, targets = (
-        list(dict.fromkeys([code.replace("_", "-"), languages.canonical(code)]))
-        for code in (translator.source, translator.target)
-    )
+
+    def spellings(code: str) -> list[str]:
+        return [code.replace("_", "-"), languages.canonical(code)]
+
+    targets: dict[str, list[str]] = {}
+    for source, target in translator.directions:
+        for code in spellings(source):
+            targets.setdefault(code, []).extend(spellings(target))
+        for code in spellings(target):
+            targets.setdefault(code, [])
     return [
-        Language(code=code, name=language_name(code), targets=targets if code in sources else [])
-        for code in dict.fromkeys(sources + targets)
+        Language(code=code, name=language_name(code), targets=list(dict.fromkeys(found)))
+        for code, found in targets.items()
     ]
 
 
-def check_languages(question: LibreQuestion, translator: Translator) -> None:
-    """Refuse a `question` whose languages are not those of `translator`."""
-    source = translator.source if question.source == "auto" else question.source
-    for code, served in ((source, translator.source), (question.target, translator.target)):
-        if not languages.matches(code, served):
-            raise HTTPException(
-                400,
-                f"{question.source} to {question.target} is not supported. This server "
-                f"translates from {translator.source} to {translator.target}.",
-            )
+def direction_of(question: LibreQuestion, translator: Translator) -> Direction:
+    """Return the direction of `translator` that `question` asks for, or refuse the question."""
+    source = None if question.source == "auto" else question.source
+    found = matching_directions(translator.directions, source, question.target)
+    if len(found) == 1:
+        return found[0]
+    problem = "fits several directions" if found else "is not supported"
+    raise HTTPException(
+        400,
+        f"{question.source} to {question.target} {problem}. This server translates from "
+        f"{listing(found or translator.directions)}.",
+    )
 
 
 def translate(

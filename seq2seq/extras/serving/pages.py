@@ -26,11 +26,10 @@ def describe_server(translator: Translator, limits: ServeConfig) -> dict[str, An
     Its `id` tells an open page that the server was restarted. The part before the hyphen changes
     only if the other values do, and the page must then be reloaded.
     """
+    codes = list(dict.fromkeys(code for direction in translator.directions for code in direction))
     description = {
-        "source": translator.source,
-        "target": translator.target,
-        "sourceName": language_name(translator.source),
-        "targetName": language_name(translator.target),
+        "directions": [direction._asdict() for direction in translator.directions],
+        "names": {code: _name(code, codes) for code in codes},
         "hasAttention": translator.has_attention,
         "hasKey": limits.key is not None,
         "maxAligned": MAX_ALIGNED_CHARACTERS,
@@ -39,6 +38,12 @@ def describe_server(translator: Translator, limits: ServeConfig) -> dict[str, An
     }
     checksum = zlib.crc32(ascii(description).encode())
     return description | {"id": f"{checksum:x}-{secrets.token_hex(8)}"}
+
+
+def _name(code: str, codes: list[str]) -> str:
+    """Return the name of a language, with its `code` if another of `codes` has the same name."""
+    name = language_name(code)
+    return name if list(map(language_name, codes)).count(name) == 1 else f"{name} ({code})"
 
 
 def render(template: str, server: dict[str, Any], **variables: Any) -> HTMLResponse:

@@ -18,6 +18,12 @@ class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     texts: list[str] = Field(description="The texts to translate")
+    source: str | None = Field(
+        None, max_length=40, description="The code of their language, if the model has several"
+    )
+    target: str | None = Field(
+        None, max_length=40, description="The code of the language wanted, if the model has several"
+    )
     n_best: int = Field(
         1, ge=1, le=MAX_TRANSLATIONS, description="How many translations of each, up to 10"
     )

@@ -23,6 +23,11 @@ class FastKernels(Kernels):
     ) -> PackedSequence:
         return recurrent.run_padded(layer, packed, padding)
 
+    def pack(self, padded: Tensor, packed: PackedSequence, padding: Tensor) -> Tensor:
+        if isinstance(packed, recurrent.PackedWithPadding):
+            return padded.t().flatten()
+        return super().pack(padded, packed, padding)
+
     def unpack(self, packed: PackedSequence, padding: Tensor) -> Tensor:
         return recurrent.unpack(packed, padding)
 

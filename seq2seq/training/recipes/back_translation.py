@@ -18,8 +18,8 @@ import torch
 
 from seq2seq import migrations, storage
 from seq2seq.corpus import store
-from seq2seq.corpus.mixture import REVERSED, SYNTHETIC, Mixture, Tagged
-from seq2seq.corpus.store import EncodedPairs, Prepared
+from seq2seq.corpus.mixture import SYNTHETIC, Mixture, Tagged, join, reverse_tags
+from seq2seq.corpus.store import EncodedPairs, Prepared, PreparedDirection
 from seq2seq.errors import ConfigError
 from seq2seq.runs import Run
 from seq2seq.settings.schema import Config, SearchConfig
@@ -47,20 +47,32 @@ def check(config: Config) -> None:
         )
 
 
-def add_to_plan(plan: Plan, run: Run, config: Config, data: Prepared) -> Plan:
-    """Return the two-stage `plan` of `run` with back-translation between its stages."""
-    both_directions, forwards = plan
-    synthetic = BackTranslation(run.back_translation)
+def add_to_plan(plan: Plan, pairs: list[Tagged], run: Run, config: Config, data: Prepared) -> Plan:
+    """Return the two-stage `plan` of `run` with back-translation between its stages.
+
+    `pairs` has the real pairs of each direction.
+    """
+    both_directions, _ = plan
     ratio = config.train.synthetic_ratio or 1.0
+    views = store.directions_of(run).values()
+    jobs = [
+        (BackTranslation(view.back_translation), part, real)
+        for view, part, real in zip(views, data.directions, pairs, strict=True)
+        if part.report.monolingual
+    ]
 
     def back_translate(model: Model) -> float:
-        tokens = defaults.planned_tokens(config, data, model.network.device, 1)
-        return synthetic.complete(model, data, tokens * MAX_TRANSLATED_FRACTION * min(1.0, ratio))
+        tokens = defaults.planned_tokens(config, data, model.network.device, 1) / len(pairs)
+        max_tokens = tokens * MAX_TRANSLATED_FRACTION * min(1.0, ratio)
+        return sum(job.complete(model, part, max_tokens) for job, part, _ in jobs)
+
+    def with_synthetic_pairs() -> Mixture:
+        return join(pairs + [job.synthetic_pairs(real, part, ratio) for job, part, real in jobs])
 
     return [
         replace(both_directions, anneals=True),  # the model must translate well when this ends
         Stage(
-            pairs=lambda: synthetic.mixed_into(forwards.pairs(), data, ratio),
+            pairs=with_synthetic_pairs,
             uses_full_vocabulary=True,
             set_up=back_translate,
             announcement="Back-translating, to train on the real and the synthetic pairs.",
@@ -70,7 +82,7 @@ def add_to_plan(plan: Plan, run: Run, config: Config, data: Prepared) -> Plan:
 
 @dataclass
 class BackTranslation:
-    """The files of back-translation, in one folder of a run."""
+    """The files of back-translation for one direction, in a folder of the run."""
 
     folder: Path
 
@@ -94,13 +106,15 @@ class BackTranslation:
             return {"lines": 0, "tokens": 0, "bytes": 0, "seconds": 0.0, "tag": SYNTHETIC}
         return migrations.back_translation(storage.read_json(path))
 
-    def complete(self, model: Model, data: Prepared, max_tokens: float) -> float:
+    def complete(self, model: Model, data: PreparedDirection, max_tokens: float) -> float:
         """Translate the rest of the monolingual text in `data` with `model`, up to `max_tokens`.
 
         Returns:
             The seconds that back-translation took, including any before the run was resumed.
         """
         if not self.model.exists():
+            with storage.writing(self.folder):
+                self.folder.mkdir(parents=True, exist_ok=True)
             model.save(self.model, model.network.state_dict())
         if not self._encoded_folder.exists():
             self._translate(data, max_tokens, model.network.device)
@@ -115,19 +129,22 @@ class BackTranslation:
         )
         return float(state["seconds"])
 
-    def mixed_into(self, pairs: Mixture, data: Prepared, ratio: float) -> Mixture:
-        """Return `pairs` mixed with synthetic pairs, of up to `ratio` times as many tokens."""
-        synthetic = EncodedPairs(self._encoded_folder, data.vocabulary.lang.n_words)
-        weight = ratio * pairs.tokens_per_epoch() / float(synthetic.lengths[:, 1].sum())
-        return pairs.plus(Tagged(synthetic, self.state()["tag"]), min(1.0, weight))
+    def synthetic_pairs(self, real: Tagged, data: PreparedDirection, ratio: float) -> Tagged:
+        """Return the synthetic pairs, with up to `ratio` times the tokens of the `real` ones."""
+        pairs = EncodedPairs(self._encoded_folder, data.vocabulary.lang.n_words)
+        weight = ratio * real.pairs.tokens_per_epoch() / float(pairs.lengths[:, 1].sum())
+        weighted = Mixture([pairs], [(len(pairs), min(1.0, weight))])
+        return Tagged(weighted, [*real.tags, self.state()["tag"]])
 
-    def _translate(self, data: Prepared, max_tokens: float, device: torch.device) -> None:
+    def _translate(self, data: PreparedDirection, max_tokens: float, device: torch.device) -> None:
         model = Model.load(self.model)
+        description = model.description
         lang = data.vocabulary.lang
         # It writes the source language, so its output layer must cover the whole vocabulary.
         model.network.shape = replace(model.network.shape, n_outputs=lang.n_words)
         decoder = NetworkDecoder(model.network.to(device))
-        translator = PlainTranslator(decoder, data.vocabulary, model.description.max_length)
+        tags = reverse_tags(data.vocabulary, description.vocabularies)
+        translator = PlainTranslator(decoder, data.vocabulary, description.max_length, tags=tags)
         state = self.state()
         with (
             storage.writing(self._text_file),
@@ -138,7 +155,7 @@ class BackTranslation:
             lines = (line.removesuffix("\n") for line in islice(monolingual, state["lines"], None))
             while state["tokens"] < max_tokens and (chunk := list(islice(lines, LINES_PER_SAVE))):
                 stopwatch = Stopwatch()
-                sources = [[REVERSED, *lang.encode(line)] for line in chunk]
+                sources = list(map(lang.encode, chunk))
                 hypotheses = translator.search(
                     sources, SearchConfig(beam_size=1, shortlist=False), seed=0
                 )
@@ -152,7 +169,7 @@ class BackTranslation:
                 state["seconds"] += stopwatch.lap()
                 storage.write_json(self.folder / "state.json", state)
 
-    def _ids(self, data: Prepared) -> Iterator[tuple[list[int], list[int]]]:
+    def _ids(self, data: PreparedDirection) -> Iterator[tuple[list[int], list[int]]]:
         encode = data.vocabulary.lang.encode
         with self._text_file.open(encoding="utf-8", newline="\n") as file:
             for line in file:

@@ -128,7 +128,10 @@ class Checkpointer:
 def keep_start_model(run: Run, trained: Model) -> None:
     """Save the starting model as the model of `run`, with the search settings of `trained`."""
     start = Model.load(run.start_model)
-    start.description = replace(start.description, search=trained.description.search)
+    defaults = trained.description
+    start.description = replace(
+        start.description, search=defaults.search, search_by_direction=defaults.search_by_direction
+    )
     _replace_model(run, start, start.network.state_dict())
 
 

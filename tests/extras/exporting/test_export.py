@@ -22,7 +22,7 @@ from seq2seq.extras.exporting.privacy import make_shareable
 from seq2seq.extras.exporting.runtime import OnnxDecoder
 from seq2seq.extras.exporting.shareable import shareable_of
 from seq2seq.jobs import exporting
-from seq2seq.model.weights import with_more_tokens
+from seq2seq.model.resizing import with_more_tokens
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.text.vocabulary import Vocabulary
 from seq2seq.translation.ensemble import Ensemble
@@ -100,7 +100,7 @@ def test_fp32_gives_the_same_text_and_prints_both_scores(cli, trained):
     before, after = re.search(r"BLEU: (\S+) with PyTorch, (\S+) exported in fp32", printed).groups()
     model = Model.load(trained)
     # The export lacks what only one training pair has.
-    make_shareable(model, shareable_of(model.description.vocabulary))
+    make_shareable(model, [shareable_of(model.description.vocabulary())])
     model.save(Path("pruned"), model.network.state_dict())
     loaded, translator = Translator.load("out"), Translator.load("pruned")
     dev = storage.read_lines(trained / "data/dev.source")

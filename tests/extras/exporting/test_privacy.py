@@ -74,8 +74,8 @@ def test_exporting_an_old_model_sorts_its_words_and_names_no_file(cli):
     after = rare_source_words("m")
     assert after == sorted(after) != [word for word in before if word in after]
     unsorted = Model.load(old / "run")
-    unsorted.description.vocabulary.is_sorted = True  # so that its tokens keep their order
-    make_shareable(unsorted, shareable_of(unsorted.description.vocabulary))
+    unsorted.description.vocabulary().is_sorted = True  # so that its tokens keep their order
+    make_shareable(unsorted, [shareable_of(unsorted.description.vocabulary())])
     unsorted.save(Path("unsorted"), unsorted.network.state_dict())
     pairs = json.loads((old / "expected.json").read_bytes())["pairs"]
     expected = Translator.load("unsorted").score(pairs)
@@ -164,9 +164,9 @@ def test_a_model_and_its_fine_tuned_one_keep_their_ids_when_they_are_shared():
     seq2seq.train(*ONE_STEP, "data.train=second.tsv", "train.init_from=a", "run=b")
     for run in "ab":
         model = Model.load(run)
-        make_shareable(model, shareable_of(model.description.vocabulary))
+        make_shareable(model, [shareable_of(model.description.vocabulary())])
         stored = Lang.load(f"{run}/model/vocabulary.txt")
-        shared = model.description.vocabulary.lang.word2int
+        shared = model.description.vocabulary().lang.word2int
         assert all(stored.word2int[t] == n for t, n in shared.items() if not is_removed(t))
 
 

@@ -18,7 +18,7 @@ from seq2seq.jobs import migrations
 from seq2seq.runs import Run
 from seq2seq.text.lang import PAD
 from seq2seq.text.lexicon import Lexicon
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.vocabulary import load_vocabularies, save_vocabularies
 from seq2seq.translation.trained_model import Model
 
 RECORDS = [
@@ -49,14 +49,14 @@ def secrets_in(folder):
 
 
 def prune(model, run=None):
-    shareable = migrations.shareable(model.description.vocabulary, run)
-    make_shareable(model, shareable)
+    shareable = migrations.shareable(model.description.vocabulary(), run)
+    make_shareable(model, [shareable])
     return shareable
 
 
 def saved(model, folder="saved"):
     Path(folder).mkdir()
-    model.description.vocabulary.save(Path(folder))
+    save_vocabularies(model.description.vocabularies, Path(folder))
     return folder
 
 
@@ -69,7 +69,7 @@ def test_no_file_of_an_export_has_what_only_one_pair_has(cli):
     cli("export", "run=bare", "output=out", "data.dev=held.tsv")
     assert secrets_in("out") == []
     assert "at least two different training pairs" in Path("out/README.md").read_text("utf-8")
-    before, after = Vocabulary.load(Path("bare")), Vocabulary.load(Path("out"))
+    before, after = load_vocabularies(Path("bare"))[0], load_vocabularies(Path("out"))[0]
     assert "bidule" in before.lexicon.translations["gizmo"]
     assert after.lexicon.translations["gizmo"].keys() == {"machin"}
     assert after.lexicon.mutual.items() >= {("goat", "chèvre"), ("widget", "bidule")}
@@ -100,12 +100,13 @@ def test_a_model_without_a_record_of_its_pairs_is_pruned_too(tokenizer):
     ]:
         model = Model.load("run")
         description = model.description
-        attachments = dict(description.vocabulary.attachments)
+        attachments = dict(description.vocabulary().attachments)
         del attachments["shareable.json"]
-        description.vocabulary = replace(description.vocabulary, attachments=attachments, **changes)
+        vocabulary = replace(description.vocabulary(), attachments=attachments, **changes)
+        description.vocabularies = [vocabulary]
         assert prune(model, run).is_estimated == (run is None)
         assert secrets_in(saved(model, name)) == []
-        vocabulary = description.vocabulary
+        vocabulary = description.vocabulary()
         assert Conventions.of(vocabulary).source_words.count("gizmo") == 3
         if not changes:
             assert vocabulary.lexicon.translations["gizmo"].keys() == {"machin"}
@@ -120,7 +121,7 @@ def test_fine_tuning_keeps_both_corpora_private_and_their_exports_make_an_ensemb
     for run in ("first", "second"):
         model = Model.load(run)
         assert not prune(model).is_estimated and secrets_in(saved(model, f"{run}-")) == []
-        vocabularies.append(model.description.vocabulary)
+        vocabularies.append(model.description.vocabulary())
     first, second = vocabularies
     assert second.lexicon.mutual["widget"] == "bidule"
     assert "▁Yusuf" in second.lang.word2int.keys() - first.lang.word2int.keys()
@@ -135,7 +136,7 @@ def test_a_model_of_a_word_list_translates_the_same_without_its_words():
     train("run", [(word, " ".join(word.upper())) for word in sorted(words)])
     model = Model.load("run")
     prune(model)
-    assert Conventions.of(model.description.vocabulary).source_words.counts == {}
+    assert Conventions.of(model.description.vocabulary()).source_words.counts == {}
     model.save(Path("pruned"), model.network.state_dict())
     texts = ["tarimo", "Lumota", min(words)]
     assert Translator.load("pruned").translate(texts) == Translator.load("run").translate(texts)
@@ -152,13 +153,13 @@ def test_copying_habits_and_spellings_reveal_nothing_of_a_single_pair(repeats):
     train("run", [*SAMPLE[8:200], *common, *[private] * repeats], "clean.duplicates=false")
     assert DataReport.load(Path("run/data")).kept == 200 + repeats
     model = Model.load("run")
-    before = model.description.vocabulary
+    before = model.description.vocabulary()
     assert "number before xyzzyq" not in Conventions.of(before).copying.by_feature
     assert all(side["quorn"] == "Quorn" for side in before.lexicon.spellings)
 
     prune(model)
     assert secrets_in(saved(model)) == []
-    after = Vocabulary.load(Path("saved"))
+    after = load_vocabularies(Path("saved"))[0]
     copying = Conventions.of(after).copying
     assert copying.by_feature["number before florins"] and copying.control_tags == ["<polite>"]
     assert all(side["yusuf"] == "Yusuf" for side in after.lexicon.spellings)

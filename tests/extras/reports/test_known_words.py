@@ -12,14 +12,14 @@ import seq2seq
 from seq2seq.evaluation.testset import TestSet as Sentences
 from seq2seq.extras.reports.known_words import known_words
 from seq2seq.text.lexicon import Lexicon
-from seq2seq.text.vocabulary import Vocabulary
+from seq2seq.text.vocabulary import load_vocabularies
 
 
 def test_only_words_that_a_lookup_would_get_right_are_counted(trained):
     counts = {"goat": 3, "scarf": 19, "oven": 20, "the": 500, "taxi": 7, "bee": 1, "ate": 9}
     mutual = {"goat": "chèvre", "scarf": "écharpe", "oven": "four", "the": "la", "taxi": "taxi"}
     lexicon = Lexicon(counts, {}, mutual | {"bee": "abeille"})
-    vocabulary = replace(Vocabulary.load(trained / "model"), lexicon=lexicon)
+    vocabulary = replace(load_vocabularies(trained / "model")[0], lexicon=lexicon)
     rows = [
         (
             "The goat ate the scarf.",

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.quick
 
 @pytest.fixture(scope="module")
 def bench(trained):
-    return Bench(ModelDescription.read(trained / "model").vocabulary)
+    return Bench(ModelDescription.read(trained / "model").vocabulary())
 
 
 UNITS = [

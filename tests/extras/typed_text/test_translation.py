@@ -22,7 +22,7 @@ def check(translator, cases, **search):
 
 
 def shown_to_the_model(run, text):
-    vocabulary = ModelDescription.of(run).vocabulary
+    vocabulary = ModelDescription.of(run).vocabulary()
     (segment,) = (
         Reader(vocabulary, Conventions.of(vocabulary), 50, None)
         .read(text, SearchConfig(), False)
@@ -196,7 +196,7 @@ def test_markup_goes_round_the_right_words(translator):
 
 @pytest.mark.parametrize("text", ["paul is sad", "Paul is sad.\nMarie is sad."])
 def test_verbatim_gives_the_model_the_line_as_it_stands(trained, translator, monkeypatch, text):
-    as_typed = ModelDescription.read(trained / "model").vocabulary.encode(text)
+    as_typed = ModelDescription.read(trained / "model").vocabulary().encode(text)
     given = []
     search = PlainTranslator.search
 

@@ -189,7 +189,7 @@ def test_an_ensemble_of_two_different_models_averages_their_probabilities():
     ensemble = Translator.load(runs)
     for source in SOURCES[:3]:
         ((best,),) = ensemble.n_best([source], 1, beam_size=3)
-        ids = tuple(map(models[0].description.vocabulary.encode, (source, best.text)))
+        ids = tuple(map(models[0].description.vocabulary().encode, (source, best.text)))
         batch = seq2seq.collate_fn([ids])
         probs = [log_probs_of(m.network, batch).detach().exp() for m in models]
         mean = ((probs[0] + probs[1]) / 2)[range(len(ids[1])), ids[1]]
@@ -205,7 +205,7 @@ import numpy as np
 from seq2seq import Translator
 from seq2seq.search.next_tokens import NextTokens
 from seq2seq.search.steps import StepDecoder
-from seq2seq.translation.loading import load_translator
+from seq2seq.translation.loading import load_translators
 
 class Echo(StepDecoder):
     has_attention, n_outputs = False, 9000
@@ -214,8 +214,8 @@ class Echo(StepDecoder):
     def step(self, state, parents, tokens, sentences):
         return NextTokens(np.where(np.arange(9000) == state[0], 0, -50.0)[None]), state[1:]
 
-plain, description = load_translator([sys.argv[1]], load_decoder=lambda *_: Echo())
-translator = Translator(plain, description.search)
+(plain,), description = load_translators([sys.argv[1]], load_decoder=lambda *_: Echo())
+translator = Translator([plain], [description.search])
 print(translator.translate(["{name} is sad."], beam_size=1), "torch" in sys.modules)
 """
     printed = subprocess.check_output([sys.executable, "-c", code, trained], text=True)

@@ -43,6 +43,13 @@ class Results {
     this.#timer = setTimeout(() => this.#send(), delay);
   }
 
+  // Forgets all results, and cancels the request in flight, whose answer would be out of date.
+  reset() {
+    this.want([]);
+    this.cache.clear();
+    this.problem = null;
+  }
+
   #nextBatch() {
     const batch = [];
     let remaining = Math.min(BATCH_CHARACTERS, server.maxCharacters);

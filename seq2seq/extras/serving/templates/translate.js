@@ -1,20 +1,20 @@
 // The translation page. Text is always inserted as text nodes, never as HTML.
 
 const TYPING_MILLISECONDS = 200;
-const DOUBTS = {
+const doubtMessages = () => ({
   dropped: "Part of this sentence may be missing from the translation.",
   invented: "The translation may say something that this sentence does not.",
   misplaced: "A number, a name or a placeholder may be in the wrong place.",
-  number: `A number was copied, and may read differently in ${server.targetName}.`,
-  unfamiliar: `This is unlike what the model was trained on. It expects ${server.sourceName}.`,
+  number: `A number was copied, and may read differently in ${server.names[direction.target]}.`,
+  unfamiliar: `This is unlike what the model was trained on. It expects ${server.names[direction.source]}.`,
   unsure: "The model is unsure of this translation.",
-};
+});
 
 const byId = (id) => document.getElementById(id);
 const source = byId("source");
-const results = new Results(() => ({}), show);
+const results = new Results(() => direction, show);
 const details = new Results(
-  ([text]) => ({n_best: 5, alignments: server.hasAttention && text.length <= server.maxAligned}),
+  ([text]) => ({...direction, n_best: 5, alignments: server.hasAttention && text.length <= server.maxAligned}),
   show,
 );
 const chosen = new Map(JSON.parse(sessionStorage.getItem("chosen")));  // sentence -> alternative
@@ -85,7 +85,7 @@ function detailedTexts() {
 }
 
 function notesOn({doubts, unknown, untranslated}) {
-  const notes = doubts.map((doubt) => DOUBTS[doubt] ?? doubt);
+  const notes = doubts.map((doubt) => doubtMessages()[doubt] ?? doubt);
   if (unknown.length) notes.push(`The model does not know: ${unknown.join(", ")}`);
   if (untranslated.length) notes.push(`Perhaps left out: ${untranslated.join(", ")}`);
   return notes;
@@ -185,11 +185,11 @@ function showDetails() {
 
 function showUnfamiliar() {
   const count = sentences.filter(isUnfamiliar).length;
-  let message = count ? DOUBTS.unfamiliar : "";
+  let message = count ? doubtMessages().unfamiliar : "";
   if (count < sentences.length) {
     message = message.replace("This is", `${count} of ${sentences.length} sentences ${count > 1 ? "are" : "is"}`);
   }
-  if (isOnlyCopied()) message = `The model knows none of these words. It expects ${server.sourceName}.`;
+  if (isOnlyCopied()) message = `The model knows none of these words. It expects ${server.names[direction.source]}.`;
   announce("unfamiliar", message);
   byId("translation").classList.toggle("copied", isOnlyCopied());
 }
@@ -235,6 +235,14 @@ function checkServer(id) {
   results.cache.clear();
   details.cache.clear();
   segments = [];
+  read();
+}
+
+function changeDirection() {
+  results.reset();
+  details.reset();
+  segments = [];
+  pickedAt = null;
   read();
 }
 
@@ -327,6 +335,7 @@ byId("key").oninput = () => {
   read();
 };
 
+offerDirections(changeDirection);
 byId("asking").hidden = !server.hasKey;
 byId("key").value = sessionStorage.getItem("key") ?? "";
 byId("join").checked = sessionStorage.getItem("join") === "true";

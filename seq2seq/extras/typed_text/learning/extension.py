@@ -8,7 +8,6 @@ from seq2seq.extras.typed_text.learning import augmentation
 from seq2seq.extras.typed_text.learning.conventions import learn_conventions
 from seq2seq.extras.typed_text.placeholders import PLACEHOLDERS
 from seq2seq.settings.schema import Config
-from seq2seq.text.languages import canonical
 from seq2seq.text.lexicon import Lexicon
 from seq2seq.text.vocabulary import Vocabulary
 
@@ -36,8 +35,7 @@ class TypedTextExtension(Extension):
             pairs = augmentation.augment(text.sample, of_this_text, conventions, text.size)
         if parent:
             inherited = Conventions.of(parent)
-            if canonical(parent.source) == canonical(vocabulary.source):
-                conventions = inherited.updated_by(conventions)
+            conventions = inherited.updated_by(conventions)
             conventions.copied = inherited.copied
         return Additions(pairs, conventions.as_attachment())
 

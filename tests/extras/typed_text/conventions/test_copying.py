@@ -94,7 +94,7 @@ def test_a_further_number_stays_where_targets_add_numbers(year, expected):
 
 
 def test_a_lost_value_does_not_replace_the_translation_of_another_word(trained):
-    bench = Bench(Translator.load(trained)._vocabulary)
+    bench = Bench(Translator.load(trained)._choose().plain.vocabulary)
     restored = bench.restored(
         "Paul bought %s yesterday.", "Paul a acheté hier.", looks_at=[0, 1, 1, 2]
     )
@@ -109,7 +109,7 @@ def test_a_lost_value_does_not_replace_the_translation_of_another_word(trained):
 def test_a_name_that_goes_missing_is_found_or_copied(
     translator, monkeypatch, alternative, expected
 ):
-    lang = translator._vocabulary.lang
+    lang = translator._choose().plain.vocabulary.lang
 
     def search(_, sources, settings, *others):
         def found(source):
