@@ -252,8 +252,9 @@ def _find_aligned(
         if len(group) > 1 and (pair := _pair_in(group, wanted, decoder)):
             pairs.append(pair)
             used.update(group)
-        elif wanted.all_codes and _are_of_other_direction(group, decoder):
-            used.update(group)
+    if wanted.all_codes:
+        left = ({f: label for f, label in g.items() if f not in used} for g in groups.values())
+        used = used.union(*(group for group in left if _are_of_other_direction(group, decoder)))
     pairs.sort(key=lambda pair: files.index(pair.files[0]))
     return pairs, used - {file for pair in pairs for file in pair.files}
 

@@ -36,6 +36,11 @@ def subfolders_named_for_pairs():
     write_sides("corpus/qab-en/train", ["en", "qab"], SECOND)
 
 
+def subfolders_named_for_targets():
+    write_sides("corpus/qaa/train", ["en", "qaa"], FIRST)
+    write_sides("corpus/qab/train", ["en", "qab"], SECOND)
+
+
 def aligned_files():
     write_sides("corpus/train.en-qaa", ["en", "qaa"], FIRST)
     write_sides("corpus/train.en-qab", ["en", "qab"], SECOND)
@@ -71,7 +76,7 @@ def one_table_with_gaps():
 LAYOUTS = [
     *(subfolders, subfolders_named_for_pairs, aligned_files, tables_named_for_pairs),
     *(tables_named_for_targets, tables_in_subfolders_named_for_targets, tables_with_headers),
-    one_table_with_gaps,
+    *(subfolders_named_for_targets, one_table_with_gaps),
 ]
 
 
