@@ -23,6 +23,7 @@ test-core: .venv/installed-dev
 test-gpu: .venv/installed-dev
 	$(BIN)/python -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'PyTorch sees no GPU.')"
 	$(BIN)/pytest tests/jobs/test_cuda.py
+	$(BIN)/python scripts/benchmark.py --no-peer --seconds 19.5 --shares
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -16,9 +16,11 @@ from seq2seq.errors import ConfigError
 
 log = logging.getLogger(__name__)
 
-# The out-of-memory messages of MPS, torch's CPU allocator, C++ and oneDNN.
+# The out-of-memory messages of CUDA's runtime, cuBLAS, cuDNN, MPS, torch's CPU allocator, C++ and
+# oneDNN. Only torch's own CUDA allocator has an exception class for it.
 _OUT_OF_MEMORY = re.compile(
-    "MPS backend out of memory|DefaultCPUAllocator|bad.alloc"
+    "CUDA (driver )?error: out of memory|CU(BLAS|DNN)_STATUS_\\w*ALLOC\\w*_FAILED"
+    "|MPS backend out of memory|DefaultCPUAllocator|bad.alloc"
     "|could not (create|execute) a primitive$"
 )
 
@@ -122,7 +124,7 @@ def _warn_once(message: str) -> None:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Return whether `error` means out of memory. Torch has an exception class only for CUDA."""
+    """Return whether `error` means out of memory."""
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
         _OUT_OF_MEMORY.search(str(error))
     )

@@ -180,7 +180,9 @@ def simulated_card():
         "current_device": 0,
         "get_arch_list": ["sm_90"],
         "get_device_capability": (9, 0),
-        "get_device_properties": SimpleNamespace(name="simulated", total_memory=2**34),
+        "get_device_properties": SimpleNamespace(
+            name="simulated", total_memory=2**34, multi_processor_count=132
+        ),
         "Stream": None,
         "graph_pool_handle": None,
         "device": nullcontext(),

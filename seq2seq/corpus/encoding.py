@@ -75,7 +75,7 @@ def encode(
     ]
     target_ids = set().union(*(draft.target_ids for draft in drafts))
     if is_new:
-        known = inherited.words_in([part.vocabulary.target for part in learnt])
+        known = inherited.words_to_keep([part.text.direction for part in learnt], sides=[1])
         target_ids.update(chain.from_iterable(map(lang.encode, known)))
     final = _final_lang(lang, drafts, target_ids, config.tokenizer) if is_new else lang
     if len(learnt) > 1:

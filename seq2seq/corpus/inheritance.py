@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.text.directions import Direction
-from seq2seq.text.languages import canonical
 from seq2seq.text.lexicon import lexicon_words
 from seq2seq.text.tokenizers import SubwordTokenizer
 from seq2seq.text.vocabulary import Vocabulary, find_vocabulary
@@ -43,15 +42,17 @@ class Inherited(NamedTuple):
             return self._replace(vocabulary=self.parents[0])
         return self
 
-    def words_in(self, languages: Sequence[str]) -> list[str]:
-        """Return the text of each token of the parents that is a word of one of `languages`."""
-        codes = set(map(canonical, languages))
+    def words_to_keep(self, directions: Sequence[Direction], sides: Sequence[int]) -> list[str]:
+        """Return the text of the parents' tokens that are words in any of these `directions`.
+
+        A model that learns a further direction keeps them, even if the new text lacks them. The
+        `sides` to take them from are 0 for the source and 1 for the target.
+        """
         words: set[str] = set()
-        for parent in self.parents:
-            if canonical(parent.source) in codes:
-                words.update(parent.lexicon.counts)
-            if canonical(parent.target) in codes:
-                words.update(*parent.lexicon.translations.values())
+        for parent in filter(None, (find_vocabulary(self.parents, d) for d in directions)):
+            lexicon = parent.lexicon
+            by_side = (lexicon.counts, set().union(*lexicon.translations.values()))
+            words.update(*(by_side[side] for side in sides))
         if not words:
             return []
         lang = self.parents[0].lang

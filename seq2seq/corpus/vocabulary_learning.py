@@ -1,6 +1,5 @@
 """Learning a `Vocabulary` from the training text: its tokens and its lexicon."""
 
-import os
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -202,9 +201,7 @@ def _build_lang(
     languages = list(dict.fromkeys(code for text in texts for code in text.direction))
     has_automatic_size = inherited.tokenizer is None and config.tokenizer.vocab_size is None
     if isinstance(tokenizer, SubwordTokenizer) and has_automatic_size and has_sentences:
-        # A model that is transferred keeps the words that it knows in the languages that remain.
-        listed = chain(
-            *dictionary, inherited.words_in(languages) if not os.environ.get("NOKEEP") else []
-        )
+        known = inherited.words_to_keep([text.direction for text in texts], sides=[0, 1])
+        listed = chain(*dictionary, known)
         tokenizer = with_whole_words(tokenizer, (text.pairs() for text in texts), listed)
     return new_lang("-".join(languages), tokenizer)

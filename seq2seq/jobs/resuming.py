@@ -3,6 +3,8 @@
 import logging
 
 from seq2seq import migrations, storage
+from seq2seq.corpus.store import Prepared
+from seq2seq.devices import choose_device
 from seq2seq.errors import ConfigError, DataError
 from seq2seq.jobs import run_data
 from seq2seq.jobs.changed_data import changed_files
@@ -10,7 +12,7 @@ from seq2seq.jobs.search_tuning import may_tune
 from seq2seq.runs import Run
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import BUDGET_KEYS, PATH_KEYS, Config, Request
-from seq2seq.training import checks
+from seq2seq.training import checks, defaults
 from seq2seq.training.open_run import OpenRun
 from seq2seq.training.progress import Progress
 from seq2seq.training.runtime import checkpoints
@@ -26,7 +28,7 @@ _MAY_CHANGE = (
     *("device", "precision", "threads", "format", "search.", "serve.", "train.processes"),
     *("train.patience", "train.validate_every", "train.log_every", "train.tensorboard"),
     *("train.checkpoint_seconds", "train.keep_checkpoints", "train.cuda_graphs"),
-    *("train.fast_paths", "train.tune_search"),
+    *("train.fast_paths", "train.tune_search", "train.sampled_softmax"),
 )
 _DATA_PATHS = tuple(key for key in PATH_KEYS if key.startswith("data."))
 
@@ -47,6 +49,7 @@ def resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
         check_data_files(run, config, request)
     data = run_data.open_checked(run, config)
     checks.check_memory(config, data)
+    config = _with_softmax_for_device(run, config, data, request)
     checkpoint = checkpoints.load_newest(run.checkpoints)
     if checkpoint:
         check_new_budget(run, before, config, checkpoint.progress)
@@ -54,6 +57,22 @@ def resume(run: Run, request: Request, cluster: Cluster) -> OpenRun:
         storage.remove(run.scores)  # the test set must be scored again
     run.write_config(config)
     return OpenRun(run, config, data, checkpoint)
+
+
+def _with_softmax_for_device(run: Run, config: Config, data: Prepared, request: Request) -> Config:
+    """Fit `train.sampled_softmax` again if `run` moves between a CPU and a GPU, unless it is given.
+
+    A sampled softmax is much faster on a CPU, and keeps a GPU from using CUDA graphs.
+    """
+    if run.requested().train.sampled_softmax or request.config.train.sampled_softmax:
+        return config
+    device = choose_device(config.device)
+    was_on_cpu = all(start["hardware"].startswith("CPU") for start in run.starts()[-1:])
+    rate = defaults.sample_rate(config, data, device)
+    if was_on_cpu == (device.type == "cpu") or rate == config.train.sampled_softmax:
+        return config
+    log.info(f"Changing train.sampled_softmax to {rate}, to suit {device}")
+    return updated(config, {"train.sampled_softmax": rate})
 
 
 def with_allowed_changes(run: Run, config: Config, request: Request) -> Config:

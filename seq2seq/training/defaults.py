@@ -1,8 +1,4 @@
-"""Fitting the settings that the user left unset to the corpus, the budget and the device.
-
-The rules use nominal speeds and not measured ones, so a command always makes the same choices on
-one machine.
-"""
+"""Fitting the settings that the user left unset to the corpus, the budget and the device."""
 
 import logging
 import math
@@ -11,7 +7,6 @@ from typing import Any
 
 import torch
 
-from seq2seq.cores import thread_count
 from seq2seq.corpus.mixture import Mixture, sampling_weights
 from seq2seq.corpus.store import Prepared
 from seq2seq.devices import choose_device
@@ -19,25 +14,24 @@ from seq2seq.model.architecture import Architecture
 from seq2seq.model.network import network_class
 from seq2seq.settings.checking import flatten, updated
 from seq2seq.settings.schema import Config
-from seq2seq.training.runtime.precision import uses_bf16_products
+from seq2seq.training.speeds import tokens_per_second
 
 log = logging.getLogger(__name__)
 
-# Nominal training speeds, in weights times tokens per second.
-CPU_CORE_SPEED = 5.5e9
-GPU_SPEED = 4e12
-BF16_SPEED_UP = 1.5
-MAX_TOKENS_PER_SECOND = 8e5  # the rate at which one Python process can supply batches
 SOFTMAX_SAMPLES = 450  # tokens that a sampled softmax draws, in addition to those of the batch
 MIN_OUTPUTS_TO_SAMPLE = 1500  # an output layer of up to this size gets an exact softmax
 SGD_LR_SCALE = 250
+TOTAL_DECAY = 2.5  # the weight decay times the peak learning rate and the number of steps
+MAX_WEIGHT_DECAY = 0.35
 LEXICON_TRANSLATIONS = 4  # per source token
 MIN_STEPS = 1500  # a short run gains more from many steps than from large batches
 MAX_EPOCHS = 150  # for a run whose only budget is time
 MAX_REPLAY_EPOCHS = 8
 BACK_TRANSLATION_FIRST_STAGE = 0.4  # as a fraction of the budget
 MAX_SYNTHETIC_FRACTION = 0.75  # of the tokens in an epoch
-MIN_EPOCHS_FOR_BOTH_DIRECTIONS = 13
+BOTH_DIRECTIONS = 0.5  # the largest fraction of the budget in which the reverse is trained too
+PASSES_FOR_BOTH_DIRECTIONS = (10, 14)  # over the corpus; between them, that fraction rises from 0
+TOKENS_WITHOUT_BOTH_DIRECTIONS = (2.5e6, 1e7)  # in the corpus; between them, it falls back to 0
 MIN_PAIRS_FOR_BOTH_DIRECTIONS = 1000
 TEMPERATURES = (1.5, 2.0, 3.0, 5.0)  # for sampling directions; 5 is usual for very unequal ones
 MAX_REPEATS = 30  # of the pairs of a small direction; beyond that, the model only memorises them
@@ -74,17 +68,16 @@ def choose(
     )
     chosen = _fill(chosen, _back_translation_settings(data))
     chosen = _fill(chosen, _model_features(config, data))
-    chosen = _with_model_sizes(chosen, data, device, processes)
-    passes = planned_tokens(chosen, data, device, processes) / _corpus_tokens(data)
-    both_directions = 0.0 if fine_tunes else _both_directions(data, passes)
+    both_directions = 0.0 if fine_tunes else _both_directions(chosen, data, device, processes)
+    chosen, _ = _candidates(chosen, data, device, processes)[0]
     chosen = _fill(chosen, {"train.both_directions": both_directions})
     tokens = planned_tokens(chosen, data, device, processes)
     epochs = tokens / _corpus_tokens(data) / _epoch_scale(chosen)
     chosen = _fill(chosen, _sampling_settings(chosen, data, epochs))
-    batch_tokens = _batch_tokens(tokens, device, processes, bool(chosen.train.both_directions))
+    batch_tokens = _batch_tokens(tokens, device, processes, chosen.train.both_directions or 0)
     chosen = _fill(chosen, {"train.batch_tokens": batch_tokens})
     chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs, fine_tunes))
-    chosen = _fill(chosen, {"train.sampled_softmax": _sample_rate(chosen, data, device)})
+    chosen = _fill(chosen, {"train.sampled_softmax": sample_rate(chosen, data, device)})
 
     before = flatten(config)
     choices = [f"{key}={value}" for key, value in flatten(chosen).items() if value != before[key]]
@@ -153,17 +146,22 @@ def _budget(config: Config, data: Prepared, fine_tunes: bool) -> dict[str, Any]:
     return {"train.max_epochs": round(epochs)}
 
 
-def _with_model_sizes(
+def _candidates(
     config: Config, data: Prepared, device: torch.device, processes: int
-) -> Config:
-    """Fill in the largest model for which both the budget and the corpus have enough tokens."""
-    largest = config
+) -> list[tuple[Config, float]]:
+    """Return `config` with each size of model that this budget, or a larger one, would choose.
+
+    The first is the largest for which both the budget and the corpus have enough tokens. Each comes
+    with the number of training tokens at which it is chosen.
+    """
+    found: list[tuple[Config, float]] = []
     for size in network_class(config.model).sizes:
-        candidate = _fill(config, flatten(size.settings, "model."))
-        tokens = planned_tokens(candidate, data, device, processes)
-        if tokens >= size.min_training_tokens and _corpus_tokens(data) >= size.min_corpus_tokens:
-            largest = candidate
-    return largest
+        if _corpus_tokens(data) >= size.min_corpus_tokens:
+            candidate = _fill(config, flatten(size.settings, "model."))
+            if planned_tokens(candidate, data, device, processes) >= size.min_training_tokens:
+                found.clear()
+            found.append((candidate, size.min_training_tokens))
+    return found
 
 
 def _corpus_tokens(data: Prepared) -> int:
@@ -188,17 +186,26 @@ def _sampling_settings(config: Config, data: Prepared, epochs: float) -> dict[st
     return {"train.sampling_temperature": max(allowed, default=TEMPERATURES[0])}
 
 
-def _both_directions(data: Prepared, passes: float) -> float:
+def _both_directions(config: Config, data: Prepared, device: torch.device, processes: int) -> float:
     """Return the fraction of the budget in which the model learns both directions.
 
-    After many `passes` over a corpus, the reverse direction teaches more than further passes do.
+    After many passes over a small corpus, the reverse direction teaches more than further ones do.
+    `config` has no model sizes except those that the user gave.
     """
-    if data.report.kept < MIN_PAIRS_FOR_BOTH_DIRECTIONS or data.report.synthetic:
-        return 0.0
     directions = {vocabulary.direction for vocabulary in data.vocabularies}
     if len(directions) > 1 and all(direction.reversed() in directions for direction in directions):
         return 0.0
-    return 0.5 if passes >= MIN_EPOCHS_FOR_BOTH_DIRECTIONS else 0.0
+    if data.report.kept < MIN_PAIRS_FOR_BOTH_DIRECTIONS or data.report.synthetic:
+        return 0.0
+    # A larger budget may bring a slower model, and so fewer passes. Counting those of each larger
+    # model too, as they will be when it is chosen, keeps this fraction from ever falling.
+    tokens = min(
+        max(planned_tokens(candidate, data, device, processes), min_tokens)
+        for candidate, min_tokens in _candidates(config, data, device, processes)
+    )
+    by_passes = _ramp(tokens / _corpus_tokens(data), *PASSES_FOR_BOTH_DIRECTIONS)
+    by_size = 1 - _ramp(_corpus_tokens(data), *TOKENS_WITHOUT_BOTH_DIRECTIONS)
+    return round(BOTH_DIRECTIONS * by_passes * by_size, 2)
 
 
 def _epoch_scale(config: Config) -> float:
@@ -214,9 +221,8 @@ def planned_tokens(config: Config, data: Prepared, device: torch.device, process
     epoch_tokens = sum(_epoch_tokens(config, data)) * _epoch_scale(config)
     limits = []
     if train.max_minutes:
-        limits.append(
-            train.max_minutes * (60 * _tokens_per_second(config, data, device, processes))
-        )
+        shape = Architecture.of(config.model, data.vocabularies)
+        limits.append(train.max_minutes * 60 * tokens_per_second(config, shape, device, processes))
     if train.max_epochs:
         limits.append(train.max_epochs * epoch_tokens)
     if train.max_steps:
@@ -225,30 +231,12 @@ def planned_tokens(config: Config, data: Prepared, device: torch.device, process
     return min(limits)
 
 
-def _tokens_per_second(
-    config: Config, data: Prepared, device: torch.device, processes: int
-) -> float:
-    if device.type == "cuda":
-        rate = GPU_SPEED * processes
-    else:
-        cores = processes * thread_count(config.threads, processes)
-        rate = 2 * CPU_CORE_SPEED * (cores / 2) ** 0.7
-        if uses_bf16_products(config, device):
-            rate *= BF16_SPEED_UP
-    shape = Architecture.of(config.model, data.vocabularies)
-    # A CPU samples the softmax, which limits the cost of a large output layer.
-    outputs = shape.n_outputs if device.type == "cuda" else min(shape.n_outputs, 3000)
-    weights = (
-        network_class(config.model).weights_per_token(shape) + shape.embedding_size * outputs / 2
-    )
-    return min(rate / weights, MAX_TOKENS_PER_SECOND * processes)
-
-
 def _batch_tokens(
-    tokens: float, device: torch.device, processes: int, data_is_scarce: bool = False
+    tokens: float, device: torch.device, processes: int, both_directions: float = 0.0
 ) -> int:
     """Longer runs take larger batches, unless data is scarce. A GPU needs large ones to be busy."""
-    size = min((600 if data_is_scarce else 1000) * (tokens / 1e6) ** 0.25, tokens / MIN_STEPS)
+    scarcity = min(both_directions / BACK_TRANSLATION_FIRST_STAGE, 1)
+    size = min((1000 - 400 * scarcity) * (tokens / 1e6) ** 0.25, tokens / MIN_STEPS)
     size = _clamp(size, 400, 4000 * processes)
     if device.type == "cuda":
         gigabytes = torch.cuda.get_device_properties(device).total_memory / 2**30
@@ -272,11 +260,12 @@ def _optimizer_settings(
         * _clamp((1000 / steps) ** 0.3, 0.6, 1)  # a longer run gains from smaller updates
     )
     # This shrinks the weights by about the same total factor in a short run as in a long one.
-    weight_decay = _clamp(2.5 / (lr * steps), 0.1, 0.35)
+    weight_decay = min(TOTAL_DECAY / (lr * steps), MAX_WEIGHT_DECAY)
     if fine_tunes:
         # With replay the model should keep what it knows, so a smaller corpus gets a lower rate.
         lr *= _clamp((_corpus_tokens(data) / 1e6) ** 0.5, 0.1, 0.5) if train.replay else 0.5
         weight_decay = 0.1
+    weight_decay = float(f"{weight_decay:.2g}")
     # Adam and SGD add the decay to the gradient (an L2 penalty), where it is far stronger.
     if train.optimizer != "adamw":
         weight_decay = 0.0
@@ -288,9 +277,9 @@ def _optimizer_settings(
         "model.dropout": _dropout(epochs, _corpus_tokens(data)),
         "train.lr": float(f"{lr:.2g}"),
         "train.hold": 0.4,
-        "train.weight_decay": round(weight_decay, 2),
+        "train.weight_decay": weight_decay,
         # In fine-tuning, decay would erase the words that the new pairs do not have.
-        "train.embedding_decay": 0.0 if fine_tunes else round(weight_decay, 2),
+        "train.embedding_decay": 0.0 if fine_tunes else weight_decay,
         "train.warmup_steps": round(_clamp(steps * warmup_share, min(40, steps / 10), 1000)),
     }
 
@@ -301,7 +290,7 @@ def _dropout(epochs: float, corpus_tokens: int) -> float:
     return round(_clamp(0.06 * math.log2(epochs / overfitted_after), 0, 0.35), 2)
 
 
-def _sample_rate(config: Config, data: Prepared, device: torch.device) -> float:
+def sample_rate(config: Config, data: Prepared, device: torch.device) -> float:
     """Return the fraction of the output layer that the softmax samples. 1 is the exact softmax."""
     vocabulary = data.vocabularies[0]
     outputs = vocabulary.lang.n_words if config.train.both_directions else vocabulary.n_outputs
@@ -309,6 +298,11 @@ def _sample_rate(config: Config, data: Prepared, device: torch.device) -> float:
     if device.type != "cpu" or outputs <= MIN_OUTPUTS_TO_SAMPLE or not config.train.fast_paths:
         return 1.0
     return float(f"{SOFTMAX_SAMPLES / outputs:.2g}")
+
+
+def _ramp(value: float, start: float, end: float) -> float:
+    """Return 0 for a `value` up to `start`, 1 from `end` on, and a straight line between them."""
+    return _clamp((value - start) / (end - start), 0, 1)
 
 
 def _clamp(value: float, minimum: float, maximum: float) -> float:

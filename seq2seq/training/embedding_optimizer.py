@@ -76,7 +76,7 @@ class EmbeddingOptimizer(torch.optim.Optimizer):
 
     def _update_rows(self, embeddings: Tensor, gradient: Tensor, lr: float) -> None:
         """Update the rows that have a `gradient`, and add it to that of their affixes."""
-        state = self.state[embeddings] = self.state[embeddings] or self._initial_state(embeddings)
+        state = self.state[embeddings] = self.state[embeddings] or self.initial_state(embeddings)
         if gradient.is_sparse:
             gradient = gradient.coalesce()
             rows, gradient = gradient.indices()[0], gradient.values()
@@ -108,7 +108,8 @@ class EmbeddingOptimizer(torch.optim.Optimizer):
         embeddings += nn.functional.embedding_bag(self._affixes, gradient, mode="sum")
         gradient.zero_()
 
-    def _initial_state(self, embeddings: Tensor) -> dict[str, Tensor]:
+    def initial_state(self, embeddings: Tensor) -> dict[str, Tensor]:
+        """Return the state of `embeddings` before their first update."""
         state = {
             "step": embeddings.new_zeros(()),
             "mean_square": embeddings.new_zeros(len(embeddings)),

@@ -23,7 +23,7 @@ from seq2seq.training.optimizer import Optimizer
 from seq2seq.training.plan import Stage
 from seq2seq.training.progress import DevScore, Progress
 from seq2seq.training.runtime.checkpoints import Checkpointer
-from seq2seq.training.runtime.cuda_graphs import CudaGraphs
+from seq2seq.training.runtime.cuda_graphs import CudaGraphs, GraphError
 from seq2seq.training.runtime.distributed import Cluster
 from seq2seq.training.runtime.precision import Precision
 from seq2seq.training.runtime.signals import Signals
@@ -105,7 +105,11 @@ class Trainer:
         loss = None
         while loss is None:
             try:
+                self.optimizer.allocate_state()
                 loss = self.compute_gradients(data)
+            except GraphError as error:
+                self.speed_up = None
+                log.warning(f"{error} Training continues without CUDA graphs, and is slower.")
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise

@@ -48,6 +48,16 @@ class Optimizer:
         for optimizer in self._optimizers:
             optimizer.zero_grad(set_to_none=set_to_none)
 
+    def allocate_state(self) -> None:
+        """Create the state that torch would create only in the first step.
+
+        A batch is then fitted to the memory that is left, and an update cannot fail half done.
+        """
+        for optimizer in self._optimizers:
+            for parameter in (p for group in optimizer.param_groups for p in group["params"]):
+                if not optimizer.state.get(parameter):
+                    optimizer.state[parameter] = _initial_state(optimizer, parameter)
+
     def step(self, number: int, lr: float, loss: Tensor) -> None:
         """Clip the gradients, and apply update `number` unless they or `loss` are not finite."""
         self._scaler.scale(loss)  # initialises the scaler in a process that has had no pair yet
@@ -127,6 +137,15 @@ class Optimizer:
                 state[key] = value.to(parameter.device, copy=True)
         for name, value in with_prefix_removed(tensors, "tally/").items():
             self._counters[name].copy_(value)
+
+
+def _initial_state(optimizer: torch.optim.Optimizer, parameter: Tensor) -> dict[str, Tensor]:
+    if isinstance(optimizer, EmbeddingOptimizer):
+        return optimizer.initial_state(parameter)
+    if not isinstance(optimizer, torch.optim.Adam):  # AdamW is a kind of Adam
+        return {}
+    moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
+    return {"step": parameter.new_zeros(()), **moments}
 
 
 def _build_optimizers(

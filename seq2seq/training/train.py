@@ -65,7 +65,7 @@ def train_run(opened: OpenRun, cluster: Cluster, device: torch.device) -> Progre
     elif opened.checkpoint and cluster.is_leader:
         # The run may have been killed before it wrote its model, or the model may have been lost.
         _write_best_model(opened, opened.checkpoint)
-    cluster.barrier()  # no process may exit while another one still communicates with it
+    cluster.finish()
     return progress
 
 

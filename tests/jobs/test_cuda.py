@@ -3,9 +3,11 @@
 import gc
 from contextlib import nullcontext
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
+from large_vocabulary import N_OUTPUTS, best_tokens, network_with_shortlist
 from simulated_card import simulated_card
 from support import (
     SAMPLE,
@@ -18,10 +20,14 @@ from support import (
     random_pairs,
     write_tsv,
 )
+from three_languages import UNSEEN
 
 import seq2seq
-from seq2seq import Translator, collate_fn
+from seq2seq import EOS, PAD, Translator, collate_fn
+from seq2seq.runs import Run
 from seq2seq.training.loop import Trainer
+from seq2seq.training.runtime.cuda_graphs import StaticBatch
+from seq2seq.translation.torch_decoder import NetworkDecoder
 
 HAS_CARD = torch.cuda.is_available()
 ON_GPU = [*SMALL[1:], "device=cuda", "data.train=pairs.tsv", "train.max_steps=10", "max_length=12"]
@@ -112,13 +118,66 @@ def test_a_resumed_run_follows_the_unbroken_one(monkeypatch, card, precision):
 
 @pytest.mark.parametrize(
     "settings",
-    ["precision=fp32", "train.accumulate=2 model.cell=gru", "model.input_feeding=true"],
+    [
+        *("precision=fp32", "train.accumulate=2 model.cell=gru", "model.input_feeding=true"),
+        *(
+            "model.kind=transformer train.optimizer=adam",
+            "train.optimizer=sgd",
+            "data.two_way=true",
+        ),
+    ],
 )
-def test_replayed_training_follows_packed_training(card, settings):
+def test_replayed_training_follows_packed_training(caplog, card, settings):
     words = [*ON_GPU, "model.dropout=0", *settings.split()]
     replayed, packed = (seq2seq.train(*words, f"train.cuda_graphs={on}") for on in (True, False))
     assert_follows(replayed.run, packed.run)
     assert card is None or card.replays > 3
+    assert "without CUDA graphs" not in caplog.text
+
+
+@pytest.mark.parametrize("fault", ["could not be captured", "off the plain step"])
+def test_a_faulty_graph_is_given_up_and_the_run_is_that_without_graphs(caplog, card, fault):
+    words = [*ON_GPU, "precision=fp32", "train.max_steps=4"]
+    packed = seq2seq.train(*words, "train.cuda_graphs=false")
+    if fault == "could not be captured":
+        patch = mock.patch.object(torch.cuda, "graph", side_effect=RuntimeError("not now"))
+    else:  # the rows that pad the batch count towards the loss
+        fill = StaticBatch.fill
+
+        def faulty_fill(static, batch):
+            fill(static, batch)
+            static._target.masked_fill_(static._target == PAD, EOS)
+
+        patch = mock.patch.object(StaticBatch, "fill", faulty_fill)
+    with patch:
+        assert_follows(seq2seq.train(*words).run, packed.run)
+    assert fault in caplog.text and "continues without CUDA graphs" in caplog.text
+
+
+def test_a_run_from_a_cpu_resumes_with_the_exact_softmax_and_graphs(monkeypatch, card):
+    monkeypatch.setattr("seq2seq.training.defaults.MIN_OUTPUTS_TO_SAMPLE", 10)
+    monkeypatch.setattr("seq2seq.training.defaults.SOFTMAX_SAMPLES", 10)
+    rates = []
+    for device, steps in (("cpu", 2), ("cuda", 8), ("cpu", 10)):
+        seq2seq.train(*ON_GPU, "run=r", f"train.max_steps={steps}", f"device={device}")
+        rates.append(Run(Path("r")).config().train.sampled_softmax)
+    assert rates[0] == rates[2] < rates[1] == 1
+    assert card is None or card.replays > 1
+
+
+def test_the_whole_output_layer_is_searched_in_place_of_a_shortlist(card):
+    sources = [source for source, _ in random_pairs(3, n_words=N_OUTPUTS)]
+    model = network_with_shortlist()
+    expected = best_tokens(NetworkDecoder(model), sources, beam_size=1, shortlist=False)
+    assert best_tokens(NetworkDecoder(model.to("cuda")), sources, beam_size=1) == expected
+
+
+def test_each_direction_translates_as_on_the_cpu(multilingual, card):
+    on_gpu, on_cpu = (Translator.load(multilingual, device) for device in ("cuda", "cpu"))
+    for source, target in on_cpu.directions:
+        texts = [row[source] for row in UNSEEN[:3]]
+        direction = {"source": source, "target": target}
+        assert on_gpu.translate(texts, **direction) == on_cpu.translate(texts, **direction)
 
 
 def test_training_without_the_fast_paths_follows_fast_training(card):

@@ -143,6 +143,17 @@ def test_a_new_language_gets_its_own_tokens_and_the_other_weights_are_kept(into_
     assert torch.allclose(*rows, atol=1e-6)
 
 
+def test_a_model_that_learns_a_further_direction_keeps_the_words_of_its_own(into_qaa):
+    absent = WORDS["qaa"][0]
+    write_table(rows=[row for row in ROWS[:300] if absent not in row["qaa"].lower()])
+    words = [*BRIEF, "data.train=table.tsv", "data.target=[qaa,qab]", "train.max_steps=1"]
+    description = ModelDescription.of(seq2seq.train(*words, train={"init_from": into_qaa}))
+    assert description.directions == [("en", "qaa"), ("en", "qab")]
+    vocabulary = description.vocabulary(target="qaa")
+    (token, _) = vocabulary.encode(absent)
+    assert token < vocabulary.n_outputs and vocabulary.lexicon.mutual[WORDS["en"][0]] == absent
+
+
 def test_replay_is_refused_for_a_new_language(into_qaa):
     write_table(rows=ROWS[:100])
     words = [*BRIEF, "data.train=table.tsv", "data.source=en", "data.target=qab", "train.replay=1"]

@@ -1,9 +1,11 @@
 """The settings that are fitted to the corpus, the budget and the device."""
 
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from support import SAMPLE, SMALL, config_of, prepare_directions
 
 from seq2seq.corpus.store import Prepared
@@ -24,7 +26,7 @@ def fitted(pairs, *words):
     for number, count in enumerate(pairs if isinstance(pairs, list) else [pairs]):
         corpora = [SimpleNamespace(kept=count)]
         part = SimpleNamespace(
-            train=Lengths(lengths=np.full((count, 2), 15, dtype=np.int32)),
+            train=Lengths(lengths=np.broadcast_to(np.int32(15), (count, 2))),
             vocabulary=Vocabulary(
                 "en", f"x{number}", "unicode", lang, 3000, lexicon=Lexicon({"a": 9})
             ),
@@ -46,6 +48,53 @@ def test_a_small_direction_is_sampled_more_evenly_unless_it_would_be_repeated_to
     assert temperature([100_000, 30_000], 3) > temperature([100_000, 1000], 3) > 1
     assert temperature([100_000, 5000], 2) > temperature([100_000, 5000], 10) > 1
     assert fitted([9000] * 5).train.max_epochs == fitted(9000).train.max_epochs
+
+
+CARDS = {"H100": ((9, 0), 132, 80), "T4": ((7, 5), 40, 16), "RTX 3060 Ti": ((8, 6), 38, 8)}
+MINUTES = [2**power for power in np.arange(-2, 13, 0.5).tolist()]
+
+
+def pretend_to_have(monkeypatch, device):
+    capability, multiprocessors, gigabytes = CARDS.get(device, (None, None, 0))
+    card = SimpleNamespace(multi_processor_count=multiprocessors, total_memory=gigabytes * 2**30)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    chosen = torch.device("cuda" if device in CARDS else device)
+    monkeypatch.setattr(defaults, "choose_device", lambda _: chosen)
+
+
+@pytest.mark.parametrize("pairs", [2000, 30_000, 60_000, 300_000, 5_000_000])
+@pytest.mark.parametrize("device", ["cpu", "mps", *CARDS])
+def test_choices_change_smoothly_as_the_budget_grows(monkeypatch, device, pairs):
+    pretend_to_have(monkeypatch, device)
+    configs = [fitted(pairs, f"train.max_minutes={minutes}") for minutes in MINUTES]
+    for shorter, longer in pairwise(configs):
+        sizes = [key for key in vars(longer.model) if key.endswith(("_size", "_layers"))]
+        assert all(getattr(longer.model, key) >= getattr(shorter.model, key) for key in sizes)
+        assert longer.train.both_directions >= shorter.train.both_directions
+        assert abs(longer.model.dropout - shorter.model.dropout) <= 0.1
+        assert 0.6 <= longer.train.batch_tokens / shorter.train.batch_tokens <= 1.55
+        assert 0.55 <= longer.train.lr / shorter.train.lr <= 1.3
+    if pairs > 1_000_000:
+        assert not any(config.train.both_directions for config in configs)
+
+
+@pytest.mark.parametrize("steps", [10_000, 100_000, 1_000_000])
+def test_a_long_run_decays_the_weights_by_the_same_total(steps):
+    train = fitted(5_000_000, f"train.max_steps={steps}", "train.batch_tokens=4000").train
+    assert train.weight_decay * train.lr * steps == pytest.approx(2.5, rel=0.1)
+
+
+def test_a_slower_device_gets_a_smaller_model_and_a_small_card_smaller_batches(monkeypatch):
+    configs = []
+    for device in ("cpu", "mps", "RTX 3060 Ti", "H100"):
+        pretend_to_have(monkeypatch, device)
+        configs.append(fitted(5_000_000, "train.max_minutes=75"))
+    cpu, mps, small, large = configs
+    assert cpu.model.hidden_size <= mps.model.hidden_size <= small.model.hidden_size
+    assert small.model.hidden_size < large.model.hidden_size
+    assert small.train.batch_tokens <= 8000 < large.train.batch_tokens
+    assert cpu.train.sampled_softmax < mps.train.sampled_softmax == 1
 
 
 def test_defaults_follow_the_job_and_the_user_wins():

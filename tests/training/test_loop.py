@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ from seq2seq.model.transformer import Transformer
 from seq2seq.settings.schema import SearchConfig
 from seq2seq.training import loop
 from seq2seq.training.loop import Trainer
+from seq2seq.training.optimizer import Optimizer
 from seq2seq.training.progress import DevScore
 from seq2seq.training.runtime.cuda_graphs import FixedShapes
 from seq2seq.training.validation import Validator
@@ -129,12 +131,22 @@ def test_running_out_of_memory_splits_the_batch_and_keeps_the_gradient(monkeypat
     torch.testing.assert_close(gradient(split), gradient(whole), atol=1e-7, rtol=1e-3)
 
 
-def fail_on_mps():
-    raise RuntimeError("MPS backend out of memory (MPS allocated: 9.07 GB)")
+def failing_with(message):
+    return mock.Mock(side_effect=RuntimeError(message))
 
 
 @pytest.mark.parametrize(
-    "fail", [fail_on_mps, lambda: torch.empty(2**58), lambda: np.empty(2**58, np.uint8)]
+    "fail",
+    [
+        failing_with("MPS backend out of memory (MPS allocated: 9.07 GB)"),
+        failing_with(
+            "CUDA error: out of memory\nCUDA kernel errors might be asynchronously reported"
+        ),
+        failing_with("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        failing_with("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+        lambda: torch.empty(2**58),
+        lambda: np.empty(2**58, np.uint8),
+    ],
 )
 def test_running_out_of_memory_splits_batches(monkeypatch, caplog, fail):
     encode = Seq2Seq.start
@@ -147,6 +159,22 @@ def test_running_out_of_memory_splits_batches(monkeypatch, caplog, fail):
     monkeypatch.setattr(Seq2Seq, "start", short_of_memory)
     assert last_checkpoint(train_core(*SMALL, "train.max_steps=2")).progress.step == 2
     assert "Out of memory" in caplog.text
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "adam", "sgd"])
+def test_the_first_update_allocates_no_state_so_a_batch_is_fitted_to_what_is_left(
+    monkeypatch, optimizer
+):
+    step, names = Optimizer.step, []
+
+    def watched(self, *arguments):
+        names.append(self.state().keys())
+        step(self, *arguments)
+        names.append(self.state().keys())
+
+    monkeypatch.setattr(Optimizer, "step", watched)
+    train_core(*SMALL, "train.max_steps=1", f"train.optimizer={optimizer}")
+    assert names[0] == names[1]
 
 
 def test_a_loss_that_is_not_finite_is_skipped_and_stops_the_run_if_it_persists(monkeypatch, caplog):

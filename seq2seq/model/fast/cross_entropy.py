@@ -15,9 +15,8 @@ from seq2seq.text.lang import EOS, PAD, UNK
 
 log = logging.getLogger(__name__)
 
-# Rows whose logits are computed at a time. On a CPU they are few enough to stay in its cache.
-CPU_CHUNK_ROWS = 384
-GPU_CHUNK_ROWS = 16384
+CPU_CHUNK_ROWS = 384  # whose logits are computed at a time; few enough to stay in the cache
+GPU_CHUNK_LOGITS = 2**26  # computed at a time; at about ten bytes each, they take 0.7 GB
 FREQUENCY_EXPONENT = 0.75  # a token is sampled in proportion to this power of its frequency
 MIN_RELATIVE_CHANCE = 0.1  # of being sampled, as a share of the average chance
 
@@ -120,7 +119,7 @@ class _FusedLoss(torch.autograd.Function):
         smoothed: Tensor,
         confidence: float,
     ) -> Tensor:
-        rows = CPU_CHUNK_ROWS if outputs.device.type == "cpu" else GPU_CHUNK_ROWS
+        rows = CPU_CHUNK_ROWS if outputs.device.type == "cpu" else GPU_CHUNK_LOGITS // len(bias)
         loss = smoothed.new_zeros(())
         output_gradients = []
         lexical_gradients = []

@@ -6,20 +6,24 @@ padded to a few shapes, and each of those gets a graph.
 """
 
 import gc
+import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from seq2seq.corpus.collate import Batch
+from seq2seq.devices import is_out_of_memory
 from seq2seq.model.fast.recurrent import PackedWithPadding
 from seq2seq.text.lang import EOS, PAD
 
 # The type of `Trainer.forward_backward`. It returns a batch's loss, and accumulates the gradient of
 # that loss times a weight.
 ForwardBackward = Callable[[Batch, float | Tensor], Tensor]
+
+MAX_DIFFERENCE = 0.1  # of a replayed step from a plain one; rounding in bf16 gives a few percent
 
 
 class StaticBatch:
@@ -76,10 +80,16 @@ class _Capture:
     loss: Tensor
 
 
+class GraphError(Exception):
+    """A graph cannot be captured, or gives a wrong result. The step can be taken without one."""
+
+
 class CudaGraphs:
     """Keeps one CUDA graph for each batch shape. The caller must zero the gradients in place."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, network_to_check: nn.Module | None = None) -> None:
+        """With a `network_to_check`, the first batch is also used to check that graphs suit it."""
+        self._unchecked = network_to_check
         self._device = device
         self._token_weight = torch.zeros((), device=device)
         self._stream = torch.cuda.Stream(device)
@@ -89,6 +99,9 @@ class CudaGraphs:
 
     def run(self, forward_backward: ForwardBackward, batch: Batch, token_weight: float) -> Tensor:
         """Replay the graph for the shape of `batch`, or else capture one. Returns the loss."""
+        if self._unchecked:
+            _check_replay(self._unchecked, forward_backward, batch, token_weight)
+            self._unchecked = None
         self._token_weight.fill_(token_weight)
         shape = StaticBatch.shape_for(batch)
         if shape not in self._captures:
@@ -110,7 +123,44 @@ class CudaGraphs:
             # The encoder's directions run separately, so cuDNN copies their weights. That is cheap.
             warnings.filterwarnings("ignore", "RNN module weights are not part of single")
             loss = forward_backward(inputs.view(batch), self._token_weight)
-            with torch.cuda.graph(graph, self._memory_pool, self._stream):
-                captured_loss = forward_backward(inputs.view(batch), self._token_weight)
+            try:
+                with torch.cuda.graph(graph, self._memory_pool, self._stream):
+                    captured_loss = forward_backward(inputs.view(batch), self._token_weight)
+            except RuntimeError as error:
+                if is_out_of_memory(error):
+                    raise
+                reason = str(error).partition("\n")[0]
+                raise GraphError(f"A CUDA graph could not be captured ({reason}).") from error
         self._captures[shape] = _Capture(inputs, graph, captured_loss)
         return loss
+
+
+def _check_replay(
+    network: nn.Module, forward_backward: ForwardBackward, batch: Batch, token_weight: float
+) -> None:
+    """Raise a `GraphError` unless replaying gives the loss and gradients of the plain, packed step.
+
+    The graph is captured for this check alone, without dropout. The gradients are left at zero.
+    """
+
+    def with_gradients(loss: Tensor) -> tuple[Tensor, Tensor]:
+        gradients = torch.cat(
+            [p.grad.flatten() for p in network.parameters() if p.grad is not None]
+        )
+        network.zero_grad(set_to_none=False)
+        return loss, gradients
+
+    graphs = CudaGraphs(batch.source.device)
+    for module in network.modules():
+        module.training = isinstance(module, nn.RNNBase)  # else cuDNN has no backward pass
+    try:
+        plain = with_gradients(forward_backward(batch, token_weight))
+        with_gradients(graphs.run(forward_backward, batch, token_weight))  # this captures it
+        replayed = with_gradients(graphs.run(forward_backward, batch, token_weight))
+    finally:
+        network.train()
+    for name, expected, found in zip(("loss", "gradient"), plain, replayed, strict=True):
+        # In fp16, gradients overflow until the loss scale has settled. They then show nothing.
+        difference = float((found - expected).norm() / expected.norm())
+        if not difference <= MAX_DIFFERENCE and (name == "loss" or math.isfinite(difference)):
+            raise GraphError(f"A CUDA graph's {name} is {difference:.0%} off the plain step's.")

@@ -123,6 +123,23 @@ class Cluster:
         """Wait until every process has come here."""
         self.all_reduce_max(0)
 
+    def finish(self) -> None:
+        """Wait for the other processes, and close the connections while all are still there.
+
+        NCCL may block for ever if it is shut down after another process has gone.
+        """
+        self.barrier()
+        if self.size > 1:
+            dist.destroy_process_group()
+
+    def abort(self) -> None:
+        """Close any connections that `finish` has not closed, without waiting for the others."""
+        if not dist.is_initialized():
+            return
+        if self._gradient_group and dist.get_backend(self._gradient_group) == "nccl":
+            self._gradient_group.abort()
+        dist.destroy_process_group()
+
     @contextmanager
     def catching_peer_failure(self) -> Iterator[None]:
         """Report a broken connection to another process as an error that says how to resume."""
@@ -148,7 +165,7 @@ def join(processes: int) -> Iterator[Cluster]:
         return
     cluster = Cluster(size=processes, local_size=processes)
     with ExitStack() as stack:
-        stack.callback(_destroy_process_group)
+        stack.callback(lambda: cluster.abort())  # `cluster` may be replaced below
         with cluster.catching_peer_failure():
             store = None  # under torchrun, torch finds the store through the environment
             if _was_launched():
@@ -167,11 +184,6 @@ def join(processes: int) -> Iterator[Cluster]:
                 timeout=_STEP_TIMEOUT,
             )
         yield cluster
-
-
-def _destroy_process_group() -> None:
-    if dist.is_initialized():
-        dist.destroy_process_group()
 
 
 @contextmanager

@@ -28,7 +28,8 @@ def choose_speed_up(network: Network, config: Config, processes: int) -> SpeedUp
     # A sampled softmax has no fixed shape, and NCCL's background thread may disturb a capture.
     can_capture = train.sampled_softmax == 1 and processes == 1
     if device.type == "cuda" and train.cuda_graphs and can_capture:
-        return CudaGraphs(device)
+        # Scheduled sampling is random even without dropout, so two steps cannot be compared.
+        return CudaGraphs(device, network if train.teacher_forcing == 1 else None)
     if device.type == "mps":
         return FixedShapes()
     if can_halve_batches(config, device, torch.get_num_threads()):
