@@ -50,13 +50,13 @@ def learn_tokenizer(
     if inherited.tokenizer:
         return inherited.tokenizer
     sides = {direction: _sides_to_learn_from(sample.pairs) for direction, sample in samples.items()}
-    merges_for_two_languages = fmean(
+    # More languages need no more merges: their frequent words become whole tokens anyway.
+    merges = fmean(
         min(max(_merges_for_size(size), _merges_for_word_forms(chain(*texts))), _MAX_MERGES)
         for (_, size), texts in zip(samples.values(), sides.values(), strict=True)
     )
-    merges = round(merges_for_two_languages * max(len(set(chain(*samples))) / 2, 1))
     sentences = balanced_sentences(sides)
-    size = SubwordTokenizer.min_size(sentences) + merges + len(reserved)
+    size = SubwordTokenizer.min_size(sentences) + round(merges) + len(reserved)
     return SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
 
 

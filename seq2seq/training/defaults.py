@@ -27,6 +27,7 @@ LEXICON_TRANSLATIONS = 4  # per source token
 MIN_STEPS = 1500  # a short run gains more from many steps than from large batches
 MAX_EPOCHS = 150  # for a run whose only budget is time
 MAX_REPLAY_EPOCHS = 8
+TRANSFER_OVERFITTING = 4  # how many times sooner a transferred model overfits than a new one
 BACK_TRANSLATION_FIRST_STAGE = 0.4  # as a fraction of the budget
 MAX_SYNTHETIC_FRACTION = 0.75  # of the tokens in an epoch
 BOTH_DIRECTIONS = 0.5  # the largest fraction of the budget in which the reverse is trained too
@@ -55,7 +56,7 @@ def choose(
         processes: The number of processes that train together.
         decided: Values that the caller has chosen, for settings that the user left unset.
         is_transfer: Whether the model in `train.init_from` is to learn a new direction. It then
-            has as much to learn as a new model, and is trained like one.
+            needs a new model's learning rate, but learns and overfits sooner than one.
     """
     fine_tunes = bool(config.train.init_from) and not is_transfer
     device = choose_device(config.device)
@@ -63,9 +64,7 @@ def choose(
     config = _with_batch_in_tokens(config, data)
 
     # Each choice may depend on those before it.
-    chosen = _fill(
-        config, {"max_length": data.report.max_length, **_budget(config, data, fine_tunes)}
-    )
+    chosen = _fill(config, {"max_length": data.report.max_length, **_budget(config, data)})
     chosen = _fill(chosen, _back_translation_settings(data))
     chosen = _fill(chosen, _model_features(config, data))
     both_directions = 0.0 if fine_tunes else _both_directions(chosen, data, device, processes)
@@ -76,7 +75,9 @@ def choose(
     chosen = _fill(chosen, _sampling_settings(chosen, data, epochs))
     batch_tokens = _batch_tokens(tokens, device, processes, chosen.train.both_directions or 0)
     chosen = _fill(chosen, {"train.batch_tokens": batch_tokens})
-    chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, epochs, fine_tunes))
+    chosen = _fill(chosen, _optimizer_settings(chosen, data, tokens, fine_tunes))
+    dropout = _dropout(epochs * (TRANSFER_OVERFITTING if is_transfer else 1), _corpus_tokens(data))
+    chosen = _fill(chosen, {"model.dropout": dropout})
     chosen = _fill(chosen, {"train.sampled_softmax": sample_rate(chosen, data, device)})
 
     before = flatten(config)
@@ -127,7 +128,7 @@ def _back_translation_settings(data: Prepared) -> dict[str, Any]:
     return {"train.both_directions": BACK_TRANSLATION_FIRST_STAGE, "train.synthetic_ratio": ratio}
 
 
-def _budget(config: Config, data: Prepared, fine_tunes: bool) -> dict[str, Any]:
+def _budget(config: Config, data: Prepared) -> dict[str, Any]:
     """Choose the number of epochs, unless the user has limited the steps or the epochs."""
     train = config.train
     if train.max_steps or train.max_epochs:
@@ -139,7 +140,7 @@ def _budget(config: Config, data: Prepared, fine_tunes: bool) -> dict[str, Any]:
     # Several directions get as many tokens together as they would in separate runs.
     sizes = _epoch_tokens(config, data)
     epochs = fmean([_clamp(12 * (500_000 / size) ** 0.4, 3, 60) for size in sizes], sizes)
-    if fine_tunes:
+    if train.init_from:
         epochs /= 2
     if train.replay:
         epochs = min(epochs, MAX_REPLAY_EPOCHS)
@@ -245,7 +246,7 @@ def _batch_tokens(
 
 
 def _optimizer_settings(
-    config: Config, data: Prepared, tokens: float, epochs: float, fine_tunes: bool
+    config: Config, data: Prepared, tokens: float, fine_tunes: bool
 ) -> dict[str, Any]:
     train = config.train
     batch_tokens = (train.batch_tokens or 1) * train.accumulate
@@ -274,7 +275,6 @@ def _optimizer_settings(
     if train.optimizer == "sgd":
         lr *= SGD_LR_SCALE
     return {
-        "model.dropout": _dropout(epochs, _corpus_tokens(data)),
         "train.lr": float(f"{lr:.2g}"),
         "train.hold": 0.4,
         "train.weight_decay": weight_decay,
