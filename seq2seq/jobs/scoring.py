@@ -134,8 +134,9 @@ def _tune_model(
         description.write(run.model)
     translator = Translator.load(run.model, config.device)
     views = store.directions_of(run)
-    # The directions share the time that tuning may take.
-    minutes = config.train.max_minutes and config.train.max_minutes / len(views)
+    # The directions share the time that tuning may take. Together they get twice as much as one,
+    # because a search without the shortlist computes the outputs of all their languages.
+    minutes = config.train.max_minutes and config.train.max_minutes * min(2 / len(views), 1)
     config = replace(config, train=replace(config.train, max_minutes=minutes))
     tuned = {}
     notes: dict[Direction, list[str]] = {direction: [] for direction in views}
