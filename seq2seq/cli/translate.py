@@ -16,7 +16,7 @@ from seq2seq.extras.documents.files import check_same_kind, translate_document
 from seq2seq.extras.documents.kinds import Kind, kind_of
 from seq2seq.extras.documents.passages import DOCUMENT_SEARCH
 from seq2seq.extras.typed_text.results import as_record
-from seq2seq.extras.typed_text.translator import CHUNK, Translator
+from seq2seq.extras.typed_text.translator import CHUNK, Translator, alternatives
 from seq2seq.readers.reading import read_lines
 from seq2seq.settings.schema import Config, Request
 
@@ -67,11 +67,11 @@ def _translated_lines(
     """Yield the output for each chunk of `lines` as soon as that chunk has been read."""
     texts = (_STRAY_BREAK.sub(" ", line) for line in lines)
     for chunk in read_in_chunks(texts, CHUNK):
-        found = translator.n_best(chunk, alignments=config.alignments, **search)
         if config.format == "text":
             # Alternatives share a line, between tabs, so that output and input lines still match.
-            rows = ["\t".join(option.text for option in options) for options in found]
+            rows = list(map("\t".join, alternatives(translator, chunk, search)))
         else:
+            found = translator.n_best(chunk, alignments=config.alignments, **search)
             records = map(as_record, chunk, found)
             rows = [json.dumps(record, ensure_ascii=False) for record in records]
         yield "".join(f"{row}\n" for row in rows)

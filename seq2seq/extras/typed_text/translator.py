@@ -295,6 +295,14 @@ def search_width(translator: Translator, search: dict[str, Any]) -> int:
     return settings.mbr or settings.beam_size
 
 
+def alternatives(
+    translator: Translator, texts: list[str], search: dict[str, Any]
+) -> list[list[str]]:
+    """Return only the text of what `n_best` gives, which saves the time of finding its doubts."""
+    found = _run(translator._pipeline(None, None, search), texts)
+    return [[translation.text for translation in translations] for translations in found]
+
+
 def interruptible(translator: Translator, before_step: Callable[[], None]) -> Translator:
     """Return a copy of `translator` that calls `before_step` before each step of its decoder.
 
