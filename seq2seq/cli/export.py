@@ -41,4 +41,5 @@ def run(request: Request) -> None:
                 f"{result['exported'][name]:.2f} exported in {result['precision']}"
             )
         print(f"{result['different']:,} of {result['sentences']:,} translations differ.")
-    print(f"Translate:  seq2seq translate {shlex.quote(f'run={config.output}')}")
+    choice = " data.source=SOURCE data.target=TARGET" if "directions" in result else ""
+    print(f"Translate:  seq2seq translate {shlex.quote(f'run={config.output}')}{choice}")

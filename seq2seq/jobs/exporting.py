@@ -128,6 +128,7 @@ def _check_directions(
     """Check the export in each direction. With several, the scores are their means."""
     checks = {}
     for direction, dev in dev_sets.items():
+        log.info(f"Checking it on {len(dev.references[0]):,} dev sentences, {direction}")
         directed = {name: model.direction(*direction) for name, model in models.items()}
         checks[direction.name] = _check(directed, dev, settings, precision)
     first, *others = parts = list(checks.values())
@@ -143,7 +144,6 @@ def _check(
 ) -> dict[str, Any]:
     """Score the original, pruned and exported `models` on `dev`, and check that they agree."""
     assert dev.sources is not None
-    log.info(f"Checking it on {len(dev.sources):,} dev sentences")
     check: dict[str, Any] = {"sentences": len(dev.sources)}
     outputs = {}
     for name, translator in models.items():

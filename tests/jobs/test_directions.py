@@ -24,6 +24,7 @@ from seq2seq import Seq2SeqError, Translator
 from seq2seq.corpus.mixture import REVERSED, SYNTHETIC
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.runs import Run
+from seq2seq.training import defaults
 from seq2seq.translation.model_folder import ModelDescription
 from seq2seq.translation.trained_model import Model
 
@@ -152,6 +153,25 @@ def test_a_model_that_learns_a_further_direction_keeps_the_words_of_its_own(into
     vocabulary = description.vocabulary(target="qaa")
     (token, _) = vocabulary.encode(absent)
     assert token < vocabulary.n_outputs and vocabulary.lexicon.mutual[WORDS["en"][0]] == absent
+
+
+def test_a_transfer_gets_half_the_epochs_of_a_new_model_and_more_dropout(into_qaa, monkeypatch):
+    write_table(rows=ROWS[:100])
+    chosen = []
+
+    def stop_after_choosing(*arguments):
+        chosen.append(choose(*arguments))
+        raise Seq2SeqError("stopped")
+
+    choose = defaults.choose
+    monkeypatch.setattr(defaults, "choose", stop_after_choosing)
+    for start in (None, into_qaa):
+        with pytest.raises(Seq2SeqError, match="stopped"):
+            data = {"train": "table.tsv", "source": "en", "target": "qab"}
+            seq2seq.train(data=data, train={"init_from": start})
+    new, transferred = chosen
+    assert transferred.train.max_epochs == new.train.max_epochs / 2
+    assert transferred.model.dropout > new.model.dropout
 
 
 def test_replay_is_refused_for_a_new_language(into_qaa):

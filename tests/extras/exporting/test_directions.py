@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 from support import SMALL, network, random_pairs, random_translations
-from three_languages import ROWS, UNSEEN, share_right, write_table
+from three_languages import ROWS, UNSEEN, WORDS, share_right, write_table
 
 import seq2seq
 from seq2seq import Translator
@@ -26,6 +26,13 @@ def test_an_export_keeps_the_chosen_directions(cli, multilingual):
     for target in ("qaa", "qab"):
         translations = exported.translate([row["en"] for row in UNSEEN], target=target)
         assert share_right(translations, target) >= 0.9
+
+
+def test_an_export_of_one_direction_lists_no_word_of_another_language(cli, multilingual):
+    cli("export", f"run={multilingual}", "data.source=en", "data.target=qaa", "output=out")
+    stored = b"".join(path.read_bytes() for path in Path("out").iterdir() if path.suffix != ".onnx")
+    assert all(word.encode() in stored for word in WORDS["qaa"])
+    assert not any(word.encode() in stored for word in WORDS["qab"])
 
 
 def test_a_word_of_one_row_is_left_out_although_every_direction_has_it(cli):
