@@ -5,9 +5,7 @@ So the pairs are first written with provisional ids, and that file is then renum
 """
 
 import math
-from array import array
 from collections import Counter
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
@@ -18,15 +16,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seq2seq.corpus import store
-from seq2seq.corpus.cleaned_pairs import Entry
-from seq2seq.corpus.cleaning import Pair, PairFilter
+from seq2seq.corpus.chunks import CACHED_WORDS, Ragged, chunks_of
+from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.fair_shares import take_turns
 from seq2seq.corpus.inheritance import Inherited
 from seq2seq.corpus.tokenizer_learning import DEFAULT_VOCAB_SIZE, min_count
 from seq2seq.corpus.vocabulary_learning import Learnt
 from seq2seq.settings.schema import Config, TokenizerConfig
-from seq2seq.text.lang import SPECIALS, UNK, Lang
-from seq2seq.text.tokenizers import Tokenizer
+from seq2seq.text.lang import EOS, SPECIALS, UNK, Lang
 from seq2seq.text.vocabulary import Vocabulary
 
 _CHUNK_BYTES = 2**22  # of provisional ids, renumbered at a time
@@ -108,62 +105,57 @@ class _Draft(NamedTuple):
     is_kept: NDArray[np.bool_]  # [N]
     kept_rows: NDArray[np.intp]  # their rows in `CleanedPairs`, which lacks the augmented pairs
     target_ids: set[int]  # the ids that occur in the kept targets
-    counts: Counter[str]  # how much these pairs added to the count of each token
+    counts: Counter[str]  # of each token in the kept pairs, if tokens are added
 
 
 def _write_draft(learnt: Learnt, adds_words: bool, max_length: int, folder: Path) -> _Draft:
     """Write the ids of the pairs that fit `max_length`. With `adds_words`, their `Lang` grows."""
     text, vocabulary, augmented = learnt
-    rows = np.concatenate([text.rows, text.dictionary_rows])
-    entries = chain(text.cleaned.at(rows), (Entry(pair, pair, "", 0) for pair in augmented))
     lang = vocabulary.lang
-    counts_before = Counter(lang.word2count)
-    caching_lang = copy(lang)  # a shallow copy, so the words that it adds are added to `lang`
-    caching_lang.tokenizer = _CachingTokenizer(lang.tokenizer)
-    to_ids = caching_lang.add_sentence if adds_words else caching_lang.encode
-    pair_filter = text.cleaned.filter
-    augmented_filter = PairFilter(pair_filter.rules)  # its drops are not in the data report
-    lengths = array("i")
-    is_kept = bytearray()
-    target_ids: set[int] = set()
+    by_words = lang.tokenizer.works_word_by_word()
+
+    @lru_cache(2 * CACHED_WORDS if by_words else 0)
+    def encode_word(word: str) -> tuple[int, ...]:
+        tokens = lang.tokenizer.split(word)
+        return tuple(
+            [lang.add_word(t, count=0) for t in tokens] if adds_words else lang.ids(tokens)
+        )
+
+    parts = []
+    counts: list[Counter[int]] = [Counter(), Counter()]  # in the sources and in the targets
     path = folder / "draft.bin"
     with path.open("wb") as file:
-        for pair, original, file_name, line in entries:
-            source, target = map(to_ids, pair)
-            pair_lengths = (len(source), len(target))
-            rules = pair_filter if file_name else augmented_filter
-            fits = rules.fits(pair_lengths, max_length, (original, line, file_name))
-            lengths.extend(pair_lengths)
-            is_kept.append(fits)
-            if fits:
-                target_ids.update(target)
-                file.write(array("I", source + target))
-            elif adds_words:  # take back the counts of a dropped pair
-                for word in lang.words(source) + lang.words(target):
-                    lang.add_word(word, count=-1)
-    mask = np.frombuffer(is_kept, dtype=bool)
-    if not mask[: len(rows)].any():
+        for chunk in chain(text.chunks(by_words), chunks_of(text.dictionary + augmented, by_words)):
+            sides = [_ending_with_eos(side.encode(encode_word)) for side in chunk.sides]
+            parts.append(np.stack([side.lengths for side in sides], axis=1).astype(np.int32))
+            kept = np.flatnonzero(parts[-1].max(axis=1) <= max_length)
+            for side, side_counts in zip(sides, counts, strict=True):
+                side_counts.update(dict(enumerate(np.bincount(side.take(kept).values).tolist())))
+            in_turn = np.stack([kept, kept + len(parts[-1])], axis=1).ravel()
+            file.write(Ragged.concatenate(sides).take(in_turn).values.data)
+
+    lengths = np.concatenate(parts)
+    is_kept = lengths.max(axis=1) <= max_length
+    rows = np.concatenate([text.rows, text.dictionary_rows])  # the augmented pairs have none
+    too_long = np.flatnonzero(~is_kept[: len(rows)])
+    for entry, sizes in zip(
+        text.cleaned.at(rows[too_long]), lengths[too_long].tolist(), strict=True
+    ):
+        text.cleaned.filter.fits(sizes, max_length, (entry.original, entry.line, entry.file))
+    if len(too_long) == len(rows):
         raise text.cleaned.drops.nothing_left()
-    return _Draft(
-        path=path,
-        lengths=np.frombuffer(lengths, dtype=np.int32).reshape(-1, 2),
-        is_kept=mask,
-        kept_rows=rows[mask[: len(rows)]],
-        target_ids=target_ids,
-        counts=Counter(lang.word2count) - counts_before,
+
+    total = sorted((counts[0] + counts[1]).items()) if adds_words else []
+    added = Counter({lang.int2word[index]: count for index, count in total if index > UNK})
+    for token, count in added.items():
+        lang.add_word(token, count)
+    return _Draft(path, lengths, is_kept, np.delete(rows, too_long), set(+counts[1]), added)
+
+
+def _ending_with_eos(sentences: Ragged) -> Ragged:
+    return Ragged(
+        np.insert(sentences.values, sentences.lengths.cumsum(), EOS), sentences.lengths + 1
     )
-
-
-class _CachingTokenizer(Tokenizer):
-    """Wraps a tokenizer, and caches the tokens of each word. The text must be normalised."""
-
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._by_words = tokenizer.works_word_by_word()
-        self._split = lru_cache(2**17 if self._by_words else 0)(tokenizer.split)
-
-    def split(self, sentence: str) -> list[str]:
-        parts = sentence.split(" ") if self._by_words else [sentence]
-        return list(chain.from_iterable(map(self._split, parts)))
 
 
 def _final_lang(

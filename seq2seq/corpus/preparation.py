@@ -30,7 +30,7 @@ from seq2seq.errors import ConfigError
 from seq2seq.settings.schema import Config
 from seq2seq.text.vocabulary import save_vocabularies
 
-_CACHE_VERSION = 26  # increase this with any change that prepares the same files differently
+_CACHE_VERSION = 27  # increase this with any change that prepares the same files differently
 
 
 def prepare(
@@ -82,7 +82,7 @@ def _build(
     for corpus, text, sets, ids, folder in zip(
         corpora, texts, held_out, encoded, folders, strict=True
     ):
-        text.cleaned.path.unlink()
+        text.delete()
         corpus.notes += data_checks.check_dropped_pairs(text.cleaned, corpus, config)
         corpus.notes += data_checks.check_preprocessing_marks(text.sample, corpus.languages)
         sets.save(folder)

@@ -7,6 +7,8 @@ from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
+import regex
+
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.fair_shares import balanced_sentences
 from seq2seq.corpus.inheritance import Inherited
@@ -14,12 +16,16 @@ from seq2seq.corpus.whole_words import with_whole_words
 from seq2seq.settings.schema import Config, TokenizerConfig
 from seq2seq.text.directions import Direction
 from seq2seq.text.lang import Lang
+from seq2seq.text.languages import UNSPACED
 from seq2seq.text.tokenizers import PLAIN_TOKENIZERS, SubwordTokenizer, Tokenizer
 from seq2seq.text.words import words
 
 DEFAULT_VOCAB_SIZE = 30000  # for the tokenizers other than subword
 _DISTINCT_WORDS_PER_MERGE = 8
 _MAX_MERGES = 4000  # for two languages
+_UNSPACED_MERGES_SCALE = 3.5  # times the square root of the number of characters in the corpus
+_MAX_UNSPACED_MERGES = 20_000
+_UNSPACED_RUN = regex.compile(rf"[[\p{{L}}\p{{M}}]&&[{UNSPACED}]]+", regex.V1)
 # In fine-tuning, pieces for new characters are learnt from this many sentences at most, and a
 # piece is added only if it occurs this often in them.
 _MAX_EXTENSION_SENTENCES = 5000
@@ -57,7 +63,40 @@ def learn_tokenizer(
     )
     sentences = balanced_sentences(sides)
     size = SubwordTokenizer.min_size(sentences) + round(merges) + len(reserved)
-    return SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size or size, reserved)
+    if config.tokenizer.vocab_size:
+        return SubwordTokenizer.learn(sentences, config.tokenizer.vocab_size, reserved)
+    tokenizer = SubwordTokenizer.learn(sentences, size, reserved)
+    unspaced = {
+        language: (side, sample.corpus_size)
+        for (direction, sample), texts in zip(samples.items(), sides.values(), strict=True)
+        for language, side in zip(direction, texts, strict=True)
+        if _is_unspaced(side)
+    }
+    for side, corpus_size in unspaced.values():
+        tokenizer = _with_unspaced_words(tokenizer, side, corpus_size)
+    return tokenizer
+
+
+def _is_unspaced(sentences: list[str]) -> bool:
+    text = "".join(sentences[:1000])
+    return 2 * sum(map(len, _UNSPACED_RUN.findall(text))) > len(text)
+
+
+def _with_unspaced_words(
+    tokenizer: SubwordTokenizer, sentences: list[str], corpus_size: int
+) -> SubwordTokenizer:
+    """Add the words of a language without spaces, given `sentences` from a corpus of that size.
+
+    Nothing shows where its words end, so further merges of its own take the place of whole words.
+    """
+    characters = corpus_size * fmean(map(len, sentences))
+    merges = min(round(_UNSPACED_MERGES_SCALE * characters**0.5), _MAX_UNSPACED_MERGES)
+    runs = [run for sentence in sentences for run in _UNSPACED_RUN.findall(sentence)]
+    learnt = SubwordTokenizer.learn(
+        runs, SubwordTokenizer.min_size(runs) + merges, dummy_prefix=False
+    )
+    known = set(tokenizer.inventory())
+    return tokenizer.with_pieces([piece for piece in learnt.inventory() if piece not in known])
 
 
 def new_lang(name: str, tokenizer: Tokenizer) -> Lang:

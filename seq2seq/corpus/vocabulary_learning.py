@@ -4,30 +4,26 @@ import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from seq2seq.corpus.chunks import Chunk, StoredChunks, chunks_of
 from seq2seq.corpus.cleaned_pairs import CleanedPairs
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.inheritance import Inherited
+from seq2seq.corpus.lexicon_learning import lexicon_of_chunks
 from seq2seq.corpus.tokenizer_learning import Sample, extend_lang, learn_tokenizer, new_lang
 from seq2seq.corpus.whole_words import with_whole_words
-from seq2seq.corpus.word_alignment import learn_lexicon
 from seq2seq.settings.schema import Config
 from seq2seq.text.directions import Direction
 from seq2seq.text.lang import Lang
 from seq2seq.text.lexicon import Lexicon, lexicon_words
 from seq2seq.text.tokenizers import SubwordTokenizer, Tokenizer
 from seq2seq.text.vocabulary import Vocabulary, find_vocabulary
-from seq2seq.text.words import words
 
 _SAMPLE_SIZE = 50_000  # pairs from which the subwords are learnt
-# Word counts and word alignment use a random subset of a corpus that exceeds either of these.
-_MAX_ALIGNED_PAIRS = 400_000
-_MAX_ALIGNMENT_CELLS = 80_000_000  # source words times target words, summed over the pairs
 _RECURRENCE_SAMPLE_SIZE = 20_000  # pairs
 _MIN_RECURRING_FRACTION = 0.3  # of the source words; a corpus with fewer is a word list
 
@@ -67,21 +63,28 @@ class TrainingText:
         random.Random(0).shuffle(self.entries)
         self.sample = [entry.pair for entry in self.entries]
 
-        cells_per_pair = fmean(len(words(s)) * len(words(t)) for s, t in self.sample[:1000])
-        count = min(_MAX_ALIGNED_PAIRS, int(_MAX_ALIGNMENT_CELLS / max(cells_per_pair, 1)) + 1)
-        self._aligned_rows = shuffled[:count].copy()
+        self._chunks = StoredChunks(
+            chunks_of(cleaned.pairs_at(rows)), cleaned.path.with_suffix(".chunks")
+        )
 
-    def pairs(self) -> Iterator[Pair]:
-        """Yield the pairs for word counts and alignment: all of them, unless there are too many."""
-        return self.cleaned.pairs_at(self._aligned_rows)
+    def chunks(self, by_words: bool = True) -> Iterator[Chunk]:
+        """Yield all the sentence pairs, in order. Unless `by_words`, sentences are not split."""
+        if by_words:
+            return iter(self._chunks)
+        return chunks_of(self.cleaned.pairs_at(self.rows), by_words=False)
+
+    def chunks_with_dictionary(self) -> Iterator[Chunk]:
+        """Yield `chunks`, and then each dictionary entry as one more pair."""
+        return chain(self.chunks(), chunks_of(self.dictionary))
 
     def main_pairs(self) -> Iterator[Pair]:
-        """Yield those of `pairs` that come from `data.train`, and not from `data.extra`."""
-        return self.cleaned.pairs_at(self._aligned_rows[self._aligned_rows < self.cleaned.ends[0]])
+        """Yield the sentence pairs that come from `data.train`, and not from `data.extra`."""
+        return self.cleaned.pairs_at(self.rows[self.rows < self.cleaned.ends[0]])
 
-    def pairs_and_entries(self) -> Iterator[Pair]:
-        """Yield `pairs`, and then each dictionary entry as one more pair."""
-        return chain(self.pairs(), self.dictionary)
+    def delete(self) -> None:
+        """Delete the scratch files. Only the samples and the dictionary remain."""
+        self.cleaned.path.unlink()
+        self._chunks.path.unlink()
 
     def sample_each_corpus(self, size: int) -> Iterator[list[Pair]]:
         """Yield up to `size` random sentence pairs from each training corpus that has any."""
@@ -167,7 +170,7 @@ def learn_vocabularies(
 
 
 def _learn_lexicon(text: TrainingText, tokenizer: Tokenizer) -> Lexicon:
-    lexicon = learn_lexicon(text.pairs_and_entries(), tokenizer)
+    lexicon = lexicon_of_chunks(text.chunks_with_dictionary(), tokenizer, text.cleaned.path.parent)
     # `data.train` is also tested alone, so that a long word list in `data.extra` cannot make a
     # corpus of sentences count as a word list.
     lexicon.is_of_word_list = not (
@@ -203,5 +206,5 @@ def _build_lang(
     if isinstance(tokenizer, SubwordTokenizer) and has_automatic_size and has_sentences:
         known = inherited.words_to_keep([text.direction for text in texts], sides=[0, 1])
         listed = chain(*dictionary, known)
-        tokenizer = with_whole_words(tokenizer, (text.pairs() for text in texts), listed)
+        tokenizer = with_whole_words(tokenizer, (text.chunks() for text in texts), listed)
     return new_lang("-".join(languages), tokenizer)

@@ -1,4 +1,4 @@
-"""Learning a `Lexicon` by word alignment.
+"""Word alignment: the expected number of links between each source word and each target word.
 
 This is IBM model 1 (Brown et al., 1993) in both directions at once. A link counts only as far as
 the two directions agree on it (Liang, Taskar and Klein, 2006), which keeps a rare word from
@@ -6,34 +6,33 @@ being aligned to its whole sentence. A weak prior favours links near the diagona
 2013).
 """
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from functools import lru_cache, partial
-from itertools import chain
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seq2seq.corpus.cleaning import Pair
-from seq2seq.text.lexicon import Lexicon, lexicon_words, record_spellings
-from seq2seq.text.tokenizers import Tokenizer
+from seq2seq.cores import thread_count
+from seq2seq.corpus.chunks import Ragged
 
-_MAX_SENTENCE_WORDS = 100  # a longer sentence says too little about each word to align it
 _EM_ITERATIONS = 5
 _DIAGONAL_TENSION = 2.0  # how strongly the prior favours links between similar positions
 _NULL_WEIGHT = 1e-3  # the weight of leaving a word unaligned
-_MAX_TRANSLATIONS = 40  # for each word; high enough for a shortlist to have all inflected forms
-_MIN_PROBABILITY = 0.0005
-# The expected number of links that a translation needs, unless it is the word's best. Weaker
-# entries would only reveal which words occurred in the same training sentence.
-_MIN_LINK_COUNT = 0.3
-_KEYS_PER_CHUNK = 2**21
+_CELLS_PER_TASK = 2**20  # the work that a thread takes at a time
 
 Words = NDArray[np.int32]
 Keys = NDArray[np.int64]  # a source word in the upper half of the bits, a target word in the lower
 Floats = NDArray[np.float32]
+
+
+class Links(NamedTuple):
+    """Each source and target word that co-occur, with the expected number of links between them."""
+
+    sources: Words
+    targets: Words
+    counts: Floats
 
 
 class _Group(NamedTuple):
@@ -46,120 +45,102 @@ class _Group(NamedTuple):
         return self.sources[:, :, None].astype(np.int64) << 32 | self.targets[:, None]
 
 
-class _Links(NamedTuple):
-    """Each source and target word that co-occur, with the expected number of links between them."""
+class _Task(NamedTuple):
+    """Some groups, whose cells each stand for a source word and a target word of one pair."""
 
-    sources: Words
-    targets: Words
-    counts: Floats
+    shapes: list[tuple[int, ...]]  # [N, S, T] of each group
+    cells: Words  # for the cells of all groups in turn, indices into `links`
+    links: Words  # the links that occur in these groups, as indices among all links
 
 
-def learn_lexicon(pairs: Iterable[Pair], tokenizer: Tokenizer | None = None) -> Lexicon:
-    """Align the words of `pairs`. The `tokenizer` splits scripts without spaces into words."""
-    source_ids: dict[str, int] = {}
-    target_ids: dict[str, int] = {}
-    spellings: list[dict[str, str]] = [{}, {}]
+def align(sources: Ragged, targets: Ragged) -> Links:
+    """Align pairs of word ids, none of whose sides is empty, by expectation maximisation.
 
-    def word_ids(ids: dict[str, int], side_spellings: dict[str, str], text: str) -> list[int]:
-        record_spellings(text, side_spellings)
-        return [ids.setdefault(word, len(ids)) for word in lexicon_words(text, tokenizer)]
+    It uses all cores, and the result does not depend on their number.
+    """
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        keys, tasks = _index_cells(list(_batches(sources, targets)), pool)
+        source_words, target_words = (keys >> 32).astype(np.int32), keys.astype(np.int32)
+        del keys
+        forward = backward = np.ones(len(source_words), np.float32)
+        for _ in range(_EM_ITERATIONS):
+            counts = np.zeros(len(source_words), np.float32)
+            expected = pool.map(partial(_expected_counts, forward, backward), tasks)
+            for task, of_task in zip(tasks, expected, strict=True):
+                counts[task.links] += of_task
+            given = (source_words, target_words)
+            forward, backward = pool.map(partial(_conditional_probabilities, counts), given)
+    return Links(source_words, target_words, counts)
 
-    encoders = [
-        lru_cache(2**17)(partial(word_ids, *side))
-        for side in zip((source_ids, target_ids), spellings, strict=True)
+
+def _batches(sources: Ragged, targets: Ragged) -> Iterator[list[_Group]]:
+    """Group the pairs by their lengths, and yield as many groups at a time as make a task."""
+    shapes = sources.lengths << 32 | targets.lengths
+    order = shapes.argsort(kind="stable")
+    source_starts, target_starts = sources.starts, targets.starts
+    batch: list[_Group] = []
+    cells = 0
+    for rows in np.split(order, np.flatnonzero(np.diff(shapes[order])) + 1):
+        source_length, target_length = sources.lengths[rows[0]], targets.lengths[rows[0]]
+        source = sources.values[source_starts[rows, None] + np.arange(source_length)]
+        target = targets.values[target_starts[rows, None] + np.arange(target_length)]
+        batch.append(_Group(source, target))
+        cells += source.size * target_length
+        if cells >= _CELLS_PER_TASK:
+            yield batch
+            batch, cells = [], 0
+    if batch:
+        yield batch
+
+
+def _index_cells(batches: list[list[_Group]], pool: ThreadPoolExecutor) -> tuple[Keys, list[_Task]]:
+    """Return the sorted, distinct keys of all links, and a task for each of `batches`."""
+
+    def index(groups: list[_Group]) -> tuple[Keys, Words]:
+        keys = np.concatenate([group.keys().ravel() for group in groups])
+        distinct, cells = np.unique(keys, return_inverse=True)
+        return distinct, cells.astype(np.int32)
+
+    indexed = list(pool.map(index, batches))
+    keys = np.concatenate([distinct for distinct, _ in indexed])
+    keys.sort()
+    keys = keys[np.append(True, keys[1:] != keys[:-1])]
+    links = pool.map(lambda part: keys.searchsorted(part[0]).astype(np.int32), indexed)
+    return keys, [
+        _Task([(*group.sources.shape, group.targets.shape[1]) for group in groups], cells, found)
+        for groups, (_, cells), found in zip(batches, indexed, links, strict=True)
     ]
-    by_shape: dict[tuple[int, int], array[int]] = defaultdict(lambda: array("i"))
-    pair_counts: Counter[int] = Counter()
-    for pair in pairs:
-        source, target = (
-            list(chain.from_iterable(map(encode, side.split())))
-            for encode, side in zip(encoders, pair, strict=True)
-        )
-        pair_counts.update(set(source))
-        if 0 < len(source) <= _MAX_SENTENCE_WORDS and 0 < len(target) <= _MAX_SENTENCE_WORDS:
-            by_shape[len(source), len(target)].extend(source + target)
-
-    lexicon = Lexicon({word: pair_counts[index] for word, index in source_ids.items()})
-    lexicon.spellings = [
-        {word: spelling for word, spelling in side.items() if spelling != word}
-        for side in spellings
-    ]
-    groups = [
-        _Group(*np.hsplit(np.frombuffer(words, np.int32).reshape(-1, sum(shape)), [shape[0]]))
-        for shape, words in by_shape.items()
-    ]
-    if groups:
-        _add_translations(lexicon, groups, list(source_ids), list(target_ids))
-    return lexicon
 
 
-def _add_translations(
-    lexicon: Lexicon, groups: list[_Group], source_words: list[str], target_words: list[str]
-) -> None:
-    """Align `groups`, and add each source word's likely translations to `lexicon`."""
-    links = _align(groups)
-    occurrences = np.bincount(np.concatenate([group.sources.ravel() for group in groups]))
-    is_likely = links.counts >= _MIN_PROBABILITY * occurrences.astype(np.float32)[links.sources]
-    likely = zip(*(column[is_likely].tolist() for column in links), strict=True)
-    ranked = sorted((-n, source_words[s], target_words[t], s) for s, t, n in likely)
-    best_sources: dict[str, str] = {}
-    for negative_count, word, translation, index in ranked:
-        translations = lexicon.translations.setdefault(word, {})
-        if best_sources.setdefault(translation, word) == word and not translations:
-            lexicon.mutual[word] = translation
-        has_room = len(translations) < _MAX_TRANSLATIONS
-        if not translations or (has_room and -negative_count >= _MIN_LINK_COUNT):
-            translations[translation] = round(-negative_count / int(occurrences[index]), 4)
-
-
-def _align(groups: list[_Group]) -> _Links:
-    """Estimate the expected count of each link by expectation maximisation."""
-    keys = _distinct_keys(groups)
-    cells = [_indices_in(group.keys(), keys) for group in groups]  # each [N, S, T]
-    sources = (keys >> 32).astype(np.int32)
-    targets = keys.astype(np.int32)
-    del keys
-    forward = backward = np.ones(len(sources), np.float32)
-    for _ in range(_EM_ITERATIONS):
-        counts = np.zeros(len(sources), np.float32)
-        for links in cells:
-            prior = _prior(*links.shape[1:])
-            forward_posterior = forward[links] * prior
-            forward_posterior /= forward_posterior.sum(axis=1, keepdims=True) + _NULL_WEIGHT
-            backward_posterior = backward[links] * prior
-            backward_posterior /= backward_posterior.sum(axis=2, keepdims=True) + _NULL_WEIGHT
-            np.add.at(counts, links.ravel(), (forward_posterior * backward_posterior).ravel())
-        forward = _conditional_probabilities(counts, sources)
-        backward = _conditional_probabilities(counts, targets)
-    return _Links(sources, targets, counts)
-
-
-def _distinct_keys(groups: list[_Group]) -> Keys:
-    """Return the sorted, distinct keys of all links. They are merged in chunks to save memory."""
-    distinct = np.empty(0, np.int64)
-    pending: list[Keys] = []
-    for group in groups:
-        pending.append(group.keys().ravel())
-        if group is groups[-1] or sum(map(len, pending)) > _KEYS_PER_CHUNK:
-            keys = np.concatenate([distinct, *pending])
-            keys.sort()
-            distinct = keys[np.append(True, keys[1:] != keys[:-1])]
-            pending = []
-    return distinct
-
-
-def _indices_in(keys: Keys, distinct: Keys) -> Words:
-    """Return the index of each of `keys` in `distinct`. Sorting them first is much faster."""
-    order = keys.argsort(axis=None)
-    indices = np.empty(keys.size, np.int32)
-    indices[order] = distinct.searchsorted(keys.ravel()[order])
-    return indices.reshape(keys.shape)
+def _expected_counts(forward: Floats, backward: Floats, task: _Task) -> Floats:
+    """Return the expected count of each link of `task`, given each direction's probabilities."""
+    ends = np.cumsum(np.prod(task.shapes, axis=1))[:-1]
+    forward_cells, backward_cells = (p[task.links][task.cells] for p in (forward, backward))
+    parts = zip(
+        task.shapes, np.split(forward_cells, ends), np.split(backward_cells, ends), strict=True
+    )
+    for shape, *directions in parts:  # each part is a view, and is turned into posteriors in place
+        prior = _prior(*shape[1:])
+        for axis, cells in enumerate(directions, 1):
+            posterior = cells.reshape(shape)
+            posterior *= prior
+            posterior /= posterior.sum(axis=axis, keepdims=True) + _NULL_WEIGHT
+    return np.bincount(task.cells, forward_cells * backward_cells).astype(np.float32)
 
 
 def _conditional_probabilities(counts: Floats, given: Words) -> Floats:
     """Normalise `counts` over the links of each `given` word. Each total is smoothed by 1."""
-    totals = np.bincount(given, counts) + 1
-    return counts / totals.astype(np.float32)[given]
+    # NumPy widens indices and weights to 64 bits, so working in blocks saves much memory.
+    blocks = [
+        slice(start, start + _CELLS_PER_TASK) for start in range(0, len(given), _CELLS_PER_TASK)
+    ]
+    totals = np.ones(given.max() + 1)
+    for block in blocks:
+        totals += np.bincount(given[block], counts[block], len(totals))
+    divisors, probabilities = totals.astype(np.float32), np.empty_like(counts)
+    for block in blocks:
+        probabilities[block] = counts[block] / divisors[given[block]]
+    return probabilities
 
 
 def _prior(source_length: int, target_length: int) -> Floats:

@@ -8,11 +8,13 @@ import logging
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from seq2seq import migrations, storage
 from seq2seq.corpus import store
+from seq2seq.corpus.chunks import chunks_of
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.corpus.inheritance import Inherited
 from seq2seq.corpus.report import DataReport
@@ -132,5 +134,5 @@ def shareable(vocabulary: Vocabulary, run: Run | None) -> Shareable:
     end = data.report.kept  # The augmented pairs come after this. They are copies of others.
     dictionary_start = end - data.report.corpora[-1].kept * data.report.has_dictionary
     dictionary = list(pairs(dictionary_start, end))
-    found = find_shareable(pairs(0, dictionary_start), dictionary, vocabulary)
+    found = find_shareable(partial(chunks_of, pairs(0, dictionary_start)), dictionary, vocabulary)
     return found.union(shareable_of(vocabulary)) if run.config().train.init_from else found

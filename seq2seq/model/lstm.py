@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from seq2seq.corpus.word_alignment import learn_lexicon
+from seq2seq.corpus.lexicon_learning import learn_lexicon
 from seq2seq.errors import ConfigError
 from seq2seq.model.architecture import Architecture, SizePreset
 from seq2seq.model.attention import ATTENTIONS, AttentionMemory

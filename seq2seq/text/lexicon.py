@@ -1,4 +1,4 @@
-"""The bilingual lexicon: word translation probabilities, learnt by `corpus/word_alignment.py`."""
+"""The bilingual lexicon: word translation probabilities, learnt by `corpus/lexicon_learning.py`."""
 
 import json
 from collections import Counter

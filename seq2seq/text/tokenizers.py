@@ -126,11 +126,16 @@ class SubwordTokenizer(Tokenizer):
 
     @classmethod
     def learn(
-        cls, sentences: list[str], size: int, reserved: Sequence[str] = ()
+        cls,
+        sentences: list[str],
+        size: int,
+        reserved: Sequence[str] = (),
+        dummy_prefix: bool = True,
     ) -> "SubwordTokenizer":
         """Learn up to `size` pieces from `sentences`. A small corpus yields fewer.
 
-        If `size` leaves room, each token in `reserved` becomes a piece that is never merged.
+        If `size` leaves room, each token in `reserved` becomes a piece that is never merged. With
+        `dummy_prefix`, the first word of a sentence is marked like one that follows a space.
         """
         sentences = [part for sentence in sentences for part in _parts(cls._escape(sentence))]
         min_size = cls.min_size(sentences)
@@ -151,6 +156,7 @@ class SubwordTokenizer(Tokenizer):
             user_defined_symbols=list(reserved) if size >= min_size + len(reserved) else [],
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
+            add_dummy_prefix=dummy_prefix,
             bos_id=-1,
             eos_id=-1,
             minloglevel=2,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import regex
 
-from seq2seq.corpus.word_alignment import learn_lexicon
+from seq2seq.corpus.lexicon_learning import learn_lexicon
 from seq2seq.evaluation.metrics import METRICS, SENTENCE_METRIC
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet

@@ -4,10 +4,11 @@ import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
+import numpy as np
 import regex
 
+from seq2seq.corpus.chunks import Chunk, Side
 from seq2seq.corpus.cleaned_pairs import Entry
 from seq2seq.corpus.cleaning import Pair
 from seq2seq.extras.typed_text.conventions.casing import Casing
@@ -34,7 +35,7 @@ _ENTITY = regex.compile(r"&(?:[a-z]+|#\d+);")
 
 
 def learn_conventions(
-    corpus: Callable[[], Iterator[Pair]],
+    corpus: Callable[[], Iterator[Chunk]],
     sample: list[Entry],
     lexicon: Lexicon,
     dev: Sequence[Pair] = (),
@@ -50,8 +51,8 @@ def learn_conventions(
     sample = sample[:_MAX_SAMPLE_PAIRS]
     sources = [entry.pair[0] for entry in sample]
     targets = [entry.pair[1] for entry in sample]
-    source_words = _WordCounts((source for source, _ in corpus()), sources)
-    target_words = _WordCounts((target for _, target in corpus()), targets)
+    source_words = _WordCounts((chunk.sides[0] for chunk in corpus()), sources)
+    target_words = _WordCounts((chunk.sides[1] for chunk in corpus()), targets)
     names = _learn_names(source_words, target_words, lexicon.mutual)
     known = source_words.known_words(names)
     sentence_counts = sorted(1 + len(sentence_starts(line, known)) for line in sources)
@@ -84,7 +85,7 @@ def _is_spaced(lines: list[str]) -> bool:
 class _WordCounts:
     """Counts the words of one side of a corpus, separately at and after the start of a line."""
 
-    def __init__(self, lines: Iterable[str], sample: list[str]) -> None:
+    def __init__(self, chunks: Iterable[Side], sample: list[str]) -> None:
         self._casing = Casing.learn(sample)
         # Space-separated tokens are counted first, so that each distinct token is split into words
         # only once.
@@ -92,11 +93,12 @@ class _WordCounts:
         self.last_tokens: Counter[str] = Counter()
         # No words are counted in a script without spaces, where the few words between spaces are
         # foreign ones.
-        lines = iter(lines if _is_spaced(sample) else [])
-        while block := list(islice(lines, 10_000)):
-            text = _LINE_START + f" {_LINE_START}".join(block)
-            self.tokens.update(text.split())
-            self.last_tokens.update(line.rpartition(" ")[2] for line in block)
+        for side in chunks if _is_spaced(sample) else []:
+            lengths = side.sentences.lengths
+            starts = side.sentences.starts[lengths > 0]
+            self.tokens.update(side.counts(np.delete(np.arange(lengths.sum()), starts)))
+            self.tokens.update({_LINE_START + token: n for token, n in side.counts(starts).items()})
+            self.last_tokens.update(side.counts(starts + lengths[lengths > 0] - 1))
         self.inside: Counter[str] = Counter()
         self.first: Counter[str] = Counter()
         for token, count in self.tokens.items():
@@ -104,7 +106,7 @@ class _WordCounts:
             is_first = not (token[0].isalnum() or token[0] in APOSTROPHES)
             for position, word in enumerate(LETTERS.findall(token)):
                 (self.first if is_first and position == 0 else self.inside)[word] += count
-            for word in _CONTRACTION.findall(token):
+            for word in () if token.isalpha() else _CONTRACTION.findall(token):
                 plain = regex.sub(f"[{APOSTROPHES}]", "'", word)
                 (self.first if is_first else self.inside)[plain] += count
 

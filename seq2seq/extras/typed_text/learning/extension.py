@@ -28,7 +28,9 @@ class TypedTextExtension(Extension):
         vocabulary: Vocabulary,
         parent: Vocabulary | None,
     ) -> Additions:
-        conventions = learn_conventions(text.pairs_and_entries, text.entries, lexicon, text.dev)
+        conventions = learn_conventions(
+            text.chunks_with_dictionary, text.entries, lexicon, text.dev
+        )
         pairs = []
         if self._augments(text):
             of_this_text = replace(vocabulary, lexicon=lexicon)

@@ -9,7 +9,7 @@ import pytest
 from support import SAMPLE, SMALL, write_tsv
 
 import seq2seq
-from seq2seq.corpus.word_alignment import learn_lexicon
+from seq2seq.corpus.lexicon_learning import learn_lexicon
 from seq2seq.extras.typed_text.conventions.casing import Casing
 from seq2seq.extras.typed_text.conventions.conventions import Conventions
 from seq2seq.extras.typed_text.conventions.known_words import KnownWords
