@@ -28,7 +28,7 @@ def tensors_in(value):
 
 
 def on_card(tensor):
-    return getattr(tensor.untyped_storage(), "on_card", False)
+    return not tensor.is_sparse and getattr(tensor.untyped_storage(), "on_card", False)
 
 
 class Card(TorchFunctionMode):

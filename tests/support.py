@@ -137,7 +137,9 @@ def prepare_pairs(pairs, *words, languages=("en", "fr")):
 
 
 def prepare_directions(pairs, *words):
-    """Prepare English-French `pairs`, or a dict of the pairs of each (source, target)."""
+    """Prepare a `Corpus`, English-French `pairs`, or a dict of the pairs of each direction."""
+    if isinstance(pairs, Corpus):
+        return preparation.prepare(config_of(*words), [pairs])
     by_direction = pairs if isinstance(pairs, dict) else {("en", "fr"): pairs}
     corpora = [Corpus.of_pairs(rows, languages) for languages, rows in by_direction.items()]
     return preparation.prepare(config_of(*words), corpora)

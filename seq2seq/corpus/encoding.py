@@ -112,21 +112,21 @@ def _write_draft(learnt: Learnt, adds_words: bool, max_length: int, folder: Path
     """Write the ids of the pairs that fit `max_length`. With `adds_words`, their `Lang` grows."""
     text, vocabulary, augmented = learnt
     lang = vocabulary.lang
-    by_words = lang.tokenizer.works_word_by_word()
+    counts_before = dict(lang.word2count)
+    to_ids = lang.add_sentence if adds_words else lang.encode
+    # Splitting into subwords is slow, so it is done once for each distinct word.
+    by_words = lang.tokenizer.kind == "subword" and lang.tokenizer.works_word_by_word()
 
     @lru_cache(2 * CACHED_WORDS if by_words else 0)
-    def encode_word(word: str) -> tuple[int, ...]:
-        tokens = lang.tokenizer.split(word)
-        return tuple(
-            [lang.add_word(t, count=0) for t in tokens] if adds_words else lang.ids(tokens)
-        )
+    def without_eos(text: str) -> tuple[int, ...]:
+        return tuple(to_ids(text)[:-1])
 
     parts = []
     counts: list[Counter[int]] = [Counter(), Counter()]  # in the sources and in the targets
     path = folder / "draft.bin"
     with path.open("wb") as file:
         for chunk in chain(text.chunks(by_words), chunks_of(text.dictionary + augmented, by_words)):
-            sides = [_ending_with_eos(side.encode(encode_word)) for side in chunk.sides]
+            sides = [_ending_with_eos(side.encode(without_eos)) for side in chunk.sides]
             parts.append(np.stack([side.lengths for side in sides], axis=1).astype(np.int32))
             kept = np.flatnonzero(parts[-1].max(axis=1) <= max_length)
             for side, side_counts in zip(sides, counts, strict=True):
@@ -147,8 +147,8 @@ def _write_draft(learnt: Learnt, adds_words: bool, max_length: int, folder: Path
 
     total = sorted((counts[0] + counts[1]).items()) if adds_words else []
     added = Counter({lang.int2word[index]: count for index, count in total if index > UNK})
-    for token, count in added.items():
-        lang.add_word(token, count)
+    # `add_sentence` has counted dropped pairs too, and repeated text only once.
+    lang.word2count = {word: counts_before.get(word, 0) + added[word] for word in lang.word2count}
     return _Draft(path, lengths, is_kept, np.delete(rows, too_long), set(+counts[1]), added)
 
 

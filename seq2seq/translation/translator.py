@@ -78,7 +78,7 @@ class PlainTranslator:
 
         def search_batch(batch: list[Ids]) -> list[list[Hypothesis]]:
             state = self._start(batch, shortlist)
-            constraints = self._constraints(batch, settings)
+            constraints = self._constraints([self._tags + ids for ids in batch], settings)
             if settings.sample:
                 seeds = [[seed, *ids] for ids in batch]
                 return sample(self._step, state, constraints, settings, seeds, attention)

@@ -121,7 +121,7 @@ def test_a_blank_corpus_in_python_or_in_a_users_config_group(cli):
         ("evaluate data.dev=a.tsv", "Did you mean data.test?"),
         ("evaluate evaluate.hypotheses=a search.beam_size=1", "search.beam_size needs a model"),
         ("translate data.test=a", "Did you mean input?"),
-        ("translate data.target=de", "would ignore data.target"),
+        ("translate data.two_way=true", "would ignore data.two_way"),
         ("translate model=small", "Did you mean run?"),
         ("translate model=runs/mine", "For a trained model, use run="),
         ("score search.beam_size=5", "it is for `train`, `evaluate`, `translate`, `serve`"),

@@ -49,7 +49,7 @@ def test_fine_tuning_learns_a_dictionary_and_keeps_the_words_it_knew():
     assert fraction_known(second, UNSEEN) > 0.8 and fraction_known(second, RARE) > 0.8
 
 
-def test_fine_tuning_puts_the_new_languages_tokens_on_the_shortlist():
+def test_fine_tuning_puts_the_new_corpus_tokens_on_the_shortlist():
     rng = random.Random(0)
     words = ["".join(rng.choices("abcdefghij", k=7)) for _ in range(4000)]
     pairs = [(f"we saw {a} {b}", f"{b} {a}") for a, b in pairwise(words)]
@@ -57,7 +57,7 @@ def test_fine_tuning_puts_the_new_languages_tokens_on_the_shortlist():
     first = seq2seq.train(*settings, data={"train": pairs, "target": "yy"}, run="first")
     pairs = [(source, "ǂ".join(target.split())) for source, target in pairs[:300]]
     second = seq2seq.train(
-        *settings, f"train.init_from={first.run}", data={"train": pairs, "target": "zz"}
+        *settings, f"train.init_from={first.run}", data={"train": pairs, "target": "yy"}
     )
     new_token = load_vocabularies(second.run / "model")[0].lang.word2int["ǂ"]
     assert new_token > COMMON_TOKENS

@@ -21,6 +21,12 @@ from seq2seq.settings.schema import Config
 from seq2seq.translation.model_folder import ModelDescription
 
 
+def translator_with(translate):
+    return SimpleNamespace(
+        translate=translate, directions=[("en", "xx")], target="xx", normal_form="unicode"
+    )
+
+
 def test_search_is_tuned_on_dev_and_the_model_keeps_the_result(cli):
     # Most targets are long, but they differ, so the likeliest one is the short one.
     dice = random.Random(0)
@@ -76,7 +82,7 @@ def test_tuning_refuses_a_higher_score_that_comes_from_rambling():
         text = {2.0: "abc def"[: round(4 * length_penalty)], 4.0: "abc def gh zzz"}[prune]
         return [text] * len(sources)
 
-    translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
+    translator = translator_with(translate)
     dev = testset.TestSet.of_pairs("dev", [("s", "abc def gh")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": "chrf"})
     tuned = tune_search(translator, dev, config, 10**6)
@@ -104,7 +110,7 @@ def test_tuning_takes_mbr_only_for_a_metric_of_characters(metric, expected):
     def translate(sources, mbr=None, **stages):
         return ["a b c d e f" if mbr else "a b c d x y"] * len(sources)
 
-    translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
+    translator = translator_with(translate)
     dev = testset.TestSet.of_pairs("dev", [("s", "a b c d e f")] * 100)
     config = updated(Config(), {"train.tune_search": True, "train.metric": metric})
     assert tune_search(translator, dev, config, 10**6) == expected
@@ -123,7 +129,7 @@ def test_tuning_keeps_to_a_tenth_of_the_training(monkeypatch, caplog, tokens, mi
 
     clock = SimpleNamespace(monotonic=lambda: 10 * len(calls))
     monkeypatch.setattr("seq2seq.jobs.search_tuning.time", clock)
-    translator = SimpleNamespace(translate=translate, target="xx", normal_form="unicode")
+    translator = translator_with(translate)
     dev = testset.TestSet.of_pairs("dev", [("s" * 60, "abcdefghijklmnopqrst")] * 200)
     settings = {"train.tune_search": True, "train.metric": "chrf", "train.max_minutes": minutes}
     settings |= {f"search.{key}": value for key, value in NETWORK_ALONE.items()}

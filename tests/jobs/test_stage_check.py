@@ -11,7 +11,7 @@ from seq2seq.jobs.search_tuning import tune_search
 class HarmedBy:
     """A translator that loses a word in `harmed` sentences, unless it gets the `cure` settings."""
 
-    target, normal_form = "fr", "unicode"
+    directions, target, normal_form = (("en", "fr"),), "fr", "unicode"
 
     def __init__(self, cure, harmed=40):
         self.cure, self.harmed = cure, {source for source, _ in SAMPLE[:harmed]}

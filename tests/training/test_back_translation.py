@@ -97,7 +97,7 @@ def test_it_resumes_exactly_at_every_stage(stage, monkeypatch):
     chunks = []
 
     def failing_search(translator, sources, *others, **named):
-        if sources and sources[0][0] == REVERSED:
+        if translator.tags == [REVERSED]:
             chunks.append(sources)
             if stage == "translating" and len(chunks) == 2:
                 with Path("r/back-translation/pairs.tsv").open("a") as file:

@@ -72,7 +72,8 @@ def test_choices_change_smoothly_as_the_budget_grows(monkeypatch, device, pairs)
         sizes = [key for key in vars(longer.model) if key.endswith(("_size", "_layers"))]
         assert all(getattr(longer.model, key) >= getattr(shorter.model, key) for key in sizes)
         assert longer.train.both_directions >= shorter.train.both_directions
-        assert abs(longer.model.dropout - shorter.model.dropout) <= 0.1
+        # A larger model makes fewer passes in the same time, and dropout follows the passes.
+        assert -0.13 <= longer.model.dropout - shorter.model.dropout <= 0.1
         assert 0.6 <= longer.train.batch_tokens / shorter.train.batch_tokens <= 1.55
         assert 0.55 <= longer.train.lr / shorter.train.lr <= 1.3
     if pairs > 1_000_000:
@@ -89,7 +90,7 @@ def test_a_slower_device_gets_a_smaller_model_and_a_small_card_smaller_batches(m
     configs = []
     for device in ("cpu", "mps", "RTX 3060 Ti", "H100"):
         pretend_to_have(monkeypatch, device)
-        configs.append(fitted(5_000_000, "train.max_minutes=75"))
+        configs.append(fitted(5_000_000, "train.max_minutes=120"))
     cpu, mps, small, large = configs
     assert cpu.model.hidden_size <= mps.model.hidden_size <= small.model.hidden_size
     assert small.model.hidden_size < large.model.hidden_size

@@ -22,7 +22,7 @@ from seq2seq.corpus import store
 from seq2seq.evaluation.evaluate import evaluate
 from seq2seq.evaluation.scoring import Scorer
 from seq2seq.evaluation.testset import TestSet as Sentences
-from seq2seq.extras.reports import curves
+from seq2seq.extras.reports import comparison, curves
 from seq2seq.runs import Run
 from seq2seq.settings.checking import updated
 from seq2seq.settings.schema import EvaluateConfig
@@ -216,22 +216,27 @@ def test_the_words_and_sentences_that_gained_and_lost(cli, trained):
     assert f"est {count:+g}" in cli("report", "s", "output=-").out
 
 
+def charts_of(folder, x_axis):
+    runs = comparison.find_runs([Path(folder)])
+    return curves.of_settings(runs, seq2seq.compare(folder), x_axis, str)
+
+
 def test_curves_are_means_over_seeds_even_where_one_stops_early(trained):
     made_up(trained, "s/0", str, dev=[(10, 1), (20, 3), (30, 9)], seed=1)
     made_up(trained, "s/1", str, dev=[(10, 3), (25, 6)], seed=2)
     made_up(trained, "s/2", str, dev=[(10, 5)], seed=1, train__clip=2)
-    scores, _ = curves.of_settings(seq2seq.compare("s"), None, str)
+    scores, _ = charts_of("s", None)
     first, second = scores.curves
     assert (first.name, first.x, first.y) == ("train.clip=1", [10, 25], [2, 6])
     assert first.spread == pytest.approx([math.sqrt(2), 0]) and second.spread is None
-    assert curves.of_settings(seq2seq.compare("s"), "time", str)[0].curves[0].x == [1, 2.5]
+    assert charts_of("s", "time")[0].curves[0].x == [1, 2.5]
 
 
 def test_a_sweep_over_the_amount_of_data_is_drawn_over_pairs(cli, trained):
     for number, (size, pairs, share) in enumerate([(1, 800, 0.1), (0.25, 200, 0.5)]):
         made_up(trained, f"s/{number}", dropping(share, 0), pairs=pairs, data__train_size=size)
     result = seq2seq.compare("s")
-    (curve,) = curves.of_settings(result, None, str)[0].curves
+    (curve,) = charts_of("s", None)[0].curves
     assert (curve.x, curve.y) == ([200, 800], [row["bleu"] for row in result["runs"][::-1]])
     cli("report", "s", "output=c.svg")
     assert ">training pairs<" in Path("c.svg").read_text("utf-8")

@@ -113,7 +113,7 @@ def test_the_confidence_is_the_share_of_the_text_in_the_source_language(port, te
 
 
 def test_a_language_with_a_region_is_also_listed_without():
-    found = list_languages(SimpleNamespace(source="eng", target="pt_BR"))
+    found = list_languages(SimpleNamespace(directions=[("eng", "pt_BR")]))
     assert [(language.code, language.targets) for language in found] == [
         *(("eng", ["pt-BR", "pt"]), ("en", ["pt-BR", "pt"])),
         *(("pt-BR", []), ("pt", [])),
