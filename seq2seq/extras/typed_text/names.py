@@ -53,7 +53,7 @@ class Names:
 
     def are_plain(self, text: str, words: list[str]) -> bool:
         """Return whether `text` is readable, and all its `words` are ordinary and not names."""
-        first = words[0] if len(words[0]) == 1 else words[0][0].lower() + words[0][1:]
+        first = words[0] if words[0] in self._plain_words else words[0][0].lower() + words[0][1:]
         is_plain = words[0] not in self._names and self._plain_words.issuperset([first, *words[1:]])
         return is_plain and self.is_readable(text)
 

@@ -271,6 +271,15 @@ def test_each_sentence_is_found_in_the_source_and_in_the_translation(bench):
     ]
 
 
+def test_a_first_word_of_one_letter_does_not_rule_out_the_shortcut():
+    text = "A neighbour borrowed a black coat."
+    write_tsv("pairs.tsv", [(text, "Un voisin a emprunté un manteau noir."), *SAMPLE[:600]])
+    bench = Bench(prepare("data.train=pairs.tsv", "data.dev_size=2", "data.test_size=2").vocabulary)
+    assert [bench.reader.segmenter.shortcut(text, SearchConfig()).tokens] == [
+        segment.tokens for segment in bench.read(text).segments
+    ]
+
+
 def test_the_shortcut_gives_the_model_what_the_whole_reading_does(bench):
     settings = SearchConfig()
     texts = [form(source) for source, _ in SAMPLE[:300] for form in (str, str.lower, str.title)]

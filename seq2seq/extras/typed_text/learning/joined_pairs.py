@@ -51,6 +51,8 @@ def _usual_comma(sentences: Sequence[str]) -> str:
 
 
 def _is_short_statement(pair: Pair, final_mark: str) -> bool:
+    if min(side.count(" ") for side in pair) >= MAX_WORDS:  # a quick test, which most pairs fail
+        return False
     is_statement = split_final_marks(pair[0])[1] == final_mark
     return is_statement and min(len(words(side)) for side in pair) <= MAX_WORDS
 
