@@ -52,8 +52,8 @@ class Coverage(nn.Module):
         probabilities = torch.full_like(translations, COPY_PROBABILITY, dtype=torch.float32)
         if lexicon:
             listed, listed_probabilities = lexicon.entries(ids)
-            translations = torch.cat([listed.mT, translations], dim=1)
-            probabilities = torch.cat([listed_probabilities.mT, probabilities], dim=1)
+            translations = torch.cat([listed, translations], dim=1)
+            probabilities = torch.cat([listed_probabilities, probabilities], dim=1)
         projected = self.state_proj(states)
         fertility = self.fertility(states).squeeze(2).sigmoid()
         return CoverageMemory(translations, probabilities, projected, fertility, padding)
@@ -68,10 +68,8 @@ class Coverage(nn.Module):
             grid.sequences_to_grid(tokens[:, :, None])[:, None] == memory.translations[:, :, None]
         )
         prior = (is_listed * memory.probabilities[:, :, None]).sum(dim=1) + MIN_PROBABILITY
-        scores = prior.log() + grid.sequences_to_grid(embedded) @ memory.states.mT / embedded.size(
-            2
-        )
-        scores = scores.masked_fill(memory.padding[:, None], -torch.inf)
+        similarity = grid.sequences_to_grid(embedded) @ memory.states.mT / embedded.size(2)
+        scores = (prior.log() + similarity).masked_fill(memory.padding[:, None], -torch.inf)
         return nn.functional.pad(scores, (0, 1), value=UNALIGNED_SCORE).softmax(dim=2)[:, :, :-1]
 
     def forward(

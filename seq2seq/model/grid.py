@@ -24,6 +24,7 @@ class Grid(NamedTuple):
     sentences: int
     width: int
     is_padded: bool = False  # whether the decoder's input is the whole grid, as in training
+    is_full: bool = False  # whether every slot is known to have a row, so that none must move
 
     @classmethod
     def of_targets(cls, batch: Batch) -> "Grid":
@@ -34,7 +35,7 @@ class Grid(NamedTuple):
     @classmethod
     def one_row_each(cls, x: Tensor) -> "Grid":
         """Return the grid that has one row for each sentence of `x` [B, ...]."""
-        return cls(torch.arange(len(x), device=x.device), len(x), width=1)
+        return cls(torch.arange(len(x), device=x.device), len(x), width=1, is_full=True)
 
     @property
     def row_sentences(self) -> Tensor:
@@ -59,9 +60,12 @@ class Grid(NamedTuple):
 
     def rows_to_grid(self, rows: Tensor) -> Tensor:
         """[R, any] to [B, width, any], with zeros in the empty places."""
+        if self.is_full:
+            return rows.reshape(self.sentences, self.width, -1)
         grid = rows.new_zeros(self.sentences * self.width, rows.size(1))
         return grid.index_copy_(0, self.slots, rows).view(self.sentences, self.width, -1)
 
     def grid_to_rows(self, grid: Tensor) -> Tensor:
         """[B, width, any] to [R, any]."""
-        return grid.flatten(0, 1).index_select(0, self.slots)
+        rows = grid.flatten(0, 1)
+        return rows if self.is_full else rows.index_select(0, self.slots)

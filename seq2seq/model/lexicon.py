@@ -24,7 +24,8 @@ class Shortlist(NamedTuple):
     tokens: Tensor  # [B, L], padded with PAD
     weight: Tensor  # [B, L, E]: their rows of the output layer
     bias: Tensor  # [B, L]; -inf for PAD
-    columns: Tensor  # [B, S * K]: where each translation of each source token is to be found
+    columns: Tensor  # [B, K, S]: where each translation of each source token is to be found
+    strengths: Tensor  # [B, K, S], as `TokenLexicon.links` gives them
 
 
 class TokenLexicon(nn.Module):
@@ -112,26 +113,31 @@ class TokenLexicon(nn.Module):
         return self.common.view(-1, COMMON_TOKENS).index_select(0, direction).flatten()
 
     def entries(self, source: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the translations of `source` [B, S], and their probabilities: both [B, S, K]."""
+        """Return the translations of `source` [B, S], and their probabilities: both [B, K, S]."""
         rows = self.rows(source)
         lookup = nn.functional.embedding  # several times faster than indexing
-        return lookup(rows, self.targets), lookup(rows, self.probabilities)
+        return lookup(rows, self.targets).mT, lookup(rows, self.probabilities).mT
+
+    def links(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        """Return what `entries` does, with the strength of the lexical bias for the probability."""
+        translations, probabilities = self.entries(source)
+        strengths = torch.log1p(probabilities / LEXICON_EPSILON)
+        return translations.contiguous(), strengths.contiguous()
 
     def mix(self, rows: Tensor, embedded: Tensor) -> Tensor:
         """Mix the `embedded` translations [..., K, E] in these `rows` into one [..., E]."""
         weights = nn.functional.normalize(self.probabilities[rows], dim=-1, eps=0.1)
         return (weights[..., None] * embedded).sum(dim=-2)
 
-    def lexical_bias(self, probabilities: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
-        """Return what to add to the logit of each translation of each source token: [R, S * K].
+    def lexical_bias(self, strengths: Tensor, attention: Tensor, outputs: Tensor) -> Tensor:
+        """Return what to add to the logit of each translation of each source token: [R, K * S].
 
         Args:
-            probabilities: Those of the translations in each row's sentence, [R, S, K].
+            strengths: Those of the translations in each row's sentence, [R, K, S].
             attention: [R, S]
             outputs: The decoder's, [R, E]. They decide how much the lexicon counts at this point.
         """
-        strengths = torch.log1p(probabilities / LEXICON_EPSILON)
-        return ((self.gate(outputs) * attention)[:, :, None] * strengths).flatten(1)
+        return ((self.gate(outputs) * attention)[:, None] * strengths).flatten(1)
 
     def shortlist(self, source: Tensor, weight: Tensor, bias: Tensor) -> Shortlist:
         """List the tokens of `source` [B, S] and their translations, as Marian does.
@@ -144,14 +150,15 @@ class TokenLexicon(nn.Module):
         )
         copies = source.masked_fill((common_columns[source] >= 0) | (source >= len(bias)), PAD)
         tokens = _distinct(torch.cat([self.uncommon[rows].flatten(1), copies], dim=1))
-        translations = self.targets[rows].flatten(1)
-        places = (translations[:, :, None] == tokens[:, None]).byte().argmax(dim=2)
+        translations, strengths = self.links(source)
+        places = (translations[..., None] == tokens[:, None, None]).byte().argmax(dim=3)
         columns = common_columns[translations]
         return Shortlist(
             tokens=tokens,
             weight=nn.functional.embedding(tokens, weight),
             bias=bias[tokens].masked_fill(tokens == PAD, -torch.inf),
             columns=torch.where(columns >= 0, columns, COMMON_TOKENS + places),
+            strengths=strengths,
         )
 
 

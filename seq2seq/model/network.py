@@ -47,6 +47,7 @@ class State(NamedTuple):
     memory: Any  # the encoded source; each tensor is [B, ...]
     decoder: Any  # the state of each sequence that is being written; each tensor is [N, ...]
     shortlist: Shortlist | None = None  # in a search that has one
+    common: tuple[Tensor, Tensor] | None = None  # then, the common tokens' output weight and bias
 
     def select_hypotheses(self, rows: Tensor) -> "State":
         """Keep, repeat or reorder the sequences being decoded, by their indices `rows`."""
@@ -54,8 +55,9 @@ class State(NamedTuple):
 
     def select_sentences(self, rows: Tensor) -> "State":
         """Keep only the source sentences with the indices `rows`."""
-        kept = map_tensors(lambda x: x.index_select(0, rows), self._replace(decoder=None))
-        return kept._replace(decoder=self.decoder)
+        of_sentences = self._replace(decoder=None, common=None)
+        kept = map_tensors(lambda x: x.index_select(0, rows), of_sentences)
+        return kept._replace(decoder=self.decoder, common=self.common)
 
 
 def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
@@ -113,12 +115,14 @@ class OutputLayer:
         """Return the columns of the source's translations, and what to add to their logits."""
         if not self.lexicon or decoded.attention is None:
             return None
+        if self.shortlist:
+            links = self.shortlist.columns, self.shortlist.strengths
+        else:
+            links = self.lexicon.links(self.source)
         sentences = self.grid.row_sentences
-        translations, probabilities = self.lexicon.entries(self.source)
-        columns = self.shortlist.columns if self.shortlist else translations.flatten(1)
-        probabilities = probabilities.index_select(0, sentences)
-        bias = self.lexicon.lexical_bias(probabilities, decoded.attention, decoded.outputs)
-        return columns.index_select(0, sentences), bias.float()
+        columns, strengths = (part.index_select(0, sentences) for part in links)
+        bias = self.lexicon.lexical_bias(strengths, decoded.attention, decoded.outputs)
+        return columns.flatten(1), bias.float()
 
 
 class Network(nn.Module):
@@ -187,7 +191,7 @@ class Network(nn.Module):
             [N, S], if there is any; and the new state.
         """
         decoded, state = self.decode(tokens[:, None], state, grid)
-        logits = self.output_layer(state.source, grid, shortlist=state.shortlist).logits(decoded)
+        logits = self.search_output_layer(state, grid).logits(decoded)
         return self.kernels.log_softmax(logits), decoded.attention, state
 
     def embed_source(self, source: Tensor, packed: PackedSequence | None = None) -> Tensor:
@@ -209,30 +213,35 @@ class Network(nn.Module):
         """Look up the target tokens `ids`, and normalise their embeddings."""
         return self.dropout(self.target_norm(self.kernels.lookup(ids, self.target_embeddings)))
 
-    def output_layer(
-        self,
-        source: Tensor,
-        grid: Grid,
-        all_tokens: bool = False,
-        shortlist: Shortlist | None = None,
-    ) -> OutputLayer:
+    def output_layer(self, source: Tensor, grid: Grid, all_tokens: bool = False) -> OutputLayer:
         """Return the output layer for the rows of `grid`, which translate the `source` ids [B, S].
 
-        It covers the tokens of the target side. With `all_tokens` it covers those of the source
-        side too, and with a `shortlist` only that and the common tokens.
+        It covers the tokens of the target side, and with `all_tokens` those of the source side too.
         """
         size = self.shape.n_words if all_tokens else self.shape.n_outputs
         weight, bias = self.output_embeddings, self.output_bias[:size]
-        if shortlist and self.lexicon:
-            common = self.lexicon.common_tokens(source)
-            weight, bias = (x.index_select(0, common) for x in (weight, bias))
-        return OutputLayer(weight, bias, self.kernels, source, grid, self.lexicon, shortlist)
+        return OutputLayer(weight, bias, self.kernels, source, grid, self.lexicon)
 
-    def shortlist(self, source: Tensor) -> Shortlist:
-        """Return the shortlist of each sentence of `source` [B, S]. This needs a lexicon."""
+    def search_output_layer(self, state: State, grid: Grid) -> OutputLayer:
+        """Return the output layer for the rows of `grid`, cut down to any shortlist in `state`."""
+        layer = self.output_layer(state.source, grid)
+        if state.common:
+            layer.embeddings, layer.bias = state.common
+            layer.shortlist = state.shortlist
+        return layer
+
+    def with_shortlist(self, state: State) -> State:
+        """Limit a search from `state` to the common tokens and each sentence's shortlist."""
         assert self.lexicon
-        bias = self.output_bias[: self.shape.n_outputs]
-        return self.lexicon.shortlist(source, self.output_embeddings, bias)
+        weight, bias = self.output_embeddings, self.output_bias[: self.shape.n_outputs]
+        shortlist = self.lexicon.shortlist(state.source, weight, bias)
+        return state._replace(shortlist=shortlist, common=self.common_outputs(state.source))
+
+    def common_outputs(self, source: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the output layer's weight and bias for the common tokens of `source` [B, S]."""
+        assert self.lexicon
+        ids = self.lexicon.common_tokens(source)
+        return self.output_embeddings.index_select(0, ids), self.output_bias.index_select(0, ids)
 
     @property
     def source_embeddings(self) -> Tensor:

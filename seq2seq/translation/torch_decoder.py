@@ -96,10 +96,10 @@ class NetworkDecoder(TorchDecoder):
             state = state.select_sentences(restore).select_hypotheses(restore)
         tokens = None
         if shortlist and network.lexicon:
-            listed = network.shortlist(state.source)
-            state = state._replace(shortlist=listed)
+            state = network.with_shortlist(state)
+            assert state.shortlist
             common = network.lexicon.common_tokens(state.source)
-            tokens = column_tokens(common.numpy(), listed.tokens.numpy())
+            tokens = column_tokens(common.numpy(), state.shortlist.tokens.numpy())
         return SearchState(state, np.arange(len(sources)), tokens)
 
     def step(
@@ -112,7 +112,8 @@ class NetworkDecoder(TorchDecoder):
             before = before.select_sentences(torch.from_numpy(layout.kept).to(device))
         indices = torch.from_numpy(np.stack([parents, tokens, layout.slots]))
         rows, last_tokens, slots = indices.to(device)
-        grid = Grid(slots, len(layout.held), layout.width)
+        is_full = len(tokens) == len(layout.held) * layout.width
+        grid = Grid(slots, len(layout.held), layout.width, is_full=is_full)
         log_probs, weights, after = self.module.step(
             last_tokens, before.select_hypotheses(rows), grid
         )

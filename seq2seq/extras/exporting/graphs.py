@@ -9,7 +9,7 @@ and `columns` [width], whose values are ignored: it only passes in the width of 
 
 If the model has a shortlist, the encoder also returns it, as `memory_shortlist_N` and
 `common_tokens`, and the decoder returns `shortlist_log_probs`. The full `log_probs` are then
-computed only for the rows in the input `exact_rows`, which may be empty.
+computed only if the input `exact_rows` numbers the rows from 0, and not if it is empty.
 """
 
 import logging
@@ -17,7 +17,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,17 +78,15 @@ def _example_state(network: Network, sentences: int, length: int, steps: int) ->
     for _ in range(steps):
         _, _, state = network.step(source[:, 0], state, Grid.one_row_each(source))
     if state.shortlist:  # A real sentence has a longer shortlist, and its length varies.
-        *listed, columns = state.shortlist
+        *listed, columns, strengths = state.shortlist
         longer = (part.repeat_interleave(length, dim=1) for part in listed)
-        state = state._replace(shortlist=Shortlist._make([*longer, columns]))
+        state = state._replace(shortlist=Shortlist._make([*longer, columns, strengths]))
     return state
 
 
 def _start(network: Network, packed_source: PackedSequence, source: Tensor) -> State:
     state = network.start(packed_source, source)
-    return state._replace(
-        shortlist=network.shortlist(source) if network.shape.has_shortlist else None
-    )
+    return network.with_shortlist(state) if network.shape.has_shortlist else state
 
 
 def _named_tensors(state: State) -> dict[str, Tensor]:
@@ -122,31 +119,33 @@ class _Step(nn.Module):
     def __init__(self, network: Network, example: State) -> None:
         super().__init__()
         self.network = network
-        self.example = example
-        # Each output layer gets a separate matrix, because a slice of one could not be quantised.
-        self.weights = nn.ParameterList(
-            [network.output_embeddings[: network.shape.n_outputs].clone()]
-        )
+        self.example = example._replace(common=None)
+        # Each output layer gets a weight and a bias of its own, since slices cannot be quantised.
+        whole = (network.output_embeddings, network.output_bias)
+        self.whole = nn.ParameterList(part[: network.shape.n_outputs].clone() for part in whole)
         # With several directions, the rows of the common tokens are looked up at each step.
-        if network.lexicon and example.shortlist and network.shape.n_directions == 1:
-            self.weights.append(network.output_embeddings[network.lexicon.common])
+        self.common = nn.ParameterList(example.common if network.shape.n_directions == 1 else None)
 
     def forward(self, *inputs: Tensor) -> list[Tensor]:
         tokens, parents, slots, columns, *tensors = inputs
         state = map_tensors(lambda _: tensors.pop(0), self.example).select_hypotheses(parents)
-        grid = Grid(slots, state.source.size(0), columns.size(0))
+        source = state.source
+        grid = Grid(slots, source.size(0), columns.size(0))
         decoded, state = self.network.decode(tokens[:, None], state, grid)
         outputs: list[Tensor] = []
         map_tensors(outputs.append, (state.decoder, decoded.attention))
         if state.shortlist:
-            layer = self.network.output_layer(state.source, grid, shortlist=state.shortlist)
-            if len(self.weights) > 1:
-                layer = replace(layer, embeddings=self.weights[1])
+            common = tuple(self.common) or self.network.common_outputs(source)
+            layer = self.network.search_output_layer(state._replace(common=common), grid)
             outputs.append(layer.logits(decoded).log_softmax(1))
+            # Each exact row gets a copy of its source, so that nothing is computed without any.
             (rows,) = tensors
-            decoded, slots = map_tensors(lambda x: x.index_select(0, rows), (decoded, slots))
-        layer = self.network.output_layer(state.source, grid._replace(slots=slots))
-        return [replace(layer, embeddings=self.weights[0]).logits(decoded).log_softmax(1), *outputs]
+            decoded = map_tensors(lambda x: x.index_select(0, rows), decoded)
+            source = source.index_select(0, grid.row_sentences.index_select(0, rows))
+            grid = Grid(rows, rows.size(0), width=1)
+        layer = self.network.output_layer(source, grid)
+        layer.embeddings, layer.bias = self.whole
+        return [layer.logits(decoded).log_softmax(1), *outputs]
 
 
 def _with_onnx_parts(network: Network) -> Network:

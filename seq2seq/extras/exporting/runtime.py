@@ -1,5 +1,6 @@
 """The search's `start` and `step` interface for an exported model. It does not need PyTorch."""
 
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +24,7 @@ import onnxruntime
 onnxruntime.disable_telemetry_events()  # in case the calling program imported it first
 
 Arrays = dict[str, NDArray[Any]]
+MIN_PART_SIZE = 8  # sentences; fewer do not repay a thread of their own
 
 
 class State(NamedTuple):
@@ -109,8 +111,24 @@ class OnnxDecoder(StepDecoder):
     def map_batches(
         self, run: Callable[[list[Item]], list[Result]], batches: list[list[Item]], parallel: bool
     ) -> list[list[Result]]:
-        return map_in_threads(run, batches, self._threads if parallel else 1)
+        """With fewer batches than threads, each batch is cut into parts."""
+        threads = self._threads if parallel else 1
+        parts = [
+            (number, part)
+            for number, batch in enumerate(batches)
+            for part in _cut(batch, min(threads // len(batches), len(batch) // MIN_PART_SIZE))
+        ]
+        results: list[list[Result]] = [[] for _ in batches]
+        found = map_in_threads(run, [part for _, part in parts], threads)
+        for (number, _), of_part in zip(parts, found, strict=True):
+            results[number] += of_part
+        return results
 
     def _with_unknown_replaced(self, tokens: Ints) -> Ints:
         """Return `tokens`, with UNK for those that only another member of an ensemble has."""
         return np.where(tokens < self._n_words, tokens, UNK)
+
+
+def _cut(batch: list[Item], parts: int) -> list[list[Item]]:
+    size = math.ceil(len(batch) / max(parts, 1))
+    return [batch[start : start + size] for start in range(0, len(batch), size)]

@@ -19,7 +19,7 @@ from seq2seq import Lang, Seq2SeqError, Translator, storage
 from seq2seq.cli.main import main
 from seq2seq.extras.exporting.graphs import write_graphs
 from seq2seq.extras.exporting.privacy import make_shareable
-from seq2seq.extras.exporting.runtime import OnnxDecoder
+from seq2seq.extras.exporting.runtime import OnnxDecoder, onnxruntime
 from seq2seq.extras.exporting.shareable import shareable_of
 from seq2seq.jobs import exporting
 from seq2seq.model.resizing import with_more_tokens
@@ -129,6 +129,15 @@ def test_int8_has_no_float_matrix_left_and_does_not_depend_on_the_batch(exported
     assert sum(map(str.__eq__, together, translator.translate(TEXTS))) >= len(TEXTS) - 2
     alone = [loaded.score([pair])[0] for pair in SAMPLE[:20]]
     assert loaded.score(SAMPLE[:20]) == pytest.approx(alone, abs=2e-3)
+
+
+def test_int8_weights_are_not_turned_back_into_floats_at_each_step(exported):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = "optimized.onnx"
+    onnxruntime.InferenceSession(zipfile.ZipFile(exported).read("decoder.onnx"), options)
+    operators = {node.op_type for node in onnx.load("optimized.onnx").graph.node}
+    assert "QGemm" in operators and "Gemm" not in operators
 
 
 def test_the_card_describes_the_model_and_no_file_names_a_folder(exported, trained):

@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -25,3 +26,14 @@ def test_an_exported_model_with_a_shortlist_searches_and_scores_as_pytorch_does(
         np.concatenate(translator_for(decoder).score(pairs)) for decoder in (original, exported)
     ]
     np.testing.assert_allclose(*scores, atol=1e-4)
+
+
+def test_a_single_batch_is_shared_among_the_threads():
+    model = network_with_shortlist()
+    write_graphs(model, Path())
+    sources = [source for source, _ in random_pairs(21, n_words=N_OUTPUTS)]
+    expected = best_tokens(OnnxDecoder(Path(), model.shape), sources)
+    decoder = OnnxDecoder(Path(), model.shape, threads=2)
+    with mock.patch.object(decoder, "start", wraps=decoder.start) as start:
+        assert best_tokens(decoder, sources) == expected
+    assert sorted(len(call.args[0]) for call in start.call_args_list) == [10, 11]
