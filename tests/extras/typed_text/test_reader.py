@@ -273,7 +273,8 @@ def test_each_sentence_is_found_in_the_source_and_in_the_translation(bench):
 
 def test_a_first_word_of_one_letter_does_not_rule_out_the_shortcut():
     text = "A neighbour borrowed a black coat."
-    write_tsv("pairs.tsv", [(text, "Un voisin a emprunté un manteau noir."), *SAMPLE[:600]])
+    starting = [(f"A neighbour has {n} coats.", f"Un voisin a {n} manteaux.") for n in range(40)]
+    write_tsv("pairs.tsv", [*starting, *SAMPLE[:600]])
     bench = Bench(prepare("data.train=pairs.tsv", "data.dev_size=2", "data.test_size=2").vocabulary)
     assert [bench.reader.segmenter.shortcut(text, SearchConfig()).tokens] == [
         segment.tokens for segment in bench.read(text).segments
