@@ -87,7 +87,8 @@ def _convert(value: Any, kind: Any, key: str) -> Any:
         if OmegaConf.is_config(converted):
             converted = OmegaConf.to_object(converted)
     except OmegaConfBaseException as error:
-        type_name = getattr(kind, "__name__", str(kind).removesuffix(" | None"))
+        is_union = isinstance(kind, UnionType)
+        type_name = str(kind).removesuffix(" | None") if is_union else kind.__name__
         raise ConfigError(f"{key}={value!r} is not of type {type_name}.") from error
     return converted
 
