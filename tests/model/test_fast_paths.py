@@ -222,10 +222,9 @@ def test_fitted_settings_count_the_speed_of_bf16(monkeypatch):
     assert fitted_batch(True) > fitted_batch(False)
 
 
-def loss_by(criterion, outputs, weight, bias, *others):
-    return criterion(
-        OutputLayer(weight, bias, Kernels(), None, None), Decoded(outputs, None), *others
-    )
+def loss_by(criterion, outputs, weight, bias, *others, source=(PAD,)):
+    layer = OutputLayer(weight, bias, Kernels(), torch.tensor([source]), None)
+    return criterion(layer, Decoded(outputs, None), *others)
 
 
 def output_layer(rows, size):
@@ -256,6 +255,18 @@ def test_the_sampled_loss_averages_to_the_exact_gradient():
     for n, gradient in enumerate(exact):
         mean = torch.stack([draw[n] for draw in draws]).mean(dim=0)
         assert (mean - gradient).norm() < 0.1 * gradient.norm()
+
+
+def test_the_sampled_loss_always_penalises_a_wrong_copy_of_a_source_token():
+    (outputs, weight, bias), targets = output_layer(30, 600)
+    copied = max(set(range(600)) - set(targets.tolist()))
+    source = (copied, 700)  # the second is no output
+    for _ in range(20):
+        inputs = outputs, weight, bias, targets, 0.0, 0.01
+        (gradient,) = torch.autograd.grad(
+            loss_by(fused_cross_entropy, *inputs, source=source), bias
+        )
+        assert gradient[copied] > 0
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

@@ -53,8 +53,10 @@ def fused_cross_entropy(
     """Compute what `loss.cross_entropy` does, as one operation.
 
     With a `sample_rate` below 1 this is a sampled softmax (Jean et al., 2015). It estimates the
-    loss from the batch's own targets, the tokens that have a lexical bias, and that share of the
-    others, each weighted by the inverse of its chance of being sampled.
+    loss from the tokens that may have high logits, and that share of the others, each weighted by
+    the inverse of its chance of being sampled. The former are the batch's targets, the tokens that
+    have a lexical bias, and the source's tokens. The network tends to copy those, and it learns
+    when not to only if they are in the sample.
     """
     bias = layer.bias
     is_real = (targets != PAD).float()
@@ -64,7 +66,8 @@ def fused_cross_entropy(
     )
     if sample_rate < 1:
         chance = _sampling_chances(bias.detach(), sample_rate)
-        chance.index_fill_(0, targets, 1).index_fill_(0, columns.flatten(), 1)
+        copies = layer.source[layer.source < len(bias)]
+        chance.index_fill_(0, torch.cat([targets, columns.flatten(), copies]), 1)
         is_drawn = torch.empty_like(chance).uniform_(generator=generator()) < chance
         drawn = is_drawn.nonzero()[:, 0]
         places = is_drawn.cumsum(0) - 1
