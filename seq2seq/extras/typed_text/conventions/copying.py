@@ -80,9 +80,21 @@ class Copying:
 
 def number_features(number: str, following: str) -> list[str]:
     """Describe a `number`, with any unit, by the `following` word (5 million) and by its shape."""
-    next_word = CONTENT.match(following.lstrip())
-    context = [f"number before {fold(next_word[0])}"] if next_word else []
-    return [*context, f"number like {_with_digits_masked(number)}"]
+    shape = _with_digits_masked(number)
+    features = [f"number like {shape}"]
+    if next_word := CONTENT.match(following.lstrip()):
+        features.insert(0, f"number before {fold(next_word[0])}")
+        if shape == "9":
+            features.insert(0, f"small {features[0]}")
+    return features
+
+
+def features_when_spelt_out(features: list[str]) -> list[str]:
+    """Return those `features` of a number that it is evidence for, if its target has no digits.
+
+    That "2 people" is written in words says nothing about "213 people".
+    """
+    return [feature for feature in features if f"small {feature}" not in features]
 
 
 def code_features(code: str) -> list[str]:

@@ -55,6 +55,8 @@ def _spans(source: str, target: str, conventions: Conventions) -> Iterator[Examp
         for candidate, features in copy_candidates(span, source):
             text = source[candidate.start : candidate.end]
             is_copied = has_number(target, text) if span.kind is Kind.NUMBER else text in target
+            if span.kind is Kind.NUMBER and not copying.DIGITS.search(target):
+                features = copying.features_when_spelt_out(features)
             yield Example(text, features, is_copied)
 
 

@@ -41,6 +41,8 @@ def test_numbers_that_the_corpus_spells_out_are_left_to_the_model():
         "two one hats."
     )
     assert protected(bench, "We sold www.a.example 12345.") == ["www.a.example", "12345"]
+    for large in ("213", "48,213"):
+        assert protected(bench, f"We sold {large} hats.") == [large]
 
 
 def test_one_corpus_may_copy_some_numbers_and_convert_others():
@@ -49,6 +51,7 @@ def test_one_corpus_may_copy_some_numbers_and_convert_others():
     pairs += [(f"他有{n}元。", f"He has {n} yuan.") for n in range(2, 90)]
     bench = bench_of(pairs)
     assert protected(bench, "他7月有35万元。") == []
+    assert protected(bench, "他有150万元。") == []
     assert protected(bench, "他有7元。") == ["7"]
 
 
