@@ -114,6 +114,7 @@ train:
   teacher_forcing: 1.0     # the fraction of steps that are fed the true token, not the model's prediction
   clip: 1.0                # the maximum gradient norm
   sampled_softmax: null    # the fraction of other tokens that a batch's softmax samples; 1 is exact
+  sample_source: true      # a sampled softmax always has the source's tokens, to unlearn wrong copies
   validate_every: null     # steps between validations; by default they take about 3% of the run
   patience: 10             # validations without improvement before stopping; null never stops early
   log_every: 50            # steps between log lines

@@ -47,6 +47,7 @@ _SETTINGS_BEFORE_THEY_EXISTED = {
     "train.affix_lr_scale": 0.0,
     "train.embedding_decay": 0.0,
     "train.metric": "bleu",
+    "train.sample_source": False,
     "train.sparse_embeddings": False,
     "train.tune_search": False,
 }

@@ -30,7 +30,7 @@ from seq2seq.errors import ConfigError
 from seq2seq.settings.schema import Config
 from seq2seq.text.vocabulary import save_vocabularies
 
-_CACHE_VERSION = 27  # increase this with any change that prepares the same files differently
+_CACHE_VERSION = 28  # increase this with any change that prepares the same files differently
 
 
 def prepare(

@@ -211,6 +211,7 @@ class TrainConfig:
     teacher_forcing: float = _between(0, 1)
     clip: float = _positive()
     sampled_softmax: float | None = _checked("above 0, up to 1", lambda v: 0 < v <= 1)
+    sample_source: bool = _any()
     validate_every: int | None = _at_least(1)
     patience: int | None = _at_least(1)
     log_every: int = _at_least(1)

@@ -164,7 +164,9 @@ def _set_up_network(network: Network, settings: TrainConfig, device: torch.devic
     criterion: CrossEntropy = cross_entropy
     if settings.fast_paths:
         use_kernels(network)
-        criterion = fastest_criterion(network, settings.sampled_softmax or 1.0)
+        criterion = fastest_criterion(
+            network, settings.sampled_softmax or 1.0, settings.sample_source
+        )
     freeze(network.to(device), settings.freeze)
     if settings.sparse_embeddings and settings.fast_paths and device.type == "cpu":
         use_sparse_gradients(network)

@@ -21,7 +21,7 @@ FREQUENCY_EXPONENT = 0.75  # a token is sampled in proportion to this power of i
 MIN_RELATIVE_CHANCE = 0.1  # of being sampled, as a share of the average chance
 
 
-def fastest_criterion(network: Network, sample_rate: float) -> CrossEntropy:
+def fastest_criterion(network: Network, sample_rate: float, sample_source: bool) -> CrossEntropy:
     """Return the fused cross-entropy at that `sample_rate`, if it is right for `network`.
 
     It does not call `OutputLayer.logits`. So if someone has changed that method, the two losses
@@ -34,7 +34,7 @@ def fastest_criterion(network: Network, sample_rate: float) -> CrossEntropy:
     if (found - expected).norm() > 1e-4 * expected.norm():
         log.info("The output layer is not the usual one, so the loss is not fused or sampled.")
         return cross_entropy
-    return partial(fused_cross_entropy, sample_rate=sample_rate)
+    return partial(fused_cross_entropy, sample_rate=sample_rate, sample_source=sample_source)
 
 
 def _loss_and_gradients(network: Network, criterion: CrossEntropy) -> Tensor:
@@ -48,15 +48,20 @@ def _loss_and_gradients(network: Network, criterion: CrossEntropy) -> Tensor:
 
 
 def fused_cross_entropy(
-    layer: OutputLayer, decoded: Decoded, targets: Tensor, smoothing: float, sample_rate: float = 1
+    layer: OutputLayer,
+    decoded: Decoded,
+    targets: Tensor,
+    smoothing: float,
+    sample_rate: float = 1,
+    sample_source: bool = True,
 ) -> Tensor:
     """Compute what `loss.cross_entropy` does, as one operation.
 
     With a `sample_rate` below 1 this is a sampled softmax (Jean et al., 2015). It estimates the
     loss from the tokens that may have high logits, and that share of the others, each weighted by
     the inverse of its chance of being sampled. The former are the batch's targets, the tokens that
-    have a lexical bias, and the source's tokens. The network tends to copy those, and it learns
-    when not to only if they are in the sample.
+    have a lexical bias, and with `sample_source` the source's tokens. The network tends to copy
+    those, and it learns when not to only if they are in the sample.
     """
     bias = layer.bias
     is_real = (targets != PAD).float()
@@ -66,8 +71,9 @@ def fused_cross_entropy(
     )
     if sample_rate < 1:
         chance = _sampling_chances(bias.detach(), sample_rate)
-        copies = layer.source[layer.source < len(bias)]
-        chance.index_fill_(0, torch.cat([targets, columns.flatten(), copies]), 1)
+        chance.index_fill_(0, targets, 1).index_fill_(0, columns.flatten(), 1)
+        if sample_source:
+            chance.index_fill_(0, layer.source[layer.source < len(bias)], 1)
         is_drawn = torch.empty_like(chance).uniform_(generator=generator()) < chance
         drawn = is_drawn.nonzero()[:, 0]
         places = is_drawn.cumsum(0) - 1
